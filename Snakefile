@@ -1,0 +1,58 @@
+"""Do VLMs reason about faces? images -> vectors -> pairs -> answers -> tables."""
+
+from snakemake.exceptions import WorkflowError
+
+from faceprobe.base.config import base_configfile
+from faceprobe.base.errors import UserError
+from faceprobe.wiring.plan import Plan
+
+
+configfile: base_configfile()
+
+
+try:
+    plan = Plan(config)
+except UserError as error:
+    raise WorkflowError(str(error)) from None
+
+FACEPROBE, CONFIGFILE = plan.faceprobe, plan.configfile
+
+
+wildcard_constraints:
+    model="[^/]+",
+    environment="[^/]+",
+    shard=r"\d+",
+    shards=r"\d+",
+
+
+include: "rules/fetch.smk"
+include: "rules/datasets.smk"
+include: "rules/embedding.smk"
+include: "rules/pairs.smk"
+include: "rules/inference.smk"
+include: "rules/analysis.smk"
+
+
+rule all:
+    """The study's tables."""
+    input:
+        rules.score.output,
+    default_target: True
+
+
+rule fetch:
+    """Everything that needs the network: environments, weights and the demo's faces."""
+    input:
+        [environment.ready for environment in plan.environments.values()],
+        expand(rules.fetch_model.output, model=plan.models),
+        rules.fetch_embedder.output,
+        plan.downloads,
+    localrule: True
+
+
+onstart:
+    plan.freeze()
+
+
+onsuccess:
+    plan.show_new_tables()

@@ -1,0 +1,34 @@
+# The study of "Do VLMs Reason About Faces?". docs/config.md describes every key.
+# For another study, keep its differences in a file of its own: snakemake --configfile my.yaml
+
+study: paper  # results go to results/<study>/
+work: work  # environments, downloads and the answer store, shared by all studies
+
+dataset:
+  kind: celebamask-hq  # or `folders`, for one subfolder per person
+  root: data/CelebAMask-HQ  # with CelebA's identity_CelebA.txt added: see docs/data.md
+
+embedding:
+  model: arcface  # or `dinov2`, for similarity of appearance
+  pack: buffalo_l  # or a folder with a detector and an ArcFace model
+  device: auto  # the job's GPU if it has one, else the CPU
+
+pairs:
+  strategy: extremes
+  per_setup: 50
+  match: [male, young, pale_skin]  # the paper's gender, age and skin tone
+
+probes:
+  questions: null  # the built-in 50, or a CSV of id, region and question
+
+# A known name, a Hugging Face id, a folder, or a mapping: see docs/models.md.
+models:
+  - InternVL3-8B
+  - Llama-3.2-11B-Vision
+  - LLaVA-OneVision-1.5-8B
+  - Molmo-7B-O
+  - Qwen2.5-VL-7B
+
+scoring:
+  tau_same: 0.80  # "same" is coherent at this agreement or more
+  tau_different: 0.88  # "different" is coherent at this agreement or less

@@ -1,0 +1,3 @@
+# Snakemake applies this to every run, over profiles/slurm. Keep their keys apart.
+keep-going: true  # one model's failure does not stop the others
+rerun-incomplete: true  # a killed job continues from the answer store

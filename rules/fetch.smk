@@ -1,0 +1,49 @@
+# These rules run where Snakemake does, so that jobs on compute nodes need no network.
+
+
+rule fetch_environment:
+    output:
+        plan.study.work / "envs/{environment}/ready",
+    log:
+        plan.logs / "fetch_environment/{environment}.log",
+    localrule: True
+    params:
+        name=lambda wildcards: plan.environments[wildcards.environment].name,
+    shell:
+        "{FACEPROBE} step fetch-environment {params.name:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+
+
+rule fetch_dataset:
+    output:
+        plan.study.work / "datasets/orl/.ready",
+    log:
+        plan.logs / "fetch_dataset.log",
+    localrule: True
+    shell:
+        "{FACEPROBE} step fetch-dataset --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+
+
+rule fetch_embedder:
+    output:
+        plan.scratch / "embedder.json",
+    log:
+        plan.logs / "fetch_embedder.log",
+    priority: 1  # so that a pack out of reach is reported before the long installs
+    localrule: True
+    params:
+        digest=plan.embedder_digest,
+    shell:
+        "{FACEPROBE} step fetch-embedder --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+
+
+rule fetch_model:
+    output:
+        plan.scratch / "checkpoints/{model}.json",
+    log:
+        plan.logs / "fetch_model/{model}.log",
+    localrule: True
+    params:
+        digest=lambda wildcards: plan.checkpoint_digests[wildcards.model],
+    shell:
+        "{FACEPROBE} step fetch-model {wildcards.model} --out {output:q} {CONFIGFILE}"
+        " 2>&1 | tee {log:q}"

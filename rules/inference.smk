@@ -1,0 +1,37 @@
+rule ask:
+    input:
+        pairs=rules.pairs.output[0],
+        checkpoint=rules.fetch_model.output[0],
+        environment=lambda wildcards: ancient(plan.model_environments[wildcards.model].ready),
+        downloads=ancient(plan.downloads),
+    output:
+        plan.scratch / "answers/{model}/{shard}-of-{shards}.parquet",
+    log:
+        plan.logs / "ask/{model}/{shard}-of-{shards}.log",
+    threads: lambda wildcards: plan.models[wildcards.model].resources.cpus
+    params:
+        digest=lambda wildcards: plan.answers_digests[wildcards.model],
+        images=plan.images,
+    shell:
+        "HF_HUB_OFFLINE=1 {FACEPROBE} ask --model {wildcards.model} --pairs {input.pairs:q}"
+        " --image-root {params.images:q} --shard {wildcards.shard} {wildcards.shards}"
+        " --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+
+
+def shards_of_model(wildcards):
+    shards = plan.models[wildcards.model].shards
+    return expand(rules.ask.output, model=wildcards.model, shard=range(shards), shards=shards)
+
+
+rule gather_answers:
+    input:
+        shards_of_model,
+    output:
+        plan.results / "answers/{model}.parquet",
+    log:
+        plan.logs / "gather_answers/{model}.log",
+    localrule: True
+    params:
+        digest=lambda wildcards: plan.answers_digests[wildcards.model],
+    shell:
+        "{FACEPROBE} step gather-answers {input:q} --out {output:q} 2>&1 | tee {log:q}"

@@ -1,0 +1,16 @@
+rule pairs:
+    input:
+        manifest=rules.gather_vectors.output.manifest,
+        vectors=rules.gather_vectors.output.vectors,
+    output:
+        plan.results / "pairs.parquet",
+    log:
+        plan.logs / "pairs.log",
+    localrule: True
+    threads: 2
+    params:
+        digest=plan.pairs_digest,
+        images=plan.images,
+    shell:
+        "{FACEPROBE} pairs --manifest {input.manifest:q} --embeddings {input.vectors:q}"
+        " --image-root {params.images:q} --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"

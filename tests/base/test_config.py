@@ -1,0 +1,71 @@
+import re
+
+import pytest
+
+from faceprobe.base.config import Study, load_study, validate
+from faceprobe.base.errors import UserError
+from faceprobe.base.models import Model, catalogue
+from faceprobe.base.settings import Section
+from support.study import REPOSITORY
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"pair": {}}, "unknown key 'pair'. Did you mean 'pairs'"),
+        ({"pairs": {"per_stup": 3}}, "pairs: unknown key 'per_stup'. Did you mean 'per_setup'"),
+        ({"pairs": {"per_setup": 0}}, "pairs.per_setup: .* but it is 0"),
+        ({"scoring": {"tau_same": 80}}, "scoring.tau_same: .* but it is 80"),
+        ({"study": "../elsewhere"}, "becomes a file name"),
+        ({"models": ["smolvlm-265m"]}, "Did you mean 'smolvlm-256m'"),
+        ({"models": [{"name": "a", "checkpont": "b/c"}]}, "Did you mean 'checkpoint'"),
+        ({"models": ["a/m", "b/m"]}, "2 models are named 'm'"),
+        ({"models": [{"checkpoint": "a/m", "engine_args": {"dtype": "half"}}]}, "own key 'dtype'"),
+    ],
+)
+def test_a_mistake_is_named_with_its_key(config, message):
+    with pytest.raises(UserError, match=message):
+        validate(config, "c.yaml")
+
+
+def test_a_hugging_face_id_is_a_whole_entry():
+    [model] = validate({"models": ["acme/Eye-2B"]}, "").models
+    assert (model.name, model.engine, model.dtype) == ("Eye-2B", "vllm", "bfloat16")
+    assert not model.trust_remote_code
+
+
+def test_an_entry_changes_only_what_it_names_of_a_known_model():
+    [model] = validate({"models": [{"name": "smolvlm-256m", "resources": {"gpus": 1}}]}, "").models
+    assert (model.engine, model.dtype, model.device) == ("transformers", "float32", "cpu")
+    assert model.processor == {"do_image_splitting": False}
+    assert (model.resources.gpus, model.resources.memory_gb) == (1, 6)
+
+
+def test_a_resolved_config_reads_back_unchanged():
+    study = validate({"models": list(catalogue())}, "")
+    assert validate(study.model_dump(mode="json"), "") == study
+
+
+def test_an_overlay_merges_mappings_and_replaces_lists():
+    demo = load_study([REPOSITORY / "studies" / "demo.yaml"])
+    assert [model.name for model in demo.models] == ["smolvlm-256m"]
+    assert (demo.pairs.per_setup, demo.pairs.match, demo.embedding.pack) == (4, [], "buffalo_l")
+
+
+def test_only_the_demo_may_switch_embedder():
+    studies = {path.stem: load_study([path]) for path in (REPOSITORY / "studies").glob("*.yaml")}
+    assert load_study([]).embedding.fallback is None
+    assert [name for name, study in studies.items() if study.embedding.fallback] == ["demo"]
+
+
+def keys(section, prefix=""):
+    for name, field in section.model_fields.items():
+        if isinstance(field.default, Section):
+            yield from keys(type(field.default), f"{prefix}{name}.")
+        else:
+            yield prefix + name
+
+
+def test_the_docs_list_every_key_and_no_other():
+    page = (REPOSITORY / "docs" / "config.md").read_text()
+    assert set(re.findall(r"^\| `([\w.]+)` \|", page, re.M)) == {*keys(Study), *keys(Model)}

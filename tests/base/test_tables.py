@@ -1,0 +1,86 @@
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from faceprobe.base.errors import UserError
+from faceprobe.base.schemas import ANSWERS, PAIRS
+from faceprobe.base.tables import read_table, write_table
+
+CLEAN = """\
+pair_id,setup,image_a,image_b,same_identity,cosine
+007,SameSim,zoë/1.jpg,zoë/2.jpg,true,0.5
+7,DiffDiff,a b.jpg,c.jpg,false,-0.25
+"""
+ROWS = [
+    ("007", "SameSim", "zoë/1.jpg", "zoë/2.jpg", True, 0.5),
+    ("7", "DiffDiff", "a b.jpg", "c.jpg", False, -0.25),
+]
+FORMS = {
+    "clean": CLEAN.encode(),
+    "byte order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "CRLF": CLEAN.replace("\n", "\r\n").encode(),
+    "decimal commas": CLEAN.replace(",", ";").replace("0.", "0,").encode(),
+    "header case and spaces": CLEAN.replace("pair_id,setup", "Pair ID, SETUP ").encode(),
+    "title and blank rows": ("My pairs\n\n" + CLEAN.replace("\n7", "\n,,,,,\n\n7")).encode(),
+    "yes and 0": CLEAN.replace("true", "Yes").replace("false", "0").encode(),
+    "an empty last column": CLEAN.replace("\n", ",\n").encode(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
+    (tmp_path / "p.csv").write_bytes(FORMS[form])
+    assert read_table(tmp_path / "p.csv", PAIRS).select(*PAIRS.required, "cosine").rows() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("setup", "stage"), "has no column 'setup'"),
+        (CLEAN.replace("false", "maybe"), "row 3: 'same_identity' is 'maybe'"),
+        (CLEAN.replace("0.5", "high"), "row 2: 'cosine' is 'high'"),
+        (CLEAN.replace("c.jpg", " "), "row 3: 'image_b' is empty"),
+        (CLEAN.replace("007", "7"), "rows 2 and 3 both have pair_id '7'"),
+        (CLEAN.replace("a b", "a,b"), "row 3: it has 7 cells"),
+        (CLEAN[:-14], "row 3: it has 4 cells"),
+        (CLEAN.replace("a b", '"a b'), "row 3: unexpected end"),
+        (CLEAN.replace("cosine", "Setup"), "two columns named 'setup'"),
+        (CLEAN.partition("\n")[0], "no rows"),
+        ("", "has no column 'pair_id'"),
+        (CLEAN.encode("cp1252"), "row 2: this is not UTF-8"),
+    ],
+)
+def test_a_mistake_is_named_with_its_file_and_row(tmp_path, content, message):
+    (tmp_path / "p.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    with pytest.raises(UserError, match=f"p.csv.*{message}"):
+        read_table(tmp_path / "p.csv", PAIRS)
+
+
+def answers(texts):
+    items = [str(item) for item in range(len(texts))]
+    constant = dict.fromkeys(["model", "probe", "question"], "x")
+    return pl.DataFrame({"item": items, "text": texts}).with_columns(
+        **{name: pl.lit(value) for name, value in constant.items()}
+    )
+
+
+@pytest.mark.parametrize("extension", ["csv", "parquet"])
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.lists(st.text("'=+-@\t\r\n\",; 1aé", max_size=5), min_size=1, max_size=5))
+def test_any_text_survives_a_round_trip(tmp_path_factory, extension, texts):
+    path = tmp_path_factory.getbasetemp() / f"a.{extension}"
+    write_table(answers(texts), path)
+    assert read_table(path, ANSWERS)["text"].to_list() == texts
+
+
+def test_text_cannot_run_as_a_spreadsheet_formula(tmp_path):
+    write_table(answers(["=1+1", "@A1", "-2+3", "-2.5"]), tmp_path / "a.csv")
+    assert pl.read_csv(tmp_path / "a.csv")["text"].to_list() == ["'=1+1", "'@A1", "'-2+3", "-2.5"]
+
+
+def test_a_table_from_a_newer_release_is_refused(tmp_path):
+    answers(["Yes"]).write_parquet(tmp_path / "a.parquet", metadata={"faceprobe.format": "2"})
+    with pytest.raises(UserError, match="newer faceprobe"):
+        read_table(tmp_path / "a.parquet", ANSWERS)

@@ -1,0 +1,65 @@
+import polars as pl
+import pytest
+
+from faceprobe.datasets.folders import read_folders
+
+
+@pytest.fixture
+def celeba(tmp_path):
+    """Made-up rows in the real layout, with the image 1.jpg absent."""
+    root = tmp_path / "data" / "CelebAMask-HQ"
+    (root / "CelebA-HQ-img").mkdir(parents=True)
+    for name in "0.jpg", "2.jpg":
+        (root / "CelebA-HQ-img" / name).touch()
+    (root / "CelebA-HQ-to-CelebA-mapping.txt").write_text(
+        "idx   orig_idx   orig_file\n0   2   000003.jpg\n1   0   000001.jpg\n2   1   000002.jpg\n"
+    )
+    (root / "CelebAMask-HQ-attribute-anno.txt").write_text(
+        "3\nMale Pale_Skin Young\n0.jpg  1 -1 -1\n1.jpg  1 1 1\n2.jpg  -1 -1 1\n"
+    )
+    (root / "identity_CelebA.txt").write_bytes(
+        b"000001.jpg 10\r\n000002.jpg 20\r\n000003.jpg 30\r\n"
+    )
+    return root
+
+
+def test_a_partial_celebamask_hq_is_joined_through_the_original_file_names(celeba, faceprobe):
+    output = faceprobe("step", "manifest", "--out", "m.parquet")
+    assert "1 of 3 images are missing" in output
+    assert pl.read_parquet("m.parquet").to_dicts() == [
+        {"image": "0.jpg", "identity": "30", "male": "1", "pale_skin": "0", "young": "0"},
+        {"image": "2.jpg", "identity": "20", "male": "0", "pale_skin": "0", "young": "1"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("identities", "message"),
+    [
+        (None, "lacks data/CelebAMask-HQ/identity_CelebA.txt"),
+        ("000001.jpg 10\n", "has no row for 000003.jpg"),
+        ("000001.jpg 10\n000002.jpg\n", "row 2: expected 2 values"),
+    ],
+)
+def test_absent_or_broken_identities_are_named(celeba, faceprobe, identities, message):
+    path = celeba / "identity_CelebA.txt"
+    path.write_text(identities) if identities else path.unlink()
+    assert message in faceprobe("step", "manifest", "--out", "m.csv", fails=True)
+
+
+def test_each_subfolder_is_a_person(tmp_path):
+    images = ["007/a.JPG", "7/2020/b c.png", "Zoë/d.webp"]
+    for name in [*images, "7/._e.jpg", "7/notes.txt", ".DS_Store", "loose.jpg"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    manifest, others = read_folders(tmp_path)
+    assert manifest.rows() == list(zip(images, ["007", "7", "Zoë"], strict=True))
+    assert others == ["7/notes.txt", "loose.jpg"]
+
+
+def test_orl_is_repaired_and_the_two_lost_images_are_dropped(orl):
+    manifest, _ = read_folders(orl)
+    everything = {f"s{person}/{photo}.pgm" for person in range(1, 41) for photo in range(1, 11)}
+    assert everything - set(manifest["image"]) == {"s8/10.pgm", "s9/8.pgm"}
+    assert {(orl / image).read_bytes()[:14] for image in manifest["image"]} == {
+        b"P5\n92 112\n255\n"
+    }

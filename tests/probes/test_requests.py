@@ -1,0 +1,34 @@
+import polars as pl
+
+from faceprobe.base.config import Probes
+from faceprobe.base.schemas import QUESTIONS
+from faceprobe.base.tables import read_table
+from faceprobe.probes.questions import questions_file
+from faceprobe.probes.requests import paper_requests
+
+PAIRS = pl.DataFrame({"pair_id": ["p", "q"], "image_a": ["a", "a"], "image_b": ["b", "c"]})
+ONE_QUESTION = pl.DataFrame({"id": ["jaw"], "question": ["Is the {jaw} wide?"]})
+
+
+def test_there_are_50_distinct_questions_on_structure():
+    questions = read_table(questions_file(Probes()), QUESTIONS)
+    assert questions["question"].n_unique() == questions.height == 50
+    assert questions["region"].n_unique() == 9
+    assert not questions["question"].str.contains("(?i)hair|make-?up|smil|beard|glasses").any()
+
+
+def test_each_image_is_asked_alone_and_once():
+    same = "Do these two images show the same person? Answer yes or no."
+    jaw = "Is the {jaw} wide? Answer yes or no."
+    assert paper_requests(PAIRS, ONE_QUESTION, Probes(), "separate").rows() == [
+        ("attribute", "a", "jaw", ["a"], jaw),
+        ("attribute", "b", "jaw", ["b"], jaw),
+        ("identity", "p", None, ["a", "b"], same),
+        ("attribute", "c", "jaw", ["c"], jaw),
+        ("identity", "q", None, ["a", "c"], same),
+    ]
+
+
+def test_a_stitched_pair_has_a_prompt_to_match():
+    requests = paper_requests(PAIRS, ONE_QUESTION, Probes(), "stitched")
+    assert requests.filter(probe="identity")["request"].str.contains("side by side").all()

@@ -1,0 +1,81 @@
+"""A small study in a folder of its own, run with the real `snakemake` and `faceprobe`."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import polars as pl
+import yaml
+
+REPOSITORY = Path(__file__).parents[2]
+CACHE = REPOSITORY / "work" / "tests"
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+VARIABLES = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+QUESTIONS = """\
+id,region,question
+nose,nose,Does this person have a big nose?
+jaw,jaw,Is the jaw square?
+"""
+
+
+class StudyFolder:
+    """Six people, one pair a setup and two questions, in a copy of the workflow."""
+
+    def __init__(self, path, orl, pack):
+        self.path = path
+        self.variables = os.environ | VARIABLES
+        for person in range(1, 7):
+            (path / "faces" / f"s{person}").mkdir(parents=True)
+            for photo in range(1, 4):
+                shutil.copy(orl / f"s{person}" / f"{photo}.pgm", path / "faces" / f"s{person}")
+        for name in "rules", "profiles", "envs", "workflow_scripts":
+            shutil.copytree(REPOSITORY / name, path / name)
+        shutil.copy(REPOSITORY / "Snakefile", path)
+        self.variables["PYTHONPATH"] = str(path / "workflow_scripts")
+        (path / "slurm").symlink_to((REPOSITORY / "slurm").readlink())
+        (path / "work").mkdir()
+        (path / "work" / "envs").symlink_to(CACHE / "envs")
+        (path / "questions.csv").write_text(QUESTIONS)
+        self.results = path / "results" / "small"
+        self.config = {
+            "study": "small",
+            "dataset": {"kind": "folders", "root": "faces"},
+            "embedding": {"pack": str(pack), "device": "cpu"},
+            "pairs": {"per_setup": 1},
+            "probes": {"questions": "questions.csv"},
+            "models": ["smolvlm-256m"],
+        }
+
+    def start(self, *command):
+        (self.path / "config.yaml").write_text(yaml.safe_dump(self.config))
+        return subprocess.Popen(
+            list(map(str, command)),
+            cwd=self.path,
+            env=self.variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def run(self, *command, fails=False):
+        process = self.start(*command)
+        output, _ = process.communicate(timeout=900)
+        assert bool(process.returncode) == fails, output
+        return output
+
+    def snakemake(self, *arguments, fails=False):
+        return self.run("snakemake", *arguments, "--cores", "2", fails=fails)
+
+    def answers(self, model):
+        return pl.read_parquet(self.results / "answers" / f"{model}.parquet")
+
+
+def jobs(output):
+    """How many jobs of each rule a run of Snakemake planned."""
+    table = output.partition("Job stats:")[2].partition("\ntotal")[0]
+    return Counter({rule: int(n) for rule, n in re.findall(r"^(\w+) +(\d+)$", table, re.M)})

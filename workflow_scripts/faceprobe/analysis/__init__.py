@@ -1,0 +1,1 @@
+"""Analysis: from raw answers to metrics."""

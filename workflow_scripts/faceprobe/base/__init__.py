@@ -1,0 +1,1 @@
+"""What every stage may import: config, tables, images and the answer parser."""

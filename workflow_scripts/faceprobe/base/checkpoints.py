@@ -1,0 +1,103 @@
+"""Finding a checkpoint's files, and the fixed revision that they stand for."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from faceprobe.base.atomic import write_json
+from faceprobe.base.digests import digest, file_digest, stat_digest, visible_files
+from faceprobe.base.errors import UserError
+
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+# Copies of the weights in formats that no engine here loads.
+NOT_NEEDED = ["onnx/*", "original/*", "*.gguf", "*.h5", "*.msgpack", "*.onnx"]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A Hugging Face repository at one commit, or a folder with one fingerprint."""
+
+    source: str
+    revision: str
+    local: bool
+
+
+def local_folder(source: str) -> Path | None:
+    path = Path(source).expanduser()
+    if path.is_dir():
+        return path
+    if not HUB_ID.fullmatch(source):
+        raise UserError(
+            f"The checkpoint {source!r} is neither a folder nor a Hugging Face id such as "
+            "Qwen/Qwen2.5-VL-7B-Instruct. Check its spelling."
+        )
+    return None
+
+
+def resolve(source: str, revision: str, work: Path) -> Checkpoint:
+    """Resolve once and keep the result, so that a later push to the Hub changes no study."""
+    folder = local_folder(source)
+    asked = stat_digest(folder) if folder else revision
+    record = work / "revisions" / f"{Path(source).name}-{digest(source, asked)[:16]}.json"
+    if not record.exists():
+        resolved = _fingerprint(folder) if folder else hub_commit(source, revision)
+        write_json(record, {"format": 1, "checkpoint": source, "asked": asked, "is": resolved})
+    return Checkpoint(source, json.loads(record.read_bytes())["is"], local=folder is not None)
+
+
+def _fingerprint(folder: Path) -> str:
+    if not (folder / "config.json").exists():
+        raise UserError(
+            f"{folder} has no config.json. Name the folder that `save_pretrained` wrote."
+        )
+    return digest({name: file_digest(folder / name) for name in visible_files(folder)})
+
+
+def hub_commit(source: str, revision: str) -> str:
+    """The commit that a revision names now, if this user may download it."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    try:
+        url = hf_hub_url(source, "config.json", revision=revision)
+        return str(get_hf_file_metadata(url, timeout=15).commit_hash)
+    except Exception as error:  # The Hub's client lets its HTTP library's own errors through.
+        raise _explained(error, source, revision) from error
+
+
+def files(checkpoint: Checkpoint) -> Path:
+    """The folder to load from. What is missing is downloaded, unless the Hub is set offline."""
+    if checkpoint.local:
+        return Path(checkpoint.source).expanduser()
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(
+            snapshot_download(
+                checkpoint.source, revision=checkpoint.revision, ignore_patterns=NOT_NEEDED
+            )
+        )
+    except Exception as error:
+        raise _explained(error, checkpoint.source, checkpoint.revision) from error
+
+
+def _explained(error: Exception, source: str, revision: str) -> UserError:
+    from huggingface_hub import constants, errors, get_token
+
+    log_in = "Log in with `hf auth login`, or set HF_TOKEN."
+    if constants.HF_HUB_OFFLINE:
+        cause = (
+            "it is not on disk, and this job is offline. "
+            "Run `snakemake --cores 1 --force fetch` on a machine that is online."
+        )
+    elif isinstance(error, errors.GatedRepoError):
+        cause = f"it is gated. Ask for access at https://huggingface.co/{source}"
+        cause += "" if get_token() else f" and give a token: none was found. {log_in}"
+    elif isinstance(error, errors.RevisionNotFoundError):
+        cause = "it has no such revision. Check the model's `revision`."
+    elif isinstance(error, errors.RepositoryNotFoundError):
+        cause = f"there is no such folder or model. Check its spelling. Is it private? {log_in}"
+    else:
+        cause = f"{' '.join(str(error).split())} Check its spelling, your access and the network."
+    return UserError(f"Cannot get {source} at {revision}: {cause}")

@@ -1,0 +1,44 @@
+"""The one way that a file becomes pixels, so that embedders and models see the same picture."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from faceprobe.base.errors import UserError
+
+EXTENSIONS = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+
+
+class UnreadableImage(UserError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"Cannot read the image {path}: {cause}. Check the file and its folder.")
+        self.cause = cause
+
+
+def read_image_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UnreadableImage(path, str(error.strerror)) from error
+
+
+def decode_image(content: bytes, path: Path) -> Image.Image:
+    """Upright 8-bit RGB, with white behind anything transparent."""
+    try:
+        image = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    except UnidentifiedImageError as error:
+        raise UnreadableImage(path, "not an image in a known format") from error
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise UnreadableImage(path, str(error)) from error
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white, not scale it.
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def load_image(path: Path) -> Image.Image:
+    return decode_image(read_image_bytes(path), path)

@@ -1,0 +1,106 @@
+"""The tables in which the stages meet. docs/outputs.md describes their columns."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+Columns = dict[str, pl.DataType]
+
+TEXT, FLAG, NUMBER, COUNT = pl.String(), pl.Boolean(), pl.Float64(), pl.Int64()
+
+ALL = "All"  # The name under which metrics pool every setup.
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    required: Columns
+    optional: Columns = field(default_factory=dict)
+    key: tuple[str, ...] = ()  # No two rows may agree on all of these.
+    may_be_empty: tuple[str, ...] = ()  # Required columns whose cells may be empty.
+
+    @property
+    def columns(self) -> Columns:
+        return self.required | self.optional
+
+
+MANIFEST = Schema("manifest", {"image": TEXT, "identity": TEXT}, key=("image",))
+
+VECTORS = Schema(
+    "vectors",
+    {"image": TEXT, "embedder": TEXT},
+    {"vector": pl.List(pl.Float32()), "problem": TEXT},
+    key=("image",),
+)
+
+PAIRS = Schema(
+    "pairs",
+    {"pair_id": TEXT, "setup": TEXT, "image_a": TEXT, "image_b": TEXT, "same_identity": FLAG},
+    {
+        "identity_a": TEXT,
+        "identity_b": TEXT,
+        "cosine": NUMBER,
+        "checks": TEXT,
+        "flags": TEXT,
+        "embedder": TEXT,
+    },
+    key=("pair_id",),
+)
+
+QUESTIONS = Schema(
+    "questions",
+    {"id": TEXT, "region": TEXT, "question": TEXT},
+    {"celeba_attribute": TEXT},
+    key=("id",),
+)
+
+REQUESTS = Schema(
+    "requests",
+    {"probe": TEXT, "item": TEXT, "question": TEXT, "images": pl.List(TEXT), "request": TEXT},
+)
+
+ANSWERS = Schema(
+    "answers",
+    {"model": TEXT, "probe": TEXT, "item": TEXT, "question": TEXT, "text": TEXT},
+    {
+        "variant": TEXT,
+        "p_yes": NUMBER,
+        "log_odds": NUMBER,
+        "yes_no_mass": NUMBER,
+        "finish_reason": TEXT,
+        "prompt": TEXT,
+        "prompt_tokens": COUNT,
+        "cached_tokens": COUNT,
+        "checkpoint": TEXT,
+        "revision": TEXT,
+        "layout": TEXT,
+        "packages": TEXT,
+        "device": TEXT,
+    },
+    key=("model", "probe", "item", "question", "variant"),
+    may_be_empty=("question", "text"),
+)
+
+PER_PAIR = Schema(
+    "per_pair",
+    {"model": TEXT, "pair_id": TEXT, "verdict": TEXT, "agreement": NUMBER, "coherent": FLAG},
+    {"setup": TEXT, "same_identity": FLAG, "asked": FLAG, "agreed": COUNT, "compared": COUNT},
+    key=("model", "pair_id"),
+    may_be_empty=("agreement", "coherent"),
+)
+
+METRICS = Schema(
+    "metrics",
+    {
+        "model": TEXT,
+        "setup": TEXT,
+        "metric": TEXT,
+        "value": NUMBER,
+        "ci_low": NUMBER,
+        "ci_high": NUMBER,
+        "n": COUNT,
+        "reason": TEXT,
+    },
+    key=("model", "setup", "metric"),
+    may_be_empty=("value", "ci_low", "ci_high", "reason"),
+)

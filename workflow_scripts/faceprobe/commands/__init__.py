@@ -1,0 +1,1 @@
+"""The commands. Each reads its inputs, calls a stage, and writes the result."""

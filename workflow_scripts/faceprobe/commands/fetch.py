@@ -1,0 +1,58 @@
+"""`faceprobe step fetch-*`: all that needs the network, so that the other steps do not."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from faceprobe.base import checkpoints
+from faceprobe.base.atomic import write_bytes, write_json
+from faceprobe.base.progress import say
+from faceprobe.commands.options import Configfiles, study_from
+from faceprobe.datasets.layout import image_root
+from faceprobe.datasets.orl import fetch_orl
+from faceprobe.embedding.packs import PackUnreachable, pack_folder
+from faceprobe.wiring.environments import Environment
+
+
+def fetch_environment(name: str, configfiles: Configfiles = None) -> None:
+    """Install a pinned environment into the work folder."""
+    Environment(name, study_from(configfiles).work).build()
+
+
+def fetch_dataset(out: Annotated[Path, Option()], configfiles: Configfiles = None) -> None:
+    """Download the ORL faces."""
+    fetch_orl(image_root(study_from(configfiles)))
+    write_bytes(out, b"")
+
+
+def fetch_embedder(out: Annotated[Path, Option()], configfiles: Configfiles = None) -> None:
+    """Get the embedder's weights, and record which embedder the study uses."""
+    study = study_from(configfiles)
+    settings = study.embedding
+    if settings.model == "arcface":
+        try:
+            folder = pack_folder(settings.pack, study.work)
+        except PackUnreachable as error:
+            if not settings.fallback:
+                raise
+            say(
+                f"{error}\nUsing DINOv2, as `embedding.fallback` allows. It compares looks, not identity."
+            )
+        else:
+            write_json(out, {"embedder": "arcface", "folder": str(folder)})
+            return
+    checkpoint = checkpoints.resolve(settings.checkpoint, "main", study.work)
+    write_json(out, {"embedder": "dinov2", "folder": str(checkpoints.files(checkpoint))})
+
+
+def fetch_model(name: str, out: Annotated[Path, Option()], configfiles: Configfiles = None) -> None:
+    """Fix a model's revision and download its weights."""
+    study = study_from(configfiles)
+    model = study.model(name)
+    checkpoint = checkpoints.resolve(model.checkpoint, model.revision, study.work)
+    say(
+        f"{name} is {checkpoint.source} at {checkpoint.revision}, in {checkpoints.files(checkpoint)}"
+    )
+    write_json(out, asdict(checkpoint))

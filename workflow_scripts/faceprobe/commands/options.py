@@ -1,0 +1,26 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from faceprobe.base.config import Study, load_study, validate
+from faceprobe.base.models import merged
+
+Configfiles = Annotated[
+    list[Path] | None,
+    Option(
+        "--configfile",
+        help="Take settings from config.yaml with this file laid over it, as Snakemake does.",
+    ),
+]
+Shard = Annotated[tuple[int, int], Option(hidden=True, help="Do part I, from 0, of N parts.")]
+
+
+def study_from(configfiles: list[Path] | None, section: str = "", **flags: Any) -> Study:
+    """The given study, or else the defaults, with the flags that were set laid over one section."""
+    study = load_study(configfiles) if configfiles else Study()
+    if given := {name: value for name, value in flags.items() if value is not None}:
+        return validate(merged(study.model_dump(), {section: given}), "the options")
+    return study

@@ -1,0 +1,1 @@
+"""Datasets: from files as they were downloaded to a manifest of images and identities."""

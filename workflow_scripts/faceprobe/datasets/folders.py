@@ -1,0 +1,25 @@
+"""A folder with one subfolder per person."""
+
+from pathlib import Path
+
+import polars as pl
+
+from faceprobe.base.digests import visible_files
+from faceprobe.base.errors import UserError
+from faceprobe.base.images import EXTENSIONS
+
+
+def read_folders(root: Path) -> tuple[pl.DataFrame, list[str]]:
+    """The manifest, and the files that are not an image in someone's folder."""
+    images: list[str] = []
+    others: list[str] = []
+    for name in visible_files(root):
+        is_image = "/" in name and Path(name).suffix.lower() in EXTENSIONS
+        (images if is_image else others).append(name)
+    identities = [name.partition("/")[0] for name in images]
+    if len(set(identities)) < 2:
+        raise UserError(
+            f"{root} holds images of {len(set(identities))} people. Set `dataset.root` to a "
+            "folder with one subfolder per person, such as alice/1.jpg and bob/1.jpg."
+        )
+    return pl.DataFrame({"image": images, "identity": identities}), others

@@ -1,0 +1,46 @@
+"""Where each kind of dataset keeps its files."""
+
+from pathlib import Path
+
+from faceprobe.base.config import Dataset, Study
+from faceprobe.base.errors import UserError
+
+CELEBA_IMAGES = "CelebA-HQ-img"
+CELEBA_MAPPING = "CelebA-HQ-to-CelebA-mapping.txt"
+CELEBA_ATTRIBUTES = "CelebAMask-HQ-attribute-anno.txt"
+
+
+def celeba_identities(dataset: Dataset) -> Path:
+    return dataset.identities or dataset.root / "identity_CelebA.txt"
+
+
+def image_root(study: Study) -> Path:
+    """The folder that the manifest's paths are relative to."""
+    match study.dataset.kind:
+        case "celebamask-hq":
+            return study.dataset.root / CELEBA_IMAGES
+        case "folders":
+            return study.dataset.root
+        case "orl":
+            return study.work / "datasets" / "orl"
+
+
+def user_files(study: Study) -> list[Path]:
+    """The files and folders that the user must provide."""
+    dataset = study.dataset
+    match dataset.kind:
+        case "celebamask-hq":
+            names = (CELEBA_IMAGES, CELEBA_MAPPING, CELEBA_ATTRIBUTES)
+            return [*(dataset.root / name for name in names), celeba_identities(dataset)]
+        case "folders":
+            return [dataset.root]
+        case "orl":
+            return []
+
+
+def require_files(study: Study) -> None:
+    if missing := [str(path) for path in user_files(study) if not path.exists()]:
+        raise UserError(
+            f"The {study.dataset.kind} dataset lacks {', '.join(missing)}. Set `dataset.root` to "
+            "its folder; docs/data.md says what to download."
+        )

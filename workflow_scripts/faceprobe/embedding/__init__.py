@@ -1,0 +1,1 @@
+"""Embedding: from images to unit vectors."""

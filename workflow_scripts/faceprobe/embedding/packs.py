@@ -1,0 +1,75 @@
+"""Getting an InsightFace model pack. InsightFace's own download has no checksum or time-out."""
+
+import tempfile
+import zipfile
+from hashlib import sha256
+from pathlib import Path
+
+from faceprobe.base.atomic import write_bytes
+from faceprobe.base.digests import file_digest
+from faceprobe.base.errors import UserError
+
+OFFICIAL = "buffalo_l"
+URL = "https://github.com/deepinsight/insightface/releases/download/model-zoo/buffalo_l.zip"
+CHECKSUMS = {
+    "det_10g.onnx": "5838f7fe053675b1c7a08b633df49e7af5495cee0493c7dcf6697200b85b5b91",
+    "w600k_r50.onnx": "4c06341c33c2ca1f86781dab0e829f88ad5b64be9fba56e56bc9ebdefc619e43",
+}
+SILENT_SECONDS = 8
+
+
+class PackUnreachable(UserError):
+    """The download failed. A pack that arrives with the wrong content is a different error."""
+
+
+def pack_folder(pack: str, work: Path) -> Path:
+    """The folder of a user's pack, or of the official one, which is downloaded if need be."""
+    if pack != OFFICIAL:
+        return user_pack(pack)
+    folder = work / "packs" / OFFICIAL
+    if not all(
+        (folder / name).exists() and file_digest(folder / name) == checksum
+        for name, checksum in CHECKSUMS.items()
+    ):
+        _download(folder)
+    return folder
+
+
+def user_pack(pack: str) -> Path:
+    folder = Path(pack).expanduser()
+    if not any(folder.glob("*.onnx")):
+        raise UserError(
+            f"`embedding.pack` is {pack!r}, which is neither {OFFICIAL} nor a folder of .onnx "
+            "files. Check the path."
+        )
+    return folder
+
+
+def _download(folder: Path) -> None:
+    import pooch  # Only the launcher has it.
+
+    by_hand = f"Or put {' and '.join(CHECKSUMS)} from InsightFace's {OFFICIAL} into {folder}."
+    with tempfile.TemporaryDirectory() as temporary:
+        archive = Path(temporary) / "pack.zip"
+        try:
+            pooch.HTTPDownloader(timeout=SILENT_SECONDS, progressbar=True)(URL, archive, None)
+        except OSError as error:
+            raise PackUnreachable(
+                f"Cannot download {URL} ({type(error).__name__}). Check the network. {by_hand}"
+            ) from error
+        contents = _members(archive)
+    for name, checksum in CHECKSUMS.items():
+        if sha256(contents.get(name, b"")).hexdigest() != checksum:
+            raise UserError(f"{name} in {URL} has the wrong checksum. Run again. {by_hand}")
+        write_bytes(folder / name, contents[name])
+
+
+def _members(archive: Path) -> dict[str, bytes]:
+    if not zipfile.is_zipfile(archive):
+        return {}
+    with zipfile.ZipFile(archive) as pack:
+        return {
+            Path(member).name: pack.read(member)
+            for member in pack.namelist()
+            if Path(member).name in CHECKSUMS
+        }

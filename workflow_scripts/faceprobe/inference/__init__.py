@@ -1,0 +1,1 @@
+"""Inference: from requests to raw answers. It knows images and prompts, and nothing of faces."""

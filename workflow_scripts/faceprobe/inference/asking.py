@@ -1,0 +1,149 @@
+"""Answering requests: from the store where it can, and from the model for the rest."""
+
+import signal
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cached_property
+from importlib.metadata import distributions
+from pathlib import Path
+
+import polars as pl
+
+from faceprobe.base import checkpoints
+from faceprobe.base.checkpoints import Checkpoint
+from faceprobe.base.errors import UserError
+from faceprobe.base.models import Model
+from faceprobe.base.progress import Progress, say
+from faceprobe.base.schemas import ANSWERS, NUMBER, TEXT
+from faceprobe.inference.engine import Engine, Scene
+from faceprobe.inference.keys import answer_key, engine_pins, model_key
+from faceprobe.inference.pictures import Pictures
+from faceprobe.inference.probabilities import Probabilities, probabilities
+from faceprobe.inference.store import CHUNK, Store
+
+# Batches grow to about this long: enough to fill a GPU, and little to lose to SIGKILL.
+BATCH_SECONDS = 10
+MOST_SCENES_PER_BATCH = 64
+
+
+class Asker:
+    """Asks one model in any number of rounds. The engine loads once, and only if it is needed."""
+
+    def __init__(
+        self,
+        model: Model,
+        checkpoint: Checkpoint,
+        pins: Mapping[str, str],
+        store: Path,
+        image_root: Path,
+    ) -> None:
+        self.model, self.checkpoint = model, checkpoint
+        self.key = model_key(model, checkpoint, pins)
+        self.store = Store(store, checkpoint.source)
+        self.pictures = Pictures(image_root, model.layout)
+
+    @cached_property
+    def engine(self) -> Engine:
+        say(f"{self.model.name}: loading {self.checkpoint.source} with {self.model.engine}")
+        return load_engine(self.model, checkpoints.files(self.checkpoint))
+
+    def _keyed(self, requests: pl.DataFrame) -> pl.DataFrame:
+        keys = [
+            answer_key(self.key, self.model.layout, list(map(self.pictures.digest, images)), prompt)
+            for images, prompt in requests.select("images", "request").iter_rows()
+        ]
+        return requests.with_columns(pl.Series("key", keys, TEXT))
+
+    def lacks_any(self, requests: pl.DataFrame) -> bool:
+        keys = self._keyed(requests)["key"].unique()
+        return self.store.find(keys).height < len(keys)
+
+    def ask(self, requests: pl.DataFrame, watch: Callable[[pl.DataFrame], None]) -> pl.DataFrame:
+        """The table of answers. While some are missing, `watch` sees the others, and may raise."""
+        requests = self._keyed(requests)
+        stored = self.store.find(requests["key"])
+        missing = requests.join(stored, on="key", how="anti", maintain_order="left")
+        say(f"{self.model.name}: {missing.height:,} of {requests.height:,} answers to ask for")
+        if not missing.is_empty():
+            watch(requests.join(stored, on="key", maintain_order="left"))
+            self._generate(missing.unique("key", keep="first", maintain_order=True), watch)
+            stored = self.store.find(requests["key"])
+        return self._answers(requests, stored)
+
+    def _generate(self, requests: pl.DataFrame, watch: Callable[[pl.DataFrame], None]) -> None:
+        scenes = requests.with_columns(scene=pl.col("images").list.join("\0")).partition_by("scene")
+        engine = self.engine
+        installed = engine_pins(
+            {d.name.lower().replace("_", "-"): d.version for d in distributions()}
+        )
+        origin = {
+            "packages": ", ".join(f"{name} {version}" for name, version in installed.items()),
+            "device": engine.device,
+        }
+        progress = Progress(self.model.name, requests.height)
+        size = 1
+        while scenes:
+            batch, scenes = scenes[:size], scenes[size:]
+            asked = pl.concat(batch)
+            started = time.monotonic()
+            with _sigterm_deferred():
+                answers = engine.answer([self._scene(scene) for scene in batch])
+                rows = [
+                    {"key": key, **asdict(answer), **origin}
+                    for key, answer in zip(asked["key"], answers, strict=True)
+                ]
+                chunk = pl.DataFrame(rows, schema=CHUNK.columns)
+                self.store.add(chunk)
+            fitting = int(size * BATCH_SECONDS / (time.monotonic() - started))
+            size = max(1, min(fitting, 2 * size, MOST_SCENES_PER_BATCH))
+            progress.advance(asked.height)
+            if scenes:
+                watch(asked.with_columns(chunk["text"]))
+
+    def _scene(self, requests: pl.DataFrame) -> Scene:
+        images = requests["images"][0].to_list()
+        return Scene(self.pictures.shown(images), requests["request"].to_list())
+
+    def _answers(self, requests: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+        odds = pl.DataFrame(
+            [probabilities(*row) for row in stored.select("tokens", "log_yes", "log_no").rows()],
+            schema=dict.fromkeys(Probabilities._fields, NUMBER),
+            orient="row",
+        )
+        answers = requests.join(stored.hstack(odds), on="key", maintain_order="left")
+        if answers.height != requests.height:
+            raise UserError(f"Answers vanished from {self.store.folder} just now. Run again.")
+        return answers.with_columns(
+            model=pl.lit(self.model.name),
+            variant=pl.lit(None, TEXT),
+            checkpoint=pl.lit(self.checkpoint.source),
+            revision=pl.lit(self.checkpoint.revision),
+            layout=pl.lit(self.model.layout),
+        ).select(*ANSWERS.columns)
+
+
+def load_engine(model: Model, folder: Path) -> Engine:
+    """An engine's library is installed only in that engine's environment."""
+    if model.engine == "vllm":
+        from faceprobe.inference.vllm_engine import VllmEngine
+
+        return VllmEngine(model, folder)
+    from faceprobe.inference.transformers_engine.engine import TransformersEngine
+
+    return TransformersEngine(model, folder)
+
+
+@contextmanager
+def _sigterm_deferred() -> Iterator[None]:
+    """Finish the block before obeying SIGTERM. SLURM allows 30 seconds by default."""
+    received: list[int] = []
+    previous = signal.signal(signal.SIGTERM, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    if received:
+        say("Stopped by SIGTERM. Every answer so far is stored, and the next run continues.")
+        raise SystemExit(128 + signal.SIGTERM)

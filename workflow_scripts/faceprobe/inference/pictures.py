@@ -1,0 +1,54 @@
+"""From image files to the pictures that a model is shown."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import Path
+
+from PIL import Image
+
+from faceprobe.base.digests import digest
+from faceprobe.base.errors import UserError
+from faceprobe.base.images import decode_image, read_image_bytes
+from faceprobe.base.models import Layout
+from faceprobe.inference.engine import Picture
+
+GAP = 16  # White pixels between stitched images.
+
+
+class Pictures:
+    def __init__(self, root: Path, layout: Layout) -> None:
+        self.root, self.layout = root, layout
+        self.digests: dict[str, str] = {}
+        self._picture = lru_cache(maxsize=8)(self._load)
+
+    def digest(self, image: str) -> str:
+        if image not in self.digests:
+            self.digests[image] = sha256(read_image_bytes(self.root / image)).hexdigest()
+        return self.digests[image]
+
+    def shown(self, images: Sequence[str]) -> list[Picture]:
+        pictures = [self._picture(image) for image in images]
+        return [stitched(pictures)] if self.layout == "stitched" and len(images) > 1 else pictures
+
+    def _load(self, image: str) -> Picture:
+        path = self.root / image
+        content = read_image_bytes(path)
+        if sha256(content).hexdigest() != self.digest(image):
+            raise UserError(f"{path} changed while the job was running. Run again.")
+        return Picture(self.digest(image), decode_image(content, path))
+
+
+def stitched(pictures: Sequence[Picture]) -> Picture:
+    """Side by side, left to right, each scaled to the height of the tallest."""
+    height = max(picture.pixels.height for picture in pictures)
+    parts = [
+        image.resize((round(image.width * height / image.height), height), Image.Resampling.LANCZOS)
+        for image in (picture.pixels for picture in pictures)
+    ]
+    canvas = Image.new("RGB", (sum(part.width + GAP for part in parts) - GAP, height), "white")
+    left = 0
+    for part in parts:
+        canvas.paste(part, (left, 0))
+        left += part.width + GAP
+    return Picture(digest("stitched", [picture.digest for picture in pictures]), canvas)

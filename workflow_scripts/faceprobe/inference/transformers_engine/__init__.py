@@ -1,0 +1,1 @@
+"""The transformers engine, for CPUs and for models that vLLM lacks."""

@@ -1,0 +1,117 @@
+"""Greedy decoding of many prompts that start alike, with their common start computed once.
+
+The prefix, which holds the pictures, is run alone. The prompts' remaining tokens are then packed
+into one sequence as a trie, under a mask that lets a token see only its own ancestors. Each
+decoding step adds one token per unfinished prompt to that sequence, so no cache is ever copied.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+
+@dataclass(frozen=True)
+class Sharing:
+    # Whether the features of several images are those of each one, concatenated.
+    separable_features: bool = True
+
+
+# A mask and positions of our own are right only for architectures known to honour them.
+# Each entry is tested against plain generation.
+ARCHITECTURES = {
+    "idefics3": Sharing(),
+    "internvl": Sharing(),
+    "llava_onevision1_5": Sharing(),
+    "mllama": Sharing(separable_features=False),
+    "qwen2_5_vl": Sharing(),
+}
+
+# The processor's outputs that have one entry per token.
+PER_TOKEN = ("input_ids", "attention_mask", "mm_token_type_ids", "cross_attention_mask")
+
+
+def obstacle(config: Any) -> str | None:
+    """Why a model cannot share a prefix, if it cannot."""
+    text = config.get_text_config()
+    if config.model_type not in ARCHITECTURES or not type(config).__module__.startswith(
+        "transformers."
+    ):
+        return f"sharing is untested for its architecture, {config.model_type}"
+    if text._attn_implementation not in ("sdpa", "eager"):
+        return f"{text._attn_implementation} takes no custom mask"
+    layers = set(getattr(text, "layer_types", None) or ())
+    if layers - {"full_attention"} or (not layers and getattr(text, "sliding_window", None)):
+        return "some of its layers do not attend to the whole prompt"
+    return None
+
+
+class SharedPrefix:
+    def __init__(self, model: Any, inputs: Mapping[str, Any], length: int) -> None:
+        """Run the first `length` tokens of a processed prompt."""
+        prefix = {name: v[:, :length] if name in PER_TOKEN else v for name, v in inputs.items()}
+        output = model(**prefix, use_cache=True, logits_to_keep=1)
+        self.model, self.length, self.cache = model, length, output.cache
+        self.image_outputs = getattr(output, "image_outputs", None)
+        # Qwen lays an image's positions out as a grid, so text resumes before position `length`.
+        shift = getattr(model.model, "rope_deltas", None)
+        self.first_position = length + (0 if shift is None else int(shift))
+        # Llama's text reaches the image by cross-attention, every later token as the last one did.
+        self.cross_attention = prefix.get("cross_attention_mask")
+        self.paths: list[list[int]] = []  # Each node's ancestors, and then itself.
+
+    def decode(
+        self, tails: Sequence[Sequence[int]], stop: Collection[int], max_tokens: int
+    ) -> Iterator[tuple[list[int], list[int], Any]]:
+        """For each step: the unfinished prompts, the token that each chose, and their logits."""
+        nodes: dict[tuple[int | None, int], int] = {}
+        leaves = []
+        for tail in tails:
+            node = None
+            for token in tail:
+                if (node, token) not in nodes:
+                    nodes[node, token] = self._add(node)
+                node = nodes[node, token]
+            assert node is not None
+            leaves.append(node)
+        tokens = [token for _, token in nodes]
+        active = list(range(len(tails)))
+        for _ in range(max_tokens):
+            logits = self._run(tokens, leaves)
+            chosen = logits.argmax(-1).tolist()
+            yield active, chosen, logits
+            going = [i for i, token in enumerate(chosen) if token not in stop]
+            if not going:
+                return
+            active, tokens = [active[i] for i in going], [chosen[i] for i in going]
+            leaves = [self._add(leaves[i]) for i in going]
+
+    def _add(self, parent: int | None) -> int:
+        node = len(self.paths)
+        self.paths.append([node] if parent is None else [*self.paths[parent], node])
+        return node
+
+    def _run(self, tokens: list[int], wanted: list[int]) -> Any:
+        """Run the newest nodes, whose tokens these are, for the logits at the wanted ones."""
+        first = len(self.paths) - len(tokens)
+        paths = self.paths[first:]
+        dtype, device = self.model.dtype, self.model.device
+        mask = torch.zeros(len(tokens), self.length + len(self.paths), dtype=dtype)
+        packed = mask[:, self.length :].fill_(torch.finfo(dtype).min)
+        rows = [row for row, path in enumerate(paths) for _ in path]
+        packed[rows, [node for path in paths for node in path]] = 0
+        positions = [self.first_position + len(path) - 1 for path in paths]
+        extra = {}
+        if self.cross_attention is not None:
+            last = self.cross_attention[:, -1:]
+            extra["cross_attention_mask"] = last.expand(-1, len(tokens), -1, -1)
+        return self.model(
+            input_ids=torch.tensor([tokens], device=device),
+            position_ids=torch.tensor([positions], device=device),
+            attention_mask=mask[None, None].to(device),
+            cache=self.cache,
+            use_cache=True,
+            logits_to_keep=torch.tensor(wanted, device=device) - first,
+            **extra,
+        ).logits[0]

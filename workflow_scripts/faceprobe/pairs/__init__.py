@@ -1,0 +1,1 @@
+"""Pairs: from a manifest and its vectors to the four setups."""

@@ -1,0 +1,1 @@
+"""Probes: from pairs to the requests that each model is asked."""

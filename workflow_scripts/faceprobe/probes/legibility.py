@@ -1,0 +1,37 @@
+"""Stopping a job whose answers cannot be read, before it spends its hours."""
+
+import polars as pl
+
+from faceprobe.base.errors import UserError
+from faceprobe.base.models import Model
+from faceprobe.base.reading import read_answer
+
+FIRST_ANSWERS = 100
+TOO_MANY_UNCLEAR = 95
+
+
+class LegibilityWatch:
+    """Takes answers as they come. A refusal is a finding, and counts as readable."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.seen = 0
+        self.unclear: list[tuple[str, str]] = []
+
+    def __call__(self, answers: pl.DataFrame) -> None:
+        answers = answers.head(FIRST_ANSWERS - self.seen)
+        self.seen += answers.height
+        self.unclear += [
+            (request, text)
+            for probe, request, text in answers.select("probe", "request", "text").rows()
+            if read_answer(text, identity=probe == "identity") == "unclear"
+        ]
+        if self.model.stop_if_unreadable and len(self.unclear) >= TOO_MANY_UNCLEAR:
+            samples = "".join(
+                f"\n  {asked!r} -> {text[:200]!r}" for asked, text in self.unclear[:5]
+            )
+            raise UserError(
+                f"{len(self.unclear)} of the first {self.seen} answers of {self.model.name} are "
+                f"neither yes, no nor a refusal:{samples}\nCheck its `chat_template`, `dtype` and "
+                "`max_tokens`. To go on regardless, give it `stop_if_unreadable: false`."
+            )

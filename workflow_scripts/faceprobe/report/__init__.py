@@ -1,0 +1,1 @@
+"""Report: from metrics to what people read."""

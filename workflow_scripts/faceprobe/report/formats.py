@@ -1,0 +1,93 @@
+"""A table as plain text, Markdown, LaTeX and CSV. In each of them, users' text stays text."""
+
+import io
+import re
+from collections.abc import Sequence
+
+import polars as pl
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from faceprobe.base.delimited import to_csv
+from faceprobe.report.paper_tables import Table
+
+LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # At the start of a row, these two would be read as options of the line break.
+    "*": "{*}",
+    "′": "$'$",
+}
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def plain_text(tables: Sequence[Table], notes: Sequence[str]) -> str:
+    blocks = []
+    for number, table in enumerate(tables, 1):
+        grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for index, name in enumerate(table.header):
+            grid.add_column(Text(_printable(name)), justify="right" if index else "left")
+        for row in table.rows:
+            grid.add_row(*(Text(_printable(cell)) for cell in row))
+        drawn = io.StringIO()
+        Console(file=drawn, width=10_000, color_system=None).print(grid)
+        title = f"Table {number}. {table.title}"
+        blocks.append([title, "", drawn.getvalue(), *map(_printable, table.notes)])
+    blocks.append(list(map(_printable, notes)))
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def markdown(table: Table) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", _printable(text))
+
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(escaped, cells))} |"
+
+    rule = line([":--", *["--:"] * (len(table.header) - 1)])
+    grid = "\n".join([line(table.header), rule, *map(line, table.rows)])
+    return f"**{table.title}**\n\n{grid}\n\n{escaped(' '.join(table.notes))}\n"
+
+
+def latex(table: Table) -> str:
+    def escaped(text: str) -> str:
+        text = "".join(LATEX.get(character, character) for character in _printable(text))
+        return re.sub(r'"([^"]*)"', r"``\1''", re.sub(r"^-(?=[\d.]+$)", "$-$", text))
+
+    def line(cells: Sequence[str]) -> str:
+        return rf"    {' & '.join(map(escaped, cells))} \\"
+
+    lines = [
+        r"% Needs \usepackage{booktabs}",
+        r"\begin{table}",
+        r"  \centering",
+        rf"  \caption{{\textbf{{{escaped(table.title)}.}} {escaped(' '.join(table.notes))}}}",
+        rf"  \label{{tab:{table.name}}}",
+        rf"  \begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+        r"    \toprule",
+        line(table.header),
+        r"    \midrule",
+        *map(line, table.rows),
+        r"    \bottomrule",
+        r"  \end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def csv(table: Table) -> str:
+    # As a row, the header is kept from running as a formula too.
+    cells = pl.DataFrame([table.header, *table.rows], orient="row")
+    return to_csv(cells).decode().partition("\n")[2]
+
+
+BY_EXTENSION = {"md": markdown, "tex": latex, "csv": csv}

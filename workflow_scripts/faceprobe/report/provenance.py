@@ -1,0 +1,38 @@
+"""What produced a set of results."""
+
+from importlib.metadata import version
+from typing import Any
+
+import polars as pl
+
+from faceprobe.base.digests import digest, file_digest, visible_files
+from faceprobe.base.locations import PACKAGE
+
+ORIGIN = ["checkpoint", "revision", "layout", "packages", "device"]
+
+
+def provenance(
+    pairs: pl.DataFrame, answers: pl.DataFrame, config: dict[str, Any]
+) -> dict[str, Any]:
+    source = [name for name in visible_files(PACKAGE) if name.endswith(".py")]
+    origins = answers.group_by("model", *ORIGIN, maintain_order=True).len("answers")
+    return {
+        "format": 1,
+        "faceprobe": version("faceprobe"),
+        "source_digest": digest({name: file_digest(PACKAGE / name) for name in source}),
+        "packages": {name: version(name) for name in ("numpy", "polars", "snakemake")},
+        "embedders": _embedders(pairs),
+        "models": origins.to_dicts(),
+        "config": config,
+    }
+
+
+def origin_notes(pairs: pl.DataFrame, answers: pl.DataFrame) -> list[str]:
+    """What a reader of any one table must know about how it came about."""
+    notes = [f"Pairs were chosen with {name}." for name in _embedders(pairs)]
+    stitched = answers.filter(layout="stitched")["model"].unique(maintain_order=True)
+    return notes + [f"{model} saw each pair as one image, side by side." for model in stitched]
+
+
+def _embedders(pairs: pl.DataFrame) -> list[str]:
+    return pairs["embedder"].drop_nulls().unique(maintain_order=True).to_list()

@@ -1,0 +1,1 @@
+"""What the Snakefile needs: paths, environments, and what each rule depends on."""

@@ -1,0 +1,128 @@
+"""A study as the rules see it: where its files go, and a digest of what each step depends on.
+
+A digest takes in those of the steps before it. Snakemake does not look at a step whose output has
+been deleted, so a change there would otherwise leave the later results standing.
+"""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from faceprobe.base.atomic import write_bytes
+from faceprobe.base.checkpoints import local_folder
+from faceprobe.base.config import validate
+from faceprobe.base.digests import digest, file_digest, stat_digest
+from faceprobe.base.errors import UserError
+from faceprobe.base.models import Model
+from faceprobe.datasets.layout import image_root, require_files, user_files
+from faceprobe.embedding.packs import OFFICIAL, user_pack
+from faceprobe.probes.questions import questions_file
+from faceprobe.wiring.environments import Environment, embedding_environment
+from faceprobe.wiring.sources import source_digest
+
+# Keys that decide how a job runs, and never what it finds.
+HOW_IT_RUNS = {"resources", "shards", "stop_if_unreadable"}
+
+
+class Plan:
+    def __init__(self, config: dict[str, Any]) -> None:
+        self.study = study = validate(config, "the config")
+        if not study.models:
+            raise UserError("The config lists no `models`. Add one, such as smolvlm-256m.")
+        require_files(study)
+        self.models = {model.name: model for model in study.models}
+        self.results = Path("results") / study.study
+        self.logs = self.results / "logs"
+        self.scratch = study.work / "studies" / study.study
+        self.images = image_root(study)
+        self.downloads = [self.images / ".ready"] if study.dataset.kind == "orl" else []
+
+        # Jobs read the config as it was at launch, whatever is edited while they wait in the queue.
+        self.frozen_config = self.scratch / "config.yaml"
+        self.faceprobe = shlex.join([sys.executable, "-P", "-m", "faceprobe"])
+        self.configfile = shlex.join(["--configfile", str(self.frozen_config)])
+
+        embedders = filter(None, [study.embedding.model, study.embedding.fallback])
+        self.embedding_environments = [
+            embedding_environment(study.embedding, embedder, study.work) for embedder in embedders
+        ]
+        self.model_environments = {
+            model.name: Environment(model.environment, study.work) for model in study.models
+        }
+        self.environments = {
+            environment.folder.name: environment
+            for environment in [*self.embedding_environments, *self.model_environments.values()]
+        }
+
+        self.manifest_digest = digest(
+            study.dataset.model_dump(mode="json"),
+            [stat_digest(path) for path in user_files(study)],
+            source_digest("commands.manifest"),
+        )
+        self.embedder_digest = digest(
+            study.embedding.model_dump(exclude=HOW_IT_RUNS | {"device"}), self._embedder_files()
+        )
+        self.vectors_digest = digest(
+            self.manifest_digest,
+            self.embedder_digest,
+            [environment.digest for environment in self.embedding_environments],
+            source_digest("commands.embed"),
+        )
+        self.pairs_digest = digest(
+            self.vectors_digest, study.pairs.model_dump(), source_digest("commands.pairs")
+        )
+        self.checkpoint_digests = {name: _checkpoint(model) for name, model in self.models.items()}
+        probes = digest(
+            study.probes.model_dump(exclude={"questions"}),
+            _questions(questions_file(study.probes)),
+            # Asking uses the parser only to stop a hopeless job.
+            source_digest("commands.ask", without="base.reading"),
+        )
+        self.answers_digests = {
+            name: digest(
+                self.pairs_digest,
+                probes,
+                self.checkpoint_digests[name],
+                model.model_dump(exclude=HOW_IT_RUNS),
+                self.model_environments[name].digest,
+            )
+            for name, model in self.models.items()
+        }
+        self.scores_digest = digest(
+            list(self.answers_digests.values()),
+            study.scoring.model_dump(),
+            source_digest("commands.score"),
+        )
+
+    def freeze(self) -> None:
+        values = self.study.model_dump(mode="json")
+        write_bytes(self.frozen_config, yaml.safe_dump(values, sort_keys=False).encode())
+
+    def show_new_tables(self) -> None:
+        """Print the tables if this run made them. Older ones may be of another config."""
+        tables = self.results / "tables" / "all.txt"
+        if tables.exists() and tables.stat().st_mtime >= self.frozen_config.stat().st_mtime:
+            print(f"\n{tables.read_text(encoding='utf-8')}\nThe results are in {self.results}.")
+
+    def _embedder_files(self) -> list[str]:
+        settings = self.study.embedding
+        folders = []
+        if settings.model == "arcface" and settings.pack != OFFICIAL:
+            folders.append(user_pack(settings.pack))
+        if "dinov2" in (settings.model, settings.fallback):
+            folders += filter(None, [local_folder(settings.checkpoint)])
+        return [stat_digest(folder) for folder in folders]
+
+
+def _checkpoint(model: Model) -> str:
+    folder = local_folder(model.checkpoint)
+    return digest(model.checkpoint, stat_digest(folder) if folder else model.revision)
+
+
+def _questions(path: Path) -> str:
+    if not path.is_file():
+        raise UserError(f"`probes.questions` is {path}, but there is no such file.")
+    return file_digest(path)
