@@ -1,8 +1,8 @@
-"""Do VLMs reason about faces? images -> vectors -> pairs -> answers -> tables."""
+# Do VLMs reason about faces? images -> vectors -> pairs -> answers -> tables.
 
 from snakemake.exceptions import WorkflowError
 
-from faceprobe.base.config import base_configfile
+from faceprobe.base.config import base_configfile, validate
 from faceprobe.base.errors import UserError
 from faceprobe.wiring.plan import Plan
 
@@ -11,11 +11,12 @@ configfile: base_configfile()
 
 
 try:
-    plan = Plan(config)
+    plan = Plan(validate(config, "the config"))
 except UserError as error:
     raise WorkflowError(str(error)) from None
 
 FACEPROBE, CONFIGFILE = plan.faceprobe, plan.configfile
+OFFLINE = "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1"
 
 
 wildcard_constraints:
@@ -25,6 +26,7 @@ wildcard_constraints:
     shards=r"\d+",
 
 
+include: "rules/resources.smk"
 include: "rules/fetch.smk"
 include: "rules/datasets.smk"
 include: "rules/embedding.smk"
@@ -34,10 +36,10 @@ include: "rules/analysis.smk"
 
 
 rule all:
+    default_target: True
     """The study's tables."""
     input:
         rules.score.output,
-    default_target: True
 
 
 rule fetch:

@@ -4,6 +4,11 @@
 study: paper  # results go to results/<study>/
 work: work  # environments, downloads and the answer store, shared by all studies
 
+cluster:  # for `snakemake --profile slurm`; null leaves it to the cluster's default
+  account: null
+  partition: null
+  gpu_type: null  # such as h100
+
 dataset:
   kind: celebamask-hq  # or `folders`, for one subfolder per person
   root: data/CelebAMask-HQ  # with CelebA's identity_CelebA.txt added: see docs/data.md
@@ -24,7 +29,7 @@ probes:
 # A known name, a Hugging Face id, a folder, or a mapping: see docs/models.md.
 models:
   - InternVL3-8B
-  - Llama-3.2-11B-Vision
+  - Llama-3.2-11B-Vision  # gated; add Llama-3.2-11B-Vision-stitched to let it see both faces
   - LLaVA-OneVision-1.5-8B
   - Molmo-7B-O
   - Qwen2.5-VL-7B

@@ -1,7 +1,7 @@
 rule score:
     input:
         pairs=rules.pairs.output[0],
-        answers=expand(rules.gather_answers.output, model=plan.models),
+        answers=[plan.answers(model) for model in plan.models],
     output:
         plan.results / "metrics.csv",
         plan.results / "per_pair.csv",
@@ -17,3 +17,28 @@ rule score:
     shell:
         "{FACEPROBE} score --pairs {input.pairs:q} {params.answers:q} --out {params.out:q}"
         " {CONFIGFILE} 2>&1 >/dev/null | tee {log:q}"
+
+
+def finished_answers(wildcards):
+    if not (models := plan.finished_models()):
+        raise WorkflowError("No model has finished yet. `faceprobe status` shows how far each is.")
+    return [plan.answers(model) for model in models]
+
+
+# Tables for the models that have finished, with the others named. It asks no model.
+use rule score as partial with:
+    input:
+        pairs=rules.pairs.output[0],
+        answers=finished_answers,
+    output:
+        [
+            plan.results / "partial" / name
+            for name in ("metrics.csv", "per_pair.csv", "provenance.json")
+        ],
+        directory(plan.results / "partial/tables"),
+    log:
+        plan.logs / "partial.log",
+    params:
+        digest=plan.scores_digest,
+        answers=lambda wildcards, input: [f"--answers={path}" for path in input.answers],
+        out=plan.results / "partial",

@@ -8,10 +8,12 @@ rule embed:
     log:
         plan.logs / "embed/{shard}-of-{shards}.log",
     threads: plan.study.embedding.resources.cpus
+    resources:
+        **job_resources("embed", lambda wildcards: plan.study.embedding),
     params:
         digest=plan.vectors_digest,
     shell:
-        "HF_HUB_OFFLINE=1 {FACEPROBE} step embed --manifest {input.manifest:q}"
+        "{OFFLINE} {FACEPROBE} step embed --manifest {input.manifest:q}"
         " --embedder {input.embedder:q} --shard {wildcards.shard} {wildcards.shards}"
         " --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
 

@@ -9,11 +9,13 @@ rule ask:
     log:
         plan.logs / "ask/{model}/{shard}-of-{shards}.log",
     threads: lambda wildcards: plan.models[wildcards.model].resources.cpus
+    resources:
+        **job_resources("ask", lambda wildcards: plan.models[wildcards.model]),
     params:
         digest=lambda wildcards: plan.answers_digests[wildcards.model],
         images=plan.images,
     shell:
-        "HF_HUB_OFFLINE=1 {FACEPROBE} ask --model {wildcards.model} --pairs {input.pairs:q}"
+        "{OFFLINE} {FACEPROBE} ask --model {wildcards.model} --pairs {input.pairs:q}"
         " --image-root {params.images:q} --shard {wildcards.shard} {wildcards.shards}"
         " --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
 
@@ -27,11 +29,13 @@ rule gather_answers:
     input:
         shards_of_model,
     output:
-        plan.results / "answers/{model}.parquet",
+        answers=plan.answers("{model}"),
+        stamp=plan.answers_stamp("{model}"),
     log:
         plan.logs / "gather_answers/{model}.log",
     localrule: True
     params:
         digest=lambda wildcards: plan.answers_digests[wildcards.model],
     shell:
-        "{FACEPROBE} step gather-answers {input:q} --out {output:q} 2>&1 | tee {log:q}"
+        "{FACEPROBE} step gather-answers {input:q} --out {output.answers:q} 2>&1 | tee {log:q}"
+        " && echo {params.digest} > {output.stamp:q}"

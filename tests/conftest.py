@@ -45,9 +45,23 @@ def study(tmp_path, orl, pack):
     return StudyFolder(tmp_path / "a study", orl, pack)
 
 
+@pytest.fixture(scope="session")
+def first_run(tmp_path_factory, orl, pack):
+    study = StudyFolder(tmp_path_factory.mktemp("first") / "a study", orl, pack)
+    (study.path / "faces" / "s1" / "broken.jpg").write_text("not a picture")
+    study.output = study.snakemake()
+    return study
+
+
+@pytest.fixture
+def finished(first_run, tmp_path):
+    """A study that has been run once, for a test to change."""
+    return first_run.copy(tmp_path / "a study")
+
+
 @pytest.fixture
 def faceprobe(monkeypatch, capsys, tmp_path):
-    """Runs a command in this process. Gives its output, or with `fails` its error message."""
+    """Runs a command in this process. Gives its output, and with `fails` its error too."""
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, fails=False):
@@ -56,6 +70,6 @@ def faceprobe(monkeypatch, capsys, tmp_path):
             main()
         output = "".join(capsys.readouterr())
         assert bool(exit_.value.code) == fails, f"{exit_.value.code}\n{output}"
-        return str(exit_.value.code) if fails else output
+        return f"{output}{exit_.value.code}" if fails else output
 
     return run

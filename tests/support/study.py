@@ -5,7 +5,9 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from collections import Counter
+from copy import deepcopy
 from pathlib import Path
 
 import polars as pl
@@ -23,12 +25,27 @@ jaw,jaw,Is the jaw square?
 """
 
 
+# The real SmolVLM on 128 px images, for tests of the machinery around it: a tenth of the work.
+QUICK = {
+    "name": "quick",
+    "checkpoint": SMOLVLM,
+    "device": "cpu",
+    "max_tokens": 4,
+    "processor": {
+        "do_image_splitting": False,
+        "size": {"longest_edge": 128},
+        "max_image_size": {"longest_edge": 128},
+        "image_seq_len": 4,
+    },
+    "resources": {"cpus": 2, "memory_gb": 4},
+}
+
+
 class StudyFolder:
     """Six people, one pair a setup and two questions, in a copy of the workflow."""
 
     def __init__(self, path, orl, pack):
         self.path = path
-        self.variables = os.environ | VARIABLES
         for person in range(1, 7):
             (path / "faces" / f"s{person}").mkdir(parents=True)
             for photo in range(1, 4):
@@ -36,27 +53,43 @@ class StudyFolder:
         for name in "rules", "profiles", "envs", "workflow_scripts":
             shutil.copytree(REPOSITORY / name, path / name)
         shutil.copy(REPOSITORY / "Snakefile", path)
-        self.variables["PYTHONPATH"] = str(path / "workflow_scripts")
         (path / "slurm").symlink_to((REPOSITORY / "slurm").readlink())
         (path / "work").mkdir()
         (path / "work" / "envs").symlink_to(CACHE / "envs")
         (path / "questions.csv").write_text(QUESTIONS)
-        self.results = path / "results" / "small"
         self.config = {
             "study": "small",
             "dataset": {"kind": "folders", "root": "faces"},
-            "embedding": {"pack": str(pack), "device": "cpu"},
+            "embedding": {
+                "pack": str(pack),
+                "device": "cpu",
+                "resources": {"cpus": 2, "memory_gb": 2},
+            },
             "pairs": {"per_setup": 1},
             "probes": {"questions": "questions.csv"},
-            "models": ["smolvlm-256m"],
+            "models": [dict(QUICK)],
         }
 
-    def start(self, *command):
+    @property
+    def results(self):
+        return self.path / "results" / "small"
+
+    def copy(self, path):
+        """With its files' times, so that Snakemake finds the copy as up to date as this one."""
+        shutil.copytree(self.path, path, symlinks=True)
+        other = deepcopy(self)
+        other.path = path
+        return other
+
+    def write_config(self):
         (self.path / "config.yaml").write_text(yaml.safe_dump(self.config))
+
+    def start(self, *command):
+        self.write_config()
         return subprocess.Popen(
             list(map(str, command)),
             cwd=self.path,
-            env=self.variables,
+            env=os.environ | VARIABLES | {"PYTHONPATH": str(self.path / "workflow_scripts")},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -79,3 +112,13 @@ def jobs(output):
     """How many jobs of each rule a run of Snakemake planned."""
     table = output.partition("Job stats:")[2].partition("\ntotal")[0]
     return Counter({rule: int(n) for rule, n in re.findall(r"^(\w+) +(\d+)$", table, re.M)})
+
+
+def wait_for(condition, process, seconds=300):
+    """Poll until the condition holds, and fail if the process ends first."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert process.poll() is None, process.stdout.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result

@@ -26,8 +26,10 @@ class Checkpoint:
 
 def local_folder(source: str) -> Path | None:
     path = Path(source).expanduser()
-    if path.is_dir():
+    if (path / "config.json").exists():
         return path
+    if path.is_dir():
+        raise UserError(f"{path} has no config.json. Name the folder that `save_pretrained` wrote.")
     if not HUB_ID.fullmatch(source):
         raise UserError(
             f"The checkpoint {source!r} is neither a folder nor a Hugging Face id such as "
@@ -38,20 +40,34 @@ def local_folder(source: str) -> Path | None:
 
 def resolve(source: str, revision: str, work: Path) -> Checkpoint:
     """Resolve once and keep the result, so that a later push to the Hub changes no study."""
+    if known := recorded(source, revision, work):
+        return known
     folder = local_folder(source)
-    asked = stat_digest(folder) if folder else revision
-    record = work / "revisions" / f"{Path(source).name}-{digest(source, asked)[:16]}.json"
+    resolved = _fingerprint(folder) if folder else hub_commit(source, revision)
+    record = {"format": 1, "checkpoint": source, "revision": resolved}
+    write_json(_record(source, revision, work), record)
+    return Checkpoint(source, resolved, local=folder is not None)
+
+
+def recorded(source: str, revision: str, work: Path) -> Checkpoint | None:
+    record = _record(source, revision, work)
     if not record.exists():
-        resolved = _fingerprint(folder) if folder else hub_commit(source, revision)
-        write_json(record, {"format": 1, "checkpoint": source, "asked": asked, "is": resolved})
-    return Checkpoint(source, json.loads(record.read_bytes())["is"], local=folder is not None)
+        return None
+    resolved = json.loads(record.read_bytes())["revision"]
+    return Checkpoint(source, resolved, local=local_folder(source) is not None)
+
+
+def request_digest(source: str, revision: str) -> str:
+    """Changes whenever the checkpoint must be resolved anew."""
+    folder = local_folder(source)
+    return digest(source, stat_digest(folder) if folder else revision)
+
+
+def _record(source: str, revision: str, work: Path) -> Path:
+    return work / "revisions" / f"{Path(source).name}-{request_digest(source, revision)[:16]}.json"
 
 
 def _fingerprint(folder: Path) -> str:
-    if not (folder / "config.json").exists():
-        raise UserError(
-            f"{folder} has no config.json. Name the folder that `save_pretrained` wrote."
-        )
     return digest({name: file_digest(folder / name) for name in visible_files(folder)})
 
 

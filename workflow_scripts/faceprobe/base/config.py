@@ -53,9 +53,16 @@ class Scoring(Section):
     tau_different: Proportion = 0.88
 
 
+class Cluster(Section):
+    account: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    partition: str | None = None
+    gpu_type: str | None = None
+
+
 class Study(Section):
     study: Name = "paper"
     work: UserPath = Path("work")
+    cluster: Cluster = Cluster()
     dataset: Dataset = Dataset()
     embedding: Embedding = Embedding()
     pairs: Pairs = Pairs()

@@ -86,5 +86,8 @@ def complete_entry(entry: Any) -> Any:
             f"{name!r} is not a known model. {suggestion(name, catalogue())} "
             "Any other model needs a `checkpoint`: a Hugging Face id or a folder."
         )
-    entry = DEFAULTS_BY_DEVICE["cpu" if entry.get("device") == "cpu" else "cuda"] | entry
-    return {"name": name, "environment": entry["engine"]} | entry
+    device = "cpu" if entry.get("device") == "cpu" else "cuda"
+    entry = DEFAULTS_BY_DEVICE[device] | entry
+    large = (device, entry["engine"]) == ("cuda", "transformers")
+    environment = "transformers-torchvision" if large else entry["engine"]
+    return {"name": name, "environment": environment} | entry

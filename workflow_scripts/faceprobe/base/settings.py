@@ -44,6 +44,8 @@ class Resources(Section):
     cpus: Count = 8
     memory_gb: Count = 48
     minutes: Count = 60
+    partition: str | None = None
+    gpu_type: str | None = None
 
     def gpus_on(self, device: str) -> int:
         return int(device != "cpu") if self.gpus is None else self.gpus

@@ -39,6 +39,6 @@ def ask(
     environment = Environment(settings.environment, study.work)
     store = store or study.work / "store"
     asker = Asker(settings, checkpoint, environment.pins(), store, image_root)
-    if asker.lacks_any(requests):
+    if asker.count_stored(requests) < requests.height:
         environment.enter()
     write_table(asker.ask(requests, LegibilityWatch(settings)), out)

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from faceprobe.base.errors import UserError
-from faceprobe.commands import ask, embed, fetch, gather, manifest, pairs, score
+from faceprobe.commands import ask, check, embed, fetch, gather, manifest, pairs, score, status
 
 app = typer.Typer(
     help="Test whether vision-language models reason about faces. Snakemake runs whole studies.",
@@ -14,6 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(check.check)
+app.command()(status.status)
 app.command()(pairs.pairs)
 app.command()(ask.ask)
 app.command()(score.score)

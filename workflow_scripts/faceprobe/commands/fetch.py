@@ -37,9 +37,8 @@ def fetch_embedder(out: Annotated[Path, Option()], configfiles: Configfiles = No
         except PackUnreachable as error:
             if not settings.fallback:
                 raise
-            say(
-                f"{error}\nUsing DINOv2, as `embedding.fallback` allows. It compares looks, not identity."
-            )
+            say(str(error))
+            say("Using DINOv2, as `embedding.fallback` allows. It compares looks, not identity.")
         else:
             write_json(out, {"embedder": "arcface", "folder": str(folder)})
             return
@@ -52,7 +51,6 @@ def fetch_model(name: str, out: Annotated[Path, Option()], configfiles: Configfi
     study = study_from(configfiles)
     model = study.model(name)
     checkpoint = checkpoints.resolve(model.checkpoint, model.revision, study.work)
-    say(
-        f"{name} is {checkpoint.source} at {checkpoint.revision}, in {checkpoints.files(checkpoint)}"
-    )
+    folder = checkpoints.files(checkpoint)
+    say(f"{name} is {checkpoint.source} at {checkpoint.revision}, in {folder}")
     write_json(out, asdict(checkpoint))

@@ -4,6 +4,7 @@ import tempfile
 import zipfile
 from hashlib import sha256
 from pathlib import Path
+from urllib.request import urlopen
 
 from faceprobe.base.atomic import write_bytes
 from faceprobe.base.digests import file_digest
@@ -21,18 +22,42 @@ SILENT_SECONDS = 8
 class PackUnreachable(UserError):
     """The download failed. A pack that arrives with the wrong content is a different error."""
 
+    def __init__(self, cause: OSError, folder: Path) -> None:
+        super().__init__(
+            f"Cannot download {URL} ({type(cause).__name__}). Check the network. {_by_hand(folder)}"
+        )
+
 
 def pack_folder(pack: str, work: Path) -> Path:
     """The folder of a user's pack, or of the official one, which is downloaded if need be."""
     if pack != OFFICIAL:
         return user_pack(pack)
     folder = work / "packs" / OFFICIAL
-    if not all(
-        (folder / name).exists() and file_digest(folder / name) == checksum
-        for name, checksum in CHECKSUMS.items()
-    ):
+    if not _is_official(folder):
         _download(folder)
     return folder
+
+
+def check_pack(pack: str, work: Path) -> None:
+    """Raise what `pack_folder` would, without downloading."""
+    if pack != OFFICIAL:
+        user_pack(pack)
+    elif not _is_official(folder := work / "packs" / OFFICIAL):
+        try:
+            urlopen(URL, timeout=SILENT_SECONDS).close()
+        except OSError as error:
+            raise PackUnreachable(error, folder) from error
+
+
+def _is_official(folder: Path) -> bool:
+    return all(
+        (folder / name).exists() and file_digest(folder / name) == checksum
+        for name, checksum in CHECKSUMS.items()
+    )
+
+
+def _by_hand(folder: Path) -> str:
+    return f"Or put {' and '.join(CHECKSUMS)} from InsightFace's {OFFICIAL} into {folder}."
 
 
 def user_pack(pack: str) -> Path:
@@ -48,19 +73,18 @@ def user_pack(pack: str) -> Path:
 def _download(folder: Path) -> None:
     import pooch  # Only the launcher has it.
 
-    by_hand = f"Or put {' and '.join(CHECKSUMS)} from InsightFace's {OFFICIAL} into {folder}."
     with tempfile.TemporaryDirectory() as temporary:
         archive = Path(temporary) / "pack.zip"
         try:
             pooch.HTTPDownloader(timeout=SILENT_SECONDS, progressbar=True)(URL, archive, None)
         except OSError as error:
-            raise PackUnreachable(
-                f"Cannot download {URL} ({type(error).__name__}). Check the network. {by_hand}"
-            ) from error
+            raise PackUnreachable(error, folder) from error
         contents = _members(archive)
     for name, checksum in CHECKSUMS.items():
         if sha256(contents.get(name, b"")).hexdigest() != checksum:
-            raise UserError(f"{name} in {URL} has the wrong checksum. Run again. {by_hand}")
+            raise UserError(
+                f"{name} in {URL} has the wrong checksum. Run again. {_by_hand(folder)}"
+            )
         write_bytes(folder / name, contents[name])
 
 

@@ -56,9 +56,9 @@ class Asker:
         ]
         return requests.with_columns(pl.Series("key", keys, TEXT))
 
-    def lacks_any(self, requests: pl.DataFrame) -> bool:
-        keys = self._keyed(requests)["key"].unique()
-        return self.store.find(keys).height < len(keys)
+    def count_stored(self, requests: pl.DataFrame) -> int:
+        keys = self._keyed(requests)["key"]
+        return int(keys.is_in(self.store.find(keys)["key"].implode()).sum())
 
     def ask(self, requests: pl.DataFrame, watch: Callable[[pl.DataFrame], None]) -> pl.DataFrame:
         """The table of answers. While some are missing, `watch` sees the others, and may raise."""

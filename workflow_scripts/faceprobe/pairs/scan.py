@@ -108,4 +108,5 @@ def _upper_tiles(vectors: Floats, group: Indices) -> Iterator[tuple[Floats, Indi
 
 def _unit(vectors: Floats) -> Floats:
     wide = vectors.astype(np.float64)
-    return (wide / np.linalg.norm(wide, axis=1, keepdims=True)).astype(np.float32)
+    wide /= np.linalg.norm(wide, axis=1, keepdims=True)
+    return wide.astype(np.float32)

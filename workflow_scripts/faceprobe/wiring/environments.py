@@ -32,10 +32,8 @@ class Environment:
         self.files = {suffix: path for suffix, path in files.items() if path.exists()}
         if not self.files.keys() >= {".in", ".txt"}:
             known = sorted(path.stem for path in (WORKFLOW / "envs").glob("*.txt"))
-            raise UserError(
-                f"The environment {name!r} needs {stem}.in and {stem}.txt. {suggestion(name, known)}"
-            )
-        self.digest = digest([path.read_text() for path in self.files.values()])
+            raise UserError(f"There is no environment {name!r}. {suggestion(name, known)}")
+        self.digest = digest([re.sub("#.*", "", f.read_text()).split() for f in self.files.values()])
         python = "py{}.{}".format(*sys.version_info)
         self.folder = work / "envs" / f"{stem.name}-{python}-{self.digest[:12]}"
         self.ready = self.folder / "ready"
@@ -57,8 +55,8 @@ class Environment:
             # uv cuts the value of --constraints at spaces, so the files go by name alone.
             options = [f"{UV_OPTIONS[suffix]}={path.name}" for suffix, path in self.files.items()]
             run_uv(
-                *("pip", "install", "--python", self.folder.resolve(), *options),
-                *("--directory", self.files[".in"].parent),
+                *("pip", "install", "--compile-bytecode", f"--python={self.folder.resolve()}", *options),
+                f"--directory={self.files['.in'].parent}",
                 purpose=purpose,
             )
             write_bytes(self.ready, b"")
@@ -73,8 +71,8 @@ class Environment:
             "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
             "PYTHONSAFEPATH": "1",
             "PYTHONUNBUFFERED": "1",
-            # Compiles only what is imported, and writes nothing into the launcher's package.
-            "PYTHONPYCACHEPREFIX": str(folder / "bytecode"),
+            # On a full disk, Python leaves cut-off bytecode that breaks every later job.
+            "PYTHONDONTWRITEBYTECODE": "1",
         }
         python = str(folder / "bin" / "python")
         os.execve(python, [python, str(PACKAGE / "__main__.py"), *sys.argv[1:]], variables)

@@ -7,16 +7,14 @@ been deleted, so a change there would otherwise leave the later results standing
 import shlex
 import sys
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from faceprobe.base.atomic import write_bytes
-from faceprobe.base.checkpoints import local_folder
-from faceprobe.base.config import validate
+from faceprobe.base.checkpoints import local_folder, request_digest
+from faceprobe.base.config import Study
 from faceprobe.base.digests import digest, file_digest, stat_digest
 from faceprobe.base.errors import UserError
-from faceprobe.base.models import Model
 from faceprobe.datasets.layout import image_root, require_files, user_files
 from faceprobe.embedding.packs import OFFICIAL, user_pack
 from faceprobe.probes.questions import questions_file
@@ -28,8 +26,8 @@ HOW_IT_RUNS = {"resources", "shards", "stop_if_unreadable"}
 
 
 class Plan:
-    def __init__(self, config: dict[str, Any]) -> None:
-        self.study = study = validate(config, "the config")
+    def __init__(self, study: Study) -> None:
+        self.study = study
         if not study.models:
             raise UserError("The config lists no `models`. Add one, such as smolvlm-256m.")
         require_files(study)
@@ -74,7 +72,10 @@ class Plan:
         self.pairs_digest = digest(
             self.vectors_digest, study.pairs.model_dump(), source_digest("commands.pairs")
         )
-        self.checkpoint_digests = {name: _checkpoint(model) for name, model in self.models.items()}
+        self.checkpoint_digests = {
+            name: request_digest(model.checkpoint, model.revision)
+            for name, model in self.models.items()
+        }
         probes = digest(
             study.probes.model_dump(exclude={"questions"}),
             _questions(questions_file(study.probes)),
@@ -97,15 +98,33 @@ class Plan:
             source_digest("commands.score"),
         )
 
+    def answers(self, model: str) -> Path:
+        return self.results / "answers" / f"{model}.parquet"
+
+    def answers_stamp(self, model: str) -> Path:
+        """Holds the digest that a model's answers were gathered under."""
+        return self.scratch / "answers" / f"{model}.digest"
+
+    def finished_models(self) -> list[str]:
+        """Those whose answers are of this config, and not left over from an earlier one."""
+        return [
+            name
+            for name, current in self.answers_digests.items()
+            if self.answers(name).exists()
+            and self.answers_stamp(name).exists()
+            and self.answers_stamp(name).read_text().strip() == current
+        ]
+
     def freeze(self) -> None:
         values = self.study.model_dump(mode="json")
         write_bytes(self.frozen_config, yaml.safe_dump(values, sort_keys=False).encode())
 
     def show_new_tables(self) -> None:
         """Print the tables if this run made them. Older ones may be of another config."""
-        tables = self.results / "tables" / "all.txt"
-        if tables.exists() and tables.stat().st_mtime >= self.frozen_config.stat().st_mtime:
-            print(f"\n{tables.read_text(encoding='utf-8')}\nThe results are in {self.results}.")
+        for folder in self.results, self.results / "partial":
+            tables = folder / "tables" / "all.txt"
+            if tables.exists() and tables.stat().st_mtime >= self.frozen_config.stat().st_mtime:
+                print(f"\n{tables.read_text(encoding='utf-8')}\nThe results are in {folder}.")
 
     def _embedder_files(self) -> list[str]:
         settings = self.study.embedding
@@ -115,11 +134,6 @@ class Plan:
         if "dinov2" in (settings.model, settings.fallback):
             folders += filter(None, [local_folder(settings.checkpoint)])
         return [stat_digest(folder) for folder in folders]
-
-
-def _checkpoint(model: Model) -> str:
-    folder = local_folder(model.checkpoint)
-    return digest(model.checkpoint, stat_digest(folder) if folder else model.revision)
 
 
 def _questions(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Loading a model with transformers, and answering a scene by the fastest path that is right."""
+"""Answering a scene with transformers, by the fastest path that is right."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForImageTextToText, AutoProcessor, GenerationConfig
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils.logging import disable_progress_bar
 
@@ -15,6 +14,7 @@ from faceprobe.base.errors import UserError
 from faceprobe.base.models import Model
 from faceprobe.base.progress import say
 from faceprobe.inference.engine import Answer, Picture, Scene, no_gpu, spellings
+from faceprobe.inference.transformers_engine.loading import load_model, load_processor
 from faceprobe.inference.transformers_engine.shared_prefix import (
     ARCHITECTURES,
     SharedPrefix,
@@ -27,15 +27,6 @@ FEATURES_KEPT = 8
 Step = tuple[int, float | None, float | None]  # A token, and log P(yes) and log P(no) there.
 
 
-def model_arguments(model: Model) -> dict[str, Any]:
-    several = model.device == "cuda" and (model.resources.gpus or 1) > 1
-    return {
-        "dtype": getattr(torch, model.dtype),
-        "device_map": "balanced" if several else model.device,
-        "trust_remote_code": model.trust_remote_code,
-    } | model.engine_args
-
-
 class TransformersEngine:
     def __init__(self, model: Model, folder: Path) -> None:
         if model.device == "cuda" and not torch.cuda.is_available():
@@ -43,24 +34,12 @@ class TransformersEngine:
         disable_progress_bar()
         self.settings = model
         self.device = torch.cuda.get_device_name() if model.device == "cuda" else "cpu"
-        self.processor = AutoProcessor.from_pretrained(
-            folder, trust_remote_code=model.trust_remote_code, **model.processor
-        )
+        self.processor = load_processor(model, folder)
         self.tokenizer = self.processor.tokenizer
-        self.model = AutoModelForImageTextToText.from_pretrained(folder, **model_arguments(model))
+        self.model = load_model(model, folder, self.tokenizer)
+        self.stop = self.model.generation_config.eos_token_id
         self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))
-
-        ends = self.model.generation_config.eos_token_id
-        ends = ends if isinstance(ends, list) else [ends]
-        self.stop = sorted({*ends, self.tokenizer.eos_token_id} - {None})
-        # The checkpoint's own settings may sample or penalise repetition, as Qwen's do.
-        self.model.generation_config = GenerationConfig(
-            do_sample=False,
-            max_new_tokens=model.max_tokens,
-            eos_token_id=self.stop,
-            pad_token_id=self.stop[0],
-        )
-        self.obstacle = obstacle(self.model.config)
+        self.obstacle = obstacle(self.model)
         if self.obstacle:
             say(f"{model.name}: one pass per question, which is slower, since {self.obstacle}.")
         self.features: dict[str, list[Any]] = {}
@@ -121,7 +100,7 @@ class TransformersEngine:
             inputs = {name: value for name, value in inputs.items() if name != "pixel_values"}
             inputs["mm_encoder_outputs"] = {"image": BaseModelOutputWithPooling(None, features)}
         prefix = SharedPrefix(self.model, inputs, length)
-        if len(pictures) == 1 and ARCHITECTURES[self.model.config.model_type].separable_features:
+        if len(pictures) == 1 and ARCHITECTURES[self.model.config.model_type]:
             self.features[pictures[0].digest] = list(prefix.image_outputs.pooler_output)
             self.features = dict(list(self.features.items())[-FEATURES_KEPT:])
         return prefix

@@ -6,39 +6,35 @@ decoding step adds one token per unfinished prompt to that sequence, so no cache
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import torch
 
-
-@dataclass(frozen=True)
-class Sharing:
-    # Whether the features of several images are those of each one, concatenated.
-    separable_features: bool = True
-
-
-# A mask and positions of our own are right only for architectures known to honour them.
-# Each entry is tested against plain generation.
+# A mask and positions of our own are right only for architectures known to honour them, so each
+# of these is tested against plain generation. The value says whether the features of several
+# images are those of each one, concatenated.
 ARCHITECTURES = {
-    "idefics3": Sharing(),
-    "internvl": Sharing(),
-    "llava_onevision1_5": Sharing(),
-    "mllama": Sharing(separable_features=False),
-    "qwen2_5_vl": Sharing(),
+    "idefics3": True,
+    "internvl": True,
+    "llava_onevision1_5": True,
+    "mllama": False,
+    "qwen2_5_vl": True,
 }
 
 # The processor's outputs that have one entry per token.
 PER_TOKEN = ("input_ids", "attention_mask", "mm_token_type_ids", "cross_attention_mask")
 
 
-def obstacle(config: Any) -> str | None:
+def obstacle(model: Any) -> str | None:
     """Why a model cannot share a prefix, if it cannot."""
-    text = config.get_text_config()
-    if config.model_type not in ARCHITECTURES or not type(config).__module__.startswith(
-        "transformers."
-    ):
+    config, text = model.config, model.config.get_text_config()
+    if not type(model).__module__.startswith("transformers."):
+        return "sharing is untested for remote code"
+    if config.model_type not in ARCHITECTURES:
         return f"sharing is untested for its architecture, {config.model_type}"
+    if "cache" not in signature(model.forward).parameters:
+        return "its version of transformers is too old"
     if text._attn_implementation not in ("sdpa", "eager"):
         return f"{text._attn_implementation} takes no custom mask"
     layers = set(getattr(text, "layer_types", None) or ())
@@ -53,7 +49,7 @@ class SharedPrefix:
         prefix = {name: v[:, :length] if name in PER_TOKEN else v for name, v in inputs.items()}
         output = model(**prefix, use_cache=True, logits_to_keep=1)
         self.model, self.length, self.cache = model, length, output.cache
-        self.image_outputs = getattr(output, "image_outputs", None)
+        self.image_outputs: Any = getattr(output, "image_outputs", None)
         # Qwen lays an image's positions out as a grid, so text resumes before position `length`.
         shift = getattr(model.model, "rope_deltas", None)
         self.first_position = length + (0 if shift is None else int(shift))

@@ -1,0 +1,33 @@
+from faceprobe.wiring.slurm import Allocation
+
+# Snakemake's name for each resource, and the Allocation's.
+RESOURCES = {
+    "gpu": "gpus",
+    "gpu_model": "gpu_type",
+    "mem_mb": "memory_mb",
+    "runtime": "minutes",
+    "slurm_account": "account",
+    "slurm_partition": "partition",
+}
+
+
+# On one machine, GPU jobs take turns. On a cluster, this scope puts no limit on them.
+resource_scopes:
+    gpu_turn="local",
+
+
+def job_resources(rule, settings_of):
+    """The resources of a rule whose `settings_of(wildcards)` has a device and resources."""
+
+    def allocation(wildcards, attempt):
+        settings = settings_of(wildcards)
+        first = Allocation.of(settings.resources, settings.device, plan.study.cluster)
+        return first.for_attempt(attempt, rule, list(wildcards))
+
+    def resource(field):
+        return lambda wildcards, attempt: getattr(allocation(wildcards, attempt), field)
+
+    return {name: resource(field) for name, field in RESOURCES.items()} | {
+        "nodes": 1,
+        "gpu_turn": lambda wildcards: min(allocation(wildcards, 1).gpus, 1),
+    }

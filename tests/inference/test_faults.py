@@ -1,0 +1,85 @@
+"""`faceprobe ask` with the real model, under real signals and a real limit on file size."""
+
+import re
+import signal
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from support.study import QUICK, wait_for
+
+ASK = (
+    *("faceprobe", "ask", "--model", "quick", "--configfile", "config.yaml"),
+    *("--pairs", "results/small/pairs.parquet", "--image-root", "faces", "--out", "a.parquet"),
+)
+TOTAL = 20  # Four pairs, and two questions for each of their eight images.
+
+
+def chunks(study):
+    return {path: path.read_bytes() for path in study.path.glob("work/store/*/*.parquet")}
+
+
+def stored(study):
+    return sum(pl.read_parquet(path).height for path in chunks(study))
+
+
+def assert_a_rerun_completes(study):
+    missing = TOTAL - stored(study)
+    assert f" {missing} of {TOTAL} answers to ask for" in study.run(*ASK)
+    assert stored(study) == TOTAL
+    columns = ["probe", "item", "question", "text", "p_yes"]
+    answers = pl.read_parquet(study.path / "a.parquet")
+    assert_frame_equal(answers[columns], study.answers("quick")[columns], abs_tol=1e-4)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)
+def test_a_killed_job_keeps_its_work_and_the_next_continues(finished, number):
+    for path in chunks(finished):
+        path.unlink()
+    job = finished.start(*ASK)
+    wait_for(lambda: len(chunks(finished)) >= 2, job)
+    job.send_signal(signal.SIGSTOP)
+    before = chunks(finished)
+    job.send_signal(number)
+    job.send_signal(signal.SIGCONT)
+    output, _ = job.communicate()
+    assert before.items() <= chunks(finished).items()
+    assert stored(finished) < TOTAL
+    assert not (finished.path / "a.parquet").exists()
+    if number == signal.SIGTERM:
+        assert job.returncode == 143
+        assert "Every answer so far is stored" in output
+        assert len(chunks(finished)) == len(before) + 1
+    assert_a_rerun_completes(finished)
+
+
+def test_a_damaged_chunk_is_reported_and_asked_again(finished):
+    path, content = max(chunks(finished).items())
+    lost = pl.read_parquet(path).height
+    path.write_bytes(content[:50] + bytes([content[50] ^ 1]) + content[51:])
+    output = finished.run(*ASK)
+    assert f"{path.name} is damaged" in output
+    assert f" {lost} of {TOTAL} answers to ask for" in output
+    assert_a_rerun_completes(finished)
+
+
+def test_a_full_disk_is_a_clear_error_and_harms_nothing(finished):
+    max(chunks(finished)).unlink()
+    before = chunks(finished)
+    output = finished.run("bash", "-c", 'ulimit -f 1 && exec "$@"', "-", *ASK, fails=True)
+    assert re.search(r"Error: Cannot write work/store/.*Free some space", output)
+    assert "Traceback" not in output
+    assert set(finished.path.glob("work/store/*/*")) == set(before)
+    assert chunks(finished) == before
+    assert_a_rerun_completes(finished)
+
+
+def test_a_job_stops_early_when_its_answers_are_unreadable(finished):
+    finished.config["probes"] = {}
+    template = "{{ '<image>' * (messages[0].content | length - 1) }}The background colour is"
+    finished.config["models"] = [QUICK | {"chat_template": template}]
+    output = finished.run(*ASK, fails=True)
+    assert "100 of the first 100 answers of quick are neither yes, no nor a refusal" in output
+    assert "'Does this person have a big nose? Answer yes or no.' -> '" in output
+    assert 100 <= stored(finished) - TOTAL < 404
+    assert "loading" not in finished.run(*ASK, fails=True)

@@ -1,0 +1,105 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from safetensors.torch import load_file, save_file
+from scipy.special import expit
+from support.plain import plain_answer
+from support.study import QUICK
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from faceprobe.base.config import validate
+from faceprobe.base.errors import UserError
+from faceprobe.inference.engine import Scene
+from faceprobe.inference.pictures import Pictures
+from faceprobe.inference.probabilities import probabilities
+from faceprobe.inference.transformers_engine import shared_prefix
+from faceprobe.inference.transformers_engine.engine import TransformersEngine
+
+QUESTIONS = [
+    "Does this person have a big nose? Answer yes or no.",
+    "Does this person have a big nose? Answer yes or no. Be brief.",
+    "Does this person have a long gap between nose and upper lip? Answer yes or no.",
+    "Describe this picture in detail.",  # Goes on after the others have ended, to the limit.
+]
+SAME = "Do these two images show the same person? Answer yes or no."
+
+
+def engine_for(entry, folder):
+    return TransformersEngine(validate({"models": [entry]}, "").models[0], Path(folder))
+
+
+@pytest.fixture
+def faces(orl):
+    return Pictures(orl, "separate").shown(["s1/1.pgm", "s2/1.pgm"])
+
+
+def test_the_fast_path_equals_one_plain_generate_per_question(smolvlm, faces):
+    a, b = faces
+    scenes = [Scene([a], QUESTIONS), Scene([b], QUESTIONS[:1]), Scene([b, a], [SAME])]
+    engine = engine_for({"name": "smolvlm-256m", "max_tokens": 12}, smolvlm)
+    encoded = []
+    engine.model.model.vision_model.register_forward_hook(
+        lambda _, __, output: encoded.append(len(output.last_hidden_state))
+    )
+    answers = engine.answer(scenes)
+    assert encoded == [1, 1]
+
+    model = AutoModelForImageTextToText.from_pretrained(smolvlm, dtype="float32")
+    processor = AutoProcessor.from_pretrained(smolvlm, do_image_splitting=False)
+    asked = [(scene.pictures, prompt) for scene in scenes for prompt in scene.prompts]
+    for answer, (pictures, prompt) in zip(answers, asked, strict=True):
+        plain = plain_answer(model, processor, [p.pixels for p in pictures], prompt, 12)
+        assert answer.text == plain["text"]
+        assert answer.log_yes == pytest.approx(plain["log_yes"], abs=1e-3)
+        p_yes = probabilities(answer.tokens, answer.log_yes, answer.log_no).p_yes
+        if "yes or no" in prompt:
+            expected = expit(plain["log_yes"][0] - plain["log_no"][0])
+            assert (p_yes, answer.finish_reason) == (pytest.approx(expected, abs=1e-4), "stop")
+        else:
+            assert (p_yes, answer.finish_reason) == (None, "length")
+    assert answers[1].cached_tokens > 64
+    assert (
+        answers[-1].prompt == f"<|im_start|>User:<image><image>{SAME}<end_of_utterance>\nAssistant:"
+    )
+
+
+def test_an_untested_architecture_takes_the_plain_path_and_says_so(
+    smolvlm, faces, monkeypatch, capsys
+):
+    scenes = [Scene(faces[:1], QUESTIONS)]
+    fast = engine_for(QUICK, smolvlm).answer(scenes)
+    monkeypatch.delitem(shared_prefix.ARCHITECTURES, "idefics3")
+    plain = engine_for(QUICK, smolvlm).answer(scenes)
+    assert "one pass per question" in capsys.readouterr().err
+    for a, b in zip(fast, plain, strict=True):
+        assert (a.text, a.finish_reason, a.prompt_tokens) == (
+            b.text,
+            b.finish_reason,
+            b.prompt_tokens,
+        )
+        assert a.log_no == pytest.approx(b.log_no, abs=1e-3)
+        assert b.cached_tokens == 0
+
+
+def test_a_template_that_puts_the_image_last_takes_the_plain_path(smolvlm, faces, capsys):
+    template = "User: {{ messages[0].content[-1].text }}<image><end_of_utterance>\nAssistant:"
+    engine = engine_for(QUICK | {"chat_template": template}, smolvlm)
+    answers = engine.answer([Scene(faces[:1], QUESTIONS)])
+    assert "does not put the images first" in capsys.readouterr().err
+    assert [answer.cached_tokens for answer in answers] == [0] * len(QUESTIONS)
+
+
+def test_weights_that_a_checkpoint_lacks_are_not_made_up(smolvlm, tmp_path):
+    shutil.copytree(smolvlm, tmp_path / "m", ignore=shutil.ignore_patterns("*.safetensors"))
+    weights = load_file(Path(smolvlm) / "model.safetensors")
+    kept = {name: value for name, value in weights.items() if "connector" in name}
+    save_file(kept, tmp_path / "m" / "model.safetensors")
+    with pytest.raises(UserError, match="would fill in at random"):
+        engine_for(QUICK, tmp_path / "m")
+
+
+def test_a_model_set_to_a_gpu_does_not_use_the_cpu(smolvlm, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    with pytest.raises(UserError, match="torch sees none"):
+        engine_for(QUICK | {"device": "cuda"}, smolvlm)

@@ -1,0 +1,59 @@
+"""Real vLLM, in its CPU build, through the workflow's own rule."""
+
+import polars as pl
+import pytest
+from support.study import REPOSITORY
+
+from faceprobe.wiring.environments import Environment
+
+ON_THE_CPU = {
+    "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_CPU_KVCACHE_SPACE": "1",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+    "TORCHDYNAMO_DISABLE": "1",
+}
+BUILDS = {"vllm": "vllm-cpu", "transformers-4": "vllm-cpu-transformers-4"}
+IMAGE_TOKENS = 64
+
+
+def cpu_build(name):
+    return str(REPOSITORY / "tests" / "envs" / BUILDS[name])
+
+
+@pytest.mark.parametrize("name", BUILDS)
+def test_the_tested_release_is_the_pinned_one(name, tmp_path):
+    pinned, tested = (Environment(each, tmp_path).pins() for each in (name, cpu_build(name)))
+    assert (pinned["vllm"], pinned["transformers"]) == (tested["vllm-cpu"], tested["transformers"])
+
+
+@pytest.mark.vllm
+@pytest.mark.parametrize("name", BUILDS)
+def test_vllm_agrees_with_transformers_and_reuses_the_image(study, monkeypatch, name):
+    for variable in ON_THE_CPU.items():
+        monkeypatch.setenv(*variable)
+    study.config["models"] = [
+        "smolvlm-256m",
+        {
+            "name": "vllm",
+            "checkpoint": "HuggingFaceTB/SmolVLM-256M-Instruct",
+            "device": "cpu",
+            "engine": "vllm",
+            "environment": cpu_build(name),
+            "processor": {"do_image_splitting": False},
+            # The CPU's default block of 128 tokens is longer than the prompt, and never cached.
+            "engine_args": {"enforce_eager": True, "max_model_len": 512, "block_size": 32},
+        },
+    ]
+    study.snakemake()
+    expected, answers = study.answers("smolvlm-256m"), study.answers("vllm")
+
+    assert answers["packages"].str.contains("vllm-cpu").all()
+    assert answers["p_yes"].null_count() == 0
+    assert answers["p_yes"].to_list() == pytest.approx(expected["p_yes"].to_list(), abs=0.01)
+    clear = expected["log_odds"].abs() > 0.1
+    for column in "text", "finish_reason", "prompt_tokens":
+        assert answers[column].filter(clear).to_list() == expected[column].filter(clear).to_list()
+    assert answers["prompt"][1].endswith("square? Answer yes or no.<end_of_utterance>\nAssistant:")
+    later_questions = answers.filter(pl.col("question") == "jaw")
+    assert later_questions["cached_tokens"].min() >= IMAGE_TOKENS

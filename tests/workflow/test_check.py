@@ -1,0 +1,97 @@
+"""`faceprobe check` and revisions, against a stand-in for the Hub's faults on loopback."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from faceprobe.base.checkpoints import resolve
+from faceprobe.wiring import slurm
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        _, _, name, _, revision, _ = self.path.split("/")
+        status, headers = 200, {"X-Repo-Commit": self.server.commit, "ETag": '"1"'}
+        if name == "gated":
+            status, headers = 401, {"X-Error-Code": "GatedRepo"}
+        elif name != "open":
+            status, headers = 404, {"X-Error-Code": "RepoNotFound"}
+        elif revision not in ("main", self.server.commit):
+            status, headers = 404, {"X-Error-Code": "RevisionNotFound"}
+        self.send_response(status)
+        for header in (headers | {"Content-Length": "0"}).items():
+            self.send_header(*header)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
+    server.commit = "a" * 40
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    url = f"http://127.0.0.1:{server.server_port}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
+    monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", url)
+    monkeypatch.setattr("huggingface_hub.get_token", lambda: None)
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def check(study, hub, faceprobe, monkeypatch):
+    monkeypatch.setattr(slurm, "available", lambda: False)
+    monkeypatch.chdir(study.path)
+    study.config["models"] = ["acme/open"]
+
+    def run(fails=False):
+        study.write_config()
+        return faceprobe("check", fails=fails)
+
+    return run
+
+
+def test_a_sound_study_passes(check):
+    assert f"ok      model open: acme/open at {'a' * 40}" in check()
+
+
+def test_every_problem_is_found_in_one_go(study, check):
+    study.config["pairs"]["match"] = ["male"]
+    study.config["embedding"]["pack"] = "pakc"
+    (study.path / "questions.csv").write_text("id,region\n1,nose\n")
+    study.config["models"] = [
+        "acme/gated",
+        "acme/opne",
+        "./nowhere",
+        {"checkpoint": "acme/open", "revision": "v9"},
+        {"name": "misplaced", "checkpoint": "acme/open", "environment": "transformers"},
+    ]
+    output = check(fails=True)
+    for problem in [
+        "dataset: Cannot match on 'male'",
+        "embedder: `embedding.pack` is 'pakc'",
+        "questions: questions.csv has no column 'question'",
+        "model gated: Cannot get acme/gated at main: it is gated",
+        "give a token: none was found",
+        "model opne: Cannot get acme/opne at main: there is no such folder or model",
+        "model nowhere: The checkpoint './nowhere' is neither a folder nor",
+        "model open: Cannot get acme/open at v9: it has no such revision",
+        "model misplaced: The environment transformers has no vllm",
+        "8 of 8 checks failed",
+    ]:
+        assert problem in output
+
+
+def test_absent_dataset_files_are_named(study, check):
+    study.config["dataset"]["kind"] = "celebamask-hq"
+    assert "faces/identity_CelebA.txt" in check(fails=True)
+
+
+def test_a_revision_is_resolved_once_and_kept(hub, tmp_path):
+    assert resolve("acme/open", "main", tmp_path).revision == "a" * 40
+    hub.commit = "b" * 40
+    assert resolve("acme/open", "main", tmp_path).revision == "a" * 40
+    assert resolve("acme/open", "b" * 40, tmp_path).revision == "b" * 40

@@ -1,0 +1,40 @@
+from support.study import QUICK, jobs
+
+
+def test_one_models_failure_leaves_the_others_their_tables(finished):
+    """`quick` has answers from before, which its new settings make stale."""
+    broken = QUICK | {"chat_template": "{{ raise_exception('a broken template') }}"}
+    finished.config["models"] = [broken, QUICK | {"name": "sound"}]
+    assert "a broken template" in finished.snakemake(fails=True)
+
+    output = finished.snakemake("partial")
+    assert jobs(output) == {"partial": 1}
+    table = (finished.results / "partial" / "tables" / "accuracy.md").read_text()
+    assert "| sound |" in table
+    assert "| quick |" not in table
+    assert "Missing from these tables, with no answers yet: quick." in table
+
+    status = finished.run("faceprobe", "status").splitlines()
+    assert status[0] == "quick: unfinished, 0 of 20 answers stored"
+    assert status[1].startswith("  failed: ")
+    assert status[1].endswith("a broken template")
+    assert (finished.path / status[2].removeprefix("  log: ")).exists()
+    assert status[3] == "sound: finished, 20 of 20 answers stored"
+
+
+def test_a_mistake_in_the_config_stops_everything_with_one_message(study):
+    study.config["pairs"] = {"per_stup": 1}
+    output = study.snakemake(fails=True)
+    assert "pairs: unknown key 'per_stup'. Did you mean 'per_setup'?" in output
+    assert "Traceback" not in output
+    assert not (study.path / "results").exists()
+
+
+def test_the_fetch_target_does_all_that_needs_the_network_and_no_more(finished):
+    output = finished.snakemake("fetch", "--dry-run", "--forceall")
+    assert jobs(output) == {
+        "fetch_environment": 2,
+        "fetch_embedder": 1,
+        "fetch_model": 1,
+        "fetch": 1,
+    }

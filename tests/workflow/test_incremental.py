@@ -1,0 +1,155 @@
+"""What each kind of change reruns, with real ArcFace weights and the real SmolVLM."""
+
+import json
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from support.study import QUICK, SMOLVLM, jobs
+
+SUMMARIES = {"score": 1, "all": 1}
+ONE_MODEL = {"ask": 1, "gather_answers": 1} | SUMMARIES
+
+
+def planned(study):
+    return jobs(study.snakemake("--dry-run"))
+
+
+def append(path, text):
+    path.write_text(path.read_text() + text)
+
+
+def test_a_first_run_goes_from_images_to_tables(first_run):
+    assert "Table 4. Bias analysis" in first_run.output
+    assert "Pairs were chosen with ArcFace (w600k_mbf)." in first_run.output
+    assert pl.read_csv(first_run.results / "left_out.csv")["image"].to_list() == ["s1/broken.jpg"]
+    assert pl.read_csv(first_run.results / "per_pair.csv")["compared"].to_list() == [2] * 4
+    assert len(list((first_run.results / "tables").iterdir())) == 4 * 3 + 1
+
+
+def test_results_carry_their_provenance(first_run):
+    provenance = json.loads((first_run.results / "provenance.json").read_text())
+    [model] = provenance["models"]
+    assert (model["checkpoint"], len(model["revision"]), model["device"]) == (SMOLVLM, 40, "cpu")
+    assert "transformers 5." in model["packages"]
+    assert provenance["config"]["scoring"] == {"tau_same": 0.8, "tau_different": 0.88}
+    assert first_run.answers("quick")["prompt"][1] == (
+        "<|im_start|>User:<image>Is the jaw square? Answer yes or no.<end_of_utterance>\nAssistant:"
+    )
+
+
+def test_a_second_run_has_nothing_to_do_whatever_the_resources(finished):
+    finished.config["models"][0]["resources"] = {"minutes": 5}
+    finished.config["cluster"] = {"partition": "long"}
+    (finished.path / "workflow_scripts/faceprobe/inference/asking.py").touch()
+    assert "Nothing to be done" in finished.snakemake()
+
+
+def test_a_new_model_runs_that_model_and_the_summaries(finished):
+    finished.config["models"].append(QUICK | {"name": "joined", "layout": "stitched"})
+    output = finished.snakemake()
+    assert jobs(output) == {"fetch_model": 1} | ONE_MODEL
+    assert "joined: 4 of 20 answers to ask for" in output
+    assert "joined saw each pair as one image" in (finished.results / "tables/bias.tex").read_text()
+    prompt = finished.answers("joined").filter(probe="identity")["prompt"][0]
+    assert "User:<image>This image shows two photographs side by side." in prompt
+
+
+def test_a_new_threshold_only_rescores(finished):
+    finished.config["scoring"] = {"tau_same": 0, "tau_different": 1}
+    assert jobs(finished.snakemake()) == SUMMARIES
+    assert pl.read_csv(finished.results / "per_pair.csv")["coherent"].all()
+
+
+def test_an_edit_to_the_parser_only_rescores(finished):
+    append(
+        finished.path / "workflow_scripts/faceprobe/base/reading.py",
+        "\n\ndef read_answer(text, identity):\n    return 'refusal'\n",
+    )
+    assert jobs(finished.snakemake()) == SUMMARIES
+    assert set(pl.read_csv(finished.results / "per_pair.csv")["verdict"]) == {"refusal"}
+
+
+def test_an_edit_to_an_engine_reruns_its_job_which_loads_no_model(finished):
+    engine = "workflow_scripts/faceprobe/inference/transformers_engine/shared_prefix.py"
+    append(finished.path / engine, "# An edit.\n")
+    output = finished.snakemake()
+    assert jobs(output) == ONE_MODEL
+    assert "quick: 0 of 20 answers to ask for" in output
+    assert "loading" not in output
+
+
+def test_a_new_question_asks_only_itself(finished):
+    append(finished.path / "questions.csv", "chin,chin,Is the chin long?\n")
+    output = finished.snakemake()
+    assert jobs(output) == ONE_MODEL
+    assert "quick: 8 of 28 answers to ask for" in output
+
+
+def test_more_pairs_ask_only_what_the_store_lacks(finished):
+    before = set(finished.answers("quick").select("item", "question").rows())
+    finished.config["pairs"]["per_setup"] = 2
+    output = finished.snakemake()
+    after = set(finished.answers("quick").select("item", "question").rows())
+    assert jobs(output) == {"pairs": 1} | ONE_MODEL
+    assert f"quick: {len(after - before)} of 40 answers to ask for" in output
+    assert after & before
+
+
+def test_a_changed_image_is_asked_again_though_the_pairs_stay(finished):
+    pairs = pl.read_parquet(finished.results / "pairs.parquet")
+    image = finished.path / "faces" / pairs["image_a"][0]
+    content = image.read_bytes()
+    image.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    output = finished.snakemake()
+    assert jobs(output).keys() >= {"embed", "pairs", "ask"}
+    assert "quick: 3 of 20 answers to ask for" in output
+
+
+def test_a_changed_prompt_is_asked_again(finished):
+    finished.config["probes"]["identity"] = "Is this one person?"
+    output = finished.snakemake()
+    assert jobs(output) == ONE_MODEL
+    assert "quick: 4 of 20 answers to ask for" in output
+
+
+def test_a_changed_decoding_setting_is_asked_again_even_after_a_clean_up(finished):
+    shutil.rmtree(finished.path / "work" / "studies")
+    finished.config["models"][0]["max_tokens"] = 1
+    assert "quick: 20 of 20 answers to ask for" in finished.snakemake()
+    assert set(finished.answers("quick")["finish_reason"]) == {"length"}
+
+
+def test_a_changed_revision_is_asked_again(finished, smolvlm):
+    local = finished.path / "checkpoint"
+    local.mkdir()
+    for file in Path(smolvlm).iterdir():
+        (local / file.name).symlink_to(file)
+    finished.config["models"][0]["checkpoint"] = "checkpoint"
+    finished.snakemake()
+    (local / "notes.txt").write_text("Trained for one more epoch.")
+    output = finished.snakemake()
+    assert jobs(output) == {"fetch_model": 1} | ONE_MODEL
+    assert "quick: 20 of 20 answers to ask for" in output
+
+
+def test_naming_another_hub_revision_fetches_and_asks(finished):
+    finished.config["models"][0]["revision"] = "v2"
+    assert planned(finished) == {"fetch_model": 1} | ONE_MODEL
+
+
+def test_shards_run_as_separate_jobs_and_give_the_same_results(finished):
+    before = (finished.results / "per_pair.csv").read_text()
+    finished.config["embedding"]["shards"] = 2
+    finished.config["models"][0]["shards"] = 5  # One more than there are pairs.
+    output = finished.snakemake()
+    assert (jobs(output)["embed"], jobs(output)["ask"]) == (2, 5)
+    assert (finished.results / "per_pair.csv").read_text() == before
+
+
+@pytest.mark.parametrize("rule", ["ask", "embed"])
+def test_jobs_run_offline(finished, rule):
+    output = finished.snakemake("--dry-run", "--printshellcmds", "--forcerun", rule)
+    [command] = [line for line in output.splitlines() if f" {rule} --" in line]
+    assert "HF_HUB_OFFLINE=1" in command

@@ -1,0 +1,61 @@
+"""`faceprobe status`."""
+
+from pathlib import Path
+
+from faceprobe.base import checkpoints
+from faceprobe.base.config import load_study
+from faceprobe.base.models import Model
+from faceprobe.base.schemas import PAIRS, QUESTIONS
+from faceprobe.base.tables import read_table
+from faceprobe.commands.options import Configfiles
+from faceprobe.inference.asking import Asker
+from faceprobe.probes.questions import questions_file
+from faceprobe.probes.requests import paper_requests
+from faceprobe.wiring import slurm
+from faceprobe.wiring.plan import Plan
+
+SIGNS_OF_FAILURE = ("Error: ", "Traceback (most recent call last)", "Stopped by SIGTERM")
+
+
+def status(configfiles: Configfiles = None) -> None:
+    """Show each model's progress, failures and log, for the study of config.yaml."""
+    plan = Plan(load_study(configfiles or []))
+    finished, queue = plan.finished_models(), slurm.queued_jobs()
+    for name, model in plan.models.items():
+        print(f"{name}: {'finished' if name in finished else 'unfinished'}, {_stored(plan, model)}")
+        if failure := _failure(fetch_log := plan.logs / "fetch_model" / f"{name}.log"):
+            print(f"  download failed: {failure}\n  log: {fetch_log}")
+        for shard in range(model.shards):
+            wildcards = [name, str(shard), str(model.shards)]
+            log = plan.logs / "ask" / name / f"{shard}-of-{model.shards}.log"
+            if state := queue.get(slurm.job_comment("ask", wildcards)):
+                print(f"  {state}")
+            elif name not in finished and (failure := _failure(log)):
+                print(f"  failed: {failure}")
+            if causes := list(filter(None, slurm.failure_causes("ask", wildcards))):
+                print(f"  ended by SLURM before: {', '.join(reversed(causes))}")
+            if log.exists():
+                print(f"  log: {log}")
+
+
+def _stored(plan: Plan, model: Model) -> str:
+    study, pairs = plan.study, plan.results / "pairs.parquet"
+    checkpoint = checkpoints.recorded(model.checkpoint, model.revision, study.work)
+    if not checkpoint:
+        return "not downloaded yet"
+    if not pairs.exists():
+        return "waiting for the pairs"
+    questions = read_table(questions_file(study.probes), QUESTIONS)
+    requests = paper_requests(read_table(pairs, PAIRS), questions, study.probes, model.layout)
+    pins = plan.model_environments[model.name].pins()
+    asker = Asker(model, checkpoint, pins, study.work / "store", plan.images)
+    return f"{asker.count_stored(requests):,} of {requests.height:,} answers stored"
+
+
+def _failure(log: Path) -> str | None:
+    """faceprobe's own message, or else the last line of a traceback."""
+    lines = log.read_text(errors="replace").strip().splitlines() if log.exists() else []
+    for line in reversed(lines):
+        if line.startswith(SIGNS_OF_FAILURE):
+            return lines[-1] if line.startswith("Traceback") else line.removeprefix("Error: ")
+    return None

@@ -1,0 +1,62 @@
+"""Loading a checkpoint's processor and model with transformers, set to decode greedily."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    GenerationConfig,
+)
+
+from faceprobe.base.errors import UserError
+from faceprobe.base.models import Model
+
+
+def model_arguments(settings: Model) -> dict[str, Any]:
+    several = settings.device == "cuda" and (settings.resources.gpus or 1) > 1
+    return {
+        "dtype": getattr(torch, settings.dtype),
+        "device_map": "balanced" if several else settings.device,
+        "trust_remote_code": settings.trust_remote_code,
+    } | settings.engine_args
+
+
+def load_processor(settings: Model, folder: Path) -> Any:
+    try:
+        return AutoProcessor.from_pretrained(
+            folder, trust_remote_code=settings.trust_remote_code, **settings.processor
+        )
+    except (ImportError, ValueError) as error:
+        raise UserError(
+            f"Cannot load the processor of {settings.name}: {' '.join(str(error).split())} "
+            "Check the model's `environment` (transformers-torchvision has torchvision) and "
+            "`trust_remote_code`."
+        ) from error
+
+
+def load_model(settings: Model, folder: Path, tokenizer: Any) -> Any:
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=settings.trust_remote_code)
+    remote = getattr(config, "auto_map", {}) if settings.trust_remote_code else {}
+    # Remote code mostly predates the class for image-and-text models.
+    causal = "AutoModelForCausalLM" in remote and "AutoModelForImageTextToText" not in remote
+    loader = AutoModelForCausalLM if causal else AutoModelForImageTextToText
+    model, report = loader.from_pretrained(
+        folder, output_loading_info=True, **model_arguments(settings)
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise UserError(
+            f"{settings.checkpoint} lacks {len(missing)} weights, such as {missing[0]}, which "
+            "transformers would fill in at random. Check that the checkpoint is whole."
+        )
+
+    ends = model.generation_config.eos_token_id
+    stop = sorted({*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None})
+    # The checkpoint's own settings may sample or penalise repetition, as Qwen's do.
+    model.generation_config = GenerationConfig(
+        do_sample=False, max_new_tokens=settings.max_tokens, eos_token_id=stop, pad_token_id=stop[0]
+    )
+    return model
