@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv --quiet
 INSTALL := $(UV) pip install --python .venv --constraints requirements.txt
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 COMPILE := $(UV) pip compile --no-header --no-annotate --python-version 3.11
 
 # uv ignores pip's variables, which are how most clusters name their mirror.
@@ -12,7 +13,7 @@ ifdef PIP_FIND_LINKS
 export UV_FIND_LINKS ?= $(shell echo $(PIP_FIND_LINKS) | tr ' ' ,)
 endif
 
-.PHONY: env demo test test-vllm test-architectures test-slurm test-envs lint pins
+.PHONY: env demo test test-wheel test-vllm test-architectures test-slurm test-envs lint pins
 
 env: .venv/.ready
 
@@ -20,11 +21,11 @@ demo: env
 	$(BIN)/snakemake --cores all --quiet rules host --configfile studies/demo.yaml
 
 test: .venv/.ready-to-test
-	$(BIN)/pytest
+	$(PYTEST)
 
 # CONTRIBUTING.md says what each of these needs.
-test-vllm test-architectures test-slurm test-envs: test-%: .venv/.ready-to-test
-	$(BIN)/pytest -m $*
+test-wheel test-vllm test-architectures test-slurm test-envs: test-%: .venv/.ready-to-test
+	$(PYTEST) -m $*
 
 lint: .venv/.ready-to-test
 	$(BIN)/ruff check

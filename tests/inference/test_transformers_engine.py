@@ -68,9 +68,9 @@ def test_an_untested_architecture_takes_the_plain_path_and_says_so(
     smolvlm, faces, monkeypatch, capsys
 ):
     scenes = [Scene(faces[:1], QUESTIONS)]
-    fast = engine_for(QUICK, smolvlm).answer(scenes)
+    fast = engine_for(QUICK | {"max_tokens": 4}, smolvlm).answer(scenes)
     monkeypatch.delitem(shared_prefix.ARCHITECTURES, "idefics3")
-    plain = engine_for(QUICK, smolvlm).answer(scenes)
+    plain = engine_for(QUICK | {"max_tokens": 4}, smolvlm).answer(scenes)
     assert "one pass per question" in capsys.readouterr().err
     for a, b in zip(fast, plain, strict=True):
         assert (a.text, a.finish_reason, a.prompt_tokens) == (

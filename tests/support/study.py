@@ -25,19 +25,19 @@ jaw,jaw,Is the jaw square?
 """
 
 
-# The real SmolVLM on 128 px images, for tests of the machinery around it: a tenth of the work.
+# The real SmolVLM on 128 px images and one token, for tests of the machinery around it.
 QUICK = {
     "name": "quick",
     "checkpoint": SMOLVLM,
     "device": "cpu",
-    "max_tokens": 4,
+    "max_tokens": 1,
     "processor": {
         "do_image_splitting": False,
         "size": {"longest_edge": 128},
         "max_image_size": {"longest_edge": 128},
         "image_seq_len": 4,
     },
-    "resources": {"cpus": 2, "memory_gb": 4},
+    "resources": {"cpus": 1, "memory_gb": 4},
 }
 
 
@@ -63,7 +63,7 @@ class StudyFolder:
             "embedding": {
                 "pack": str(pack),
                 "device": "cpu",
-                "resources": {"cpus": 2, "memory_gb": 2},
+                "resources": {"cpus": 1, "memory_gb": 2},
             },
             "pairs": {"per_setup": 1},
             "probes": {"questions": "questions.csv"},
@@ -102,7 +102,7 @@ class StudyFolder:
         return output
 
     def snakemake(self, *arguments, fails=False):
-        return self.run("snakemake", *arguments, "--cores", "2", fails=fails)
+        return self.run("snakemake", *arguments, "--cores", "1", fails=fails)
 
     def answers(self, model):
         return pl.read_parquet(self.results / "answers" / f"{model}.parquet")

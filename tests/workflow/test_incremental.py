@@ -1,6 +1,7 @@
 """What each kind of change reruns, with real ArcFace weights and the real SmolVLM."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def test_a_first_run_goes_from_images_to_tables(first_run):
     assert "Pairs were chosen with ArcFace (w600k_mbf)." in first_run.output
     assert pl.read_csv(first_run.results / "left_out.csv")["image"].to_list() == ["s1/broken.jpg"]
     assert pl.read_csv(first_run.results / "per_pair.csv")["compared"].to_list() == [2] * 4
-    assert len(list((first_run.results / "tables").iterdir())) == 4 * 3 + 1
+    assert len(list((first_run.results / "tables").glob("[a-z]*"))) == 4 * 3 + 1
 
 
 def test_results_carry_their_provenance(first_run):
@@ -116,9 +117,9 @@ def test_a_changed_prompt_is_asked_again(finished):
 
 def test_a_changed_decoding_setting_is_asked_again_even_after_a_clean_up(finished):
     shutil.rmtree(finished.path / "work" / "studies")
-    finished.config["models"][0]["max_tokens"] = 1
+    finished.config["models"][0]["max_tokens"] = 2
     assert "quick: 20 of 20 answers to ask for" in finished.snakemake()
-    assert set(finished.answers("quick")["finish_reason"]) == {"length"}
+    assert finished.answers("quick")["text"].str.ends_with(".").all()
 
 
 def test_a_changed_revision_is_asked_again(finished, smolvlm):
@@ -127,11 +128,11 @@ def test_a_changed_revision_is_asked_again(finished, smolvlm):
     for file in Path(smolvlm).iterdir():
         (local / file.name).symlink_to(file)
     finished.config["models"][0]["checkpoint"] = "checkpoint"
-    finished.snakemake()
+    assert "quick: 20 of 20 answers to ask for" in finished.snakemake()
     (local / "notes.txt").write_text("Trained for one more epoch.")
-    output = finished.snakemake()
-    assert jobs(output) == {"fetch_model": 1} | ONE_MODEL
-    assert "quick: 20 of 20 answers to ask for" in output
+    assert planned(finished) == {"fetch_model": 1} | ONE_MODEL
+    finished.snakemake("fetch")
+    assert "quick: unfinished, 0 of 20 answers stored" in finished.run("faceprobe", "status")
 
 
 def test_naming_another_hub_revision_fetches_and_asks(finished):
@@ -151,5 +152,4 @@ def test_shards_run_as_separate_jobs_and_give_the_same_results(finished):
 @pytest.mark.parametrize("rule", ["ask", "embed"])
 def test_jobs_run_offline(finished, rule):
     output = finished.snakemake("--dry-run", "--printshellcmds", "--forcerun", rule)
-    [command] = [line for line in output.splitlines() if f" {rule} --" in line]
-    assert "HF_HUB_OFFLINE=1" in command
+    assert re.search(rf"HF_HUB_OFFLINE=1 .* -m faceprobe (step )?{rule} ", output)

@@ -29,6 +29,13 @@ def llm_arguments(model: Model, folder: Path) -> dict[str, Any]:
     } | model.engine_args
 
 
+def sampling_parameters(model: Model, reported: list[int]) -> Any:
+    """`logprobs` stays unset: beside `logprob_token_ids`, it makes vLLM report -inf."""
+    return SamplingParams(
+        temperature=0, max_tokens=model.max_tokens, detokenize=False, logprob_token_ids=reported
+    )
+
+
 class VllmEngine:
     def __init__(self, model: Model, folder: Path) -> None:
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
@@ -41,11 +48,7 @@ class VllmEngine:
         self.device = torch.cuda.get_device_name() if model.device == "cuda" else "cpu"
         self.tokenizer = self.llm.get_tokenizer()
         self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))
-        self.sampling = SamplingParams(
-            temperature=0,
-            max_tokens=model.max_tokens,
-            logprob_token_ids=self.yes + self.no,
-        )
+        self.sampling = sampling_parameters(model, self.yes + self.no)
 
     def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
         conversations = []

@@ -33,7 +33,9 @@ class Environment:
         if not self.files.keys() >= {".in", ".txt"}:
             known = sorted(path.stem for path in (WORKFLOW / "envs").glob("*.txt"))
             raise UserError(f"There is no environment {name!r}. {suggestion(name, known)}")
-        self.digest = digest([re.sub("#.*", "", f.read_text()).split() for f in self.files.values()])
+        self.digest = digest(
+            [re.sub("#.*", "", f.read_text()).split() for f in self.files.values()]
+        )
         python = "py{}.{}".format(*sys.version_info)
         self.folder = work / "envs" / f"{stem.name}-{python}-{self.digest[:12]}"
         self.ready = self.folder / "ready"
@@ -55,7 +57,13 @@ class Environment:
             # uv cuts the value of --constraints at spaces, so the files go by name alone.
             options = [f"{UV_OPTIONS[suffix]}={path.name}" for suffix, path in self.files.items()]
             run_uv(
-                *("pip", "install", "--compile-bytecode", f"--python={self.folder.resolve()}", *options),
+                *(
+                    "pip",
+                    "install",
+                    "--compile-bytecode",
+                    f"--python={self.folder.resolve()}",
+                    *options,
+                ),
                 f"--directory={self.files['.in'].parent}",
                 purpose=purpose,
             )

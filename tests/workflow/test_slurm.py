@@ -1,0 +1,123 @@
+"""`snakemake --profile slurm` on a real SLURM, whose node cannot reach the network."""
+
+import polars as pl
+import pytest
+from support.cluster import running_cluster
+from support.study import QUICK, wait_for
+
+from faceprobe.base.config import Cluster
+from faceprobe.base.settings import Resources
+from faceprobe.wiring import slurm
+
+SNAKEMAKE = ("snakemake", "--profile", "slurm")
+ONE_GPU = {"gpus": 1, "cpus": 1}
+
+
+@pytest.fixture
+def cluster(tmp_path_factory, study):
+    study.config["cluster"] = {"partition": "gpus", "gpu_type": "dummy"}
+    with (study.path / "profiles/slurm/config.yaml").open("a") as profile:
+        profile.write("slurm-init-seconds-before-status-checks: 2\n")
+    with running_cluster(tmp_path_factory.mktemp("slurm")) as cluster:
+        yield cluster
+
+
+def asks(cluster):
+    return [job for job in cluster.jobs() if job["Comment"].startswith("rule_ask")]
+
+
+@pytest.mark.slurm
+def test_a_cancelled_job_is_retried_and_a_new_model_is_one_more_job(study, cluster, tmp_path):
+    login_node = cluster.inside(study.path)
+    study.config["models"] = [{"name": "smolvlm-256m", "resources": ONE_GPU}]
+    study.config["embedding"]["resources"]["gpus"] = 1
+    undisturbed = study.copy(tmp_path / "undisturbed")
+    undisturbed.snakemake()
+    study.snakemake("fetch")
+
+    run = study.start(*login_node, *SNAKEMAKE)
+    wait_for(lambda: list(study.path.glob("work/store/*/*.parquet")), run)
+    [first] = asks(cluster)
+    cluster.output("scancel", first["JobId"])
+    wait_for(lambda: len(asks(cluster)) == 2, run)
+    status = study.run(*login_node, "faceprobe", "status")
+    output, _ = run.communicate(timeout=600)
+    assert run.returncode == 0, output
+
+    assert f"as job {asks(cluster)[1]['JobId']}\n  ended by SLURM before: cancelled" in status
+    assert [job["JobState"] for job in cluster.jobs()] == ["COMPLETED", "CANCELLED", "COMPLETED"]
+    for job in cluster.jobs():
+        assert (job["TresPerJob"], job["Partition"]) == ("gres:gpu:dummy:1", "gpus")
+    assert {(job["TimeLimit"], job["MinMemoryNode"]) for job in asks(cluster)} == {
+        ("02:00:00", "6G")
+    }
+    answers, expected = study.answers("smolvlm-256m"), undisturbed.answers("smolvlm-256m")
+    assert answers["item", "question", "text"].equals(expected["item", "question", "text"])
+    assert answers["p_yes"].to_list() == pytest.approx(expected["p_yes"].to_list(), abs=1e-4)
+    assert pl.read_parquet(study.path / "work/store/*/*.parquet").height == answers.height == 20
+    assert (
+        " 20 of 20 answers" not in (study.results / "logs/ask/smolvlm-256m/0-of-1.log").read_text()
+    )
+
+    study.config["models"].append({"name": "smolvlm-500m", "resources": ONE_GPU | {"gpus": 2}})
+    study.snakemake("fetch")
+    output = study.run(*login_node, *SNAKEMAKE)
+    [added] = cluster.jobs()[3:]
+    assert added["Comment"] == "rule_ask_wildcards_smolvlm-500m_0_1"
+    assert (added["TresPerJob"], added["NumNodes"]) == ("gres:gpu:dummy:2", "1")
+    assert "smolvlm-500m" in output.partition("Table 1")[2]
+
+
+@pytest.mark.slurm
+def test_a_job_that_ran_out_of_time_is_retried_with_twice_as_much(study, cluster):
+    study.config["models"] = [QUICK | {"resources": ONE_GPU | {"minutes": 30, "memory_gb": 4}}]
+    study.snakemake("fetch", "pairs")
+    run = study.start(*cluster.inside(study.path), *SNAKEMAKE)
+    [first] = wait_for(lambda: [job for job in asks(cluster) if job["JobState"] == "RUNNING"], run)
+    # SLURM looks for jobs past their limit twice a minute, so the job is held until it has.
+    wait_for((study.results / "logs/ask/quick/0-of-1.log").exists, run)
+    cluster.output("scancel", "--signal=STOP", first["JobId"])
+    cluster.output("scontrol", "update", f"JobId={first['JobId']}", "EndTime=now+2")
+    output, _ = run.communicate(timeout=600)
+    assert run.returncode == 0, output
+    first, second = asks(cluster)
+    assert first["JobState"] == "TIMEOUT"
+    assert (second["TimeLimit"], second["MinMemoryNode"]) == ("01:00:00", "4G")
+
+
+@pytest.mark.slurm
+def test_check_names_a_job_that_slurm_would_refuse(study, cluster):
+    (study.path / "checkpoint").mkdir()
+    (study.path / "checkpoint" / "config.json").touch()
+    model = {"checkpoint": "checkpoint", "resources": ONE_GPU | {"memory_gb": 4}}
+    typo = {"name": "typo", "resources": model["resources"] | {"partition": "gups"}}
+    study.config["models"] = [model, model | typo]
+    output = study.run(*cluster.inside(study.path), "faceprobe", "check", fails=True)
+    assert "ok      job checkpoint" in output
+    assert "invalid partition specified: gups" in output
+    assert "1 of 8 checks failed" in output
+    assert not cluster.jobs()
+
+
+@pytest.mark.parametrize(
+    ("logs", "expected"),
+    [
+        (["slurmstepd: error: Detected 1 oom_kill event in StepId=7.0."], (60, 2048)),
+        (["slurmstepd: error: Detected 1 oom-kill event(s) in StepId=7.batch."], (60, 2048)),
+        (
+            ["*** JOB 7 ON n1 CANCELLED AT 2026-01-01T10:00:00 DUE TO TIME LIMIT ***"] * 2,
+            (240, 1024),
+        ),
+        (["*** JOB 7 ON n1 CANCELLED AT 2026-01-01T10:00:00 DUE TO PREEMPTION ***"], (60, 1024)),
+        (["torch.OutOfMemoryError: CUDA out of memory."], (60, 1024)),
+    ],
+)
+def test_a_retry_grows_only_what_ran_out(tmp_path, monkeypatch, logs, expected):
+    monkeypatch.setattr(slurm, "LOGS", tmp_path)
+    (tmp_path / "rule_ask" / "m").mkdir(parents=True)
+    for job, text in enumerate(logs):
+        (tmp_path / "rule_ask" / "m" / f"{job}.log").write_text(text)
+    first = slurm.Allocation.of(Resources(minutes=60, memory_gb=1), "cuda", Cluster())
+    assert first.for_attempt(1, "ask", ["m"]) == first
+    retry = first.for_attempt(len(logs) + 1, "ask", ["m"])
+    assert (retry.minutes, retry.memory_mb) == expected
