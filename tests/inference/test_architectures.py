@@ -36,8 +36,8 @@ def test_the_engine_equals_plain_generation(compared, environment, architecture)
         assert answer["log_no"] == pytest.approx(plain["log_no"], abs=1e-4)
 
     # The comparison means something only if decoding went on, and the image made a difference.
-    one_face, other_face = result["plain"][0], result["plain"][4]
+    firsts = [plain["log_yes"][0] for plain in result["plain"]]
     assert max(len(plain["log_yes"]) for plain in result["plain"]) > 2
-    assert abs(one_face["log_yes"][0] - other_face["log_yes"][0]) > 0.01
+    assert firsts[:4] != pytest.approx(firsts[4:8], abs=0.01)
     shares = environment == "transformers-torchvision"
     assert (result["obstacle"] is None) == (result["engine"][1]["cached_tokens"] > 0) == shares

@@ -14,7 +14,7 @@ def run_in(name, *arguments):
     path = os.pathsep.join(str(REPOSITORY / folder) for folder in ("workflow_scripts", "tests"))
     result = subprocess.run(
         [environment.folder / "bin" / "python", *arguments],
-        env=os.environ | {"PYTHONPATH": path},
+        env=os.environ | {"PYTHONPATH": path, "USE_TF": "0"},
         capture_output=True,
         text=True,
     )

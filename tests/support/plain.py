@@ -33,6 +33,6 @@ def plain_answer(model, processor, images, prompt, max_tokens, **processor_argum
     for word in "yes", "no":
         forms = [space + case for space in ("", " ") for case in (word, word.title(), word.upper())]
         encoded = [tokenizer.encode(form, add_special_tokens=False) for form in forms]
-        ids = sorted({each[0] for each in encoded if len(each) == 1})
+        ids = sorted({each[0] for each in encoded if len(each) == 1} - {tokenizer.unk_token_id})
         answer[f"log_{word}"] = log_probabilities[:, ids].logsumexp(-1).tolist()
     return answer

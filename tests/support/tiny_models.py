@@ -58,11 +58,13 @@ def parts(image, **named_tokens):
     words = tokenizers.Tokenizer(tokenizers.models.WordLevel(IDS, unk_token="<pad>"))
     words.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     words.add_special_tokens(SPECIAL)
-    tokenizer = hf.PreTrainedTokenizerFast(
+    old = hf.__version__.startswith("4.")  # There, Qwen's processor insists on Qwen's class.
+    tokenizer = (hf.Qwen2TokenizerFast if old else hf.PreTrainedTokenizerFast)(
         tokenizer_object=words,
         bos_token="<begin>",
         eos_token="<end>",
         pad_token="<pad>",
+        unk_token="<pad>",
         extra_special_tokens={"image_token": "<image>", "video_token": "<video>"} | named_tokens,
     )
     template = (
@@ -73,9 +75,9 @@ def parts(image, **named_tokens):
     return {"tokenizer": tokenizer, "chat_template": template}
 
 
-def grid_processor():
+def grid_processor(**images):
     return hf.Qwen2_5_VLProcessor(
-        image_processor=hf.Qwen2VLImageProcessor(),
+        image_processor=hf.Qwen2VLImageProcessor(**images),
         video_processor=hf.Qwen2VLVideoProcessor(),
         **parts("<open><image><close>"),
     )
@@ -91,7 +93,7 @@ def qwen2_5_vl():
 def llava_onevision1_5():
     text = TEXT | {"model_type": "qwen3", "head_dim": 16}
     config = hf.LlavaOnevision15Config(text_config=text, vision_config=GRID_VISION, **GRID_TOKENS)
-    return config, grid_processor()
+    return config, grid_processor(temporal_patch_size=1)
 
 
 def internvl():
@@ -175,6 +177,7 @@ def compare(architecture, folder, faces):
     model.generation_config.repetition_penalty = 2.0  # Greedy decoding must ignore it.
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
+    processor = hf.AutoProcessor.from_pretrained(folder)
     if remote:
         as_remote_code(folder)
 

@@ -79,6 +79,7 @@ class Environment:
             "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
             "PYTHONSAFEPATH": "1",
             "PYTHONUNBUFFERED": "1",
+            "USE_TF": "0",  # transformers 4 would load TensorFlow wherever it finds it.
             # On a full disk, Python leaves cut-off bytecode that breaks every later job.
             "PYTHONDONTWRITEBYTECODE": "1",
         }

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ class TransformersEngine:
         self.obstacle = obstacle(self.model)
         if self.obstacle:
             say(f"{model.name}: one pass per question, which is slower, since {self.obstacle}.")
-        self.features: dict[str, list[Any]] = {}
+        self.features: dict[str, Any] = {}
         self._rendered = cache(self._render)
 
     def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
@@ -96,12 +97,14 @@ class TransformersEngine:
     def _prefill(self, pictures: Sequence[Picture], inputs: Any, length: int) -> SharedPrefix:
         """Pictures that were just shown alone are not encoded again."""
         if all(picture.digest in self.features for picture in pictures):
-            features = [part for picture in pictures for part in self.features[picture.digest]]
+            each = [self.features[picture.digest] for picture in pictures]
+            # By architecture, features are one tensor of tiles or a sequence of tensors.
+            features = torch.cat(each) if torch.is_tensor(each[0]) else list(chain(*each))
             inputs = {name: value for name, value in inputs.items() if name != "pixel_values"}
             inputs["mm_encoder_outputs"] = {"image": BaseModelOutputWithPooling(None, features)}
         prefix = SharedPrefix(self.model, inputs, length)
         if len(pictures) == 1 and ARCHITECTURES[self.model.config.model_type]:
-            self.features[pictures[0].digest] = list(prefix.image_outputs.pooler_output)
+            self.features[pictures[0].digest] = prefix.image_outputs.pooler_output
             self.features = dict(list(self.features.items())[-FEATURES_KEPT:])
         return prefix
 
