@@ -27,11 +27,12 @@ probes:
   questions: null  # the built-in 50, or a CSV of id, region and question
 
 # A known name, a Hugging Face id, a folder, or a mapping: see docs/models.md.
+# `trust_remote_code` lets a checkpoint run its own Python code, which three of these need.
 models:
-  - InternVL3-8B
+  - {name: InternVL3-8B, trust_remote_code: true}
   - Llama-3.2-11B-Vision  # gated; add Llama-3.2-11B-Vision-stitched to let it see both faces
-  - LLaVA-OneVision-1.5-8B
-  - Molmo-7B-O
+  - {name: LLaVA-OneVision-1.5-8B, trust_remote_code: true}
+  - {name: Molmo-7B-O, trust_remote_code: true}
   - Qwen2.5-VL-7B
 
 scoring:

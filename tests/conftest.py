@@ -10,11 +10,14 @@ from faceprobe.base.checkpoints import NOT_NEEDED
 from faceprobe.base.packages import unpacked_wheel
 from faceprobe.commands.cli import main
 from faceprobe.datasets.orl import fetch_orl
+from faceprobe.wiring.environments import Environment
 from support.study import CACHE, SMOLVLM, StudyFolder
 
 
 def pytest_sessionstart():
-    (CACHE / "envs").mkdir(parents=True, exist_ok=True)
+    """Two workers' Snakemakes must not both set out to make the same environment."""
+    for name in "faces-cpu", "transformers":
+        Environment(name, CACHE).build()
 
 
 @pytest.fixture(scope="session")

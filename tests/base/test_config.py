@@ -4,9 +4,9 @@ import pytest
 
 from faceprobe.base.config import Study, load_study, validate
 from faceprobe.base.errors import UserError
-from faceprobe.base.models import Model, catalogue
+from faceprobe.base.models import Model
 from faceprobe.base.settings import Section
-from support.study import REPOSITORY
+from support.study import KNOWN_MODELS, REPOSITORY
 
 
 @pytest.mark.parametrize(
@@ -16,9 +16,12 @@ from support.study import REPOSITORY
         ({"pairs": {"per_stup": 3}}, "pairs: unknown key 'per_stup'. Did you mean 'per_setup'"),
         ({"pairs": {"per_setup": 0}}, "pairs.per_setup: .* but it is 0"),
         ({"scoring": {"tau_same": 80}}, "scoring.tau_same: .* but it is 80"),
+        ({"study": None}, "study: '' becomes a file name"),
         ({"study": "../elsewhere"}, "becomes a file name"),
         ({"models": ["smolvlm-265m"]}, "Did you mean 'smolvlm-256m'"),
         ({"models": [{"name": "a", "checkpont": "b/c"}]}, "Did you mean 'checkpoint'"),
+        ({"models": ["Molmo-7B-O"]}, "allow that with `trust_remote_code: true`"),
+        ({"models": ["someone/Molmo-7B-O"]}, "allow that with `trust_remote_code: true`"),
         ({"models": ["a/m", "b/m"]}, "2 models are named 'm'"),
         ({"models": [{"checkpoint": "a/m", "engine_args": {"dtype": "half"}}]}, "own key 'dtype'"),
     ],
@@ -42,7 +45,7 @@ def test_an_entry_changes_only_what_it_names_of_a_known_model():
 
 
 def test_a_resolved_config_reads_back_unchanged():
-    study = validate({"models": list(catalogue())}, "")
+    study = validate({"models": KNOWN_MODELS}, "")
     assert validate(study.model_dump(mode="json"), "") == study
 
 

@@ -4,9 +4,9 @@ import json
 from functools import cache
 
 import pytest
-from support.environments import run_in
 
 from faceprobe.inference.transformers_engine.shared_prefix import ARCHITECTURES
+from support.environments import run_in
 
 pytestmark = pytest.mark.architectures
 

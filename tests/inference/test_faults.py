@@ -2,10 +2,12 @@
 
 import re
 import signal
+import time
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+
 from support.study import QUICK, wait_for
 
 ASK = (
@@ -38,6 +40,7 @@ def test_a_killed_job_keeps_its_work_and_the_next_continues(finished, number):
         path.unlink()
     job = finished.start(*ASK)
     wait_for(lambda: len(chunks(finished)) >= 2, job)
+    time.sleep(0.05)  # Into the third batch.
     job.send_signal(signal.SIGSTOP)
     before = chunks(finished)
     job.send_signal(number)

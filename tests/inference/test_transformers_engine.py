@@ -4,8 +4,6 @@ from pathlib import Path
 import pytest
 from safetensors.torch import load_file, save_file
 from scipy.special import expit
-from support.plain import plain_answer
-from support.study import QUICK
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from faceprobe.base.config import validate
@@ -15,6 +13,8 @@ from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.probabilities import probabilities
 from faceprobe.inference.transformers_engine import shared_prefix
 from faceprobe.inference.transformers_engine.engine import TransformersEngine
+from support.plain import plain_answer
+from support.study import QUICK
 
 QUESTIONS = [
     "Does this person have a big nose? Answer yes or no.",

@@ -3,9 +3,8 @@
 import os
 import subprocess
 
-from support.study import CACHE, REPOSITORY
-
 from faceprobe.wiring.environments import Environment
+from support.study import CACHE, REPOSITORY
 
 
 def run_in(name, *arguments):

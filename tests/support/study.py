@@ -13,10 +13,17 @@ from pathlib import Path
 import polars as pl
 import yaml
 
+from faceprobe.base.models import catalogue
+
 REPOSITORY = Path(__file__).parents[2]
 CACHE = REPOSITORY / "work" / "tests"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 VARIABLES = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+KNOWN_MODELS = [
+    {"name": name, "trust_remote_code": entry.get("trust_remote_code", False)}
+    for name, entry in catalogue().items()
+]
 
 QUESTIONS = """\
 id,region,question

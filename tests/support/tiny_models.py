@@ -13,18 +13,18 @@ from pathlib import Path
 import tokenizers
 import torch
 import transformers as hf
-from support.plain import plain_answer
 
 from faceprobe.base.config import validate
 from faceprobe.inference.engine import Picture, Scene
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.transformers_engine.engine import TransformersEngine
+from support.plain import plain_answer
 
 QUESTIONS = ["is the nose big ?", "is the nose big or small ?", "is the jaw wide ?", "why ?"]
 SAME = "is the person the same ?"
 MAX_TOKENS = 6
 
-SPECIAL = "<end> <pad> <begin> <image> <video> <open> <close> <|python_tag|>".split()
+SPECIAL = ["<end>", "<pad>", "<begin>", "<image>", "<video>", "<open>", "<close>", "<|python_tag|>"]
 WORDS = sorted({*" ".join([*QUESTIONS, SAME]).split(), "user", "model", "yes", "Yes", "no", "No"})
 IDS = {token: id_ for id_, token in enumerate([*SPECIAL, *WORDS])}
 TEXT = {

@@ -1,10 +1,10 @@
 """Every environment installs, imports its engine, and accepts its models' arguments."""
 
 import pytest
-from support.environments import run_in
 
 from faceprobe.base.config import validate
-from faceprobe.base.models import catalogue
+from support.environments import run_in
+from support.study import KNOWN_MODELS
 
 pytestmark = pytest.mark.envs
 
@@ -12,8 +12,8 @@ MODEL = """
 import sys
 from pathlib import Path
 import faceprobe.commands.cli
-from faceprobe.base.config import Study
-model, folder = Study().model(sys.argv[1]), Path(sys.argv[2])
+from faceprobe.base.config import Model
+model, folder = Model.model_validate_json(sys.argv[1]), Path(sys.argv[2])
 """
 ACCEPTS = {
     # The real classes validate the model's arguments, on the files of a model that is at hand.
@@ -42,10 +42,11 @@ def no_local_wheels(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "model", validate({"models": list(catalogue())}, "").models, ids=lambda model: model.name
+    "model", validate({"models": KNOWN_MODELS}, "").models, ids=lambda model: model.name
 )
 def test_a_known_models_environment_accepts_its_arguments(model, smolvlm):
-    output = run_in(model.environment, "-c", MODEL + ACCEPTS[model.engine], model.name, smolvlm)
+    code = MODEL + ACCEPTS[model.engine]
+    output = run_in(model.environment, "-c", code, model.model_dump_json(), smolvlm)
     assert output.endswith(f"torch.{model.dtype}\n")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+
 from support.study import QUICK, SMOLVLM, jobs
 
 SUMMARIES = {"score": 1, "all": 1}

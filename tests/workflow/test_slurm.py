@@ -2,12 +2,12 @@
 
 import polars as pl
 import pytest
-from support.cluster import running_cluster
-from support.study import QUICK, wait_for
 
 from faceprobe.base.config import Cluster
 from faceprobe.base.settings import Resources
 from faceprobe.wiring import slurm
+from support.cluster import running_cluster
+from support.study import QUICK, wait_for
 
 SNAKEMAKE = ("snakemake", "--profile", "slurm")
 ONE_GPU = {"gpus": 1, "cpus": 1}
@@ -59,30 +59,37 @@ def test_a_cancelled_job_is_retried_and_a_new_model_is_one_more_job(study, clust
         " 20 of 20 answers" not in (study.results / "logs/ask/smolvlm-256m/0-of-1.log").read_text()
     )
 
-    study.config["models"].append({"name": "smolvlm-500m", "resources": ONE_GPU | {"gpus": 2}})
+    study.config["models"].append({"name": "smolvlm-500m", "resources": {"gpus": 2, "cpus": 3}})
     study.snakemake("fetch")
     output = study.run(*login_node, *SNAKEMAKE)
     [added] = cluster.jobs()[3:]
     assert added["Comment"] == "rule_ask_wildcards_smolvlm-500m_0_1"
-    assert (added["TresPerJob"], added["NumNodes"]) == ("gres:gpu:dummy:2", "1")
+    assert (added["TresPerJob"], added["NumNodes"], added["NumCPUs"]) == (
+        "gres:gpu:dummy:2",
+        "1",
+        "3",
+    )
     assert "smolvlm-500m" in output.partition("Table 1")[2]
 
 
 @pytest.mark.slurm
-def test_a_job_that_ran_out_of_time_is_retried_with_twice_as_much(study, cluster):
-    study.config["models"] = [QUICK | {"resources": ONE_GPU | {"minutes": 30, "memory_gb": 4}}]
+def test_shards_run_side_by_side_and_one_that_ran_out_of_time_gets_twice_as_much(study, cluster):
+    study.config["models"] = [
+        QUICK | {"shards": 2, "resources": ONE_GPU | {"minutes": 30, "memory_gb": 4}}
+    ]
     study.snakemake("fetch", "pairs")
     run = study.start(*cluster.inside(study.path), *SNAKEMAKE)
-    [first] = wait_for(lambda: [job for job in asks(cluster) if job["JobState"] == "RUNNING"], run)
+    wait_for(lambda: [job["JobState"] for job in asks(cluster)] == ["RUNNING"] * 2, run)
+    [held] = [job["JobId"] for job in asks(cluster) if job["Comment"].endswith("quick_0_2")]
     # SLURM looks for jobs past their limit twice a minute, so the job is held until it has.
-    wait_for((study.results / "logs/ask/quick/0-of-1.log").exists, run)
-    cluster.output("scancel", "--signal=STOP", first["JobId"])
-    cluster.output("scontrol", "update", f"JobId={first['JobId']}", "EndTime=now+2")
+    wait_for((study.results / "logs/ask/quick/0-of-2.log").exists, run)
+    cluster.output("scancel", "--signal=STOP", held)
+    cluster.output("scontrol", "update", f"JobId={held}", "EndTime=now+2")
     output, _ = run.communicate(timeout=600)
     assert run.returncode == 0, output
-    first, second = asks(cluster)
-    assert first["JobState"] == "TIMEOUT"
-    assert (second["TimeLimit"], second["MinMemoryNode"]) == ("01:00:00", "4G")
+    *first, retry = asks(cluster)
+    assert sorted(job["JobState"] for job in first) == ["COMPLETED", "TIMEOUT"]
+    assert (retry["TimeLimit"], retry["MinMemoryNode"]) == ("01:00:00", "4G")
 
 
 @pytest.mark.slurm

@@ -3,9 +3,9 @@ import subprocess
 import sys
 
 import pytest
-from support.study import REPOSITORY, jobs
 
 from faceprobe.base.packages import run_uv
+from support.study import REPOSITORY, jobs
 
 
 @pytest.mark.wheel

@@ -1,4 +1,5 @@
 # Models that a config may list by name. An entry takes the keys of a model in config.yaml.
+# Here `trust_remote_code` only says that a model needs it: the config must still allow it.
 # docs/models.md says which of these have been run.
 
 smolvlm-256m: &smolvlm

@@ -84,7 +84,7 @@ def _decoded(path: Path) -> str:
     except UnicodeDecodeError as error:
         row = content.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, row {row}: this is not UTF-8. Save it as CSV UTF-8.") from error
-    if "\0" in text[:100]:
+    if "\0" in text[:2]:  # UTF-16 without its byte order mark.
         raise UserError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
     return text
 

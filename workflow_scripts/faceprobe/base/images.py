@@ -22,6 +22,8 @@ def read_image_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise UnreadableImage(path, str(error.strerror)) from error
+    except ValueError as error:  # A name that no file can have.
+        raise UnreadableImage(path, str(error)) from error
 
 
 def decode_image(content: bytes, path: Path) -> Image.Image:

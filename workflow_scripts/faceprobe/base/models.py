@@ -80,6 +80,11 @@ def complete_entry(entry: Any) -> Any:
         return entry
     name = str(entry.get("name") or Path(str(entry.get("checkpoint", ""))).name)
     if name in catalogue():
+        if catalogue()[name].get("trust_remote_code") and "trust_remote_code" not in entry:
+            raise ValueError(
+                f"{name} runs Python code from its checkpoint. In its entry in the config, "
+                "allow that with `trust_remote_code: true`."
+            )
         entry = merged(catalogue()[name], entry)
     elif entry.keys() <= Model.model_fields.keys() - {"checkpoint"}:
         raise ValueError(

@@ -8,7 +8,7 @@ from faceprobe.base.errors import suggestion
 
 
 def _safe_name(value: object) -> str:
-    name = str(value)
+    name = "" if value is None else str(value)
     if not (
         name.isascii() and name[:1].isalnum() and all(c.isalnum() or c in "._+-" for c in name)
     ):

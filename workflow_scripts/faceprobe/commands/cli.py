@@ -1,5 +1,6 @@
 """The `faceprobe` command."""
 
+import io
 import sys
 
 import typer
@@ -39,6 +40,8 @@ for step in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal may not have d′, or a model's name.
     try:
         app(prog_name="faceprobe")
     except UserError as error:

@@ -74,33 +74,31 @@ class Asker:
 
     def _generate(self, requests: pl.DataFrame, watch: Callable[[pl.DataFrame], None]) -> None:
         scenes = requests.with_columns(scene=pl.col("images").list.join("\0")).partition_by("scene")
-        engine = self.engine
-        installed = engine_pins(
-            {d.name.lower().replace("_", "-"): d.version for d in distributions()}
-        )
-        origin = {
-            "packages": ", ".join(f"{name} {version}" for name, version in installed.items()),
-            "device": engine.device,
-        }
+        origin = {"packages": _installed_packages(), "device": self.engine.device}
         progress = Progress(self.model.name, requests.height)
         size = 1
-        while scenes:
-            batch, scenes = scenes[:size], scenes[size:]
-            asked = pl.concat(batch)
-            started = time.monotonic()
-            with _sigterm_deferred():
-                answers = engine.answer([self._scene(scene) for scene in batch])
-                rows = [
-                    {"key": key, **asdict(answer), **origin}
-                    for key, answer in zip(asked["key"], answers, strict=True)
-                ]
-                chunk = pl.DataFrame(rows, schema=CHUNK.columns)
-                self.store.add(chunk)
-            fitting = int(size * BATCH_SECONDS / (time.monotonic() - started))
-            size = max(1, min(fitting, 2 * size, MOST_SCENES_PER_BATCH))
-            progress.advance(asked.height)
-            if scenes:
-                watch(asked.with_columns(chunk["text"]))
+        with _sigterm_deferred() as obey_sigterm:
+            while scenes:
+                batch, scenes = scenes[:size], scenes[size:]
+                started = time.monotonic()
+                answers = self._answer_and_store(batch, origin)
+                obey_sigterm()
+                fitting = int(size * BATCH_SECONDS / (time.monotonic() - started))
+                size = max(1, min(fitting, 2 * size, MOST_SCENES_PER_BATCH))
+                progress.advance(answers.height)
+                if scenes:
+                    watch(answers)
+
+    def _answer_and_store(self, batch: list[pl.DataFrame], origin: dict[str, str]) -> pl.DataFrame:
+        asked = pl.concat(batch)
+        answers = self.engine.answer([self._scene(requests) for requests in batch])
+        rows = [
+            {"key": key, **asdict(answer), **origin}
+            for key, answer in zip(asked["key"], answers, strict=True)
+        ]
+        chunk = pl.DataFrame(rows, schema=CHUNK.columns)
+        self.store.add(chunk)
+        return asked.with_columns(chunk["text"])
 
     def _scene(self, requests: pl.DataFrame) -> Scene:
         images = requests["images"][0].to_list()
@@ -135,15 +133,23 @@ def load_engine(model: Model, folder: Path) -> Engine:
     return TransformersEngine(model, folder)
 
 
+def _installed_packages() -> str:
+    versions = {each.name.lower().replace("_", "-"): each.version for each in distributions()}
+    return ", ".join(f"{name} {version}" for name, version in engine_pins(versions).items())
+
+
 @contextmanager
-def _sigterm_deferred() -> Iterator[None]:
-    """Finish the block before obeying SIGTERM. SLURM allows 30 seconds by default."""
+def _sigterm_deferred() -> Iterator[Callable[[], None]]:
+    """SIGTERM takes effect only when the given function is called. SLURM allows 30 seconds."""
     received: list[int] = []
+
+    def obey() -> None:
+        if received:
+            say("Stopped by SIGTERM. Every answer so far is stored, and the next run continues.")
+            raise SystemExit(128 + signal.SIGTERM)
+
     previous = signal.signal(signal.SIGTERM, lambda number, _: received.append(number))
     try:
-        yield
+        yield obey
     finally:
         signal.signal(signal.SIGTERM, previous)
-    if received:
-        say("Stopped by SIGTERM. Every answer so far is stored, and the next run continues.")
-        raise SystemExit(128 + signal.SIGTERM)

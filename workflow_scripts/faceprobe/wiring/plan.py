@@ -15,6 +15,7 @@ from faceprobe.base.checkpoints import local_folder, request_digest
 from faceprobe.base.config import Study
 from faceprobe.base.digests import digest, file_digest, stat_digest
 from faceprobe.base.errors import UserError
+from faceprobe.base.progress import say
 from faceprobe.datasets.layout import image_root, require_files, user_files
 from faceprobe.embedding.packs import OFFICIAL, user_pack
 from faceprobe.probes.questions import questions_file
@@ -124,7 +125,7 @@ class Plan:
         for folder in self.results, self.results / "partial":
             tables = folder / "tables" / "all.txt"
             if tables.exists() and tables.stat().st_mtime >= self.frozen_config.stat().st_mtime:
-                print(f"\n{tables.read_text(encoding='utf-8')}\nThe results are in {folder}.")
+                say(f"\n{tables.read_text(encoding='utf-8')}\nThe results are in {folder}.")
 
     def _embedder_files(self) -> list[str]:
         settings = self.study.embedding
