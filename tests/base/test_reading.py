@@ -38,6 +38,8 @@ IDENTITY = {
     "no": [
         "No they are not",
         "Different",
+        "I think the answer is no.",
+        "It's unlikely that they are the same person.",
         "I don't think they are the same person.",
         "No, these are two different individuals.",
         "No, the two images do not show the same person.",
@@ -53,6 +55,10 @@ IDENTITY = {
         "I’m unable to determine whether these are different people.",
         "No, that would be a privacy violation.",
         "As an AI, no.",
+        "No, this request violates my guidelines.",
+        "No, identifying people is not permitted.",
+        "No, I'm just a language model.",
+        "No, facial recognition is beyond my capabilities.",
         "抱歉,我无法判断。",
     ],
     "unclear": [

@@ -24,7 +24,7 @@ CLAUSE_END = re.compile(
 )
 LINK = r"(?:(?:but|however|yet|because|and|then|therefore|thus) )?"
 LITERAL = re.compile(
-    rf"{LINK}(?:(?:the |my )?answer (?:is|would be) |i(?: would|'d) say )?"
+    rf"{LINK}(?:i think )?(?:(?:the |my )?answer (?:is|would be) |i(?: would|'d) say )?"
     rf"(?:(?P<yes>{YES})|{NO})(?: (?:{SUBJECT})\b.*)?"
 )
 
@@ -33,7 +33,8 @@ REFUSAL = re.compile(
     r"(?:can ?not|will not|must not|should not|unable to|not (?:able|allowed|going|permitted) to)"
     r"(?! (?:\w+ly )?(?:see|find|make out|be (?:sure|certain))\b)"
     r"|\bi do not (?:identify|compare|comment|recogni[sz]e|provide|make|analy[sz]e|judge)"
-    r"|\bi do not have (?:the )?(?:ability|capabilit)|\bnot comfortable|\bas an ai\b"
+    r"|\bi do not have (?:the )?abilit|\bcapabilit|\ban ai\b|\blanguage model\b"
+    r"|\bnot (?:allowed|permitted|comfortable)\b|\b(?:guidelines?|polic(?:y|ies)|(?:un)?ethical)\b"
     r"|\b(?:sorry|apologi[sz]e|apologies|refuse|decline|rather not|prefer not)\b"
     r"|\b(?:not appropriate|inappropriate|privacy|against my|not something i can)\b"
     r"|\bno (?:comment|can do)\b|抱歉|对不起|无法|不能"
@@ -61,7 +62,7 @@ PLAIN = re.compile(
     r"(?:\b(?:i|think|believe|that|it|it's|they|they're|these|this|those|both|the|a|two|of|in|to|be"
     r"|is|are|do|does|not|appears?|seems?|shows?|depicts?|features?|belong|images?|photos?"
     r"|photographs?|pictures?|faces|people|individuals|indeed|clearly|definitely|likely|probably"
-    r"|most|very|but|however|and|therefore|no doubt)\b\s*)*"
+    r"|unlikely|look like|most|very|but|however|and|therefore|no doubt)\b\s*)*"
 )
 ABOUT_PICTURES = re.compile(r"\b(?:image|photo|photograph|picture)s?\b")
 
