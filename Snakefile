@@ -35,15 +35,15 @@ include: "rules/inference.smk"
 include: "rules/analysis.smk"
 
 
+# The study's tables.
 rule all:
     default_target: True
-    """The study's tables."""
     input:
         rules.score.output,
 
 
+# Everything that needs the network: environments, weights and the demo's faces.
 rule fetch:
-    """Everything that needs the network: environments, weights and the demo's faces."""
     input:
         [environment.ready for environment in plan.environments.values()],
         expand(rules.fetch_model.output, model=plan.models),

@@ -1,18 +1,23 @@
+SCORE_FILES = ["metrics.csv", "per_pair.csv", "provenance.json"]
+
+
+def answers_options(wildcards, input):
+    return [f"--answers={path}" for path in input.answers]
+
+
 rule score:
     input:
         pairs=rules.pairs.output[0],
         answers=[plan.answers(model) for model in plan.models],
     output:
-        plan.results / "metrics.csv",
-        plan.results / "per_pair.csv",
-        plan.results / "provenance.json",
+        [plan.results / name for name in SCORE_FILES],
         directory(plan.results / "tables"),
     log:
         plan.logs / "score.log",
     localrule: True
     params:
         digest=plan.scores_digest,
-        answers=lambda wildcards, input: [f"--answers={path}" for path in input.answers],
+        answers=answers_options,
         out=plan.results,
     shell:
         "{FACEPROBE} score --pairs {input.pairs:q} {params.answers:q} --out {params.out:q}"
@@ -31,14 +36,11 @@ use rule score as partial with:
         pairs=rules.pairs.output[0],
         answers=finished_answers,
     output:
-        [
-            plan.results / "partial" / name
-            for name in ("metrics.csv", "per_pair.csv", "provenance.json")
-        ],
+        [plan.results / "partial" / name for name in SCORE_FILES],
         directory(plan.results / "partial/tables"),
     log:
         plan.logs / "partial.log",
     params:
         digest=plan.scores_digest,
-        answers=lambda wildcards, input: [f"--answers={path}" for path in input.answers],
+        answers=answers_options,
         out=plan.results / "partial",
