@@ -22,6 +22,7 @@ OFFLINE = "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1"
 wildcard_constraints:
     model="[^/]+",
     environment="[^/]+",
+    role="ranking|audit",
     shard=r"\d+",
     shards=r"\d+",
 
@@ -47,7 +48,7 @@ rule fetch:
     input:
         [environment.ready for environment in plan.environments.values()],
         expand(rules.fetch_model.output, model=plan.models),
-        rules.fetch_embedder.output,
+        expand(rules.fetch_embedder.output, role=plan.embedders),
         plan.downloads,
     localrule: True
 

@@ -10,7 +10,7 @@ cluster:  # for `snakemake --profile slurm`; null leaves it to the cluster's def
   gpu_type: null  # such as h100
 
 dataset:
-  kind: celebamask-hq  # or `folders`, for one subfolder per person
+  kind: celebamask-hq  # or `folders`, `manifest` or `pairs`
   root: data/CelebAMask-HQ  # with CelebA's identity_CelebA.txt added: see docs/data.md
 
 embedding:
@@ -19,7 +19,7 @@ embedding:
   device: auto  # the job's GPU if it has one, else the CPU
 
 pairs:
-  strategy: extremes
+  strategy: extremes  # mostly finds label errors, so prefer studies/verified.yaml: see docs/pairs.md
   per_setup: 50
   match: [male, young, pale_skin]  # the paper's gender, age and skin tone
 

@@ -1,4 +1,10 @@
-SCORE_FILES = ["metrics.csv", "per_pair.csv", "provenance.json"]
+SCORE_FILES = [
+    "metrics.csv",
+    "metrics_unflagged.csv",
+    "baseline.csv",
+    "per_pair.csv",
+    "provenance.json",
+]
 
 
 def answers_options(wildcards, input):

@@ -25,15 +25,16 @@ rule fetch_dataset:
 
 rule fetch_embedder:
     output:
-        plan.scratch / "embedder.json",
+        plan.scratch / "embedders/{role}.json",
     log:
-        plan.logs / "fetch_embedder.log",
+        plan.logs / "fetch_embedder/{role}.log",
     priority: 1  # so that a pack out of reach is reported before the long installs
     localrule: True
     params:
-        digest=plan.embedder_digest,
+        digest=lambda wildcards: plan.embedder_digests[wildcards.role],
     shell:
-        "{FACEPROBE} step fetch-embedder --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+        "{FACEPROBE} step fetch-embedder --role {wildcards.role} --out {output:q} {CONFIGFILE}"
+        " 2>&1 | tee {log:q}"
 
 
 rule fetch_model:

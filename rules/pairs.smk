@@ -11,6 +11,8 @@ rule pairs:
     params:
         digest=plan.pairs_digest,
         images=plan.images,
+        audit=lambda wildcards, input: [f"--audit-embeddings={path}" for path in input.vectors[1:]],
     shell:
-        "{FACEPROBE} pairs --manifest {input.manifest:q} --embeddings {input.vectors:q}"
-        " --image-root {params.images:q} --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+        "{FACEPROBE} pairs --manifest {input.manifest:q} --embeddings {input.vectors[0]:q}"
+        " {params.audit:q} --image-root {params.images:q} --out {output:q} {CONFIGFILE}"
+        " 2>&1 | tee {log:q}"

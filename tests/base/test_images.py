@@ -1,3 +1,5 @@
+import unicodedata
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -28,6 +30,13 @@ FORMS = {
 def test_every_form_gives_the_same_upright_rgb(tmp_path, form):
     FORMS[form](tmp_path / "image")
     np.testing.assert_allclose(load_image(tmp_path / "image"), np.dstack([GREY] * 3), atol=2)
+
+
+def test_a_name_is_found_however_its_accents_are_stored(tmp_path):
+    folder = tmp_path / unicodedata.normalize("NFD", "Zoë Ng")
+    folder.mkdir()
+    Image.fromarray(GREY).save(folder / "café 1.PNG")
+    assert load_image(tmp_path / "Zoë Ng" / "café 1.PNG").size == (48, 32)
 
 
 def test_what_is_transparent_becomes_white(tmp_path):

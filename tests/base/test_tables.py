@@ -1,3 +1,5 @@
+import unicodedata
+
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -25,6 +27,9 @@ FORMS = {
     "header case and spaces": CLEAN.replace("pair_id,setup", "Pair ID, SETUP ").encode(),
     "title and blank rows": ("My pairs\n\n" + CLEAN.replace("\n7", "\n,,,,,\n\n7")).encode(),
     "yes and 0": CLEAN.replace("true", "Yes").replace("false", "0").encode(),
+    "TRUE and -1": CLEAN.replace("true", "TRUE").replace("false", "-1").encode(),
+    "Windows paths": CLEAN.replace("zoë/", ".\\zoë\\").encode(),
+    "accents as macOS splits them": unicodedata.normalize("NFD", CLEAN).encode(),
     "an empty last column": CLEAN.replace("\n", ",\n").encode(),
 }
 
@@ -56,6 +61,17 @@ def test_a_mistake_is_named_with_its_file_and_row(tmp_path, content, message):
     (tmp_path / "p.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
     with pytest.raises(UserError, match=f"p.csv.*{message}"):
         read_table(tmp_path / "p.csv", PAIRS)
+
+
+def test_answers_name_images_and_probes_as_pairs_do(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "Model;Probe;Item;Question;Text;P yes\n"
+        "m;Attribute;a\\1.jpg;q;No;0,25\nm;IDENTITY;p\\1;;No;\n"
+    )
+    assert read_table(tmp_path / "a.csv", ANSWERS).select("probe", "item", "p_yes").rows() == [
+        ("attribute", "a/1.jpg", 0.25),
+        ("identity", "p\\1", None),
+    ]
 
 
 def answers(texts):

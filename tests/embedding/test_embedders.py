@@ -14,6 +14,7 @@ from faceprobe.embedding.arcface import ArcFace
 from faceprobe.embedding.devices import wants_gpu
 from faceprobe.embedding.dinov2 import Dinov2
 from faceprobe.embedding.embedder import embed_images
+from faceprobe.inference.pictures import Pictures
 
 IMAGES = [f"s{person}/{photo}.pgm" for person in range(1, 9) for photo in range(1, 5)]
 
@@ -51,6 +52,35 @@ def test_of_two_faces_the_large_one_is_embedded(arcface, orl, tmp_path):
     small, large = vectors(arcface, orl, ["s1/1.pgm", "s2/1.pgm"])
     [found] = vectors(arcface, tmp_path, ["two.png"])
     assert found @ large > 0.8 > found @ small
+
+
+class Recorder:
+    """Keeps the pixels that it is given, and has a zero vector for each."""
+
+    name = "recorder"
+
+    def prepare(self, image):
+        self.pixels = np.asarray(image)
+        return self.pixels
+
+    def embed(self, inputs):
+        return np.zeros((len(inputs), 4))
+
+
+def test_the_embedder_and_the_model_see_the_same_upright_picture(orl, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    upright = load_image(orl / IMAGES[0])
+    upright.transpose(Image.Transpose.ROTATE_90).convert("LA").save(tmp_path / "a.png", exif=exif)
+    embed_images(recorder := Recorder(), tmp_path, ["a.png"], workers=1)
+    [shown] = Pictures(tmp_path, "separate").shown(["a.png"])
+    np.testing.assert_array_equal(recorder.pixels, upright)
+    np.testing.assert_array_equal(shown.pixels, upright)
+
+
+def test_a_zero_vector_is_a_problem_and_no_embedding(orl):
+    [row] = embed_images(Recorder(), orl, IMAGES[:1], workers=1).to_dicts()
+    assert (row["vector"], row["problem"]) == (None, "its vector is zero or not finite")
 
 
 def test_an_unreadable_or_faceless_image_is_listed_and_shifts_no_other(arcface, orl, tmp_path):

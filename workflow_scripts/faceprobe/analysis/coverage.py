@@ -4,17 +4,8 @@ import polars as pl
 
 from faceprobe.analysis.per_pair import readings
 from faceprobe.base.errors import UserError
-from faceprobe.base.schemas import ALL
 
 PROBE, ITEM, QUESTION = pl.col("probe"), pl.col("item"), pl.col("question")
-
-
-def check_pairs(pairs: pl.DataFrame, source: str) -> None:
-    for pair_id in pairs.filter(setup=ALL)["pair_id"]:
-        raise UserError(
-            f"{source}: pair {pair_id} is in a setup named {ALL!r}, which stands for all pairs "
-            "together. Rename that setup."
-        )
 
 
 def check_answers(pairs: pl.DataFrame, answers: pl.DataFrame, source: str) -> None:

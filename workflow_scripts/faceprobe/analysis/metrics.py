@@ -8,7 +8,7 @@ import polars as pl
 
 from faceprobe.analysis.equations import coherence, corrected, d_prime_and_c
 from faceprobe.analysis.per_pair import VERDICTS
-from faceprobe.base.schemas import ALL, METRICS
+from faceprobe.base.schemas import ALL, COUNT, METRICS
 
 NOT_ASKED = "the answers hold no identity probe for these pairs"
 
@@ -30,6 +30,16 @@ def metrics_table(per_pair: pl.DataFrame) -> pl.DataFrame:
                 measures.append(_mean_accuracy(list(setups.values())))
             rows += [{"model": model, "setup": setup, **measure._asdict()} for measure in measures]
     return pl.DataFrame(rows, schema=METRICS.columns)
+
+
+def subset_metrics(
+    metrics: pl.DataFrame, per_pair: pl.DataFrame, pair_ids: pl.Series, reason: str
+) -> pl.DataFrame:
+    """The metrics of some pairs alone. A setup with none of them is missing, for that reason."""
+    found = metrics_table(per_pair.filter(pl.col("pair_id").is_in(pair_ids.implode())))
+    empty = metrics.select(*METRICS.key, n=pl.lit(0, COUNT), reason=pl.lit(reason))
+    empty = empty.filter(~pl.col("setup").is_in(found["setup"].implode()))
+    return pl.concat([found, empty], how="diagonal")
 
 
 def _decided(pairs: pl.DataFrame) -> pl.DataFrame:

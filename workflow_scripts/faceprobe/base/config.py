@@ -15,12 +15,21 @@ from faceprobe.base.settings import Count, Name, Resources, Section
 
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Proportion = Annotated[float, Field(ge=0, le=1)]
+Cosine = Annotated[float, Field(ge=-1, le=1)]
+SetupName = Literal["SameDiff", "SameSim", "DiffSim", "DiffDiff", "Same", "Different"]
 
 
 class Dataset(Section):
-    kind: Literal["celebamask-hq", "folders", "orl"] = "celebamask-hq"
+    kind: Literal["celebamask-hq", "folders", "manifest", "pairs", "orl"] = "celebamask-hq"
     root: UserPath = Path("data/CelebAMask-HQ")
+    manifest: UserPath | None = None
     identities: UserPath | None = None
+
+    @model_validator(mode="after")
+    def _manifest_with_its_kind(self) -> Self:
+        if (self.kind == "manifest") != (self.manifest is not None):
+            raise ValueError("`kind: manifest` and `manifest: FILE` go together. Set both.")
+        return self
 
 
 class Embedding(Section):
@@ -28,15 +37,45 @@ class Embedding(Section):
     pack: str = "buffalo_l"
     checkpoint: str = "facebook/dinov2-small"
     fallback: Literal["dinov2"] | None = None
+    vectors: UserPath | None = None
     device: Literal["auto", "cuda", "cpu"] = "auto"
     shards: Count = 1
     resources: Resources = Resources()
 
 
 class Pairs(Section):
-    strategy: Literal["extremes"] = "extremes"
+    strategy: Literal["extremes", "verified", "band"] = "extremes"
     per_setup: Count = 50
     match: list[str] = []
+    balance: list[str] = []
+    bands: dict[SetupName, tuple[Cosine, Cosine]] = {}
+    seed: Annotated[int, Field(strict=True, ge=0)] = 0
+    max_per_identity: Count | None = None
+    exclude: UserPath | None = None
+    ready_made: UserPath | None = None
+
+    @model_validator(mode="after")
+    def _nothing_ignored(self) -> Self:
+        if self.bands and self.strategy != "band":
+            raise ValueError("`bands` needs `strategy: band`.")
+        for setup, (low, high) in self.bands.items():
+            if low >= high:
+                raise ValueError(f"the band of {setup} must go from a lower cosine to a higher.")
+        chooses = self.strategy != "extremes" or self.balance or self.max_per_identity
+        if self.ready_made and chooses:
+            raise ValueError(
+                "`ready_made` pairs are taken as they are, so leave out `strategy`, `balance` "
+                "and `max_per_identity`. Their metrics are also given without the flagged pairs."
+            )
+        return self
+
+
+class Audit(Section):
+    embedding: Embedding | None = None
+    min_images: Annotated[int, Field(strict=True, ge=2)] = 3
+    misfit_below: Cosine | None = None
+    split_above: Cosine | None = None
+    copy_above: Proportion = 0.65
 
 
 class Probes(Section):
@@ -66,6 +105,7 @@ class Study(Section):
     dataset: Dataset = Dataset()
     embedding: Embedding = Embedding()
     pairs: Pairs = Pairs()
+    audit: Audit = Audit()
     probes: Probes = Probes()
     models: list[Annotated[Model, BeforeValidator(complete_entry)]] = []
     scoring: Scoring = Scoring()
@@ -76,6 +116,20 @@ class Study(Section):
             if count > 1:
                 raise ValueError(f"{count} models are named {name!r}. Give each its own `name`.")
         return self
+
+    @model_validator(mode="after")
+    def _sources_fit(self) -> Self:
+        if self.dataset.kind == "pairs" and not self.pairs.ready_made:
+            raise ValueError("`dataset.kind: pairs` needs their file in `pairs.ready_made`.")
+        if self.dataset.kind != "manifest" and any(e.vectors for e in self.embeddings.values()):
+            raise ValueError("`vectors` follow a manifest's rows, so set `dataset.kind: manifest`.")
+        return self
+
+    @property
+    def embeddings(self) -> dict[str, Embedding]:
+        """By role: the one that ranks pairs, and any other that audits them."""
+        audit = {"audit": self.audit.embedding} if self.audit.embedding else {}
+        return {"ranking": self.embedding} | audit
 
     def model(self, name: str) -> Model:
         """The study's model of that name, or else the catalogue's."""

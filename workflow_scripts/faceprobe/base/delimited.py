@@ -41,7 +41,7 @@ def to_csv(table: pl.DataFrame) -> bytes:
 
 def from_csv(path: Path, expected: Collection[str]) -> pl.DataFrame:
     """Every cell as text. The header is the early row that names the most expected columns."""
-    text = _decoded(path)
+    text = decoded(path)
     delimiter, header_line = _find_header(text, expected)
     # polars would pad a short row, and a cut-off file would then read as empty answers.
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
@@ -76,7 +76,7 @@ def from_csv(path: Path, expected: Collection[str]) -> pl.DataFrame:
     )
 
 
-def _decoded(path: Path) -> str:
+def decoded(path: Path) -> str:
     content = path.read_bytes()
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:

@@ -1,6 +1,8 @@
 """The one way that a file becomes pixels, so that embedders and models see the same picture."""
 
 import io
+import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +15,28 @@ EXTENSIONS = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", "
 
 class UnreadableImage(UserError):
     def __init__(self, path: Path, cause: str) -> None:
-        super().__init__(f"Cannot read the image {path}: {cause}. Check the file and its folder.")
+        super().__init__(f"Cannot read the image {path}: {cause}. {advice(path)}")
         self.cause = cause
+
+
+def advice(path: Path) -> str:
+    if any(re.fullmatch("[A-Za-z]:", part) for part in path.parts):
+        return "Its path names a Windows drive. Give paths from the image root down."
+    return "Check the file, and that its path starts at the image root."
+
+
+def on_disk(path: Path) -> Path:
+    """Tables hold accents composed, and files that came from macOS have them split."""
+    if str(path).isascii() or path.exists() or path == path.parent:
+        return path
+    parent = on_disk(path.parent)
+    spellings = (parent / unicodedata.normalize(form, path.name) for form in ("NFC", "NFD"))
+    return next((each for each in spellings if each.exists()), path)
 
 
 def read_image_bytes(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        return on_disk(path).read_bytes()
     except OSError as error:
         raise UnreadableImage(path, str(error.strerror)) from error
     except ValueError as error:  # A name that no file can have.

@@ -9,6 +9,8 @@ Columns = dict[str, pl.DataType]
 TEXT, FLAG, NUMBER, COUNT = pl.String(), pl.Boolean(), pl.Float64(), pl.Int64()
 
 ALL = "All"  # The name under which metrics pool every setup.
+CHECKS = ("copy", "misfit", "split_identity", "few_images")  # What `checks` and `flags` can hold.
+MATCHED = "matched_"  # Starts the name of a column of pairs that holds what both images share.
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,19 @@ class Schema:
     optional: Columns = field(default_factory=dict)
     key: tuple[str, ...] = ()  # No two rows may agree on all of these.
     may_be_empty: tuple[str, ...] = ()  # Required columns whose cells may be empty.
+    aliases: dict[str, str] = field(default_factory=dict)  # Other headers for a column.
 
     @property
     def columns(self) -> Columns:
         return self.required | self.optional
 
 
-MANIFEST = Schema("manifest", {"image": TEXT, "identity": TEXT}, key=("image",))
+MANIFEST = Schema(
+    "manifest",
+    {"image": TEXT, "identity": TEXT},
+    key=("image",),
+    aliases={"image_id": "image"},  # As in CelebA's files on Kaggle.
+)
 
 VECTORS = Schema(
     "vectors",
@@ -42,9 +50,22 @@ PAIRS = Schema(
         "cosine": NUMBER,
         "checks": TEXT,
         "flags": TEXT,
+        "strategy": TEXT,
         "embedder": TEXT,
+        "audit_embedder": TEXT,
+        "threshold": NUMBER,
     },
     key=("pair_id",),
+)
+
+READY_MADE = Schema(
+    "ready-made pairs",
+    {"image_a": TEXT, "image_b": TEXT, "same_identity": FLAG},
+    {"pair_id": TEXT, "setup": TEXT, "identity_a": TEXT, "identity_b": TEXT},
+)
+
+EXCLUSIONS = Schema(
+    "exclusions", {}, {"image": TEXT, "pair_id": TEXT, "image_a": TEXT, "image_b": TEXT}
 )
 
 QUESTIONS = Schema(

@@ -1,7 +1,7 @@
 """Reading a table against its schema, and writing one, as CSV or Parquet by its extension."""
 
 import io
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import polars as pl
@@ -16,8 +16,10 @@ FORMAT_KEY = "faceprobe.format"
 
 VERBATIM = ("text", "prompt")  # Other cells lose the spaces around them.
 MISSING_NUMBER = ["na", "n/a", "nan", "null", "none"]
+# What R, pandas, SQL and spreadsheets write for nothing. As an identity, it would join strangers.
+NO_IDENTITY = ["NA", "N/A", "#N/A", "<NA>", "nan", "NaN", "None", "null", "NULL"]
 FLAGS = dict.fromkeys(["true", "yes", "y", "1", "1.0"], True) | dict.fromkeys(
-    ["false", "no", "n", "0", "0.0"], False
+    ["false", "no", "n", "0", "0.0", "-1"], False
 )
 EXPECTED = {FLAG: "true or false", NUMBER: "a number", COUNT: "a whole number"}
 
@@ -51,19 +53,26 @@ def read_table(path: Path, schema: Schema, skip: Collection[str] = ()) -> pl.Dat
     An empty cell is null. Columns in `skip` are left out, to save memory.
     """
     table = _read_cells(path, schema, skip)
+    table = table.rename(
+        {alias: name for alias, name in schema.aliases.items() if name not in table.columns},
+        strict=False,
+    )
+    if not schema.columns.keys() & table.columns and not schema.required:
+        raise UserError(f"{path} needs a header that names any of {', '.join(schema.columns)}.")
     if missing := [name for name in schema.required if name not in table.columns]:
         found = ", ".join(table.drop(ROW).columns) or "none"
         raise UserError(
             f"{path} has no column {', '.join(map(repr, missing))}. A table of {schema.name} needs "
             f"{', '.join(schema.required)}; this one has: {found}."
         )
-    if table.is_empty():
+    if table.is_empty() and schema.required:
         raise UserError(f"{path} has a header but no rows.")
     declared = {name: kind for name, kind in schema.columns.items() if name not in skip}
     others = {name: TEXT for name, kind in table.schema.items() if kind == TEXT}
     table = table.with_columns(
         _typed(table, name, kind, path) for name, kind in (others | declared).items()
     )
+    table = table.with_columns(_one_spelling(declared))
     for name in schema.required:
         if name not in schema.may_be_empty and table[name].has_nulls():
             row = table.filter(pl.col(name).is_null())[ROW][0]
@@ -78,7 +87,7 @@ def _read_cells(path: Path, schema: Schema, skip: Collection[str]) -> pl.DataFra
             table = from_parquet(path.read_bytes(), path, skip)
             return table.rename(column_name).with_row_index(ROW, offset=1)
         if path.suffix.lower() in (".csv", ".tsv", ".txt"):
-            return from_csv(path, schema.required).drop(skip, strict=False)
+            return from_csv(path, [*schema.columns, *schema.aliases]).drop(skip, strict=False)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
     except pl.exceptions.PolarsError as error:
@@ -111,6 +120,25 @@ def _typed(table: pl.DataFrame, name: str, kind: pl.DataType, path: Path) -> pl.
             f"It must be {EXPECTED[kind]}."
         )
     return values
+
+
+def _one_spelling(columns: Collection[str]) -> Iterator[pl.Expr]:
+    """Cells that mean the same must be equal, since tables are joined on them."""
+    for name in columns:
+        cells = pl.col(name)
+        if name in ("image", "image_a", "image_b"):
+            yield plain_path(cells)
+        elif name == "item":  # An image where there is a question, and else a pair's id.
+            yield pl.when(pl.col("question").is_null()).then(cells).otherwise(plain_path(cells))
+        elif name in ("identity", "identity_a", "identity_b"):
+            yield cells.replace(NO_IDENTITY, None).str.normalize("NFC")
+        elif name == "probe":
+            yield cells.str.to_lowercase()
+
+
+def plain_path(paths: pl.Expr) -> pl.Expr:
+    """With forward slashes, unlike on Windows, and with composed accents, unlike on macOS."""
+    return paths.str.replace_all(r"[\\/]+(\.[\\/]+)*", "/").str.strip_prefix("./").str.normalize()
 
 
 def _check_key(table: pl.DataFrame, key: tuple[str, ...], path: Path) -> None:

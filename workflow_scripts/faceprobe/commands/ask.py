@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from faceprobe.base import checkpoints
-from faceprobe.base.schemas import PAIRS, QUESTIONS
+from faceprobe.base.pair_lists import read_pairs
+from faceprobe.base.schemas import QUESTIONS
 from faceprobe.base.tables import check_output_name, read_table, write_table
 from faceprobe.commands.options import Configfiles, Shard, study_from
 from faceprobe.inference.asking import Asker
@@ -30,7 +31,7 @@ def ask(
     settings = study.model(model)
     check_output_name(out)
     requests = paper_requests(
-        read_table(pairs, PAIRS)[shard[0] :: shard[1]],
+        read_pairs(pairs)[shard[0] :: shard[1]],
         read_table(questions_file(study.probes), QUESTIONS),
         study.probes,
         settings.layout,

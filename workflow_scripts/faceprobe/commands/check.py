@@ -8,15 +8,23 @@ from faceprobe.base import checkpoints
 from faceprobe.base.config import Embedding, Study, load_study
 from faceprobe.base.errors import UserError
 from faceprobe.base.models import Model
+from faceprobe.base.pair_lists import read_ready_made
 from faceprobe.base.schemas import QUESTIONS
 from faceprobe.base.tables import read_table
+from faceprobe.base.vectors import open_vectors
 from faceprobe.commands.options import Configfiles
+from faceprobe.datasets.layout import require_files
 from faceprobe.datasets.manifest import read_dataset
 from faceprobe.embedding.packs import PackUnreachable, check_pack
-from faceprobe.pairs.selection import matched_columns
+from faceprobe.pairs.exclusions import read_exclusions
+from faceprobe.pairs.pool import matched_columns
+from faceprobe.pairs.setups import setups_of
+from faceprobe.pairs.similarity import with_identities
 from faceprobe.probes.questions import questions_file
 from faceprobe.wiring import slurm
 from faceprobe.wiring.environments import Environment
+
+EMBEDDERS = {"ranking": "embedder", "audit": "audit's embedder"}
 
 
 def check(configfiles: Configfiles = None) -> None:
@@ -24,15 +32,21 @@ def check(configfiles: Configfiles = None) -> None:
     study = load_study(configfiles or [])
     checks: dict[str, Callable[[], str]] = {
         "dataset": partial(_dataset, study),
-        "embedder": partial(_embedder, study),
+        **{
+            EMBEDDERS[role]: partial(_embedder, study, settings)
+            for role, settings in study.embeddings.items()
+        },
         "questions": partial(_questions, study),
         **{f"model {model.name}": partial(_model, study, model) for model in study.models},
     }
     if slurm.available():
-        jobs: dict[str, Embedding | Model] = {"embedding": study.embedding}
-        for name, job in (jobs | {model.name: model for model in study.models}).items():
+        jobs: dict[str, Embedding | Model] = {f"job {model.name}": model for model in study.models}
+        jobs |= {
+            f"{role} embedding job": e for role, e in study.embeddings.items() if not e.vectors
+        }
+        for name, job in jobs.items():
             allocation = slurm.Allocation.of(job.resources, job.device, study.cluster)
-            checks[f"job {name}"] = partial(_job, allocation)
+            checks[name] = partial(_job, allocation)
 
     problems = 0
     with ThreadPoolExecutor(8) as pool:
@@ -49,20 +63,30 @@ def check(configfiles: Configfiles = None) -> None:
 
 
 def _dataset(study: Study) -> str:
+    settings = study.pairs
+    require_files(study)
+    read_exclusions(settings.exclude)
     if study.dataset.kind == "orl":
         return "the workflow downloads it"
     manifest = read_dataset(study)
-    matched_columns(manifest, study.pairs.match)
-    if manifest.height < 8 * study.pairs.per_setup:
-        raise UserError(
-            f"Four setups of {study.pairs.per_setup} pairs need {8 * study.pairs.per_setup} "
-            f"images, and there are {manifest.height}. Lower `pairs.per_setup`."
-        )
+    for path in filter(None, (embedding.vectors for embedding in study.embeddings.values())):
+        open_vectors(path, manifest.height)
+    if settings.ready_made:
+        with_identities(read_ready_made(settings.ready_made), manifest)
+    else:
+        matched_columns(manifest, [*settings.match, *settings.balance])
+        pairs = len(setups_of(settings, [])) * settings.per_setup
+        if manifest.height < 2 * pairs:
+            raise UserError(
+                f"{pairs} pairs need {2 * pairs} images, and there are {manifest.height}. "
+                "Lower `pairs.per_setup`."
+            )
     return f"{manifest.height:,} images"
 
 
-def _embedder(study: Study) -> str:
-    settings = study.embedding
+def _embedder(study: Study, settings: Embedding) -> str:
+    if settings.vectors:
+        return f"none, since the vectors are in {settings.vectors}"
     if settings.model == "arcface":
         try:
             check_pack(settings.pack, study.work)

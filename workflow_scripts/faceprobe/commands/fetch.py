@@ -9,7 +9,7 @@ from typer import Option
 from faceprobe.base import checkpoints
 from faceprobe.base.atomic import write_bytes, write_json
 from faceprobe.base.progress import say
-from faceprobe.commands.options import Configfiles, study_from
+from faceprobe.commands.options import Configfiles, Role, study_from
 from faceprobe.datasets.layout import image_root
 from faceprobe.datasets.orl import fetch_orl
 from faceprobe.embedding.packs import PackUnreachable, pack_folder
@@ -27,10 +27,12 @@ def fetch_dataset(out: Annotated[Path, Option()], configfiles: Configfiles = Non
     write_bytes(out, b"")
 
 
-def fetch_embedder(out: Annotated[Path, Option()], configfiles: Configfiles = None) -> None:
+def fetch_embedder(
+    out: Annotated[Path, Option()], role: Role = "ranking", configfiles: Configfiles = None
+) -> None:
     """Get the embedder's weights, and record which embedder the study uses."""
     study = study_from(configfiles)
-    settings = study.embedding
+    settings = study.embeddings[role]
     if settings.model == "arcface":
         try:
             folder = pack_folder(settings.pack, study.work)

@@ -1,41 +1,50 @@
 """`faceprobe step gather-*`: joining the outputs of a step's shards."""
 
-import io
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import polars as pl
 from typer import Option
 
-from faceprobe.base.atomic import write_bytes
 from faceprobe.base.errors import UserError
+from faceprobe.base.manifests import IMAGES
 from faceprobe.base.progress import say
-from faceprobe.base.schemas import ANSWERS, MANIFEST
+from faceprobe.base.schemas import ANSWERS
 from faceprobe.base.tables import from_parquet, read_table, write_table
+from faceprobe.base.vectors import write_vectors
 
 
 def gather_vectors(
     shards: list[Path],
     manifest: Annotated[Path, Option()],
     embedded: Annotated[Path, Option(help="Where to write the manifest of the embedded images.")],
-    vectors: Annotated[Path, Option(help="Where to write their vectors, as .npy.")],
+    vectors: Annotated[list[Path], Option(help="Where to write each role's vectors, as .npy.")],
     left_out: Annotated[Path, Option(help="Where to list the other images.")],
 ) -> None:
-    """Split the images into those with a vector and those left out."""
-    table = read_table(manifest, MANIFEST).join(_joined(shards), on="image", maintain_order="left")
-    failed = table.filter(pl.col("problem").is_not_null()).select("image", "problem")
-    good = table.filter(pl.col("problem").is_null())
+    """Split the images into those with every vector and those left out.
+
+    A shard's folder is named for its role. The ranking embedder's come first.
+    """
+    images = read_table(manifest, IMAGES)
+    roles = [
+        images.select("image").join(_joined(list(group)), on="image", maintain_order="left")
+        for _, group in groupby(shards, key=lambda shard: shard.parent)
+    ]
+    problems = images.select("image", problem=pl.coalesce(role["problem"] for role in roles))
+    good = problems["problem"].is_null()
+    failed = problems.filter(~good)
     for problem, count in failed["problem"].value_counts(sort=True).head(5).rows():
-        say(f"Left out {count:,} of {table.height:,} images, listed in {left_out}: {problem}.")
-    if good.is_empty():
+        say(f"Left out {count:,} of {images.height:,} images, listed in {left_out}: {problem}.")
+    if not good.any():
         raise UserError(
             "No image could be embedded. Check that the dataset holds pictures of faces."
         )
-    array = io.BytesIO()
-    np.save(array, good["vector"].list.to_array(len(good["vector"][0])).to_numpy())
-    write_bytes(vectors, array.getvalue())
-    write_table(good.drop("vector", "problem"), embedded)
+    for role, path, column in zip(roles, vectors, ["embedder", "audit_embedder"], strict=False):
+        found = role["vector"].filter(good)
+        write_vectors(found.list.to_array(len(found[0])).to_numpy(), path)
+        images = images.with_columns(role["embedder"].alias(column))
+    write_table(images.filter(good), embedded)
     write_table(failed, left_out)
 
 

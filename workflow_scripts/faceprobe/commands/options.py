@@ -15,6 +15,7 @@ Configfiles = Annotated[
         help="Take settings from config.yaml with this file laid over it, as Snakemake does.",
     ),
 ]
+Role = Annotated[str, Option(help="Which embedding: ranking, or audit.")]
 Shard = Annotated[tuple[int, int], Option(hidden=True, help="Do part I, from 0, of N parts.")]
 
 

@@ -1,11 +1,13 @@
 """CelebAMask-HQ (Lee et al., 2020), joined to the identities of CelebA (Liu et al., 2015)."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
 from faceprobe.base.config import Dataset
+from faceprobe.base.delimited import decoded
 from faceprobe.base.digests import visible_files
 from faceprobe.base.errors import UserError
 from faceprobe.datasets.layout import (
@@ -21,7 +23,7 @@ LABELS = {"1": "1", "-1": "0"}
 def read_celebamask_hq(dataset: Dataset) -> tuple[pl.DataFrame, int]:
     """The images on disk with their identities and attributes, and the count of absent ones."""
     identities_file = celeba_identities(dataset)
-    identities = dict(_rows(identities_file, width=2, skip=0))
+    identities = read_identities(identities_file)
     attributes_file = dataset.root / CELEBA_ATTRIBUTES
     names, attributes = _attributes(attributes_file)
     present = set(visible_files(dataset.root / CELEBA_IMAGES))
@@ -45,24 +47,30 @@ def read_celebamask_hq(dataset: Dataset) -> tuple[pl.DataFrame, int]:
     return pl.DataFrame(rows, schema=["image", "identity", *names], orient="row"), absent
 
 
+def read_identities(path: Path) -> dict[str, str]:
+    """CelebA's identity_CelebA.txt, by the image's name in CelebA."""
+    return dict(_rows(path, width=2, skip=0))
+
+
 def _attributes(path: Path) -> tuple[list[str], dict[str, list[str]]]:
-    """A count line comes first, then a header with no name for the column of images."""
-    names = "".join(_lines(path)[1:2]).lower().split()
+    """The authors' file has a count line, and no name for the column of images. Kaggle's has."""
+    lines = [*_lines(path), [], []]
+    header = 1 if len(lines[0]) == 1 else 0
+    names = [name.lower() for name in lines[header] if name != "image_id"]
     labels = {}
-    for image, *values in _rows(path, width=len(names) + 1, skip=2):
+    for image, *values in _rows(path, width=len(names) + 1, skip=header + 1):
         if not LABELS.keys() >= set(values):
             raise UserError(f"{path}: {image} has a label other than 1 and -1. Download it again.")
         labels[image] = [LABELS[value] for value in values]
     return names, labels
 
 
-def _lines(path: Path) -> list[str]:
-    return path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+def _lines(path: Path) -> list[list[str]]:
+    return [re.findall(r"[^\s,]+", line) for line in decoded(path).splitlines()]
 
 
 def _rows(path: Path, width: int, skip: int) -> Iterator[list[str]]:
-    for number, line in enumerate(_lines(path)[skip:], skip + 1):
-        cells = line.split()
+    for number, cells in enumerate(_lines(path)[skip:], skip + 1):
         if len(cells) == width:
             yield cells
         elif cells:

@@ -23,3 +23,8 @@ def read_folders(root: Path) -> tuple[pl.DataFrame, list[str]]:
             "folder with one subfolder per person, such as alice/1.jpg and bob/1.jpg."
         )
     return pl.DataFrame({"image": images, "identity": identities}), others
+
+
+def empty_folders(root: Path, manifest: pl.DataFrame) -> list[str]:
+    people = {path.name for path in root.iterdir() if path.is_dir() and path.name[0] != "."}
+    return sorted(people.difference(manifest["identity"]))

@@ -19,7 +19,7 @@ def image_root(study: Study) -> Path:
     match study.dataset.kind:
         case "celebamask-hq":
             return study.dataset.root / CELEBA_IMAGES
-        case "folders":
+        case "folders" | "manifest" | "pairs":
             return study.dataset.root
         case "orl":
             return study.work / "datasets" / "orl"
@@ -32,8 +32,8 @@ def user_files(study: Study) -> list[Path]:
         case "celebamask-hq":
             names = (CELEBA_IMAGES, CELEBA_MAPPING, CELEBA_ATTRIBUTES)
             return [*(dataset.root / name for name in names), celeba_identities(dataset)]
-        case "folders":
-            return [dataset.root]
+        case "folders" | "manifest" | "pairs":
+            return list(filter(None, [dataset.root, dataset.manifest, dataset.identities]))
         case "orl":
             return []
 
@@ -44,3 +44,12 @@ def require_files(study: Study) -> None:
             f"The {study.dataset.kind} dataset lacks {', '.join(missing)}. Set `dataset.root` to "
             "its folder; docs/data.md says what to download."
         )
+    named = {
+        "pairs.ready_made": study.pairs.ready_made,
+        "pairs.exclude": study.pairs.exclude,
+        "embedding.vectors": study.embedding.vectors,
+        "audit.embedding.vectors": study.audit.embedding.vectors if study.audit.embedding else None,
+    }
+    for key, path in named.items():
+        if path and not path.is_file():
+            raise UserError(f"`{key}` is {path}, but there is no such file.")

@@ -13,6 +13,7 @@ from PIL import Image
 from faceprobe.base.images import UnreadableImage, load_image
 from faceprobe.base.progress import Progress
 from faceprobe.base.schemas import VECTORS
+from faceprobe.base.vectors import NO_DIRECTION, directionless
 
 Array = NDArray[np.float32]
 
@@ -49,8 +50,11 @@ def embed_images(
         vectors = {}
         if inputs:
             raw = embedder.embed(list(inputs.values()))
-            unit = raw / np.linalg.norm(raw, axis=1, keepdims=True)
-            vectors = dict(zip(inputs, unit.tolist(), strict=True))
+            for image, vector, lost in zip(inputs, raw, directionless(raw), strict=True):
+                if lost:
+                    problems[image] = NO_DIRECTION
+                else:
+                    vectors[image] = (vector / np.linalg.norm(vector)).tolist()
         rows = [(image, embedder.name, vectors.get(image), problems.get(image)) for image in batch]
         return pl.DataFrame(rows, schema=VECTORS.columns, orient="row")
 

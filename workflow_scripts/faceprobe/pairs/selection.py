@@ -1,89 +1,107 @@
 """From a manifest and its vectors to the table of pairs."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import polars as pl
 
 from faceprobe.base.config import Pairs
-from faceprobe.base.delimited import column_name
-from faceprobe.base.digests import digest
-from faceprobe.base.errors import UserError, suggestion
-from faceprobe.base.schemas import PAIRS
-from faceprobe.pairs.extremes import extremes
-from faceprobe.pairs.scan import Floats, Indices, Pool
+from faceprobe.base.errors import UserError
+from faceprobe.base.pair_lists import pair_id
+from faceprobe.base.schemas import MATCHED, PAIRS
+from faceprobe.base.vectors import Floats
+from faceprobe.pairs.audit import Auditor
+from faceprobe.pairs.pool import Indices, Pool, codes, matched_columns
+from faceprobe.pairs.setups import Setup, setups_of
+from faceprobe.pairs.walk import Pick, Quota, Shortfall, Walk
 
 
-def pair_id(image_a: str, image_b: str) -> str:
-    """The letter keeps a spreadsheet from reading an id such as 12e345 as a number."""
-    return "p" + digest(*sorted((image_a, image_b)))[:14]
+def select_pairs(
+    manifest: pl.DataFrame,
+    vectors: Floats,
+    settings: Pairs,
+    auditor: Auditor,
+    excluded_ids: Collection[str] = (),
+) -> pl.DataFrame:
+    # A pair has one value of a column only if its images agree on it, so balancing also matches.
+    matched = matched_columns(manifest, [*settings.match, *settings.balance])
+    pool = Pool.of(manifest, vectors, matched)
+    images = manifest["image"].to_list()
+    verified = settings.strategy == "verified"
 
+    def allowed(first: int, second: int) -> bool:
+        pair = images[first], images[second]
+        return pair_id(*pair) not in excluded_ids and not (verified and auditor.flags_any(*pair))
 
-def select_pairs(manifest: pl.DataFrame, vectors: Floats, settings: Pairs) -> pl.DataFrame:
-    pool = Pool(
-        vectors,
-        identity=_codes(manifest, ["identity"]),
-        stratum=_codes(manifest, matched_columns(manifest, settings.match)),
+    rows = np.flatnonzero(~auditor.suspect_images) if verified else np.arange(manifest.height)
+    cell = codes(manifest, matched_columns(manifest, settings.balance))[rows]
+    cells = [rows[cell == each] for each in np.unique(cell)] or [rows]
+    picks = _balanced(pool, setups_of(settings, images), cells, allowed, settings)
+
+    a, b = manifest[[pick.first for pick in picks]], manifest[[pick.second for pick in picks]]
+    table = pl.DataFrame(
+        {
+            "pair_id": list(map(pair_id, a["image"], b["image"])),
+            "setup": [pick.setup for pick in picks],
+            "image_a": a["image"],
+            "image_b": b["image"],
+            "same_identity": a["identity"] == b["identity"],
+            "identity_a": a["identity"],
+            "identity_b": b["identity"],
+        }
+        | {MATCHED + column: a[column] for column in matched}
     )
-    rows = []
-    for pick in extremes(pool, settings.per_setup):
-        a, b = (manifest.row(row, named=True) for row in (pick.first, pick.second))
-        rows.append(
-            {
-                "pair_id": pair_id(a["image"], b["image"]),
-                "setup": pick.setup,
-                "image_a": a["image"],
-                "image_b": b["image"],
-                "same_identity": a["identity"] == b["identity"],
-                "identity_a": a["identity"],
-                "identity_b": b["identity"],
-                "cosine": pick.cosine,
-                "embedder": a.get("embedder"),
-            }
-        )
-    return pl.DataFrame(rows, schema=PAIRS.columns)
+    return pl.concat([pl.DataFrame(schema=PAIRS.columns), table], how="diagonal")
 
 
-def matched_columns(manifest: pl.DataFrame, match: Sequence[str]) -> list[str]:
-    columns = list(dict.fromkeys(map(column_name, match)))
-    for column in columns:
-        if column not in manifest.columns:
-            raise UserError(
-                f"Cannot match on {column!r}: the manifest has no such column. "
-                f"{suggestion(column, manifest.columns)} To match on nothing, leave out --match "
-                "or set `pairs.match: []`."
-            )
-        for image in manifest.filter(pl.col(column).is_null())["image"]:
-            raise UserError(
-                f"Cannot match on {column!r}: it is empty for {image} in the manifest. "
-                "Fill it in, or do not match on it."
-            )
-    return columns
+def _balanced(
+    pool: Pool,
+    setups: Sequence[Setup],
+    cells: list[Indices],
+    allowed: Callable[[int, int], bool],
+    settings: Pairs,
+) -> list[Pick]:
+    """Every setup takes the same count from each cell. One that runs short gives way to others."""
+    cells = sorted(cells, key=len)  # A rare cell chooses first, while people are under their cap.
+    sizes = np.array([len(cell) for cell in cells])
+    most = np.full(len(cells), settings.per_setup)
+    while True:
+        counts = apportioned(settings.per_setup, sizes, most)
+        try:
+            walk = Walk(pool, allowed, settings.max_per_identity)
+            return walk.fill(setups, list(map(Quota, cells, counts.tolist())))
+        except Shortfall as short:
+            # Each pair that the cell gives up frees at most one pair's images in every setup.
+            count = counts[short.quota]
+            most[short.quota] = count - max(1, (count - short.taken) // len(setups))
+            if most.sum() < settings.per_setup:
+                taken = settings.per_setup - count + short.taken
+                rows = np.concatenate(cells)
+                raise _cannot_fill(pool, rows, short.setup, taken, settings) from None
 
 
-def read_vectors(path: Path, manifest: pl.DataFrame) -> Floats:
-    """The array of a .npy file, once it is known to hold a direction for each manifest row."""
-    try:
-        vectors: Floats = np.lib.format.open_memmap(path, mode="r").view(np.ndarray)
-    except (OSError, ValueError) as error:
-        raise UserError(f"Cannot read {path}: {error}. Write it with numpy.save.") from error
-    if vectors.ndim != 2 or vectors.dtype.kind not in "fiu" or len(vectors) != manifest.height:
-        raise UserError(
-            f"{path} holds {vectors.dtype} in the shape {vectors.shape}. It needs one row of "
-            f"numbers for each of the manifest's {manifest.height:,} images, in the same order."
-        )
-    for row in np.flatnonzero(~(np.isfinite(vectors).all(axis=1) & vectors.any(axis=1))):
-        raise UserError(
-            f"{path}, row {row + 1}: the vector of {manifest['image'][int(row)]} is zero or not "
-            "finite. Embed the image again, or remove it from both files."
-        )
-    return vectors
+def apportioned(total: int, sizes: Indices, most: Indices) -> Indices:
+    """Shares of `total` in proportion to `sizes`, by Sainte-Laguë's rule, with none over `most`."""
+    counts = np.zeros_like(sizes)
+    for _ in range(total):
+        counts[np.where(counts < most, sizes / (2 * counts + 1), -1).argmax()] += 1
+    return counts
 
 
-def _codes(manifest: pl.DataFrame, columns: list[str]) -> Indices:
-    """A number per row, from 0, that is equal where the columns are."""
-    if not columns:
-        return np.zeros(manifest.height, dtype=np.intp)
-    ranks = manifest.select(pl.struct(columns).rank("dense")).to_series()
-    return ranks.to_numpy().astype(np.intp) - 1
+def _cannot_fill(pool: Pool, rows: Indices, setup: Setup, taken: int, settings: Pairs) -> UserError:
+    verified = settings.strategy == "verified"
+    ways = {
+        "match on fewer columns (`pairs.match`, --match)": pool.stratum.any(),
+        "balance fewer columns (`pairs.balance`, --balance)": settings.balance,
+        "raise `pairs.max_per_identity`": settings.max_per_identity,
+        "widen its band": settings.bands,
+        "loosen the `audit`": verified,
+    }
+    return UserError(
+        f"Cannot fill {setup.name} with {settings.per_setup} pairs. The {len(rows):,} "
+        f"{'unflagged ' if verified else ''}images hold "
+        f"{pool.count_eligible(rows, setup.same_identity):,} eligible "
+        f"{'same' if setup.same_identity else 'different'}-identity pairs, and only {taken} could "
+        "be taken without using an image twice. Ask for fewer pairs (`pairs.per_setup`, "
+        f"--per-setup){''.join(f', {way}' for way, helps in ways.items() if helps)} or add images."
+    )

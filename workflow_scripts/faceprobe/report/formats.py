@@ -1,16 +1,12 @@
 """A table as plain text, Markdown, LaTeX and CSV. In each of them, users' text stays text."""
 
-import io
 import re
 from collections.abc import Sequence
 
 import polars as pl
-import rich.box
-import rich.table
-from rich.console import Console
-from rich.text import Text
 
 from faceprobe.base.delimited import to_csv
+from faceprobe.base.grids import aligned, printable
 from faceprobe.report.paper_tables import Table
 
 LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -26,29 +22,18 @@ LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
 }
 
 
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def plain_text(tables: Sequence[Table], notes: Sequence[str]) -> str:
     blocks = []
     for number, table in enumerate(tables, 1):
-        grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for index, name in enumerate(table.header):
-            grid.add_column(Text(_printable(name)), justify="right" if index else "left")
-        for row in table.rows:
-            grid.add_row(*(Text(_printable(cell)) for cell in row))
-        drawn = io.StringIO()
-        Console(file=drawn, width=10_000, color_system=None).print(grid)
-        title = f"Table {number}. {table.title}"
-        blocks.append([title, "", drawn.getvalue(), *map(_printable, table.notes)])
-    blocks.append(list(map(_printable, notes)))
+        grid = aligned([table.header, *table.rows])
+        blocks.append([f"Table {number}. {table.title}", "", grid, *map(printable, table.notes)])
+    blocks.append(list(map(printable, notes)))
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
 def markdown(table: Table) -> str:
     def escaped(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", _printable(text))
+        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(text))
 
     def line(cells: Sequence[str]) -> str:
         return f"| {' | '.join(map(escaped, cells))} |"
@@ -60,7 +45,7 @@ def markdown(table: Table) -> str:
 
 def latex(table: Table) -> str:
     def escaped(text: str) -> str:
-        text = "".join(LATEX.get(character, character) for character in _printable(text))
+        text = "".join(LATEX.get(character, character) for character in printable(text))
         return re.sub(r'"([^"]*)"', r"``\1''", re.sub(r"^-(?=[\d.]+$)", "$-$", text))
 
     def line(cells: Sequence[str]) -> str:

@@ -44,7 +44,8 @@ def paper_tables(metrics: pl.DataFrame, pairs: pl.DataFrame, settings: Scoring) 
         ).rows()
     }
     models = metrics["model"].unique(maintain_order=True).to_list()
-    sizes = dict(pairs.group_by("setup", maintain_order=True).len().rows())
+    sizes = dict.fromkeys(metrics.filter(pl.col("setup") != ALL)["setup"], 0)
+    sizes |= dict(pairs.group_by("setup").len().rows())
     setups = [s for s in PAPER_ORDER if s in sizes] + [s for s in sizes if s not in PAPER_ORDER]
     equal = len(set(sizes.values())) == 1
     if equal:
@@ -69,7 +70,7 @@ def paper_tables(metrics: pl.DataFrame, pairs: pl.DataFrame, settings: Scoring) 
     if not equal:
         accuracy.header.append("Mean of setups")
         for row in accuracy.rows:
-            row.append(percent("accuracy_mean_of_setups")(row[0], ALL))
+            row.append(rounded(values.get((row[0], ALL, "accuracy_mean_of_setups")), 1, scale=100))
     agreement = by_setup("agreement", "Cross-image attribute agreement (%)", percent("agreement"))
     coherence = by_setup(
         "coherence",

@@ -29,10 +29,20 @@ def provenance(
 
 def origin_notes(pairs: pl.DataFrame, answers: pl.DataFrame) -> list[str]:
     """What a reader of any one table must know about how it came about."""
-    notes = [f"Pairs were chosen with {name}." for name in _embedders(pairs)]
+    notes = []
+    origins = pairs.select("strategy", "embedder", "audit_embedder").unique(maintain_order=True)
+    for strategy, embedder, auditor in origins.rows():
+        if strategy == "ready-made":
+            notes.append("Pairs were ready-made.")
+        elif embedder or strategy:
+            by, how = embedder and f" with {embedder}", strategy and f" by the strategy {strategy}"
+            notes.append(f"Pairs were chosen{by or ''}{how or ''}.")
+        if auditor and (auditor != embedder or strategy == "ready-made"):
+            notes.append(f"They were audited with {auditor}.")
     stitched = answers.filter(layout="stitched")["model"].unique(maintain_order=True)
     return notes + [f"{model} saw each pair as one image, side by side." for model in stitched]
 
 
 def _embedders(pairs: pl.DataFrame) -> list[str]:
-    return pairs["embedder"].drop_nulls().unique(maintain_order=True).to_list()
+    names = pl.concat([pairs["embedder"], pairs["audit_embedder"]])
+    return names.drop_nulls().unique(maintain_order=True).to_list()

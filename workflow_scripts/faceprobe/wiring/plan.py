@@ -6,13 +6,14 @@ been deleted, so a change there would otherwise leave the later results standing
 
 import shlex
 import sys
+from itertools import chain
 from pathlib import Path
 
 import yaml
 
 from faceprobe.base.atomic import write_bytes
 from faceprobe.base.checkpoints import local_folder, request_digest
-from faceprobe.base.config import Study
+from faceprobe.base.config import Embedding, Study
 from faceprobe.base.digests import digest, file_digest, stat_digest
 from faceprobe.base.errors import UserError
 from faceprobe.base.progress import say
@@ -44,34 +45,54 @@ class Plan:
         self.faceprobe = shlex.join([sys.executable, "-P", "-m", "faceprobe"])
         self.configfile = shlex.join(["--configfile", str(self.frozen_config)])
 
-        embedders = filter(None, [study.embedding.model, study.embedding.fallback])
-        self.embedding_environments = [
-            embedding_environment(study.embedding, embedder, study.work) for embedder in embedders
-        ]
+        # By role, the embeddings to compute. The others are given as vectors.
+        self.embedders = {role: e for role, e in study.embeddings.items() if not e.vectors}
+        self.embedding_environments = {
+            role: [
+                embedding_environment(settings, embedder, study.work)
+                for embedder in filter(None, [settings.model, settings.fallback])
+            ]
+            for role, settings in self.embedders.items()
+        }
         self.model_environments = {
             model.name: Environment(model.environment, study.work) for model in study.models
         }
         self.environments = {
             environment.folder.name: environment
-            for environment in [*self.embedding_environments, *self.model_environments.values()]
+            for environment in chain(
+                *self.embedding_environments.values(), self.model_environments.values()
+            )
         }
 
         self.manifest_digest = digest(
             study.dataset.model_dump(mode="json"),
             [stat_digest(path) for path in user_files(study)],
+            _file(study.pairs.ready_made) if study.dataset.kind == "pairs" else None,
             source_digest("commands.manifest"),
         )
-        self.embedder_digest = digest(
-            study.embedding.model_dump(exclude=HOW_IT_RUNS | {"device"}), self._embedder_files()
-        )
-        self.vectors_digest = digest(
-            self.manifest_digest,
-            self.embedder_digest,
-            [environment.digest for environment in self.embedding_environments],
-            source_digest("commands.embed"),
-        )
+        self.embedder_digests = {
+            role: digest(
+                settings.model_dump(mode="json", exclude=HOW_IT_RUNS | {"device"}),
+                [stat_digest(path) for path in _embedder_files(settings)],
+            )
+            for role, settings in study.embeddings.items()
+        }
+        self.vectors_digests = {
+            role: digest(
+                self.manifest_digest,
+                embedder,
+                [environment.digest for environment in self.embedding_environments.get(role, [])],
+                source_digest("commands.embed"),
+            )
+            for role, embedder in self.embedder_digests.items()
+        }
+        self.gathered_digest = digest(self.vectors_digests, source_digest("commands.gather"))
         self.pairs_digest = digest(
-            self.vectors_digest, study.pairs.model_dump(), source_digest("commands.pairs")
+            self.gathered_digest,
+            study.pairs.model_dump(mode="json"),
+            study.audit.model_dump(exclude={"embedding"}),
+            [_file(study.pairs.ready_made), _file(study.pairs.exclude)],
+            source_digest("commands.pairs"),
         )
         self.checkpoint_digests = {
             name: request_digest(model.checkpoint, model.revision)
@@ -98,6 +119,16 @@ class Plan:
             study.scoring.model_dump(),
             source_digest("commands.score"),
         )
+
+    def vector_shards(self) -> list[Path]:
+        """Each role's, in a folder of its own."""
+        return [
+            self.scratch / "vectors" / role / f"{name}.parquet"
+            for role, e in self.study.embeddings.items()
+            for name in (
+                ["given"] if e.vectors else [f"{i}-of-{e.shards}" for i in range(e.shards)]
+            )
+        ]
 
     def answers(self, model: str) -> Path:
         return self.results / "answers" / f"{model}.parquet"
@@ -127,14 +158,20 @@ class Plan:
             if tables.exists() and tables.stat().st_mtime >= self.frozen_config.stat().st_mtime:
                 say(f"\n{tables.read_text(encoding='utf-8')}\nThe results are in {folder}.")
 
-    def _embedder_files(self) -> list[str]:
-        settings = self.study.embedding
-        folders = []
-        if settings.model == "arcface" and settings.pack != OFFICIAL:
-            folders.append(user_pack(settings.pack))
-        if "dinov2" in (settings.model, settings.fallback):
-            folders += filter(None, [local_folder(settings.checkpoint)])
-        return [stat_digest(folder) for folder in folders]
+
+def _embedder_files(settings: Embedding) -> list[Path]:
+    if settings.vectors:
+        return [settings.vectors]
+    folders = []
+    if settings.model == "arcface" and settings.pack != OFFICIAL:
+        folders.append(user_pack(settings.pack))
+    if "dinov2" in (settings.model, settings.fallback):
+        folders += filter(None, [local_folder(settings.checkpoint)])
+    return folders
+
+
+def _file(path: Path | None) -> str | None:
+    return file_digest(path) if path else None
 
 
 def _questions(path: Path) -> str:

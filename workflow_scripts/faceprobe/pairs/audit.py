@@ -1,0 +1,78 @@
+"""The audit: which checks could be made on a pair, and which of them raised a flag."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from faceprobe.base.config import Audit
+from faceprobe.base.images import load_image, on_disk
+from faceprobe.base.progress import Progress
+from faceprobe.base.schemas import CHECKS, TEXT
+from faceprobe.base.vectors import Floats
+from faceprobe.pairs.copies import Grey, shared_detail, thumbnail
+from faceprobe.pairs.identities import IdentityChecks
+from faceprobe.pairs.pool import Pool
+
+THREADS = 2
+
+
+class Auditor:
+    def __init__(
+        self,
+        manifest: pl.DataFrame,
+        vectors: Floats,
+        embedder: str | None,
+        image_root: Path | None,
+        settings: Audit,
+    ) -> None:
+        """The identities of images outside the manifest, or without one there, go unchecked."""
+        self.embedder, self.image_root, self.settings = embedder, image_root, settings
+        known = manifest["identity"].is_not_null()
+        if not known.all():
+            manifest, vectors = manifest.filter(known), vectors[known.to_numpy()]
+        self.rows = {image: row for row, image in enumerate(manifest["image"].to_list())}
+        self.identities = IdentityChecks(Pool.of(manifest, vectors), embedder, settings)
+        self.suspect_images = np.zeros(len(known), dtype=bool)  # Every pair of these is flagged.
+        self.suspect_images[known.to_numpy()] = self.identities.few_images | self.identities.misfits
+        self._copy = cache(self._compare_pixels)
+        self._thumbnail = lru_cache(maxsize=4096)(self._load_thumbnail)
+
+    def flags_any(self, a: str, b: str) -> bool:
+        return any(self._labels(a, b).values()) or bool(self._copy(a, b))
+
+    def audited(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """With `checks` and `flags` filled in."""
+        checks, flags = [], []
+        progress = Progress("Auditing pairs", pairs.height)
+        with ThreadPoolExecutor(THREADS) as threads:
+            copies = threads.map(self._copy, pairs["image_a"], pairs["image_b"])
+            for a, b, copy in zip(pairs["image_a"], pairs["image_b"], copies, strict=True):
+                found = {"copy": copy} | self._labels(a, b)
+                checks.append(";".join(c for c in CHECKS if found.get(c) is not None) or None)
+                flags.append(";".join(c for c in CHECKS if found.get(c)) or None)
+                progress.advance(1)
+        return pairs.with_columns(
+            checks=pl.Series(checks, dtype=TEXT),
+            flags=pl.Series(flags, dtype=TEXT),
+            audit_embedder=pl.lit(self.embedder, TEXT),
+        )
+
+    def _labels(self, a: str, b: str) -> dict[str, bool | None]:
+        if a in self.rows and b in self.rows:
+            return self.identities.findings(self.rows[a], self.rows[b])
+        return {}
+
+    def _compare_pixels(self, a: str, b: str) -> bool | None:
+        first, second = self._thumbnail(a), self._thumbnail(b)
+        if first is None or second is None:
+            return None
+        return shared_detail(first, second) > self.settings.copy_above
+
+    def _load_thumbnail(self, image: str) -> Grey | None:
+        """An absent image leaves its pairs unchecked. A broken one is an error."""
+        if self.image_root and on_disk(self.image_root / image).exists():
+            return thumbnail(load_image(self.image_root / image))
+        return None

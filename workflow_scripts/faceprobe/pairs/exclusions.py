@@ -1,0 +1,44 @@
+"""The images and pairs that a user has ruled out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from faceprobe.base.errors import UserError
+from faceprobe.base.pair_lists import pair_id
+from faceprobe.base.schemas import EXCLUSIONS
+from faceprobe.base.tables import read_table
+
+
+@dataclass(frozen=True)
+class Exclusions:
+    images: frozenset[str] = frozenset()
+    pair_ids: frozenset[str] = frozenset()
+    named: frozenset[str] = frozenset()  # Every image that the file names, alone or in a pair.
+
+    def without(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        kept = [
+            self.images.isdisjoint(images) and self.pair_ids.isdisjoint([id_, pair_id(*images)])
+            for id_, *images in pairs.select("pair_id", "image_a", "image_b").rows()
+        ]
+        return pairs.filter(pl.Series(kept))
+
+
+def read_exclusions(path: Path | None) -> Exclusions:
+    if not path:
+        return Exclusions()
+    table = read_table(path, EXCLUSIONS)
+    paired = table.select("image_a", "image_b").filter(pl.any_horizontal(pl.all().is_not_null()))
+    for a, b in paired.rows():
+        if not (a and b):
+            raise UserError(
+                f"{path} names {a or b} as half of a pair. Name the other half too, or put it "
+                "under `image` to exclude it from every pair."
+            )
+    images = frozenset(table["image"].drop_nulls())
+    return Exclusions(
+        images,
+        frozenset([*table["pair_id"].drop_nulls(), *(pair_id(a, b) for a, b in paired.rows())]),
+        images.union(*paired.rows()),
+    )

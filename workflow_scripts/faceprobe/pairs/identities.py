@@ -1,0 +1,76 @@
+"""Checks of identity labels against the vectors."""
+
+import numpy as np
+
+from faceprobe.base.config import Audit
+from faceprobe.base.vectors import ROWS_AT_ONCE, Floats, unit
+from faceprobe.pairs.ordinary import ordinary_cosines
+from faceprobe.pairs.pool import Pool
+
+ARCFACE_MISFIT_BELOW, ARCFACE_SPLIT_ABOVE = 0.35, 0.45
+
+# Median cosines that mark vectors of unknown origin as like ArcFace's, at about 0.55 and 0.
+ONE_PERSON_OVER, TWO_PEOPLE_UNDER = 0.3, 0.25
+
+
+class IdentityChecks:
+    """Each check answers None where it cannot be made. Images are given by their row."""
+
+    def __init__(self, pool: Pool, embedder: str | None, settings: Audit) -> None:
+        self.identity = pool.identity
+        self.misfit_below, self.split_above = settings.misfit_below, settings.split_above
+        if _like_arcface(pool, embedder or ""):
+            if self.misfit_below is None:
+                self.misfit_below = ARCFACE_MISFIT_BELOW
+            if self.split_above is None:
+                self.split_above = ARCFACE_SPLIT_ABOVE
+        sums = _sums(pool)
+        self.centres = unit(sums)
+        self.few_images = np.bincount(pool.identity)[pool.identity] < settings.min_images
+        self.misfits = np.zeros_like(self.few_images)
+        if self.misfit_below is not None:
+            self.misfits = (_fits(pool, sums) < self.misfit_below) & ~self.few_images
+
+    def findings(self, first: int, second: int) -> dict[str, bool | None]:
+        few = bool(self.few_images[first] or self.few_images[second])
+        misfit = bool(self.misfits[first] or self.misfits[second])
+        a, b = self.identity[first], self.identity[second]
+        split = None
+        if self.split_above is not None:
+            split = bool(a != b and self.centres[a] @ self.centres[b] > self.split_above)
+        return {
+            "misfit": None if self.misfit_below is None or (few and not misfit) else misfit,
+            "split_identity": split,
+            "few_images": few,
+        }
+
+
+def _like_arcface(pool: Pool, embedder: str) -> bool:
+    """ArcFace's thresholds would flag everyone, or no one, on an embedder of appearance."""
+    if embedder.startswith(("ArcFace", "DINOv2")):
+        return embedder.startswith("ArcFace")
+    same, different = ordinary_cosines(pool)
+    return bool(
+        len(same)
+        and len(different)
+        and np.median(same) > ONE_PERSON_OVER
+        and np.median(different) < TWO_PEOPLE_UNDER
+    )
+
+
+def _sums(pool: Pool) -> Floats:
+    sums = np.zeros((pool.identity.max(initial=0) + 1, pool.vectors.shape[1]), np.float32)
+    for identity, vector in zip(pool.identity.tolist(), pool.units, strict=True):
+        sums[identity] += vector  # Several times faster than numpy's add.at.
+    return sums
+
+
+def _fits(pool: Pool, sums: Floats) -> Floats:
+    """Each image's cosine to the mean of its identity's other images."""
+    fits = np.empty(len(pool.units))
+    for start in range(0, len(fits), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        others = sums[pool.identity[part]] - pool.units[part]
+        lengths = np.sqrt(np.einsum("ij,ij->i", others, others))
+        fits[part] = np.einsum("ij,ij->i", others, pool.units[part]) / np.maximum(lengths, 1e-6)
+    return fits

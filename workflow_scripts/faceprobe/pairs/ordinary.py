@@ -1,0 +1,34 @@
+"""How the embedder does on a dataset's ordinary pairs, as opposed to the chosen ones."""
+
+import numpy as np
+
+from faceprobe.base.vectors import Floats
+from faceprobe.pairs.pool import Pool
+
+SAMPLE = 2000
+
+
+def ordinary_cosines(pool: Pool) -> tuple[Floats, Floats]:
+    """Of a fixed random sample of eligible pairs: those of one person, and those of two."""
+    random = np.random.default_rng(0)
+
+    def sample(same: bool) -> Floats:
+        group = pool.groups(same)
+        rows = np.lexsort((random.random(len(group)), group))
+        first, second = rows[:-1], rows[1:]
+        one_person = pool.identity[first] == pool.identity[second]
+        eligible = np.flatnonzero((group[first] == group[second]) & (one_person == same))
+        drawn = random.permutation(eligible)[:SAMPLE]
+        return pool.cosines(first[drawn], second[drawn])
+
+    return sample(True), sample(False)
+
+
+def best_threshold(same: Floats, different: Floats) -> float | None:
+    """The cosine with the lowest sum of miss and false-alarm rates, midway between two cosines."""
+    values = np.unique(np.concatenate([same, different]))
+    if not (len(same) and len(different) and len(values) > 1):
+        return None
+    cuts = (values[:-1] + values[1:]) / 2
+    misses, rejections = (np.searchsorted(np.sort(each), cuts) for each in (same, different))
+    return float(cuts[(misses * len(different) - rejections * len(same)).argmin()])

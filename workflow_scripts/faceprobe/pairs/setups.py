@@ -1,0 +1,91 @@
+"""The setups that a strategy fills, each with the order in which it walks its pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from faceprobe.base.config import Pairs, SetupName
+from faceprobe.base.pair_lists import SETUP_BY_TRUTH
+from faceprobe.base.vectors import Floats
+from faceprobe.pairs.pool import Indices, Mask
+
+# float32 products only screen pairs, since their last digits depend on the tile and the machine.
+# What comes within this margin of a cut is judged again in float64.
+SCREEN_MARGIN = 1e-4
+
+
+@dataclass(frozen=True)
+class Extreme:
+    """From the highest cosine down for sign 1, and from the lowest up for -1."""
+
+    name: str
+    same_identity: bool
+    sign: int
+
+    def scores(self, cosines: Floats, first: Indices, second: Indices) -> Floats:
+        return self.sign * cosines
+
+    def screen(self, tile: Floats, rows: Indices, columns: Indices, cut: float) -> Mask:
+        return tile >= cut if self.sign > 0 else tile <= -cut
+
+    def admits(self, cosine: float) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class Band:
+    """The pairs in a range of cosines, shuffled.
+
+    A pair's place is a hash of the seed and its images' names. So the sample is uniform without a
+    list of all pairs, and does not depend on the order of the manifest.
+    """
+
+    name: str
+    same_identity: bool
+    low: float
+    high: float
+    hashes: NDArray[np.uint64]
+
+    def scores(self, cosines: Floats, first: Indices, second: Indices) -> Floats:
+        mixed = self.hashes[first] + self.hashes[second]
+        for shift, odd in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):  # SplitMix64's
+            mixed ^= mixed >> np.uint64(shift)
+            mixed *= np.uint64(odd)
+        return mixed / 2.0**64
+
+    def screen(self, tile: Floats, rows: Indices, columns: Indices, cut: float) -> Mask:
+        inside = (tile >= self.low - SCREEN_MARGIN) & (tile <= self.high + SCREEN_MARGIN)
+        return inside & (self.scores(tile, rows[:, None], columns) >= cut)
+
+    def admits(self, cosine: float) -> bool:
+        return self.low <= cosine <= self.high
+
+
+Setup = Extreme | Band
+
+# The paper's section 2.2, in the order in which they are filled.
+EXTREMES = [
+    Extreme("SameDiff", True, -1),
+    Extreme("SameSim", True, 1),
+    Extreme("DiffSim", False, 1),
+    Extreme("DiffDiff", False, -1),
+]
+
+
+def setups_of(settings: Pairs, images: Sequence[str]) -> Sequence[Setup]:
+    if settings.strategy != "band":
+        return EXTREMES
+    everything = dict.fromkeys(SETUP_BY_TRUTH.values(), (-1.0, 1.0))
+    bands = {str(name): band for name, band in settings.bands.items()} or everything
+    names = (f"{settings.seed} {image}".encode() for image in images)
+    hashes = np.frombuffer(b"".join(blake2b(name, digest_size=8).digest() for name in names), "<u8")
+    setups = [
+        Band(name, name.startswith("Same"), *bands[name], hashes)
+        for name in get_args(SetupName)
+        if name in bands
+    ]
+    return sorted(setups, key=lambda setup: not setup.same_identity)

@@ -1,0 +1,64 @@
+"""What a table of pairs is made of, and what its audit found."""
+
+import polars as pl
+
+from faceprobe.base.pair_lists import images_of
+from faceprobe.base.schemas import ALL, CHECKS, MATCHED
+
+# Unchecked is not clean.
+UNFLAGGED = pl.col("checks").is_not_null() & pl.col("flags").is_null()
+
+
+def _holds(column: str, check: str) -> pl.Expr:
+    return pl.col(column).str.contains(rf"\b{check}\b").fill_null(False)
+
+
+def composition(pairs: pl.DataFrame) -> list[list[str]]:
+    """A header, then a row for each measure, with a cell for each setup."""
+    parts = {setup: part for (setup,), part in pairs.partition_by("setup", as_dict=True).items()}
+    columns = [_describe(part, pairs) for part in [*parts.values(), pairs]]
+    return [["", *parts, ALL], *([name, *(each[name] for each in columns)] for name in columns[-1])]
+
+
+def _describe(part: pl.DataFrame, pairs: pl.DataFrame) -> dict[str, str]:
+    def count(condition: pl.Expr) -> int:
+        return part.filter(condition).height
+
+    people = images_of(part)["identity"]
+    cosine = part.select(pl.col("cosine").mean()).item()
+    cells = {
+        "Pairs": str(part.height),
+        "People": "n/a" if people.has_nulls() else str(people.n_unique()),
+        "Mean cosine": "n/a" if cosine is None else f"{cosine:.2f}",
+    }
+    for check in CHECKS:
+        flagged, made = count(_holds("flags", check)), count(_holds("checks", check))
+        cells[f"Flagged {check}"] = f"{flagged} of {made}" if made or flagged else "not checked"
+    cells["Unflagged"] = str(count(UNFLAGGED))
+    for column in (name for name in pairs.columns if name.startswith(MATCHED)):
+        values = pairs[column].drop_nulls().unique().sort()
+        for value in ["1"] if set(values) <= {"0", "1"} else values:
+            share = count(pl.col(column) == value) / part.height
+            cells[f"{column.removeprefix(MATCHED)} = {value}"] = f"{share:.0%}"
+    return cells
+
+
+def warnings(pairs: pl.DataFrame) -> list[str]:
+    """A sentence on the flagged pairs, and one on the checks that were not made."""
+    notes = []
+    if flagged := pairs["flags"].is_not_null().sum():
+        few = pairs.filter(flags="few_images").height
+        extreme = flagged > few and "extremes" in pairs["strategy"]
+        notes.append(
+            f"Warning: {flagged:,} of {pairs.height:,} pairs are flagged: {flagged - few:,} as a "
+            f"likely label error or copy, and {few:,} for having too few images to tell."
+            + (" The strategy verified avoids them." if extreme else "")
+        )
+    unmade = {check: pairs.filter(~_holds("checks", check)).height for check in CHECKS}
+    if pairs["checks"].is_null().all():
+        notes.append("The pairs were not audited for label errors or copies.")
+    elif listed := ", ".join(f"{check} on {n:,}" for check, n in unmade.items() if n):
+        notes.append(f"Checks not made, of {pairs.height:,} pairs: {listed}.")
+        if "verified" in pairs["strategy"] and (unmade["copy"] or unmade["split_identity"]):
+            notes.append("Warning: verified cannot avoid what was not checked for.")
+    return notes
