@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from safetensors.torch import load_file, save_file
 from scipy.special import expit
 from transformers import AutoModelForImageTextToText, AutoProcessor
@@ -11,7 +12,7 @@ from faceprobe.base.errors import UserError
 from faceprobe.inference.engine import Scene
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.probabilities import probabilities
-from faceprobe.inference.transformers_engine import shared_prefix
+from faceprobe.inference.transformers_engine import cpu, shared_prefix
 from faceprobe.inference.transformers_engine.engine import TransformersEngine
 from support.plain import plain_answer
 from support.study import QUICK
@@ -88,6 +89,40 @@ def test_a_template_that_puts_the_image_last_takes_the_plain_path(smolvlm, faces
     answers = engine.answer([Scene(faces[:1], QUESTIONS)])
     assert "does not put the images first" in capsys.readouterr().err
     assert [answer.cached_tokens for answer in answers] == [0] * len(QUESTIONS)
+
+
+def assert_alike(answers, expected):
+    assert [answer.text for answer in answers] == [answer.text for answer in expected]
+    for answer, other in zip(answers, expected, strict=True):
+        assert answer.log_yes == pytest.approx(other.log_yes, abs=1e-3)
+
+
+def test_scenes_side_by_side_and_attention_in_blocks_change_no_answer(smolvlm, orl, monkeypatch):
+    a, b, c = Pictures(orl, "separate").shown(["s1/1.pgm", "s2/1.pgm", "s3/1.pgm"])
+    shown = [a], [b], [a, b], [c], [c, a], [b, c]
+    scenes = [Scene(pictures, QUESTIONS if len(pictures) == 1 else [SAME]) for pictures in shown]
+    monkeypatch.setattr(cpu, "ROWS_PER_BLOCK", 8)
+    monkeypatch.setattr("torch.get_num_threads", lambda: 2)
+    monkeypatch.setattr("torch.set_num_threads", lambda _: None)
+    fast = engine_for(QUICK | {"max_tokens": 2}, smolvlm).answer(scenes)
+    monkeypatch.delitem(shared_prefix.ARCHITECTURES, "idefics3")
+    assert_alike(fast, engine_for(QUICK | {"max_tokens": 2}, smolvlm).answer(scenes))
+
+
+def test_a_pass_that_runs_out_of_memory_is_halved(smolvlm, faces, monkeypatch):
+    engine, scenes = engine_for(QUICK, smolvlm), [Scene(faces[:1], QUESTIONS)]
+    expected, decode, room = engine.answer(scenes), shared_prefix.SharedPrefix.decode, 1
+
+    def limited(prefix, tails, *arguments):
+        if len(tails) > room:
+            raise torch.OutOfMemoryError
+        return decode(prefix, tails, *arguments)
+
+    monkeypatch.setattr(shared_prefix.SharedPrefix, "decode", limited)
+    assert_alike(engine.answer(scenes), expected)
+    room = 0
+    with pytest.raises(UserError, match="out of memory on a single prompt"):
+        engine.answer(scenes)
 
 
 def test_weights_that_a_checkpoint_lacks_are_not_made_up(smolvlm, tmp_path):

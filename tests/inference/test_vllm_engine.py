@@ -4,15 +4,9 @@ import polars as pl
 import pytest
 
 from faceprobe.wiring.environments import Environment
+from support.environments import VLLM_ON_THE_CPU
 from support.study import REPOSITORY
 
-ON_THE_CPU = {
-    "VLLM_HOST_IP": "127.0.0.1",
-    "VLLM_CPU_KVCACHE_SPACE": "1",
-    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
-    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
-    "TORCHDYNAMO_DISABLE": "1",
-}
 BUILDS = {"vllm": "vllm-cpu", "transformers-4": "vllm-cpu-transformers-4"}
 IMAGE_TOKENS = 64
 
@@ -38,7 +32,7 @@ def test_the_tested_release_is_the_pinned_one(name, tmp_path):
     ],
 )
 def test_vllm_agrees_with_transformers_and_reuses_the_image(study, monkeypatch, name, processor):
-    for variable in ON_THE_CPU.items():
+    for variable in VLLM_ON_THE_CPU.items():
         monkeypatch.setenv(*variable)
     study.config["models"] = [
         {"name": "smolvlm-256m", "processor": processor},

@@ -6,6 +6,14 @@ import subprocess
 from faceprobe.wiring.environments import Environment
 from support.study import CACHE, REPOSITORY
 
+VLLM_ON_THE_CPU = {
+    "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_CPU_KVCACHE_SPACE": "1",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+    "TORCHDYNAMO_DISABLE": "1",
+}
+
 
 def run_in(name, *arguments):
     environment = Environment(name, CACHE)

@@ -46,7 +46,9 @@ def read_image_bytes(path: Path) -> bytes:
 def decode_image(content: bytes, path: Path) -> Image.Image:
     """Upright 8-bit RGB, with white behind anything transparent."""
     try:
-        image = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+        image: Image.Image = Image.open(io.BytesIO(content))
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
     except UnidentifiedImageError as error:
         raise UnreadableImage(path, "not an image in a known format") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:

@@ -29,6 +29,9 @@ def ask(
     """Ask one model the identity and attribute probes."""
     study = study_from(configfiles)
     settings = study.model(model)
+    environment = Environment(settings.environment, study.work)
+    if environment.ready.exists():
+        environment.enter()
     check_output_name(out)
     requests = paper_requests(
         read_pairs(pairs)[shard[0] :: shard[1]],
@@ -37,9 +40,8 @@ def ask(
         settings.layout,
     )
     checkpoint = checkpoints.resolve(settings.checkpoint, settings.revision, study.work)
-    environment = Environment(settings.environment, study.work)
     store = store or study.work / "store"
     asker = Asker(settings, checkpoint, environment.pins(), store, image_root)
-    if asker.count_stored(requests) < requests.height:
-        environment.enter()
+    if not environment.ready.exists() and asker.count_stored(requests) < requests.height:
+        environment.enter()  # It is installed only once there is something to ask.
     write_table(asker.ask(requests, LegibilityWatch(settings)), out)

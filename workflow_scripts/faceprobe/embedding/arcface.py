@@ -28,12 +28,13 @@ class ArcFace:
         sessions = {path: _session(path, gpu) for path in files}
         detector = _only([p for p, s in sessions.items() if _detects(s)], "face detector", pack)
         network = _only([p for p, s in sessions.items() if _recognises(s)], "ArcFace model", pack)
+        self.gpu = gpu
         self.name = f"ArcFace ({network.stem})"
         self.detector = SCRFD(str(detector), sessions[detector], static_shape_sessions=False)
         self.network = ArcFaceONNX(str(network), sessions[network])
 
     def prepare(self, image: Image.Image) -> Array | None:
-        bgr = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
+        bgr = np.frombuffer(image.tobytes("raw", "BGR"), np.uint8).reshape(image.height, -1, 3)
         for size in DETECTION_SIZES:
             # Of several faces this keeps the one with the most area, less its distance off centre.
             _, landmarks = self.detector.detect(bgr, input_size=(size, size), max_num=1)
@@ -43,8 +44,9 @@ class ArcFace:
         return None
 
     def embed(self, inputs: list[Array]) -> Array:
-        vectors: Array = self.network.get_feat(inputs)
-        return vectors
+        # One crop at a time stays within a CPU's cache.
+        batches = [inputs] if self.gpu else [[crop] for crop in inputs]
+        return np.concatenate([self.network.get_feat(batch) for batch in batches])
 
 
 def _session(path: Path, gpu: bool) -> Any:

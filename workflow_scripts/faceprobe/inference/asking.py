@@ -3,10 +3,11 @@
 import signal
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from importlib.metadata import distributions
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -17,6 +18,7 @@ from faceprobe.base.errors import UserError
 from faceprobe.base.models import Model
 from faceprobe.base.progress import Progress, say
 from faceprobe.base.schemas import ANSWERS, NUMBER, TEXT
+from faceprobe.inference.ahead import ahead
 from faceprobe.inference.engine import Engine, Scene
 from faceprobe.inference.keys import answer_key, engine_pins, model_key
 from faceprobe.inference.pictures import Pictures
@@ -24,7 +26,7 @@ from faceprobe.inference.probabilities import Probabilities, probabilities
 from faceprobe.inference.store import CHUNK, Store
 
 # Batches grow to about this long: enough to fill a GPU, and little to lose to SIGKILL.
-BATCH_SECONDS = 10
+BATCH_SECONDS = 15
 MOST_SCENES_PER_BATCH = 64
 
 
@@ -76,12 +78,15 @@ class Asker:
         scenes = requests.with_columns(scene=pl.col("images").list.join("\0")).partition_by("scene")
         origin = {"packages": _installed_packages(), "device": self.engine.device}
         progress = Progress(self.model.name, requests.height)
+        decoded = ahead(self._scene, scenes, MOST_SCENES_PER_BATCH)
         size = 1
-        with _sigterm_deferred() as obey_sigterm:
+        with _sigterm_deferred() as obey_sigterm, closing(decoded):
             while scenes:
+                size = _natural_end(scenes[:size])
                 batch, scenes = scenes[:size], scenes[size:]
                 started = time.monotonic()
-                answers = self._answer_and_store(batch, origin)
+                shown = list(islice(decoded, len(batch)))
+                answers = self._answer_and_store(pl.concat(batch), shown, origin)
                 obey_sigterm()
                 fitting = int(size * BATCH_SECONDS / (time.monotonic() - started))
                 size = max(1, min(fitting, 2 * size, MOST_SCENES_PER_BATCH))
@@ -89,9 +94,10 @@ class Asker:
                 if scenes:
                     watch(answers)
 
-    def _answer_and_store(self, batch: list[pl.DataFrame], origin: dict[str, str]) -> pl.DataFrame:
-        asked = pl.concat(batch)
-        answers = self.engine.answer([self._scene(requests) for requests in batch])
+    def _answer_and_store(
+        self, asked: pl.DataFrame, scenes: list[Scene], origin: dict[str, str]
+    ) -> pl.DataFrame:
+        answers = self.engine.answer(scenes)
         rows = [
             {"key": key, **asdict(answer), **origin}
             for key, answer in zip(asked["key"], answers, strict=True)
@@ -120,6 +126,12 @@ class Asker:
             revision=pl.lit(self.checkpoint.revision),
             layout=pl.lit(self.model.layout),
         ).select(*ANSWERS.columns)
+
+
+def _natural_end(scenes: list[pl.DataFrame]) -> int:
+    """After the last scene of several images, so that a pair and its images stay in one batch."""
+    several = [count for count, scene in enumerate(scenes, 1) if len(scene["images"][0]) > 1]
+    return max(several, default=len(scenes))
 
 
 def load_engine(model: Model, folder: Path) -> Engine:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from faceprobe.base.digests import digest
+from faceprobe.base.digests import digest, stat_digest
 from faceprobe.base.errors import UserError
-from faceprobe.base.images import decode_image, read_image_bytes
+from faceprobe.base.images import decode_image, on_disk, read_image_bytes
 from faceprobe.base.models import Layout
 from faceprobe.inference.engine import Picture
 
@@ -20,10 +20,12 @@ class Pictures:
     def __init__(self, root: Path, layout: Layout) -> None:
         self.root, self.layout = root, layout
         self.digests: dict[str, str] = {}
+        self.stamps: dict[str, str] = {}  # Each file's size and time when it was hashed.
         self._picture = lru_cache(maxsize=8)(self._load)
 
     def digest(self, image: str) -> str:
         if image not in self.digests:
+            self.stamps[image] = stat_digest(on_disk(self.root / image))
             self.digests[image] = sha256(read_image_bytes(self.root / image)).hexdigest()
         return self.digests[image]
 
@@ -32,11 +34,11 @@ class Pictures:
         return [stitched(pictures)] if self.layout == "stitched" and len(images) > 1 else pictures
 
     def _load(self, image: str) -> Picture:
-        path = self.root / image
+        path, hashed = self.root / image, self.digest(image)
         content = read_image_bytes(path)
-        if sha256(content).hexdigest() != self.digest(image):
+        if stat_digest(on_disk(path)) != self.stamps[image]:
             raise UserError(f"{path} changed while the job was running. Run again.")
-        return Picture(self.digest(image), decode_image(content, path))
+        return Picture(hashed, decode_image(content, path))
 
 
 def stitched(pictures: Sequence[Picture]) -> Picture:

@@ -75,16 +75,22 @@ class Environment:
         if Path(sys.prefix).resolve() == folder:
             return
         self.build()
-        variables = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")} | {
-            "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
+        python = str(folder / "bin" / "python")
+        os.execve(python, [python, str(PACKAGE / "__main__.py"), *sys.argv[1:]], self.variables())
+
+    def variables(self) -> dict[str, str]:
+        return {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")} | {
+            "PATH": f"{self.folder.resolve() / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
             "PYTHONSAFEPATH": "1",
             "PYTHONUNBUFFERED": "1",
             "USE_TF": "0",  # transformers 4 would load TensorFlow wherever it finds it.
             # On a full disk, Python leaves cut-off bytecode that breaks every later job.
             "PYTHONDONTWRITEBYTECODE": "1",
+            # glibc would hand each layer's tensors back to the kernel, and fault them in again.
+            "MALLOC_TOP_PAD_": str(2**26),
+            "MALLOC_MMAP_THRESHOLD_": str(2**28),
+            "MALLOC_TRIM_THRESHOLD_": str(2**30),
         }
-        python = str(folder / "bin" / "python")
-        os.execve(python, [python, str(PACKAGE / "__main__.py"), *sys.argv[1:]], variables)
 
 
 def embedding_environment(settings: Embedding, embedder: str, work: Path) -> Environment:

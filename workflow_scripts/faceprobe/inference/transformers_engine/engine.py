@@ -2,28 +2,27 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils.logging import disable_progress_bar
 
 from faceprobe.base.errors import UserError
 from faceprobe.base.models import Model
 from faceprobe.base.progress import say
+from faceprobe.inference.ahead import ahead
 from faceprobe.inference.engine import Answer, Picture, Scene, no_gpu, spellings
+from faceprobe.inference.transformers_engine.cpu import is_reentrant, side_by_side, tune_for_cpu
+from faceprobe.inference.transformers_engine.features import Features
 from faceprobe.inference.transformers_engine.loading import load_model, load_processor
+from faceprobe.inference.transformers_engine.prompts import Prompts
 from faceprobe.inference.transformers_engine.shared_prefix import (
-    ARCHITECTURES,
-    SharedPrefix,
     obstacle,
 )
 
 PROMPTS_PER_PASS = 128  # The mask grows with the square of this.
-FEATURES_KEPT = 8
 
 Step = tuple[int, float | None, float | None]  # A token, and log P(yes) and log P(no) there.
 
@@ -35,56 +34,84 @@ class TransformersEngine:
         disable_progress_bar()
         self.settings = model
         self.device = torch.cuda.get_device_name() if model.device == "cuda" else "cpu"
-        self.processor = load_processor(model, folder)
-        self.tokenizer = self.processor.tokenizer
+        processor = load_processor(model, folder)
+        self.tokenizer = processor.tokenizer
         self.model = load_model(model, folder, self.tokenizer)
         self.stop = self.model.generation_config.eos_token_id
         self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))
         self.obstacle = obstacle(self.model)
         if self.obstacle:
             say(f"{model.name}: one pass per question, which is slower, since {self.obstacle}.")
-        self.features: dict[str, Any] = {}
-        self._rendered = cache(self._render)
+        elif model.device == "cpu":
+            tune_for_cpu(self.model)
+        self.features = Features(self.model)
+        self.prompts = Prompts(processor, model)
+        self.prompts_per_pass = PROMPTS_PER_PASS
 
     def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
-        answers = []
-        with torch.inference_mode():
-            for scene in scenes:
-                for start in range(0, len(scene.prompts), PROMPTS_PER_PASS):
-                    prompts = scene.prompts[start : start + PROMPTS_PER_PASS]
-                    answers += self._together(scene.pictures, prompts) or [
+        if self.device == "cpu" and not self.obstacle and is_reentrant(self.model):
+            return list(chain(*side_by_side(self._answer_scene, scenes)))
+        return list(chain(*map(self._answer_scene, scenes, ahead(self._early, scenes, 2))))
+
+    def _early(self, scene: Scene) -> Any:
+        """Inputs that are sure to be needed. Those of several pictures mostly are not."""
+        alone = len(scene.pictures) == 1 and not self.obstacle
+        return self.prompts.inputs(scene.pictures, scene.prompts[0]) if alone else None
+
+    def _answer_scene(self, scene: Scene, inputs: Any = None) -> list[Answer]:
+        """A pass that runs out of memory is tried again with half of its prompts."""
+        answers: list[Answer] = []
+        while prompts := scene.prompts[len(answers) : len(answers) + self.prompts_per_pass]:
+            try:
+                with torch.inference_mode():
+                    answers += self._together(scene, inputs, prompts) or [
                         self._alone(scene.pictures, prompt) for prompt in prompts
                     ]
+            except torch.OutOfMemoryError as error:
+                if len(prompts) == 1 or self.obstacle:
+                    raise UserError(
+                        f"{self.settings.name} ran out of memory on a single prompt. Give it more "
+                        "`resources.gpus`, or smaller images through `processor`."
+                    ) from error
+                self.prompts_per_pass = len(prompts) // 2
+                say(f"{self.settings.name}: out of memory. Trying {len(prompts) // 2} at once.")
         return answers
 
     def _alone(self, pictures: Sequence[Picture], prompt: str) -> Answer:
-        text, _ = self._rendered(len(pictures), prompt)
-        inputs = self._inputs(pictures, text)
+        text, _ = self.prompts.rendered(len(pictures), prompt)
+        inputs = self.prompts.inputs(pictures, prompt).to(self.model.device, self.model.dtype)
         length = inputs["input_ids"].shape[1]
         output = self.model.generate(**inputs, output_logits=True, return_dict_in_generate=True)
         steps = self._steps(output.sequences[0, length:].tolist(), torch.cat(output.logits))
         return self._answer(steps, text, length, cached=0)
 
-    def _together(self, pictures: Sequence[Picture], prompts: Sequence[str]) -> list[Answer] | None:
+    def _together(self, scene: Scene, inputs: Any, prompts: Sequence[str]) -> list[Answer] | None:
         """None if the prompts cannot share their pictures."""
         if self.obstacle:
             return None
-        texts, ids = zip(*(self._rendered(len(pictures), p) for p in prompts), strict=True)
-        # Only the first prompt meets the processor, which expands each image to many tokens.
+        digests = [picture.digest for picture in scene.pictures]
+        known = self.features.find(digests)
+        process = self.prompts.inputs_but_pixels if known else self.prompts.inputs
+        inputs = inputs or process(scene.pictures, scene.prompts[0])
+        # Only the scene's first prompt met the processor, which expands each image to many tokens.
         # The others differ from it in plain text after the last image.
-        common = len(os.path.commonprefix([each[:-1] for each in ids]))  # noqa: RUF071
+        _, first = self.prompts.rendered(len(scene.pictures), scene.prompts[0])
+        texts, ids = zip(
+            *(self.prompts.rendered(len(scene.pictures), p) for p in prompts), strict=True
+        )
+        common = len(os.path.commonprefix([each[:-1] for each in (first, *ids)]))  # noqa: RUF071
         tails = [each[common:] for each in ids]
-        inputs = self._inputs(pictures, texts[0])
-        length = inputs["input_ids"].shape[1] - len(tails[0])
+        length = inputs["input_ids"].shape[1] - len(first[common:])
         image_token = self.model.config.image_token_id
-        if inputs["input_ids"][0, length:].tolist() != tails[0] or any(
+        if inputs["input_ids"][0, length:].tolist() != first[common:] or any(
             image_token in tail for tail in tails
         ):
             self.obstacle = "its chat template does not put the images first"
             say(f"{self.settings.name}: one pass per question, since {self.obstacle}.")
             return None
 
-        prefix = self._prefill(pictures, inputs, length)
+        inputs = inputs.to(self.model.device, self.model.dtype)
+        prefix = self.features.prefill(digests, known, inputs, length)
         steps: list[list[Step]] = [[] for _ in prompts]
         for active, chosen, logits in prefix.decode(tails, self.stop, self.settings.max_tokens):
             for index, step in zip(active, self._steps(chosen, logits), strict=True):
@@ -93,39 +120,6 @@ class TransformersEngine:
             self._answer(steps[i], texts[i], length + len(tail), cached=length if i else 0)
             for i, tail in enumerate(tails)
         ]
-
-    def _prefill(self, pictures: Sequence[Picture], inputs: Any, length: int) -> SharedPrefix:
-        """Pictures that were just shown alone are not encoded again."""
-        if all(picture.digest in self.features for picture in pictures):
-            each = [self.features[picture.digest] for picture in pictures]
-            # By architecture, features are one tensor of tiles or a sequence of tensors.
-            features = torch.cat(each) if torch.is_tensor(each[0]) else list(chain(*each))
-            inputs = {name: value for name, value in inputs.items() if name != "pixel_values"}
-            inputs["mm_encoder_outputs"] = {"image": BaseModelOutputWithPooling(None, features)}
-        prefix = SharedPrefix(self.model, inputs, length)
-        if len(pictures) == 1 and ARCHITECTURES[self.model.config.model_type]:
-            self.features[pictures[0].digest] = prefix.image_outputs.pooler_output
-            self.features = dict(list(self.features.items())[-FEATURES_KEPT:])
-        return prefix
-
-    def _render(self, images: int, prompt: str) -> tuple[str, list[int]]:
-        content = [{"type": "image"}] * images + [{"type": "text", "text": prompt}]
-        text = self.processor.apply_chat_template(
-            [{"role": "user", "content": content}],
-            chat_template=self.settings.chat_template,
-            add_generation_prompt=True,
-        )
-        return text, self.tokenizer.encode(text, add_special_tokens=False)
-
-    def _inputs(self, pictures: Sequence[Picture], text: str) -> Any:
-        begin = self.tokenizer.bos_token
-        return self.processor(
-            text=[text],
-            images=[[picture.pixels for picture in pictures]],
-            add_special_tokens=not (begin and text.startswith(begin)),
-            return_tensors="pt",
-            **self.settings.processor,
-        ).to(self.model.device, self.model.dtype)
 
     def _steps(self, tokens: Iterable[int], logits: Any) -> list[Step]:
         total = logits.float().logsumexp(-1)

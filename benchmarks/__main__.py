@@ -1,0 +1,29 @@
+"""`make bench`: each benchmark in a process of its own, in the environment that it needs."""
+
+import os
+import sys
+import tempfile
+
+from benchmarks.running import run
+
+ENVIRONMENTS = {
+    "harness": "transformers",
+    "floor": "transformers",
+    "vllm_chat": "tests/envs/vllm-cpu",
+    "embedding": "faces-cpu",
+    "selection": None,
+    "scoring": None,
+    "rerun": None,
+    "gpu": "transformers",
+}
+
+names = sys.argv[1:] or list(ENVIRONMENTS)
+if unknown := [name for name in names if name not in ENVIRONMENTS]:
+    sys.exit(f"There is no benchmark {unknown[0]}. Choose from: {', '.join(ENVIRONMENTS)}.")
+print(f"{os.cpu_count()} cores")
+for name in names:
+    print(f"\n{name}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        if ENVIRONMENTS[name] and name != "gpu":
+            run(None, "inputs", scratch)
+        run(ENVIRONMENTS[name], name, scratch)

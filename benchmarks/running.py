@@ -1,0 +1,26 @@
+"""Starting a benchmark's module in a pinned environment."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from faceprobe.base.locations import PACKAGE, WORKFLOW
+from faceprobe.wiring.environments import Environment
+
+WORK = WORKFLOW / "work" / "tests"  # Shared with the tests, which need the same environments.
+
+
+def run(environment: str | None, module: str, *arguments: str | Path) -> None:
+    """With no environment, in this one."""
+    python, variables = Path(sys.executable), dict(os.environ)
+    if environment:
+        pinned = Environment(environment, WORK)
+        pinned.build()
+        python, variables = pinned.folder / "bin" / "python", pinned.variables()
+    variables |= {
+        "PYTHONPATH": os.pathsep.join(map(str, [WORKFLOW, PACKAGE.parent, WORKFLOW / "tests"])),
+        "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    }
+    command = [python, "-W", "ignore", "-m", f"benchmarks.{module}", *arguments]
+    subprocess.run(command, env=variables, check=True)

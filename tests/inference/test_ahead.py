@@ -1,0 +1,18 @@
+import pytest
+
+from faceprobe.inference.ahead import ahead
+
+
+def test_results_keep_their_order_and_stay_within_the_window():
+    drawn = []
+    items = (drawn.append(item) or item for item in range(100))
+    for index, result in enumerate(ahead(str, items, window=3)):
+        assert result == str(index)
+        assert len(drawn) == min(index + 4, 100)
+
+
+def test_an_error_comes_at_its_own_turn():
+    results = ahead(lambda item: 1 / item, [1, 0], window=5)
+    assert next(results) == 1
+    with pytest.raises(ZeroDivisionError):
+        next(results)
