@@ -4,7 +4,8 @@ import os
 import sys
 import tempfile
 
-from benchmarks.running import run
+from benchmarks.running import LMMS_EVAL, WORK, run
+from faceprobe.wiring.environments import Environment
 
 ENVIRONMENTS = {
     "harness": "transformers",
@@ -20,6 +21,8 @@ ENVIRONMENTS = {
 names = sys.argv[1:] or list(ENVIRONMENTS)
 if unknown := [name for name in names if name not in ENVIRONMENTS]:
     sys.exit(f"There is no benchmark {unknown[0]}. Choose from: {', '.join(ENVIRONMENTS)}.")
+if "harness" in names:
+    Environment(LMMS_EVAL, WORK).build()  # Only this process has the installer.
 print(f"{os.cpu_count()} cores")
 for name in names:
     print(f"\n{name}", flush=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.running import run
+from benchmarks.running import LMMS_EVAL, run
 from benchmarks.study import asked, loaded, requests_of
 from faceprobe.base import checkpoints
 
@@ -30,7 +30,7 @@ def compare(scratch: Path, tiles: int) -> None:
     }
     del asker
     (scratch / "job.json").write_text(json.dumps(job))
-    run("benchmarks/envs/lmms-eval", "lmms_eval_side", scratch)
+    run(LMMS_EVAL, "lmms_eval_side", scratch)
     theirs = json.loads((scratch / "result.json").read_text())
     scaled = 100 * theirs["attribute"] + theirs["identity"]
     print(

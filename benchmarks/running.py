@@ -9,6 +9,7 @@ from faceprobe.base.locations import PACKAGE, WORKFLOW
 from faceprobe.wiring.environments import Environment
 
 WORK = WORKFLOW / "work" / "tests"  # Shared with the tests, which need the same environments.
+LMMS_EVAL = "benchmarks/envs/lmms-eval"
 
 
 def run(environment: str | None, module: str, *arguments: str | Path) -> None:
