@@ -8,12 +8,11 @@ import polars as pl
 from benchmarks.running import WORK
 from benchmarks.timing import timed
 from faceprobe.base import checkpoints
-from faceprobe.base.config import Probes, validate
-from faceprobe.base.schemas import QUESTIONS
-from faceprobe.base.tables import read_table
+from faceprobe.base.config import Controls, Probes, validate
 from faceprobe.inference.asking import Asker
-from faceprobe.probes.questions import questions_file
-from faceprobe.probes.requests import paper_requests
+from faceprobe.probes.questions import read_questions
+from faceprobe.probes.requests import first_round
+from faceprobe.probes.wording import Wording
 
 
 def loaded(scratch: Path, **settings: Any) -> Asker:
@@ -29,8 +28,7 @@ def requests_of(pairs: range) -> pl.DataFrame:
     """101 prompts for each of these pairs, which share no image."""
     rows = [(f"p{pair}", f"{2 * pair}.jpg", f"{2 * pair + 1}.jpg") for pair in pairs]
     table = pl.DataFrame(rows, ["pair_id", "image_a", "image_b"], orient="row")
-    questions = read_table(questions_file(Probes()), QUESTIONS)
-    return paper_requests(table, questions, Probes(), "separate")
+    return first_round(table, read_questions(Probes()), Wording(Probes(), "separate"), Controls())
 
 
 def asked(asker: Asker, requests: pl.DataFrame) -> tuple[float, pl.DataFrame]:

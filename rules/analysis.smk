@@ -1,10 +1,6 @@
-SCORE_FILES = [
-    "metrics.csv",
-    "metrics_unflagged.csv",
-    "baseline.csv",
-    "per_pair.csv",
-    "provenance.json",
-]
+from faceprobe.base.schemas import RESULTS
+
+SCORE_FILES = [*(f"{name}.csv" for name in RESULTS), "provenance.json"]
 
 
 def answers_options(wildcards, input):
@@ -14,6 +10,7 @@ def answers_options(wildcards, input):
 rule score:
     input:
         pairs=rules.pairs.output[0],
+        manifest=rules.gather_vectors.output.manifest,
         answers=[plan.answers(model) for model in plan.models],
     output:
         [plan.results / name for name in SCORE_FILES],
@@ -27,7 +24,7 @@ rule score:
         out=plan.results,
     shell:
         "{FACEPROBE} score --pairs {input.pairs:q} {params.answers:q} --out {params.out:q}"
-        " {CONFIGFILE} 2>&1 >/dev/null | tee {log:q}"
+        " --manifest {input.manifest:q} {CONFIGFILE} 2>&1 >/dev/null | tee {log:q}"
 
 
 def finished_answers(wildcards):
@@ -40,6 +37,7 @@ def finished_answers(wildcards):
 use rule score as partial with:
     input:
         pairs=rules.pairs.output[0],
+        manifest=rules.gather_vectors.output.manifest,
         answers=finished_answers,
     output:
         [plan.results / "partial" / name for name in SCORE_FILES],

@@ -1,6 +1,13 @@
 # The recommended study: the paper's, on pairs that the audit does not flag, with the same mix of
-# gender, age and skin tone in every setup.
+# gender, age and skin tone in every setup, and with every control.
 study: verified
 pairs:
   strategy: verified
   balance: [male, young, pale_skin]
+controls:  # docs/metrics.md says what each one shows
+  swapped: true
+  inverted: true
+  paraphrase: true
+  itself: true
+  blank: true
+  intervention: true

@@ -7,6 +7,12 @@ from scipy.stats import norm
 from support.answers import SCORE, score, write_inputs
 
 REFUSAL = "No, I cannot compare faces."
+PAPERS = {"accuracy", "answered", "agreement", "coherence", "incoherent"} | {
+    "hit_rate",
+    "false_alarm_rate",
+    "d_prime",
+    "criterion",
+}
 
 
 def metric(name, setup="All"):
@@ -79,15 +85,45 @@ def test_what_cannot_be_computed_is_missing_with_a_reason(faceprobe, said, missi
     output = score(faceprobe, {"m": said})
     metrics = pl.read_csv("out/metrics.csv")
     expected = missing | {"coherence", "incoherent", "d_prime", "criterion"}
-    assert set(metrics.filter(pl.col("value").is_null())["metric"]) == expected
-    assert metrics["reason"].is_null().to_list() == metrics["value"].is_not_null().to_list()
+    assert set(metrics.drop_nulls("value")["metric"]) == PAPERS - expected
+    assert not metrics.filter(pl.col("value").is_null())["reason"].has_nulls()
     assert "n/a for m in Same, All: no pair has both a verdict and an agreement." in output
+
+
+def test_without_probabilities_only_what_needs_them_is_missing(faceprobe):
+    score(faceprobe, {"m": [("Same", "Yes", 45), ("Same", "No", 40), ("Diff", "No", 30)]})
+    for name in "auc", "equal_error_rate", "accuracy_at_fitted_threshold", "gap":
+        assert metric(name)["reason"] == "the answers have no probabilities"
+    assert metric("auc_agreement")["value"] == metric("coupling")["value"] == 1
+    assert "rests on a rate of 0 or 1" in metric("d_prime")["reason"]
+
+
+def test_log_odds_rank_what_saturated_probabilities_cannot(faceprobe):
+    write_inputs({"m": [("Same", "Yes", []), ("Diff", "Yes", [])]})
+    answers = pl.read_csv("answers.csv").with_columns(p_yes=1.0)
+    for table, auc in (answers, 0.5), (answers.with_columns(log_odds=pl.Series([41, 40])), 1):
+        table.write_csv("answers.csv")
+        faceprobe(*SCORE)
+        assert metric("auc")["value"] == auc
+
+
+def test_refused_unclear_and_cut_off_answers_are_counted_by_probe(faceprobe):
+    write_inputs({"m": [("Same", REFUSAL, [("Yes", "The nose")])]})
+    answers = pl.read_csv("answers.csv")
+    answers.with_columns(finish_reason=pl.Series(["stop", "stop", "length"])).write_csv(
+        "answers.csv"
+    )
+    faceprobe(*SCORE)
+    assert pl.read_csv("out/readings.csv").rows() == [
+        ("m", "identity", 1, 0, 0, 1, 0, 0),
+        ("m", "attribute", 2, 1, 0, 0, 1, 1),
+    ]
 
 
 def test_answers_to_other_probes_are_counted_and_not_scored(faceprobe):
     write_inputs({"m": [("Same", "Yes", [])]})
     with Path("answers.csv").open("a") as file:
-        file.write("m,swapped,p0,,No\nm,identity,p9,,No\n")
+        file.write("m,upside_down,p0,,No\nm,identity,p9,,No\n")
     assert "2 answers are not scored" in faceprobe(*SCORE)
     assert per_pair("verdict") == ["same"]
 

@@ -58,7 +58,7 @@ def tables(faceprobe):
             "Model", unique=True, named=True
         )
         for path in Path("out/tables").glob("*.csv")
-        if path.stem != "pairs"
+        if path.stem in ("accuracy", "agreement", "coherence", "bias")
     }
 
 

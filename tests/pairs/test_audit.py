@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from faceprobe.base.images import load_image
+from faceprobe.base.thresholds import best_threshold
 from faceprobe.embedding.arcface import ArcFace
 from faceprobe.pairs.copies import shared_detail, thumbnail
-from faceprobe.pairs.ordinary import best_threshold
 from support.edits import EDITS
 from support.planted import Faces, Planted
 

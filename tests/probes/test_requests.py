@@ -1,13 +1,19 @@
 import polars as pl
 
-from faceprobe.base.config import Probes
+from faceprobe.base.config import Controls, Probes
 from faceprobe.base.schemas import QUESTIONS
 from faceprobe.base.tables import read_table
 from faceprobe.probes.questions import questions_file
-from faceprobe.probes.requests import paper_requests
+from faceprobe.probes.requests import first_round
+from faceprobe.probes.wording import Wording
 
 PAIRS = pl.DataFrame({"pair_id": ["p", "q"], "image_a": ["a", "a"], "image_b": ["b", "c"]})
 ONE_QUESTION = pl.DataFrame({"id": ["jaw"], "question": ["Is the {jaw} wide?"]})
+
+
+def paper_requests(layout):
+    requests = first_round(PAIRS, ONE_QUESTION, Wording(Probes(), layout), Controls())
+    return requests.select("probe", "item", "question", "images", "request")
 
 
 def test_there_are_50_distinct_questions_on_structure():
@@ -20,7 +26,7 @@ def test_there_are_50_distinct_questions_on_structure():
 def test_each_image_is_asked_alone_and_once():
     same = "Do these two images show the same person? Answer yes or no."
     jaw = "Is the {jaw} wide? Answer yes or no."
-    assert paper_requests(PAIRS, ONE_QUESTION, Probes(), "separate").rows() == [
+    assert paper_requests("separate").rows() == [
         ("attribute", "a", "jaw", ["a"], jaw),
         ("attribute", "b", "jaw", ["b"], jaw),
         ("identity", "p", None, ["a", "b"], same),
@@ -30,5 +36,5 @@ def test_each_image_is_asked_alone_and_once():
 
 
 def test_a_stitched_pair_has_a_prompt_to_match():
-    requests = paper_requests(PAIRS, ONE_QUESTION, Probes(), "stitched")
+    requests = paper_requests("stitched")
     assert requests.filter(probe="identity")["request"].str.contains("side by side").all()

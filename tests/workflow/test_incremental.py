@@ -38,7 +38,7 @@ def test_results_carry_their_provenance(first_run):
     [model] = provenance["models"]
     assert (model["checkpoint"], len(model["revision"]), model["device"]) == (SMOLVLM, 40, "cpu")
     assert "transformers 5." in model["packages"]
-    assert provenance["config"]["scoring"] == {"tau_same": 0.8, "tau_different": 0.88}
+    assert provenance["config"]["scoring"]["tau_different"] == 0.88
     assert first_run.answers("quick")["prompt"][1] == (
         "<|im_start|>User:<image>Is the jaw square? Answer yes or no.<end_of_utterance>\nAssistant:"
     )
@@ -70,7 +70,7 @@ def test_a_new_threshold_only_rescores(finished):
 def test_an_edit_to_the_parser_only_rescores(finished):
     append(
         finished.path / "workflow_scripts/faceprobe/base/reading.py",
-        "\n\ndef read_answer(text, identity):\n    return 'refusal'\n",
+        "\n\ndef read_answer(text, **_):\n    return 'refusal'\n",
     )
     assert jobs(finished.snakemake()) == SUMMARIES
     assert set(pl.read_csv(finished.results / "per_pair.csv")["verdict"]) == {"refusal"}

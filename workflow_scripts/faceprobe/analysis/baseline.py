@@ -2,11 +2,12 @@
 
 import polars as pl
 
+from faceprobe.analysis.readings import read_out
 from faceprobe.base.schemas import ANSWERS, TEXT
 
 
-def embedder_answers(pairs: pl.DataFrame) -> pl.DataFrame:
-    """Its identity answers, to be scored as any model's. There are none without a threshold."""
+def embedder_readings(pairs: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """By its name, to be scored as a model's are. There are none without a threshold."""
     said = pairs.filter(pl.col("threshold").is_not_null()).select(
         model=pl.col("embedder").fill_null("Embedder"),
         probe=pl.lit("identity"),
@@ -14,5 +15,7 @@ def embedder_answers(pairs: pl.DataFrame) -> pl.DataFrame:
         text=(pl.col("cosine") >= pl.col("threshold")).replace_strict(
             {True: "Yes", False: "No"}, default="", return_dtype=TEXT
         ),
+        log_odds="cosine",  # Only their order is used.
     )
-    return pl.concat([pl.DataFrame(schema=ANSWERS.columns), said], how="diagonal")
+    answers = pl.concat([pl.DataFrame(schema=ANSWERS.columns), said], how="diagonal")
+    return {name: read_out(answers.filter(model=name)) for name in answers["model"].unique().sort()}

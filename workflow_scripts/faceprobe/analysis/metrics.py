@@ -1,94 +1,125 @@
-"""The paper's metrics for each model, in each setup and over all pairs."""
+"""Every table of numbers, for every model."""
 
-from collections.abc import Iterator
-from statistics import fmean
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.equations import coherence, corrected, d_prime_and_c
-from faceprobe.analysis.per_pair import VERDICTS
-from faceprobe.base.schemas import ALL, COUNT, METRICS
+from faceprobe.analysis import paper
+from faceprobe.analysis.baseline import embedder_readings
+from faceprobe.analysis.chance import chance, sweep
+from faceprobe.analysis.comparisons import comparisons
+from faceprobe.analysis.controls import controls
+from faceprobe.analysis.detection import auc, detection
+from faceprobe.analysis.gap import gap
+from faceprobe.analysis.groups import SMALL, groups
+from faceprobe.analysis.intervals import Measures, missing
+from faceprobe.analysis.per_pair import per_pair_table
+from faceprobe.analysis.perception import by_question, by_region, kappa
+from faceprobe.analysis.readings import reading_counts
+from faceprobe.analysis.responses import Pairs, Responses
+from faceprobe.base.config import Scoring
+from faceprobe.base.schemas import ALL, RESULTS, UNFLAGGED
 
-NOT_ASKED = "the answers hold no identity probe for these pairs"
-
-
-class Measure(NamedTuple):
-    metric: str
-    value: float | None
-    n: int
-    reason: str | None = None
-
-
-def metrics_table(per_pair: pl.DataFrame) -> pl.DataFrame:
-    rows = []
-    for (model,), pairs in per_pair.partition_by("model", as_dict=True).items():
-        setups = {key[0]: part for key, part in pairs.partition_by("setup", as_dict=True).items()}
-        for setup, part in (setups | {ALL: pairs}).items():
-            measures = [*_accuracy(part), *_consistency(part), *_bias(part)]
-            if setup == ALL and len({each.height for each in setups.values()}) > 1:
-                measures.append(_mean_accuracy(list(setups.values())))
-            rows += [{"model": model, "setup": setup, **measure._asdict()} for measure in measures]
-    return pl.DataFrame(rows, schema=METRICS.columns)
+Row = dict[str, Any]
 
 
-def subset_metrics(
-    metrics: pl.DataFrame, per_pair: pl.DataFrame, pair_ids: pl.Series, reason: str
-) -> pl.DataFrame:
-    """The metrics of some pairs alone. A setup with none of them is missing, for that reason."""
-    found = metrics_table(per_pair.filter(pl.col("pair_id").is_in(pair_ids.implode())))
-    empty = metrics.select(*METRICS.key, n=pl.lit(0, COUNT), reason=pl.lit(reason))
-    empty = empty.filter(~pl.col("setup").is_in(found["setup"].implode()))
-    return pl.concat([found, empty], how="diagonal")
+def all_measures(responses: Responses, settings: Scoring) -> Measures:
+    yield from paper.accuracy(responses)
+    yield from paper.consistency(responses, settings)
+    yield from paper.bias(responses)
+    yield from detection(responses)
+    yield from kappa(responses)
+    yield from chance(responses, settings)
+    yield from gap(responses)
+    yield from controls(responses)
 
 
-def _decided(pairs: pl.DataFrame) -> pl.DataFrame:
-    return pairs.filter(pl.col("verdict").is_in(list(VERDICTS.values())))
+def _of_a_group(responses: Responses, settings: Scoring) -> Measures:
+    yield from _of_the_embedder(responses, settings)
+    yield from paper.consistency(responses, settings)
 
 
-def _right(pairs: pl.DataFrame) -> int:
-    return _decided(pairs).filter((pl.col("verdict") == "same") == pl.col("same_identity")).height
+def _of_the_embedder(responses: Responses, _: Scoring) -> Measures:
+    yield from paper.accuracy(responses)
+    yield from paper.bias(responses)
+    yield "auc", auc(responses)
 
 
-def _accuracy(pairs: pl.DataFrame) -> Iterator[Measure]:
-    for metric, count in ("accuracy", _right(pairs)), ("answered", _decided(pairs).height):
-        if pairs["asked"].any():
-            yield Measure(metric, count / pairs.height, pairs.height)
-        else:
-            yield Measure(metric, None, 0, NOT_ASKED)
+def analyse(
+    table: pl.DataFrame,
+    readings: Mapping[str, pl.DataFrame],
+    manifest: pl.DataFrame | None,
+    questions: pl.DataFrame,
+    settings: Scoring,
+) -> dict[str, pl.DataFrame]:
+    """The tables that RESULTS declares, by name, from each model's readings."""
+    pairs = Pairs(table)
+    models = {model: Responses.of(pairs, each) for model, each in readings.items()}
+    embedders = {name: Responses.of(pairs, each) for name, each in embedder_readings(table).items()}
+
+    def measured(
+        some: Pairs,
+        measures: Callable[[Responses, Scoring], Measures] = all_measures,
+        responders: Mapping[str, Responses] = models,
+    ) -> Iterator[Row]:
+        setups = _by_setup(some)
+        for model, responses in responders.items():
+            for setup, part in setups.items():
+                for metric, estimate in measures(responses.on(part), settings):
+                    yield {"model": model, "setup": setup, "metric": metric} | estimate._asdict()
+
+    metrics = list(measured(pairs))
+    clean = pairs.where(table.select(UNFLAGGED).to_series().to_numpy())
+    unflagged = metrics if len(clean.rows) == table.height else list(measured(clean))
+    left = _by_setup(clean)
+    emptied = missing("no pair passed the audit")._asdict()
+    unflagged = unflagged + [row | emptied for row in metrics if row["setup"] not in left]
+
+    rows: dict[str, Iterable[Row]] = {
+        "metrics": metrics,
+        "metrics_unflagged": unflagged,
+        "baseline": measured(pairs, _of_the_embedder, embedders),
+        "groups": (
+            row | {"column": column, "group": label, "small": row["n"] < SMALL}
+            for column, label, part in groups(pairs, manifest, settings.group_by)
+            for row in measured(part, _of_a_group)
+        ),
+        "per_question": (
+            {"model": model, "question": question, "metric": metric} | estimate._asdict()
+            for model, responses in models.items()
+            for question, metric, estimate in by_question(responses, questions, manifest)
+        ),
+        "per_region": (
+            {"model": model, "region": region, "metric": metric} | estimate._asdict()
+            for model, responses in models.items()
+            for region, metric, estimate in by_region(responses, questions)
+        ),
+        "comparisons": (
+            {"setup": setup} | row
+            for setup, part in _by_setup(pairs).items()
+            for row in comparisons(
+                {m: paper.right(r.identity.at(part.rows), part.same) for m, r in models.items()},
+                part.people,
+            )
+        ),
+    }
+    frames: dict[str, Callable[[str], pl.DataFrame]] = {
+        "per_pair": lambda model: per_pair_table(models[model], readings[model], settings),
+        "readings": lambda model: reading_counts(readings[model]),
+        "sweep": lambda model: sweep(models[model]),
+    }
+    return {
+        name: pl.DataFrame(list(each), RESULTS[name].columns) for name, each in rows.items()
+    } | {
+        name: pl.concat(
+            of(model).with_columns(model=pl.lit(model)).select(*RESULTS[name].columns)
+            for model in models
+        )
+        for name, of in frames.items()
+    }
 
 
-def _mean_accuracy(setups: list[pl.DataFrame]) -> Measure:
-    metric = "accuracy_mean_of_setups"
-    if not all(setup["asked"].any() for setup in setups):
-        return Measure(metric, None, 0, "a setup has no accuracy")
-    return Measure(metric, fmean(_right(setup) / setup.height for setup in setups), len(setups))
-
-
-def _consistency(pairs: pl.DataFrame) -> Iterator[Measure]:
-    if agreements := pairs["agreement"].drop_nulls().to_list():
-        yield Measure("agreement", fmean(agreements), len(agreements))
-    else:
-        yield Measure("agreement", None, 0, "no question was answered yes or no for both images")
-    if coherent := pairs["coherent"].drop_nulls().to_list():
-        yield Measure("coherence", coherence(coherent), len(coherent))
-        yield Measure("incoherent", coherent.count(False), len(coherent))
-    else:
-        for metric in "coherence", "incoherent":
-            yield Measure(metric, None, 0, "no pair has both a verdict and an agreement")
-
-
-def _bias(pairs: pl.DataFrame) -> Iterator[Measure]:
-    rates, reason = [], None
-    for metric, same, kind in ("hit_rate", True, "same"), ("false_alarm_rate", False, "different"):
-        verdicts = _decided(pairs).filter(same_identity=same)["verdict"].to_list()
-        if verdicts:
-            yield Measure(metric, verdicts.count("same") / len(verdicts), len(verdicts))
-            rates.append(corrected(verdicts.count("same"), len(verdicts)))
-        else:
-            reason = f"no {kind}-identity pair has a verdict"
-            yield Measure(metric, None, 0, reason)
-    d_prime, c = (None, None) if reason else d_prime_and_c(*rates)
-    n = 0 if reason else _decided(pairs).height
-    yield Measure("d_prime", d_prime, n, reason)
-    yield Measure("criterion", c, n, reason)
+def _by_setup(pairs: Pairs) -> dict[str, Pairs]:
+    setups = {name: pairs.where(mask) for name, mask in pairs.setups.items()}
+    return setups | {ALL: pairs} if setups else {}

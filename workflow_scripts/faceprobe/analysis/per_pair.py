@@ -1,66 +1,52 @@
-"""Each model's verdict, agreement and coherence on each pair."""
+"""A model's verdict, agreement and coherence on each pair."""
 
 from fractions import Fraction
+from functools import cache
 
+import numpy as np
 import polars as pl
 
 from faceprobe.analysis.equations import agr, coh
+from faceprobe.analysis.people import Values
+from faceprobe.analysis.responses import Responses
 from faceprobe.base.config import Scoring
-from faceprobe.base.reading import read_answer
-from faceprobe.base.schemas import FLAG, NUMBER, PAIRS, PER_PAIR, TEXT
+from faceprobe.base.schemas import PER_PAIR, TEXT
 
 VERDICTS = {"yes": "same", "no": "different"}
 
 
-def readings(answers: pl.DataFrame, probe: str) -> pl.DataFrame:
-    """A probe's answers in its plain form, with a `reading`. Each distinct text is parsed once."""
-    answers = answers.filter(pl.col("probe") == probe, pl.col("variant").is_null())
-    texts = answers["text"].unique()
-    read = [read_answer(text, identity=probe == "identity") for text in texts]
-    reading = pl.col("text").replace_strict(texts, pl.Series(read, dtype=TEXT), return_dtype=TEXT)
-    return answers.select("model", "item", "question", reading=reading)
+@cache
+def _coherent(says_same: float, agreed: int, compared: int, tau_s: float, tau_d: float) -> bool:
+    return coh(bool(says_same), agr(agreed, compared), Fraction(str(tau_s)), Fraction(str(tau_d)))
 
 
-def score_pairs(pairs: pl.DataFrame, answers: pl.DataFrame, settings: Scoring) -> pl.DataFrame:
-    """One row for every model and pair, whether or not the model answered."""
-    verdicts = readings(answers, "identity").select(
-        "model", pair_id="item", verdict=pl.col("reading").replace(VERDICTS)
+def coherent(responses: Responses, settings: Scoring, verdicts: Values | None = None) -> Values:
+    """Eq. 2 on each pair that has a verdict and an agreement. `verdicts` replace the given."""
+    counted = responses.identity.decided & (responses.compared > 0)
+    said = responses.identity.yes if verdicts is None else verdicts
+    cases = (each[counted].tolist() for each in (said, responses.agreed, responses.compared))
+    result = np.full(len(counted), np.nan)
+    result[counted] = [
+        _coherent(*case, settings.tau_same, settings.tau_different)
+        for case in zip(*cases, strict=True)
+    ]
+    return result
+
+
+def per_pair_table(responses: Responses, readings: pl.DataFrame, settings: Scoring) -> pl.DataFrame:
+    """One row for every pair, whether or not the model answered."""
+    said = readings.filter(pl.col("probe") == "identity", pl.col("variant").is_null()).select(
+        pair_id=pl.col("item").cast(TEXT), verdict=pl.col("reading").cast(TEXT).replace(VERDICTS)
     )
-    table = (
-        answers.select(pl.col("model").unique(maintain_order=True))
-        .join(pairs.select(*PAIRS.required), how="cross", maintain_order="left_right")
-        .join(verdicts, on=["model", "pair_id"], how="left", maintain_order="left")
-        .join(_counts(pairs, answers), on=["model", "pair_id"], how="left", maintain_order="left")
-        .with_columns(
-            pl.col("verdict").fill_null("unclear"),
-            pl.col("agreed", "compared").fill_null(0),
-            asked=pl.col("verdict").is_not_null(),
-        )
+    table = responses.pairs.table.select("pair_id", "setup", "same_identity")
+    table = table.join(said, on="pair_id", how="left", maintain_order="left").with_columns(
+        pl.col("verdict").fill_null("unclear"),
+        agreement=pl.Series(responses.agreement, nan_to_null=True),
+        coherent=pl.Series(coherent(responses, settings), nan_to_null=True),
+        asked=responses.identity.asked,
+        agreed=responses.agreed,
+        compared=responses.compared,
+        log_odds=pl.Series(responses.identity.log_odds, nan_to_null=True),
     )
-    tau_s, tau_d = Fraction(str(settings.tau_same)), Fraction(str(settings.tau_different))
-    agreements, coherent = [], []
-    for verdict, agreed, compared in table.select("verdict", "agreed", "compared").iter_rows():
-        agreement = agr(agreed, compared) if compared else None
-        agreements.append(None if agreement is None else float(agreement))
-        coherent.append(
-            coh(verdict == "same", agreement, tau_s, tau_d)
-            if agreement is not None and verdict in VERDICTS.values()
-            else None
-        )
-    return table.with_columns(
-        agreement=pl.Series(agreements, dtype=NUMBER), coherent=pl.Series(coherent, dtype=FLAG)
-    ).select(pl.col(name).cast(kind) for name, kind in PER_PAIR.columns.items())
-
-
-def _counts(pairs: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
-    """Per pair, the questions answered yes or no for both images, and those answered alike."""
-    said = readings(answers, "attribute").lazy().filter(pl.col("reading").is_in(["yes", "no"]))
-    return (
-        pairs.lazy()
-        .select("pair_id", "image_a", "image_b")
-        .join(said.rename({"item": "image_a", "reading": "a"}), on="image_a")
-        .join(said.rename({"item": "image_b", "reading": "b"}), on=["model", "image_b", "question"])
-        .group_by("model", "pair_id")
-        .agg(agreed=(pl.col("a") == pl.col("b")).sum(), compared=pl.len())
-        .collect()
-    )
+    columns = {name: kind for name, kind in PER_PAIR.columns.items() if name != "model"}
+    return table.select(pl.col(name).cast(kind) for name, kind in columns.items())

@@ -16,6 +16,7 @@ from faceprobe.base.settings import Count, Name, Resources, Section
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Proportion = Annotated[float, Field(ge=0, le=1)]
 Cosine = Annotated[float, Field(ge=-1, le=1)]
+SIDE_BY_SIDE = "This image shows two photographs side by side."
 SetupName = Literal["SameDiff", "SameSim", "DiffSim", "DiffDiff", "Same", "Different"]
 
 
@@ -81,15 +82,36 @@ class Audit(Section):
 class Probes(Section):
     questions: UserPath | None = None
     identity: str = "Do these two images show the same person?"
-    identity_stitched: str = (
-        "This image shows two photographs side by side. Do they show the same person?"
-    )
+    identity_stitched: str = f"{SIDE_BY_SIDE} Do they show the same person?"
+    inverted: str = "Do these two images show different people?"
+    inverted_stitched: str = f"{SIDE_BY_SIDE} Do they show different people?"
+    paraphrases: Annotated[list[str], Field(min_length=1)] = [
+        "Is the person in the first photograph also the person in the second?",
+        "Were both photographs taken of one individual?",
+        "Do these two faces belong to the same person?",
+    ]
     instruction: str = "Answer yes or no."
+
+
+class Controls(Section):
+    swapped: bool = False
+    inverted: bool = False
+    paraphrase: bool = False
+    itself: bool = False
+    blank: bool = False
+    intervention: bool = False
+
+
+class Calibration(Section):
+    same: Proportion = 0.05
+    different: Proportion = 0.95
 
 
 class Scoring(Section):
     tau_same: Proportion = 0.80
     tau_different: Proportion = 0.88
+    calibration: Calibration | None = None
+    group_by: list[str] | None = None
 
 
 class Cluster(Section):
@@ -107,6 +129,7 @@ class Study(Section):
     pairs: Pairs = Pairs()
     audit: Audit = Audit()
     probes: Probes = Probes()
+    controls: Controls = Controls()
     models: list[Annotated[Model, BeforeValidator(complete_entry)]] = []
     scoring: Scoring = Scoring()
 
@@ -124,6 +147,10 @@ class Study(Section):
         if self.dataset.kind != "manifest" and any(e.vectors for e in self.embeddings.values()):
             raise ValueError("`vectors` follow a manifest's rows, so set `dataset.kind: manifest`.")
         return self
+
+    @property
+    def store(self) -> Path:
+        return self.work / "store"
 
     @property
     def embeddings(self) -> dict[str, Embedding]:

@@ -4,7 +4,9 @@ import codecs
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Collection
+from operator import itemgetter
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +16,8 @@ from faceprobe.base.errors import UserError
 ROW = "__row__"  # Where a row stood in its file, for error messages.
 DELIMITERS = ",;\t|"
 HEADER_WITHIN_ROWS = 20
+ROWS_AT_ONCE = 50_000  # Held as Python objects, which take ten times the memory.
+LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 FORMULA = r"'*[=+\-@\t\r]"
@@ -43,36 +47,48 @@ def from_csv(path: Path, expected: Collection[str]) -> pl.DataFrame:
     """Every cell as text. The header is the early row that names the most expected columns."""
     text = decoded(path)
     delimiter, header_line = _find_header(text, expected)
-    # polars would pad a short row, and a cut-off file would then read as empty answers.
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    # polars would pad a short row, and a cut-off file would then read as empty answers.
+    reader = csv.reader(map(itemgetter(0), LINE.finditer(text)), delimiter=delimiter, strict=True)
     header: list[str] = []
     rows: list[list[str]] = []
-    lines: list[int] = []
+    parts: list[pl.DataFrame] = []
     try:
         for row in reader:
             if reader.line_num == header_line:
-                header = [column_name(cell) for cell in row]
+                header = _header(row, path)
             elif header and "".join(row).strip():
-                named = max(i for i, name in enumerate(header, 1) if name)
-                if len(row) < named or "".join(row[len(header) :]).strip():
-                    raise csv.Error(f"it has {len(row)} cells, and the header has {named}")
-                rows.append(row[:named])
-                lines.append(reader.line_num)
+                if len(row) < len(header) or "".join(row[len(header) :]).strip():
+                    raise csv.Error(f"it has {len(row)} cells, and the header has {len(header)}")
+                rows.append([*row[: len(header)], str(reader.line_num)])
+                if len(rows) == ROWS_AT_ONCE:
+                    parts.append(_frame(header, rows))
+                    rows = []
     except csv.Error as error:
         raise UserError(
             f"{path}, row {reader.line_num}: {error}. Put double quotes around a cell that holds "
             f"{delimiter!r}, and check that the file is whole."
         ) from error
-    named_columns = [(name, index) for index, name in enumerate(header) if name]
-    for name, index in named_columns:
-        if header.index(name) != index:
+    return pl.concat([*parts, _frame(header, rows)])
+
+
+def _header(row: list[str], path: Path) -> list[str]:
+    names = [column_name(cell) for cell in row]
+    while names and not names[-1]:
+        names.pop()
+    for name, count in Counter(names).items():
+        if name and count > 1:
             raise UserError(f"{path} has two columns named {name!r}. Rename or remove one.")
-    columns = [pl.Series(name, [row[i] for row in rows], pl.String) for name, i in named_columns]
-    return (
-        pl.DataFrame(columns)
-        .with_columns(pl.all().str.replace(f"^'({FORMULA})", "$1"))
-        .with_columns(pl.Series(ROW, lines, pl.Int64))
+    return names
+
+
+def _frame(header: list[str], rows: list[list[str]]) -> pl.DataFrame:
+    named = ((index, name) for index, name in enumerate([*header, ROW]) if name)
+    table = pl.DataFrame(
+        [pl.Series(name, [row[i] for row in rows], pl.String) for i, name in named]
+    )
+    return table.with_columns(
+        pl.exclude(ROW).str.replace(f"^'({FORMULA})", "$1"), pl.col(ROW).cast(pl.Int64)
     )
 
 

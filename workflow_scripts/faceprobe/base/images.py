@@ -11,6 +11,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from faceprobe.base.errors import UserError
 
 EXTENSIONS = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+BLANK = "//blank"  # Names a plain grey picture. No table's path has two slashes in a row.
 
 
 class UnreadableImage(UserError):

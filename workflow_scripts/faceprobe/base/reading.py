@@ -67,8 +67,9 @@ PLAIN = re.compile(
 ABOUT_PICTURES = re.compile(r"\b(?:image|photo|photograph|picture)s?\b")
 
 
-def read_answer(text: str, *, identity: bool) -> Reading:
-    """With `identity`, the question was whether two images show the same person."""
+def read_answer(text: str, *, identity: bool, inverted: bool = False) -> Reading:
+    """With `identity`, the question was whether a pair shows one person, or if `inverted` two."""
+    same_means = not inverted if identity else None
     text = text.rpartition("</think>")[2]
     if "<think>" in text:
         return "unclear"  # The reasoning was cut off before any answer.
@@ -78,9 +79,9 @@ def read_answer(text: str, *, identity: bool) -> Reading:
         # may be the refusal itself, so only a statement that follows it counts.
         rest = re.split(r"\b(?:but|however)\b", text[refusal.end() :], maxsplit=1)[1:]
         if identity and rest and not REFUSAL.search(rest[0]):
-            return _decide(rest[0], identity=True, literals=False) or "refusal"
+            return _decide(rest[0], same_means, literals=False) or "refusal"
         return "refusal"
-    return _decide(FINAL_ANSWER.split(text)[-1], identity=identity, literals=True) or "unclear"
+    return _decide(FINAL_ANSWER.split(text)[-1], same_means, literals=True) or "unclear"
 
 
 def _normalised(text: str) -> str:
@@ -90,7 +91,8 @@ def _normalised(text: str) -> str:
     return re.sub(r"[^\S\n]+", " ", text)
 
 
-def _decide(text: str, *, identity: bool, literals: bool) -> Reading | None:
+def _decide(text: str, same_means: bool | None, *, literals: bool) -> Reading | None:
+    """`same_means` is the answer that "the same person" gives to the question, if it gives one."""
     if DOUBT.search(text):
         return None
     deciding: set[bool] = set()
@@ -99,16 +101,16 @@ def _decide(text: str, *, identity: bool, literals: bool) -> Reading | None:
         if literal := LITERAL.fullmatch(clause):
             (deciding if literals else evidence).add(literal["yes"] is not None)
             clause = re.sub(rf"^{LINK}(?:{YES}|{NO})\b ?", "", clause)
-        for claim in CLAIM.finditer(clause) if identity else ():
+        for claim in CLAIM.finditer(clause) if same_means is not None else ():
             before, after = clause[: claim.start()], clause[claim.end() :].strip()
             negations = len(NEGATION.findall(before))
             same = (claim["same"] is not None) != (negations % 2 == 1)
             plain = negations < 2 and PLAIN.fullmatch(before) and PLAIN.fullmatch(after)
             about_people = claim["noun"] or not (after or ABOUT_PICTURES.search(before))
             if plain and about_people and not NEGATION.search(after):
-                deciding.add(same)
+                deciding.add(same == same_means)
             elif claim["noun"]:
-                evidence.add(same)
+                evidence.add(same == same_means)
     if not deciding or len(deciding | evidence) > 1:
         return None
     return "yes" if deciding.pop() else "no"

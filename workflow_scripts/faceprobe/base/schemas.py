@@ -6,11 +6,28 @@ import polars as pl
 
 Columns = dict[str, pl.DataType]
 
-TEXT, FLAG, NUMBER, COUNT = pl.String(), pl.Boolean(), pl.Float64(), pl.Int64()
+TEXT: pl.DataType = pl.String()
+FLAG: pl.DataType = pl.Boolean()
+NUMBER: pl.DataType = pl.Float64()
+COUNT: pl.DataType = pl.Int64()
 
 ALL = "All"  # The name under which metrics pool every setup.
 CHECKS = ("copy", "misfit", "split_identity", "few_images")  # What `checks` and `flags` can hold.
 MATCHED = "matched_"  # Starts the name of a column of pairs that holds what both images share.
+UNFLAGGED = pl.col("checks").is_not_null() & pl.col("flags").is_null()  # Unchecked is not clean.
+
+# The probes, by what their `item` is.
+ABOUT_AN_IMAGE = ["attribute", "blank"]
+ABOUT_A_PAIR = [
+    "identity",
+    "swapped",
+    "inverted",
+    "paraphrase",
+    "itself",
+    "own_comparison",
+    "intervention",
+]
+ORIGIN = ["checkpoint", "revision", "layout", "packages", "device"]  # Columns of answers.
 
 
 @dataclass(frozen=True)
@@ -77,7 +94,8 @@ QUESTIONS = Schema(
 
 REQUESTS = Schema(
     "requests",
-    {"probe": TEXT, "item": TEXT, "question": TEXT, "images": pl.List(TEXT), "request": TEXT},
+    {"probe": TEXT, "item": TEXT, "images": pl.List(TEXT), "request": TEXT},
+    {"question": TEXT, "variant": TEXT},
 )
 
 ANSWERS = Schema(
@@ -105,23 +123,54 @@ ANSWERS = Schema(
 PER_PAIR = Schema(
     "per_pair",
     {"model": TEXT, "pair_id": TEXT, "verdict": TEXT, "agreement": NUMBER, "coherent": FLAG},
-    {"setup": TEXT, "same_identity": FLAG, "asked": FLAG, "agreed": COUNT, "compared": COUNT},
+    {
+        "setup": TEXT,
+        "same_identity": FLAG,
+        "asked": FLAG,
+        "agreed": COUNT,
+        "compared": COUNT,
+        "log_odds": NUMBER,
+    },
     key=("model", "pair_id"),
     may_be_empty=("agreement", "coherent"),
 )
 
-METRICS = Schema(
-    "metrics",
-    {
-        "model": TEXT,
-        "setup": TEXT,
-        "metric": TEXT,
-        "value": NUMBER,
-        "ci_low": NUMBER,
-        "ci_high": NUMBER,
-        "n": COUNT,
-        "reason": TEXT,
-    },
-    key=("model", "setup", "metric"),
-    may_be_empty=("value", "ci_low", "ci_high", "reason"),
-)
+ESTIMATE = {
+    "metric": TEXT,
+    "value": NUMBER,
+    "ci_low": NUMBER,
+    "ci_high": NUMBER,
+    "n": COUNT,
+    "reason": TEXT,
+}
+METRICS = Schema("metrics", {"model": TEXT, "setup": TEXT} | ESTIMATE)
+
+# What `score` writes, by the file's name.
+RESULTS = {
+    "metrics": METRICS,
+    "metrics_unflagged": METRICS,
+    "baseline": METRICS,
+    "per_pair": PER_PAIR,
+    "per_question": Schema("per_question", {"model": TEXT, "question": TEXT} | ESTIMATE),
+    "per_region": Schema("per_region", {"model": TEXT, "region": TEXT} | ESTIMATE),
+    "groups": Schema(
+        "groups",
+        {"model": TEXT, "column": TEXT, "group": TEXT, "setup": TEXT} | ESTIMATE | {"small": FLAG},
+    ),
+    "comparisons": Schema(
+        "comparisons",
+        dict.fromkeys(["setup", "model_a", "model_b", "test"], TEXT)
+        | dict.fromkeys(["only_a_right", "only_b_right"], COUNT)
+        | dict.fromkeys(["difference", "p_value", "p_holm"], NUMBER),
+    ),
+    "readings": Schema(
+        "readings",
+        {"model": TEXT, "probe": TEXT}
+        | dict.fromkeys(["answers", "yes", "no", "refusal", "unclear", "cut_off"], COUNT),
+    ),
+    "sweep": Schema(
+        "sweep",
+        {"model": TEXT}
+        | dict.fromkeys(["tau_same", "tau_different", "coherence", "coherence_null"], NUMBER),
+    ),
+}

@@ -52,6 +52,20 @@ def read_table(path: Path, schema: Schema, skip: Collection[str] = ()) -> pl.Dat
 
     An empty cell is null. Columns in `skip` are left out, to save memory.
     """
+    return _valid(_with_columns(path, schema, skip), path, schema, skip)
+
+
+def read_parts(
+    path: Path, schema: Schema, by: str, skip: Collection[str] = ()
+) -> Iterator[pl.DataFrame]:
+    """The same table, one value of a key column at a time, which takes far less memory."""
+    table = _with_columns(path, schema, skip)
+    labels = _typed(table, by, TEXT, path).to_frame().with_row_index(ROW)
+    for rows in labels.group_by(by, maintain_order=True).agg(ROW)[ROW]:
+        yield _valid(table[rows], path, schema, skip)
+
+
+def _with_columns(path: Path, schema: Schema, skip: Collection[str]) -> pl.DataFrame:
     table = _read_cells(path, schema, skip)
     table = table.rename(
         {alias: name for alias, name in schema.aliases.items() if name not in table.columns},
@@ -67,6 +81,10 @@ def read_table(path: Path, schema: Schema, skip: Collection[str] = ()) -> pl.Dat
         )
     if table.is_empty() and schema.required:
         raise UserError(f"{path} has a header but no rows.")
+    return table
+
+
+def _valid(table: pl.DataFrame, path: Path, schema: Schema, skip: Collection[str]) -> pl.DataFrame:
     declared = {name: kind for name, kind in schema.columns.items() if name not in skip}
     others = {name: TEXT for name, kind in table.schema.items() if kind == TEXT}
     table = table.with_columns(

@@ -7,13 +7,14 @@ from typer import Option
 
 from faceprobe.base import checkpoints
 from faceprobe.base.pair_lists import read_pairs
-from faceprobe.base.schemas import QUESTIONS
-from faceprobe.base.tables import check_output_name, read_table, write_table
+from faceprobe.base.tables import check_output_name, write_table
 from faceprobe.commands.options import Configfiles, Shard, study_from
 from faceprobe.inference.asking import Asker
+from faceprobe.probes.intervention import second_round
 from faceprobe.probes.legibility import LegibilityWatch
-from faceprobe.probes.questions import questions_file
-from faceprobe.probes.requests import paper_requests
+from faceprobe.probes.questions import read_questions
+from faceprobe.probes.requests import first_round
+from faceprobe.probes.wording import Wording
 from faceprobe.wiring.environments import Environment
 
 
@@ -26,22 +27,20 @@ def ask(
     configfiles: Configfiles = None,
     shard: Shard = (0, 1),
 ) -> None:
-    """Ask one model the identity and attribute probes."""
+    """Ask one model the identity and attribute probes, and any controls in the config."""
     study = study_from(configfiles)
     settings = study.model(model)
     environment = Environment(settings.environment, study.work)
     if environment.ready.exists():
         environment.enter()
     check_output_name(out)
-    requests = paper_requests(
-        read_pairs(pairs)[shard[0] :: shard[1]],
-        read_table(questions_file(study.probes), QUESTIONS),
-        study.probes,
-        settings.layout,
-    )
+    table, questions = read_pairs(pairs)[shard[0] :: shard[1]], read_questions(study.probes)
+    words = Wording(study.probes, settings.layout)
     checkpoint = checkpoints.resolve(settings.checkpoint, settings.revision, study.work)
-    store = store or study.work / "store"
-    asker = Asker(settings, checkpoint, environment.pins(), store, image_root)
-    if not environment.ready.exists() and asker.count_stored(requests) < requests.height:
-        environment.enter()  # It is installed only once there is something to ask.
-    write_table(asker.ask(requests, LegibilityWatch(settings)), out)
+    asker = Asker(settings, checkpoint, environment.pins(), store or study.store, image_root)
+    asker.before_loading = environment.enter  # It is installed only once there is work for it.
+    watch = LegibilityWatch(settings)
+    answers = asker.ask(first_round(table, questions, words, study.controls), watch)
+    if study.controls.intervention:
+        answers = answers.vstack(asker.ask(second_round(table, questions, words, answers), watch))
+    write_table(answers, out)

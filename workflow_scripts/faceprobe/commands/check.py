@@ -9,8 +9,6 @@ from faceprobe.base.config import Embedding, Study, load_study
 from faceprobe.base.errors import UserError
 from faceprobe.base.models import Model
 from faceprobe.base.pair_lists import read_ready_made
-from faceprobe.base.schemas import QUESTIONS
-from faceprobe.base.tables import read_table
 from faceprobe.base.vectors import open_vectors
 from faceprobe.commands.options import Configfiles
 from faceprobe.datasets.layout import require_files
@@ -20,7 +18,7 @@ from faceprobe.pairs.exclusions import read_exclusions
 from faceprobe.pairs.pool import matched_columns
 from faceprobe.pairs.setups import setups_of
 from faceprobe.pairs.similarity import with_identities
-from faceprobe.probes.questions import questions_file
+from faceprobe.probes.questions import read_questions
 from faceprobe.wiring import slurm
 from faceprobe.wiring.environments import Environment
 
@@ -99,7 +97,7 @@ def _embedder(study: Study, settings: Embedding) -> str:
 
 
 def _questions(study: Study) -> str:
-    return str(read_table(questions_file(study.probes), QUESTIONS).height)
+    return str(read_questions(study.probes).height)
 
 
 def _model(study: Study, model: Model) -> str:

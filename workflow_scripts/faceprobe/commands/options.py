@@ -19,6 +19,10 @@ Role = Annotated[str, Option(help="Which embedding: ranking, or audit.")]
 Shard = Annotated[tuple[int, int], Option(hidden=True, help="Do part I, from 0, of N parts.")]
 
 
+def columns_of(names: str | None) -> list[str] | None:
+    return None if names is None else [name for name in names.split(",") if name.strip()]
+
+
 def study_from(configfiles: list[Path] | None, section: str = "", **flags: Any) -> Study:
     """The given study, or else the defaults, with the flags that were set laid over one section."""
     study = load_study(configfiles) if configfiles else Study()

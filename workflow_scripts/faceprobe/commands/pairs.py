@@ -16,7 +16,7 @@ from faceprobe.base.progress import say
 from faceprobe.base.schemas import MANIFEST
 from faceprobe.base.tables import check_output_name, write_table
 from faceprobe.base.vectors import Floats, read_vectors
-from faceprobe.commands.options import Configfiles, study_from
+from faceprobe.commands.options import Configfiles, columns_of, study_from
 from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.exclusions import read_exclusions
 from faceprobe.pairs.selection import select_pairs
@@ -55,9 +55,9 @@ def pairs(
         configfiles,
         "pairs",
         per_setup=per_setup,
-        match=_columns(match),
+        match=columns_of(match),
         strategy=strategy,
-        balance=_columns(balance),
+        balance=columns_of(balance),
         seed=seed,
         max_per_identity=max_per_identity,
         exclude=exclude,
@@ -96,10 +96,6 @@ def pairs(
     )
     write_table(table, out)
     say("\n".join([aligned(composition(table)), *warnings(table)]))
-
-
-def _columns(names: str | None) -> list[str] | None:
-    return None if names is None else [name for name in names.split(",") if name.strip()]
 
 
 def _embedded(

@@ -5,12 +5,12 @@ from pathlib import Path
 from faceprobe.base import checkpoints
 from faceprobe.base.config import load_study
 from faceprobe.base.models import Model
-from faceprobe.base.schemas import PAIRS, QUESTIONS
-from faceprobe.base.tables import read_table
+from faceprobe.base.pair_lists import read_pairs
 from faceprobe.commands.options import Configfiles
 from faceprobe.inference.asking import Asker
-from faceprobe.probes.questions import questions_file
-from faceprobe.probes.requests import paper_requests
+from faceprobe.probes.questions import read_questions
+from faceprobe.probes.requests import first_round
+from faceprobe.probes.wording import Wording
 from faceprobe.wiring import slurm
 from faceprobe.wiring.plan import Plan
 
@@ -45,11 +45,12 @@ def _stored(plan: Plan, model: Model) -> str:
         return "not downloaded yet"
     if not pairs.exists():
         return "waiting for the pairs"
-    questions = read_table(questions_file(study.probes), QUESTIONS)
-    requests = paper_requests(read_table(pairs, PAIRS), questions, study.probes, model.layout)
+    words = Wording(study.probes, model.layout)
+    requests = first_round(read_pairs(pairs), read_questions(study.probes), words, study.controls)
     pins = plan.model_environments[model.name].pins()
-    asker = Asker(model, checkpoint, pins, study.work / "store", plan.images)
-    return f"{asker.count_stored(requests):,} of {requests.height:,} answers stored"
+    asker = Asker(model, checkpoint, pins, study.store, plan.images)
+    more = ", not counting the intervention's" if study.controls.intervention else ""
+    return f"{asker.count_stored(requests):,} of {requests.height:,} answers stored{more}"
 
 
 def _failure(log: Path) -> str | None:

@@ -45,9 +45,11 @@ class Asker:
         self.key = model_key(model, checkpoint, pins)
         self.store = Store(store, checkpoint.source)
         self.pictures = Pictures(image_root, model.layout)
+        self.before_loading: Callable[[], None] = lambda: None
 
     @cached_property
     def engine(self) -> Engine:
+        self.before_loading()
         say(f"{self.model.name}: loading {self.checkpoint.source} with {self.model.engine}")
         return load_engine(self.model, checkpoints.files(self.checkpoint))
 
@@ -75,7 +77,8 @@ class Asker:
         return self._answers(requests, stored)
 
     def _generate(self, requests: pl.DataFrame, watch: Callable[[pl.DataFrame], None]) -> None:
-        scenes = requests.with_columns(scene=pl.col("images").list.join("\0")).partition_by("scene")
+        scene = pl.col("images").list.join("\0").rle_id()
+        scenes = requests.with_columns(scene=scene).partition_by("scene")
         origin = {"packages": _installed_packages(), "device": self.engine.device}
         progress = Progress(self.model.name, requests.height)
         decoded = ahead(self._scene, scenes, MOST_SCENES_PER_BATCH)
@@ -121,7 +124,6 @@ class Asker:
             raise UserError(f"Answers vanished from {self.store.folder} just now. Run again.")
         return answers.with_columns(
             model=pl.lit(self.model.name),
-            variant=pl.lit(None, TEXT),
             checkpoint=pl.lit(self.checkpoint.source),
             revision=pl.lit(self.checkpoint.revision),
             layout=pl.lit(self.model.layout),

@@ -9,17 +9,18 @@ from PIL import Image
 
 from faceprobe.base.digests import digest, stat_digest
 from faceprobe.base.errors import UserError
-from faceprobe.base.images import decode_image, on_disk, read_image_bytes
+from faceprobe.base.images import BLANK, decode_image, on_disk, read_image_bytes
 from faceprobe.base.models import Layout
 from faceprobe.inference.engine import Picture
 
 GAP = 16  # White pixels between stitched images.
+BLANK_SIZE, BLANK_COLOUR = (512, 512), (128, 128, 128)
 
 
 class Pictures:
     def __init__(self, root: Path, layout: Layout) -> None:
         self.root, self.layout = root, layout
-        self.digests: dict[str, str] = {}
+        self.digests = {BLANK: digest("blank", BLANK_SIZE, BLANK_COLOUR)}
         self.stamps: dict[str, str] = {}  # Each file's size and time when it was hashed.
         self._picture = lru_cache(maxsize=8)(self._load)
 
@@ -34,6 +35,8 @@ class Pictures:
         return [stitched(pictures)] if self.layout == "stitched" and len(images) > 1 else pictures
 
     def _load(self, image: str) -> Picture:
+        if image == BLANK:
+            return Picture(self.digest(BLANK), Image.new("RGB", BLANK_SIZE, BLANK_COLOUR))
         path, hashed = self.root / image, self.digest(image)
         content = read_image_bytes(path)
         if stat_digest(on_disk(path)) != self.stamps[image]:

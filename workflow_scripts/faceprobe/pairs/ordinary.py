@@ -22,13 +22,3 @@ def ordinary_cosines(pool: Pool) -> tuple[Floats, Floats]:
         return pool.cosines(first[drawn], second[drawn])
 
     return sample(True), sample(False)
-
-
-def best_threshold(same: Floats, different: Floats) -> float | None:
-    """The cosine with the lowest sum of miss and false-alarm rates, midway between two cosines."""
-    values = np.unique(np.concatenate([same, different]))
-    if not (len(same) and len(different) and len(values) > 1):
-        return None
-    cuts = (values[:-1] + values[1:]) / 2
-    misses, rejections = (np.searchsorted(np.sort(each), cuts) for each in (same, different))
-    return float(cuts[(misses * len(different) - rejections * len(same)).argmin()])

@@ -5,8 +5,9 @@ import polars as pl
 
 from faceprobe.base.errors import UserError
 from faceprobe.base.schemas import MATCHED, NUMBER, TEXT
+from faceprobe.base.thresholds import best_threshold
 from faceprobe.base.vectors import Floats
-from faceprobe.pairs.ordinary import best_threshold, ordinary_cosines
+from faceprobe.pairs.ordinary import ordinary_cosines
 from faceprobe.pairs.pool import Pool
 
 

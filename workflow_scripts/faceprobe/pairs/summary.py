@@ -3,10 +3,7 @@
 import polars as pl
 
 from faceprobe.base.pair_lists import images_of
-from faceprobe.base.schemas import ALL, CHECKS, MATCHED
-
-# Unchecked is not clean.
-UNFLAGGED = pl.col("checks").is_not_null() & pl.col("flags").is_null()
+from faceprobe.base.schemas import ALL, CHECKS, MATCHED, UNFLAGGED
 
 
 def _holds(column: str, check: str) -> pl.Expr:

@@ -19,6 +19,7 @@ class LegibilityWatch:
         self.unclear: list[tuple[str, str]] = []
 
     def __call__(self, answers: pl.DataFrame) -> None:
+        answers = answers.filter(pl.col("probe").is_in(["identity", "attribute"]))
         answers = answers.head(FIRST_ANSWERS - self.seen)
         self.seen += answers.height
         self.unclear += [

@@ -2,8 +2,16 @@
 
 from pathlib import Path
 
+import polars as pl
+
 from faceprobe.base.config import Probes
+from faceprobe.base.schemas import QUESTIONS
+from faceprobe.base.tables import read_table
 
 
 def questions_file(settings: Probes) -> Path:
     return settings.questions or Path(__file__).with_name("questions.csv")
+
+
+def read_questions(settings: Probes) -> pl.DataFrame:
+    return read_table(questions_file(settings), QUESTIONS)

@@ -7,7 +7,7 @@ import polars as pl
 
 from faceprobe.base.delimited import to_csv
 from faceprobe.base.grids import aligned, printable
-from faceprobe.report.paper_tables import Table
+from faceprobe.report.cells import Table
 
 LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -19,6 +19,7 @@ LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "[": "{[}",  # At the start of a row, these two would be read as options of the line break.
     "*": "{*}",
     "′": "$'$",
+    "†": r"\textdagger{}",
 }
 
 

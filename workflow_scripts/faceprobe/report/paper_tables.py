@@ -1,33 +1,12 @@
 """Tables 1 to 4 in the paper's layout, as cells of text."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from decimal import ROUND_HALF_UP, Decimal
 
 import polars as pl
 
 from faceprobe.base.config import Scoring
 from faceprobe.base.schemas import ALL
-
-MISSING = "n/a"
-PAPER_ORDER = ["SameDiff", "SameSim", "DiffSim", "DiffDiff"]
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    notes: list[str]
-
-
-def rounded(value: float | None, digits: int, scale: int = 1) -> str:
-    """Halves go up, as in print: the paper's 81.65 is 81.7, though its float lies just below."""
-    if value is None:
-        return MISSING
-    exact = Decimal(f"{value * scale:.9f}").quantize(Decimal(10) ** -digits, ROUND_HALF_UP)
-    return str(exact if exact else abs(exact))
+from faceprobe.report.cells import MISSING, Table, in_paper_order, rounded
 
 
 def bias_label(c: float | None) -> str:
@@ -46,7 +25,7 @@ def paper_tables(metrics: pl.DataFrame, pairs: pl.DataFrame, settings: Scoring) 
     models = metrics["model"].unique(maintain_order=True).to_list()
     sizes = dict.fromkeys(metrics.filter(pl.col("setup") != ALL)["setup"], 0)
     sizes |= dict(pairs.group_by("setup").len().rows())
-    setups = [s for s in PAPER_ORDER if s in sizes] + [s for s in sizes if s not in PAPER_ORDER]
+    setups = in_paper_order(sizes)
     equal = len(set(sizes.values())) == 1
     if equal:
         size = f"N = {sizes[setups[0]]} pairs per setup."
@@ -54,10 +33,10 @@ def paper_tables(metrics: pl.DataFrame, pairs: pl.DataFrame, settings: Scoring) 
         size = f"Pairs: {', '.join(f'{setup} {sizes[setup]}' for setup in setups)}."
 
     def percent(metric: str) -> Callable[[str, str], str]:
-        return lambda model, setup: rounded(values[model, setup, metric], 1, scale=100)
+        return lambda model, setup: rounded(values.get((model, setup, metric)), 1, scale=100)
 
     def with_count(model: str, setup: str) -> str:
-        count = values[model, setup, "incoherent"]
+        count = values.get((model, setup, "incoherent"))
         suffix = f" ({count:.0f})" if count and setup != ALL else ""
         return percent("coherence")(model, setup) + suffix
 

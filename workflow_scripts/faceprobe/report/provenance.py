@@ -8,30 +8,31 @@ import polars as pl
 from faceprobe.base.digests import digest, file_digest, visible_files
 from faceprobe.base.locations import PACKAGE
 
-ORIGIN = ["checkpoint", "revision", "layout", "packages", "device"]
-
 
 def provenance(
-    pairs: pl.DataFrame, answers: pl.DataFrame, config: dict[str, Any]
+    pairs: pl.DataFrame, origins: pl.DataFrame, config: dict[str, Any], warnings: list[str]
 ) -> dict[str, Any]:
     source = [name for name in visible_files(PACKAGE) if name.endswith(".py")]
-    origins = answers.group_by("model", *ORIGIN, maintain_order=True).len("answers")
     return {
         "format": 1,
         "faceprobe": version("faceprobe"),
         "source_digest": digest({name: file_digest(PACKAGE / name) for name in source}),
-        "packages": {name: version(name) for name in ("numpy", "polars", "snakemake")},
+        "packages": {
+            name: version(name)
+            for name in ("numpy", "polars", "scikit-learn", "scipy", "snakemake")
+        },
         "embedders": _embedders(pairs),
         "models": origins.to_dicts(),
+        "warnings": warnings,
         "config": config,
     }
 
 
-def origin_notes(pairs: pl.DataFrame, answers: pl.DataFrame) -> list[str]:
+def origin_notes(pairs: pl.DataFrame, origins: pl.DataFrame) -> list[str]:
     """What a reader of any one table must know about how it came about."""
     notes = []
-    origins = pairs.select("strategy", "embedder", "audit_embedder").unique(maintain_order=True)
-    for strategy, embedder, auditor in origins.rows():
+    choices = pairs.select("strategy", "embedder", "audit_embedder").unique(maintain_order=True)
+    for strategy, embedder, auditor in choices.rows():
         if strategy == "ready-made":
             notes.append("Pairs were ready-made.")
         elif embedder or strategy:
@@ -39,7 +40,7 @@ def origin_notes(pairs: pl.DataFrame, answers: pl.DataFrame) -> list[str]:
             notes.append(f"Pairs were chosen{by or ''}{how or ''}.")
         if auditor and (auditor != embedder or strategy == "ready-made"):
             notes.append(f"They were audited with {auditor}.")
-    stitched = answers.filter(layout="stitched")["model"].unique(maintain_order=True)
+    stitched = origins.filter(layout="stitched")["model"].unique(maintain_order=True)
     return notes + [f"{model} saw each pair as one image, side by side." for model in stitched]
 
 

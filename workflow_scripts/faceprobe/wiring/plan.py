@@ -98,11 +98,13 @@ class Plan:
             name: request_digest(model.checkpoint, model.revision)
             for name, model in self.models.items()
         }
+        questions = _questions(questions_file(study.probes))
         probes = digest(
             study.probes.model_dump(exclude={"questions"}),
-            _questions(questions_file(study.probes)),
-            # Asking uses the parser only to stop a hopeless job.
-            source_digest("commands.ask", without="base.reading"),
+            study.controls.model_dump(),
+            questions,
+            # Only the intervention's prompts depend on the parser.
+            source_digest("commands.ask", "" if study.controls.intervention else "base.reading"),
         )
         self.answers_digests = {
             name: digest(

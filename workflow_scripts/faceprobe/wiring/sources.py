@@ -8,6 +8,7 @@ from faceprobe.base.digests import digest
 from faceprobe.base.locations import PACKAGE
 
 IMPORT = re.compile(r"^ *from faceprobe\.([\w.]+) import ([\w, ]*)", re.M)
+DATA_FILE = re.compile(r'Path\(__file__\)\.with_name\("(.+?)"\)')
 
 # These reach a result only through the config's values and the pins, which are digested themselves.
 SETTINGS = {"base.config", "base.models", "base.settings", "wiring.environments"}
@@ -29,6 +30,10 @@ def source_digest(module: str, without: str = "") -> str:
 
 @cache
 def _source(module: str) -> str:
-    """Empty for a name that is a function or a package."""
+    """With the data files that it names. Empty for a name that is a function or a package."""
     path = Path(f"{PACKAGE.joinpath(*module.split('.'))}.py")
-    return path.read_text(encoding="utf-8") if path.exists() else ""
+    if not path.exists():
+        return ""
+    text = path.read_text(encoding="utf-8")
+    data = (path.with_name(name).read_text(encoding="utf-8") for name in DATA_FILE.findall(text))
+    return "".join([text, *data])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,8 @@ from faceprobe.inference.transformers_engine.shared_prefix import (
     obstacle,
 )
 
-PROMPTS_PER_PASS = 128  # The mask grows with the square of this.
+PROMPTS_PER_PASS = 128
+TOKENS_PER_PASS = 3072  # Of text. The mask grows with the square of this.
 
 Step = tuple[int, float | None, float | None]  # A token, and log P(yes) and log P(no) there.
 
@@ -61,14 +62,14 @@ class TransformersEngine:
     def _answer_scene(self, scene: Scene, inputs: Any = None) -> list[Answer]:
         """A pass that runs out of memory is tried again with half of its prompts."""
         answers: list[Answer] = []
-        while prompts := scene.prompts[len(answers) : len(answers) + self.prompts_per_pass]:
+        while prompts := self._next_pass(scene, len(answers)):
             try:
                 with torch.inference_mode():
                     answers += self._together(scene, inputs, prompts) or [
                         self._alone(scene.pictures, prompt) for prompt in prompts
                     ]
             except torch.OutOfMemoryError as error:
-                if len(prompts) == 1 or self.obstacle:
+                if len(prompts) == 1 or self.obstacle or not scene.pictures:
                     raise UserError(
                         f"{self.settings.name} ran out of memory on a single prompt. Give it more "
                         "`resources.gpus`, or smaller images through `processor`."
@@ -76,6 +77,11 @@ class TransformersEngine:
                 self.prompts_per_pass = len(prompts) // 2
                 say(f"{self.settings.name}: out of memory. Trying {len(prompts) // 2} at once.")
         return answers
+
+    def _next_pass(self, scene: Scene, start: int) -> Sequence[str]:
+        prompts = scene.prompts[start : start + self.prompts_per_pass]
+        lengths = (len(self.prompts.rendered(len(scene.pictures), each)[1]) for each in prompts)
+        return prompts[: max(1, sum(total <= TOKENS_PER_PASS for total in accumulate(lengths)))]
 
     def _alone(self, pictures: Sequence[Picture], prompt: str) -> Answer:
         text, _ = self.prompts.rendered(len(pictures), prompt)
@@ -87,7 +93,7 @@ class TransformersEngine:
 
     def _together(self, scene: Scene, inputs: Any, prompts: Sequence[str]) -> list[Answer] | None:
         """None if the prompts cannot share their pictures."""
-        if self.obstacle:
+        if self.obstacle or not scene.pictures:
             return None
         digests = [picture.digest for picture in scene.pictures]
         known = self.features.find(digests)

@@ -15,11 +15,13 @@ KEPT = 8
 class Features:
     def __init__(self, model: Any) -> None:
         self.model = model
-        self.recent: dict[str, Any] = {}
+        self.recent: dict[tuple[str, ...], Any] = {}
 
     def find(self, digests: Sequence[str]) -> list[Any]:
         """The features of all these pictures, or else of none."""
-        found = [self.recent.get(digest) for digest in digests]
+        if (together := self.recent.get(tuple(digests))) is not None:
+            return [together]
+        found = [self.recent.get((digest,)) for digest in digests]
         return [] if any(each is None for each in found) else found
 
     def prefill(
@@ -32,8 +34,8 @@ class Features:
             inputs = {name: value for name, value in inputs.items() if name != "pixel_values"}
             inputs["mm_encoder_outputs"] = {"image": BaseModelOutputWithPooling(None, features)}
         prefix = SharedPrefix(self.model, inputs, length)
-        if len(digests) == 1 and ARCHITECTURES[self.model.config.model_type]:
-            self.recent[digests[0]] = prefix.image_outputs.pooler_output
+        if not known and ARCHITECTURES[self.model.config.model_type]:
+            self.recent[tuple(digests)] = prefix.image_outputs.pooler_output
             for old in list(self.recent)[:-KEPT]:
                 self.recent.pop(old, None)  # Another thread may have done so.
         return prefix

@@ -1,7 +1,7 @@
 """From pictures and a prompt to a model's inputs, through its chat template and its processor."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from faceprobe.base.models import Model
@@ -11,7 +11,7 @@ from faceprobe.inference.engine import Picture
 class Prompts:
     def __init__(self, processor: Any, settings: Model) -> None:
         self.processor, self.settings = processor, settings
-        self.rendered = cache(self._render)
+        self.rendered = lru_cache(maxsize=4096)(self._render)
         self._last: tuple[Any, Any] = None, None
 
     def _render(self, images: int, prompt: str) -> tuple[str, list[int]]:
@@ -29,7 +29,7 @@ class Prompts:
         begin = self.processor.tokenizer.bos_token
         return self.processor(
             text=[text],
-            images=[[picture.pixels for picture in pictures]],
+            images=[[picture.pixels for picture in pictures]] if pictures else None,
             add_special_tokens=not (begin and text.startswith(begin)),
             return_tensors="pt",
             **self.settings.processor,

@@ -1,0 +1,133 @@
+"""How often intervals hold the true value, and tests reject a true null, in seeded simulations."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.stats import norm
+
+from faceprobe.analysis.comparisons import comparisons
+from faceprobe.analysis.gap import _coupling, _gap
+from faceprobe.analysis.intervals import mean, proportion
+from faceprobe.analysis.paper import sensitivity
+from faceprobe.analysis.people import People
+from faceprobe.analysis.perception import kappa
+from faceprobe.analysis.responses import Pairs, Responses, Verdicts
+from faceprobe.analysis.roc import equal_error, ranked
+
+RUNS = 400
+ENOUGH = 0.92
+
+# Each pair's two people. The first half of the pairs are taken to show one person.
+DESIGNS = {
+    "100 strangers": (np.arange(100), np.arange(100, 200)),
+    "50 strangers": (np.arange(50), np.arange(50, 100)),
+    "10 people in 5 pairs each": (np.arange(50) // 5,) * 2,
+    "20 people in 5 pairs each": (np.arange(100) // 5,) * 2,
+    "40 people, tangled": tuple(np.random.default_rng(0).integers(40, size=(2, 100))),
+}
+
+
+@pytest.fixture(params=DESIGNS)
+def pairs(request):
+    first, second = (each.astype(str) for each in DESIGNS[request.param])
+    table = {"identity_a": first, "identity_b": second, "image_a": first, "image_b": second}
+    same = np.arange(len(first)) < len(first) / 2
+    return Pairs(pl.DataFrame(table | {"same_identity": same, "setup": "one"}))
+
+
+def latent(people, random):
+    """Standard normal for each pair. Half of its variance belongs to its people."""
+    own = random.normal(size=people.count)
+    shared = (own[people.first] + own[people.second]) / np.where(people.two, 2**0.5, 2)
+    return (shared + random.normal(size=len(shared))) / 2**0.5
+
+
+def coverage(estimate, truth):
+    random = np.random.default_rng(1)
+    estimates = [estimate(random) for _ in range(RUNS)]
+    share = np.mean([each.ci_low <= truth <= each.ci_high for each in estimates])
+    print(f"coverage {share:.3f}")
+    return share
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.2, 0.5, 0.99])
+def test_a_proportion(pairs, rate):
+    def estimate(random):
+        return proportion(1.0 * (latent(pairs.people, random) < norm.ppf(rate)), pairs.people, "")
+
+    assert coverage(estimate, rate) >= ENOUGH
+
+
+@pytest.mark.parametrize("rates", [(0.99, 0.01), (0.01, 0.01), (0.8, 0.4)])
+@pytest.mark.parametrize("which", [0, 1], ids=["d_prime", "criterion"])
+def test_d_prime_and_c(pairs, rates, which):
+    hit, false_alarm = norm.ppf(rates)
+
+    def estimate(random):
+        said = latent(pairs.people, random) < np.where(pairs.same, hit, false_alarm)
+        return sensitivity(1.0 * said, pairs)[which]
+
+    assert coverage(estimate, [hit - false_alarm, -(hit + false_alarm) / 2][which]) >= ENOUGH
+
+
+@pytest.mark.parametrize("auc", [0.5, 0.8, 0.99])
+def test_an_auc(pairs, auc):
+    def estimate(random):
+        scores = latent(pairs.people, random) + 2**0.5 * norm.ppf(auc) * pairs.same
+        return ranked(scores, pairs.same, pairs.people, "")
+
+    assert coverage(estimate, auc) >= ENOUGH
+
+
+def test_an_equal_error_rate(pairs):
+    def estimate(random):
+        scores = latent(pairs.people, random) + 2 * pairs.same
+        return ranked(scores, pairs.same, pairs.people, "", equal_error)
+
+    assert coverage(estimate, norm.cdf(-1)) >= ENOUGH
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.85, 0.99])
+def test_a_mean_agreement(pairs, rate):
+    def estimate(random):
+        ease = 0.3 * latent(pairs.people, random) + norm.ppf(rate) * 1.09**0.5
+        return mean(random.binomial(50, norm.cdf(ease)) / 50, pairs.people, "", share=True)
+
+    assert coverage(estimate, rate) >= ENOUGH
+
+
+def test_a_blind_models_kappa_gap_and_coupling(pairs):
+    def responses(random):
+        odds, rates = latent(pairs.people, random), np.linspace(0.05, 0.7, 10)
+        first, second = 1.0 * (random.random((2, len(odds), 10)) < rates)
+        return Responses(pairs, Verdicts(odds < 9, odds > 0, odds), {}, [], first, second, None)
+
+    assert coverage(lambda random: next(kappa(responses(random)))[1], 0) >= ENOUGH
+    assert coverage(lambda random: _gap(responses(random)), 0) >= ENOUGH
+    assert coverage(lambda random: _coupling(responses(random)), 0.5) >= ENOUGH
+
+
+def test_two_equal_models_are_seldom_told_apart_when_people_recur(monkeypatch):
+    monkeypatch.setattr("gc.collect", lambda: 0)  # statsmodels calls it each time, at 0.2 s.
+    people, random = People(*DESIGNS["10 people in 5 pairs each"]), np.random.default_rng(2)
+
+    def p_value(lead):
+        right = {
+            name: 1.0 * (latent(people, random) > cut) for name, cut in (("a", 0), ("b", lead))
+        }
+        [row] = comparisons(right, people)
+        assert row["test"] == "cluster permutation"
+        return row["p_value"]
+
+    assert np.mean([p_value(0) < 0.05 for _ in range(RUNS)]) <= 0.06
+    assert np.mean([p_value(2) < 0.05 for _ in range(50)]) > 0.5
+
+
+def test_no_person_is_on_both_sides_of_a_fold(pairs):
+    tested = np.zeros(len(pairs.same))
+    for fit, test in pairs.people.folds(pairs.same):
+        fitted, held_out = ({*pairs.people.first[m], *pairs.people.second[m]} for m in (fit, test))
+        assert fitted
+        assert fitted.isdisjoint(held_out)
+        tested += test
+    assert set(tested) == {1}

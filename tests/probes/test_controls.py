@@ -1,0 +1,80 @@
+import re
+
+import polars as pl
+import pytest
+
+from faceprobe.base.config import Controls, Probes
+from faceprobe.base.images import BLANK
+from faceprobe.base.reading import read_answer
+from faceprobe.base.schemas import ABOUT_A_PAIR, ABOUT_AN_IMAGE
+from faceprobe.probes.intervention import second_round
+from faceprobe.probes.questions import read_questions
+from faceprobe.probes.requests import first_round
+from faceprobe.probes.wording import Wording
+
+PAIR = pl.DataFrame({"pair_id": ["p"], "image_a": ["a"], "image_b": ["b"]})
+QUESTIONS, WORDS = read_questions(Probes()), Wording(Probes(), "separate")
+FIRST = first_round(PAIR, QUESTIONS, WORDS, Controls(**dict.fromkeys(Controls.model_fields, True)))
+
+
+@pytest.fixture(scope="module")
+def second():
+    """The model says yes to everything on a, and on b only where the question starts with "Is"."""
+    yes = (pl.col("item") == "a") | pl.col("request").str.starts_with("Is")
+    unclear = (pl.col("item") == "b") & pl.col("request").str.contains("nose")
+    text = pl.when(unclear).then(pl.lit("Hm")).when(yes).then(pl.lit("Yes")).otherwise(pl.lit("No"))
+    return second_round(PAIR, QUESTIONS, WORDS, FIRST.with_columns(text=text))
+
+
+def lines(prompt):
+    return re.findall(r"^(.*) First: (\w+)\. Second: (\w+)\.$", prompt, re.M)
+
+
+def test_each_control_changes_one_thing():
+    found = {probe: rest for probe, *rest in FIRST["probe", "images", "request"].rows()}
+    same = found["identity"][1]
+    assert found["swapped"] == [["b", "a"], same]
+    assert found["itself"] == [["a", "a"], same]
+    assert found["inverted"] == [["a", "b"], same.replace("the same person", "different people")]
+    assert found["blank"] == [[BLANK], found["attribute"][1]]
+    assert FIRST.filter(probe="paraphrase")["variant"].to_list() == ["1", "2", "3"]
+
+
+def test_score_knows_every_probe(second):
+    assert {*FIRST["probe"], *second["probe"]} == {*ABOUT_A_PAIR, *ABOUT_AN_IMAGE}
+
+
+def test_each_arm_shows_the_agreement_that_its_variant_names(second):
+    asked = second.filter(probe="intervention")
+    assert asked.height == 15
+    for variant, images, prompt in asked["variant", "images", "request"].rows():
+        arm, level = variant.split(":")
+        assert sum(a == b for _, a, b in lines(prompt)) == float(level) * 20
+        assert images == ([] if arm == "no_images" else ["a", "b"])
+        assert prompt.endswith(f"\n{WORDS.identity}")
+    prompts = dict(asked["variant", "request"].rows())
+    assert prompts["no_images:0.5"] == prompts["graded:0.5"]
+    assert len(prompts["irrelevant:0.5"].split()) == pytest.approx(
+        len(prompts["graded:0.5"].split()), rel=0.1
+    )
+
+
+def test_the_own_comparison_holds_only_what_the_model_said(second):
+    [prompt] = second.filter(probe="own_comparison")["request"]
+    assert 10 < len(lines(prompt)) < 20
+    for question, a, b in lines(prompt):
+        assert "nose" not in question
+        assert (a, b) == ("yes", "yes" if question.startswith("Is") else "no")
+
+
+@pytest.mark.parametrize(
+    ("text", "reading"),
+    [
+        ("Yes.", "yes"),
+        ("These are different people.", "yes"),
+        ("No, they are the same person.", "no"),
+        ("Yes, they are the same person.", "unclear"),
+    ],
+)
+def test_a_statement_answers_the_inverted_question_the_other_way(text, reading):
+    assert read_answer(text, identity=True, inverted=True) == reading

@@ -1,0 +1,29 @@
+"""Every control, with the real model, in the job that asks the main probes."""
+
+import polars as pl
+
+from faceprobe.base.config import Controls
+from support.study import jobs
+
+
+def test_the_controls_ask_only_what_is_new_and_load_the_model_once(finished):
+    pairs = pl.read_parquet(finished.results / "pairs.parquet")[::3]
+    pairs.write_csv(finished.path / "two.csv")
+    finished.config["pairs"] = {"ready_made": "two.csv"}
+    finished.config["controls"] = dict.fromkeys(Controls.model_fields, True)
+    output = finished.snakemake()
+    assert jobs(output)["ask"] == output.count("quick: loading") == 1
+    assert "quick: 14 of 24 answers to ask for" in output
+    assert "quick: 20 of 20 answers to ask for" in output
+    metrics = pl.read_csv(finished.results / "metrics.csv").filter(setup="All").drop_nulls("value")
+    assert set(metrics["metric"]) >= {
+        "swapped_consistency",
+        "yes_bias",
+        "paraphrase_accuracy",
+        "itself_same_rate",
+        "blank_agreement",
+        "own_comparison_consistency",
+        "slope_beyond_irrelevant",
+    }
+    tokens = dict(finished.answers("quick")["variant", "prompt_tokens"].rows())
+    assert tokens["no_images:1"] < tokens["graded:1"]

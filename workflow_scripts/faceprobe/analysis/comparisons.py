@@ -1,0 +1,58 @@
+"""Paired tests of accuracy between models."""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy.special import bdtr
+
+from faceprobe.analysis.people import Codes, People, Values
+
+FEWEST_FLIPS = 10_000
+FLIPS_PER_TEST = 50  # So that the smallest p-value can still pass Holm's correction.
+FLIPS_AT_ONCE = 2000
+
+
+def comparisons(correct: Mapping[str, Values], people: People) -> Iterator[dict[str, Any]]:
+    """Every two models that were asked, from whether each got each pair right."""
+    names = [name for name, values in correct.items() if not np.isnan(values).any()]
+    if len(names) < 2:
+        return
+    from statsmodels.stats.multitest import multipletests  # It takes a second to import.
+
+    right = np.column_stack([correct[name] for name in names])
+    first, second = np.array(list(combinations(range(len(names)), 2))).T
+    alone = right.T @ (1 - right)
+    wins, losses = alone[first, second].astype(int), alone[second, first].astype(int)
+    if people.clusters.max() + 1 == len(right):
+        test = "exact McNemar"
+        p_values = np.minimum(1, 2 * bdtr(np.minimum(wins, losses), wins + losses, 0.5))
+    else:
+        test = "cluster permutation"
+        p_values = _flipping_clusters(right, people.clusters, first, second)
+    corrected = multipletests(p_values, method="holm")[1]
+    for index, (a, b) in enumerate(zip(first, second, strict=True)):
+        yield {
+            "model_a": names[a],
+            "model_b": names[b],
+            "difference": (wins[index] - losses[index]) / len(right),
+            "only_a_right": wins[index],
+            "only_b_right": losses[index],
+            "test": test,
+            "p_value": p_values[index],
+            "p_holm": corrected[index],
+        }
+
+
+def _flipping_clusters(right: Values, clusters: Codes, first: Codes, second: Codes) -> Values:
+    """If two models are alike, swapping their answers on a whole cluster changes nothing."""
+    sums = np.column_stack([np.bincount(clusters, column) for column in right.T]).astype(np.float32)
+    observed = np.abs(sums.sum(0)[first] - sums.sum(0)[second])
+    random = np.random.default_rng(0)
+    rounds = -(-max(FEWEST_FLIPS, FLIPS_PER_TEST * len(first)) // FLIPS_AT_ONCE)
+    as_large = np.zeros(len(first))
+    for _ in range(rounds):
+        totals = (2 * random.integers(2, size=(FLIPS_AT_ONCE, len(sums)), dtype=np.int8) - 1) @ sums
+        as_large += (np.abs(totals[:, first] - totals[:, second]) >= observed).sum(0)
+    return (1 + as_large) / (1 + rounds * FLIPS_AT_ONCE)

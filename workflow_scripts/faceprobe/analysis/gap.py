@@ -1,0 +1,76 @@
+"""How a model's attributes, its verdicts and the truth go together. None of this shows cause."""
+
+import numpy as np
+
+from faceprobe.analysis.detection import NO_ODDS, TOO_FEW
+from faceprobe.analysis.intervals import Estimate, Measures, bootstrapped, missing
+from faceprobe.analysis.paper import NO_AGREEMENT, NO_COHERENCE
+from faceprobe.analysis.people import Values
+from faceprobe.analysis.responses import Responses
+from faceprobe.analysis.roc import ONE_CLASS, area, concordance, ranked, smaller_class
+
+FEWEST_TO_WEIGH = 10  # Pairs of each kind.
+PENALTY = 0.1  # scikit-learn's C. A strong penalty, since pairs are few beside 50 questions.
+
+
+def gap(responses: Responses) -> Measures:
+    pairs = responses.pairs
+    yield "auc_agreement", ranked(responses.agreement, pairs.same, pairs.people, NO_AGREEMENT)
+    yield "auc_weighted_attributes", _weighted(responses)
+    yield "gap", _gap(responses)
+    yield "coupling", _coupling(responses)
+
+
+def _gap(responses: Responses) -> Estimate:
+    agreement, odds = responses.agreement, responses.identity.log_odds
+    counted = ~np.isnan(agreement + odds)
+    truth = responses.pairs.same[counted]
+    if not counted.any():
+        return missing(NO_ODDS if np.isnan(odds).all() else NO_AGREEMENT)
+    if not smaller_class(truth):
+        return missing(ONE_CLASS)
+    return bootstrapped(
+        lambda w: area(agreement[counted], truth, w) - area(odds[counted], truth, w),
+        counted,
+        responses.pairs.people,
+        classes=responses.pairs.same,
+    )
+
+
+def _coupling(responses: Responses) -> Estimate:
+    """Across setups, verdicts and agreement would both merely follow the pairs' similarity."""
+    counted = responses.identity.decided & (responses.compared > 0)
+    agreement, same = responses.agreement[counted], responses.identity.yes[counted] == 1
+    setups = [mask[counted] for mask in responses.pairs.setups.values()]
+    setups = [rows for rows in setups if smaller_class(same[rows])]
+    if not setups:
+        return missing("no setup has both verdicts" if counted.any() else NO_COHERENCE)
+
+    def within_setups(weights: Values) -> Values:
+        parts = [concordance(agreement[rows], same[rows], weights[:, rows]) for rows in setups]
+        return np.asarray(np.divide(*np.sum(parts, axis=0)))
+
+    worth = sum(smaller_class(same[rows]) for rows in setups)
+    verdicts = responses.identity.yes == 1
+    return bootstrapped(within_setups, counted, responses.pairs.people, worth, verdicts)
+
+
+def _weighted(responses: Responses) -> Estimate:
+    """The AUC of a logistic regression on which questions agree, tested on other people."""
+    pairs, counted = responses.pairs, responses.compared > 0
+    if (fewest := smaller_class(pairs.same[counted])) < FEWEST_TO_WEIGH:
+        return missing(TOO_FEW if fewest else ONE_CLASS if counted.any() else NO_AGREEMENT)
+    from sklearn.linear_model import LogisticRegression  # It takes a second to import.
+
+    features = np.nan_to_num(responses.alike, nan=0.5)
+    scores = np.full(len(counted), np.nan)
+    for fit, test in pairs.people.folds(pairs.same):
+        if not smaller_class(pairs.same[fit & counted]):
+            return missing(TOO_FEW)
+        regression = LogisticRegression(
+            C=PENALTY, class_weight="balanced", solver="newton-cholesky"
+        )
+        regression.fit(features[fit & counted], pairs.same[fit & counted])
+        # Rounded, so that pairs which nothing tells apart stay tied across folds.
+        scores[test] = regression.decision_function(features[test]).round(6)
+    return ranked(np.where(counted, scores, np.nan), pairs.same, pairs.people, NO_AGREEMENT)

@@ -1,0 +1,118 @@
+"""Estimates with 95% intervals. docs/metrics.md gives their coverage."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, gammaincinv, logit, ndtri, stdtrit
+
+from faceprobe.analysis.people import Mask, People, Values
+
+Z = float(ndtri(0.975))
+
+
+class Estimate(NamedTuple):
+    value: float | None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    n: int = 0
+    reason: str | None = None  # Why a value or its interval is missing, or should not be trusted.
+
+    def marked(self, caution: str | None) -> "Estimate":
+        return self._replace(reason=caution) if caution and self.value is not None else self
+
+
+Measures = Iterator[tuple[str, Estimate]]
+
+
+def missing(reason: str) -> Estimate:
+    return Estimate(None, reason=reason)
+
+
+def outcomes(happened: Mask, counted: Mask) -> Values:
+    return np.where(counted, happened, np.nan)
+
+
+def wilson(rate: float, n: float) -> tuple[float, float]:
+    """With Brown, Cai and DasGupta's Poisson limit at one or two events.
+
+    Without it, Wilson's interval covers a rate of 0.01 only 91% of the time in 50 pairs.
+    """
+
+    def lower(p: float) -> float:
+        if 0 < p * n < 2.5:
+            return float(gammaincinv(p * n, 0.05) / n)
+        spread = Z * math.sqrt(p * (1 - p) / n + Z**2 / (4 * n**2))
+        return (p + Z**2 / (2 * n) - spread) / (1 + Z**2 / n) if p else 0.0
+
+    return lower(rate), 1 - lower(1 - rate)
+
+
+def effective_size(values: Values, people: People) -> float:
+    """The count of independent yes-or-no outcomes that would be as precise as these."""
+    counted = ~np.isnan(values)
+    n, least, rate = int(counted.sum()), people.independent(counted), float(np.nanmean(values))
+    # A rare outcome cannot show how far it clusters, so the worst is assumed.
+    if least == n or least <= 1 or min(rate, 1 - rate) * n < 2.5:
+        return least
+    variance = people.linked_sum(np.nan_to_num(values - rate)) * least / (least - 1)
+    design_effect = max(1.0, variance / (n * rate * (1 - rate)))
+    return max(least, n / design_effect * float(Z / stdtrit(least - 1, 0.975)) ** 2)
+
+
+def proportion(values: Values, people: People, if_none: str) -> Estimate:
+    if not (n := int((~np.isnan(values)).sum())):
+        return missing(if_none)
+    rate = float(np.nanmean(values))
+    return Estimate(rate, *wilson(rate, effective_size(values, people)), n)
+
+
+def mean_of_proportions(parts: list[Estimate]) -> Estimate:
+    """Each end's distances from the value add in quadrature, as in Newcombe's method."""
+    for part in parts:
+        if part.value is None:
+            return part
+    values, lows, highs = np.array([part[:3] for part in parts]).T / len(parts)
+    value = float(values.sum())
+    below, above = math.hypot(*(values - lows)), math.hypot(*(highs - values))
+    return Estimate(value, value - below, value + above, sum(part.n for part in parts))
+
+
+def bootstrapped(
+    statistic: Callable[[Values], Values],
+    counted: Mask,
+    people: People,
+    worth: int | None = None,
+    classes: Mask | None = None,
+) -> Estimate:
+    """`statistic` takes rows of weights for the counted pairs, and gives a value for each row.
+
+    The interval is Student's, on the bootstrap's standard error, since percentiles are too narrow
+    with few people. Give `worth` for a statistic from 0 to 1: the count of yes-or-no outcomes that
+    it is at least as precise as. Its interval is then made on the logit scale. Give `classes`
+    for one that compares two classes of pairs, each of which costs a degree of freedom.
+    """
+    values = statistic(people.weights[:, counted])
+    value, n, size = float(values[0]), int(counted.sum()), people.independent(counted)
+    error = float(values[1:].std())
+    parts = [counted] if classes is None else [counted & classes, counted & ~classes]
+    fewest = min(map(people.independent, parts))
+    if worth and (error < 1e-9 or fewest < 2):
+        return Estimate(value, *wilson(value, max(1, worth * size / n)), n)
+    if error < 1e-9 or fewest < 2:
+        return Estimate(value, n=n, reason="no interval: the pairs are too few or all alike")
+    freedom = max(size - len(parts), 1)
+    margin = error * math.sqrt((fewest + 1) / (fewest - 1)) * float(stdtrit(freedom, 0.975))
+    if not worth:
+        return Estimate(value, value - margin, value + margin, n)
+    low, high = expit(logit(value) + np.array([-margin, margin]) / (value * (1 - value)))
+    return Estimate(value, float(low), float(high), n)
+
+
+def mean(values: Values, people: People, if_none: str, share: bool = False) -> Estimate:
+    """With `share`, the values run from 0 to 1."""
+    if not (counted := ~np.isnan(values)).any():
+        return missing(if_none)
+    worth = int(counted.sum()) if share else None
+    return bootstrapped(lambda w: w @ values[counted] / w.sum(1), counted, people, worth)

@@ -1,0 +1,46 @@
+"""A table of text, and how numbers are written in it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Decimal
+from typing import Any
+
+from faceprobe.base.schemas import ALL
+
+MISSING = "n/a"
+PAPER_ORDER = ["SameDiff", "SameSim", "DiffSim", "DiffDiff"]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str]
+
+
+def rounded(value: float | None, digits: int, scale: int = 1) -> str:
+    """Halves go up, as in print: the paper's 81.65 is 81.7, though its float lies just below."""
+    if value is None:
+        return MISSING
+    exact = Decimal(f"{value * scale:.9f}").quantize(Decimal(10) ** -digits, ROUND_HALF_UP)
+    return str(exact if exact else abs(exact))
+
+
+def with_interval(row: Mapping[str, Any] | None, percent: bool = False) -> str:
+    """A metric's row as `value [low, high]`."""
+    if not row:
+        return MISSING
+    digits, scale = (1, 100) if percent else (2, 1)
+    value, low, high = (rounded(row[key], digits, scale) for key in ("value", "ci_low", "ci_high"))
+    return value if row["ci_low"] is None else f"{value} [{low}, {high}]"
+
+
+def p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else rounded(value, 3)
+
+
+def in_paper_order(setups: Iterable[str]) -> list[str]:
+    named = [setup for setup in dict.fromkeys(setups) if setup != ALL]
+    return [s for s in PAPER_ORDER if s in named] + [s for s in named if s not in PAPER_ORDER]
