@@ -43,11 +43,11 @@ def main(scratch: Path) -> None:
 
 
 def profile(engine: Any, pictures: list[Picture]) -> None:
-    """Where one image's time goes on one core. The profiler sees only the thread that it is in."""
+    """Where one image's time goes on one core."""
     torch.set_num_threads(1)
     scene = Scene(pictures, requests_of(range(1))["request"][:50].to_list())
     with torch.profiler.profile() as profiler:
-        seconds, _ = timed(lambda: engine._answer_scene(scene))
+        seconds, _ = timed(lambda: engine.answer([scene]))
     shares = Counter[str]()
     for operation in profiler.key_averages():
         kind = next((kind for kind in KINDS if kind in operation.key), "other operations")

@@ -97,9 +97,9 @@ def assert_alike(answers, expected):
         assert answer.log_yes == pytest.approx(other.log_yes, abs=1e-3)
 
 
-def test_scenes_side_by_side_and_attention_in_blocks_change_no_answer(smolvlm, orl, monkeypatch):
+def test_work_side_by_side_and_attention_in_blocks_change_no_answer(smolvlm, orl, monkeypatch):
     a, b, c = Pictures(orl, "separate").shown(["s1/1.pgm", "s2/1.pgm", "s3/1.pgm"])
-    shown = [a], [b], [a, b], [c], [c, a], [b, c]
+    shown = [a], [b], [a, b], [b, c], [c], [c, a], []
     scenes = [Scene(pictures, QUESTIONS if len(pictures) == 1 else [SAME]) for pictures in shown]
     monkeypatch.setattr(cpu, "ROWS_PER_BLOCK", 8)
     monkeypatch.setattr("torch.get_num_threads", lambda: 2)

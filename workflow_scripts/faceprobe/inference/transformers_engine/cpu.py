@@ -1,17 +1,11 @@
 """The same arithmetic, arranged to run faster on a CPU."""
 
 import platform
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 import torch
 from transformers import AttentionInterface, AttentionMaskInterface
 
-from faceprobe.inference.engine import Answer, Scene
-
-MOST_AT_ONCE = 4
 BLOCKED = "blocked_sdpa"
 ROWS_PER_BLOCK = 96
 USUAL_ROWS = 256  # oneDNN lays weights out for inputs of about this many rows.
@@ -26,44 +20,6 @@ def tune_for_cpu(model: Any) -> None:
         for module in model.modules():
             if type(module) is torch.nn.Linear and module.weight.dtype == torch.float32:
                 _pack(module)
-
-
-def is_reentrant(model: Any) -> bool:
-    """Whether threads can share it. Qwen, for one, keeps a prompt's positions on the model."""
-    return bool(model.config.model_type == "idefics3")
-
-
-def side_by_side(
-    answer: Callable[[Scene], list[Answer]], scenes: Sequence[Scene]
-) -> list[list[Answer]]:
-    """Several scenes at once, each on its share of the cores, so that no core waits for another."""
-    cores = torch.get_num_threads()
-    width = min(cores, MOST_AT_ONCE)
-
-    def on_share(threads: int, index: int) -> tuple[int, list[Answer]]:
-        torch.set_num_threads(threads)  # It holds for the thread that calls it.
-        return index, answer(scenes[index])
-
-    answers: dict[int, list[Answer]] = {}
-    try:
-        with ThreadPoolExecutor(width) as pool:
-            for wave in filter(None, _waves(scenes, width)):
-                answers.update(pool.map(partial(on_share, cores // min(len(wave), width)), wave))
-    finally:
-        torch.set_num_threads(cores)
-    return [answers[index] for index in range(len(scenes))]
-
-
-def _waves(scenes: Sequence[Scene], width: int) -> Iterator[list[int]]:
-    """A scene of several pictures waits for the lone ones before it, to reuse their features."""
-    alone: list[int] = []
-    together: list[int] = []
-    for index, scene in enumerate(scenes):
-        if len(scene.pictures) == 1 and len(alone) == width:
-            yield from (alone, together)
-            alone, together = [], []
-        (alone if len(scene.pictures) == 1 else together).append(index)
-    yield from (alone, together)
 
 
 def _pack(linear: Any) -> None:

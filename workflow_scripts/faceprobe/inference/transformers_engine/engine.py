@@ -14,12 +14,17 @@ from faceprobe.base.models import Model
 from faceprobe.base.progress import say
 from faceprobe.inference.ahead import ahead
 from faceprobe.inference.engine import Answer, Picture, Scene, no_gpu, spellings
-from faceprobe.inference.transformers_engine.cpu import is_reentrant, side_by_side, tune_for_cpu
+from faceprobe.inference.transformers_engine.cpu import tune_for_cpu
 from faceprobe.inference.transformers_engine.features import Features
 from faceprobe.inference.transformers_engine.loading import load_model, load_processor
 from faceprobe.inference.transformers_engine.prompts import Prompts
 from faceprobe.inference.transformers_engine.shared_prefix import (
     obstacle,
+)
+from faceprobe.inference.transformers_engine.threads import (
+    is_reentrant,
+    scenes_side_by_side,
+    tiles_side_by_side,
 )
 
 PROMPTS_PER_PASS = 128
@@ -45,13 +50,16 @@ class TransformersEngine:
             say(f"{model.name}: one pass per question, which is slower, since {self.obstacle}.")
         elif model.device == "cpu":
             tune_for_cpu(self.model)
+        self.threaded = model.device == "cpu" and not self.obstacle and is_reentrant(self.model)
+        if self.threaded:
+            tiles_side_by_side(self.model.model.vision_model)
         self.features = Features(self.model)
         self.prompts = Prompts(processor, model)
         self.prompts_per_pass = PROMPTS_PER_PASS
 
     def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
-        if self.device == "cpu" and not self.obstacle and is_reentrant(self.model):
-            return list(chain(*side_by_side(self._answer_scene, scenes)))
+        if self.threaded:
+            return list(chain(*scenes_side_by_side(self._answer_scene, scenes)))
         return list(chain(*map(self._answer_scene, scenes, ahead(self._early, scenes, 2))))
 
     def _early(self, scene: Scene) -> Any:
