@@ -13,23 +13,26 @@ ifdef PIP_FIND_LINKS
 export UV_FIND_LINKS ?= $(shell echo $(PIP_FIND_LINKS) | tr ' ' ,)
 endif
 
-.PHONY: env demo test test-wheel test-vllm test-architectures test-slurm test-envs bench lint pins
+.PHONY: env demo test test-wheel test-vllm test-architectures test-report test-slurm test-envs bench docs lint pins
 
 env: .venv/.ready
 
 demo: env
-	$(BIN)/snakemake --cores all --quiet rules host --configfile studies/demo.yaml
+	$(BIN)/faceprobe demo
 
 test: .venv/.ready-to-test
 	$(PYTEST)
 
 # CONTRIBUTING.md says what each of these needs.
-test-wheel test-vllm test-architectures test-slurm test-envs: test-%: .venv/.ready-to-test
+test-wheel test-vllm test-architectures test-report test-slurm test-envs: test-%: .venv/.ready-to-test
 	$(PYTEST) -m $*
 
 # All of them, or some: make bench ONLY="floor selection"
 bench: env
 	$(BIN)/python -m benchmarks $(ONLY)
+
+docs: env
+	$(BIN)/python docs/generate.py
 
 lint: .venv/.ready-to-test
 	$(BIN)/ruff check
@@ -48,9 +51,10 @@ $(BIN)/uv:
 	@touch $@
 
 # The tests import the engine and the embedders directly, so these join the launcher.
-.venv/.ready-to-test: .venv/.ready requirements-dev.in $(wildcard envs/transformers.* envs/faces-cpu.*)
+.venv/.ready-to-test: .venv/.ready requirements-dev.in $(wildcard envs/transformers.* envs/faces-cpu.* envs/openai.*)
 	$(INSTALL) --compile-bytecode -r requirements-dev.in \
 		-r envs/transformers.in -c envs/transformers.txt \
+		-r envs/openai.in -c envs/openai.txt \
 		-r envs/faces-cpu.in -c envs/faces-cpu.txt --overrides envs/faces-cpu.overrides
 	@touch $@
 
@@ -59,6 +63,7 @@ pins: | $(BIN)/uv
 	$(COMPILE) $(UPGRADE) --universal pyproject.toml requirements-dev.in -o requirements.txt >/dev/null
 	$(call pin,envs/faces,--universal -c requirements.txt)
 	$(call pin,envs/faces-cpu,--universal -c requirements.txt)
+	$(call pin,envs/openai,--universal -c requirements.txt)
 	$(call pin,envs/transformers,--universal -c requirements.txt)
 	$(call pin,envs/transformers-torchvision,--universal)
 	$(call pin,envs/transformers-4,$(LINUX))

@@ -1,20 +1,27 @@
-# Do VLMs reason about faces? images -> vectors -> pairs -> answers -> tables.
+# Do VLMs reason about faces? images -> vectors -> pairs -> answers -> tables -> report.
 
 from snakemake.exceptions import WorkflowError
 
-from faceprobe.base.config import base_configfile, validate
+from faceprobe.base.config import validate
+from faceprobe.base.config_files import base_configfile, read_config
 from faceprobe.base.errors import UserError
 from faceprobe.wiring.plan import Plan
+
+
+def or_stop(step):
+    try:
+        return step()
+    except UserError as error:
+        raise WorkflowError(str(error)) from None
+
+
+or_stop(lambda: read_config(base_configfile()))  # Snakemake's own reader has no limits.
 
 
 configfile: base_configfile()
 
 
-try:
-    plan = Plan(validate(config, "the config"))
-except UserError as error:
-    raise WorkflowError(str(error)) from None
-
+plan = or_stop(lambda: Plan(validate(config, "the config")))
 FACEPROBE, CONFIGFILE = plan.faceprobe, plan.configfile
 OFFLINE = "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1"
 
@@ -34,13 +41,15 @@ include: "rules/embedding.smk"
 include: "rules/pairs.smk"
 include: "rules/inference.smk"
 include: "rules/analysis.smk"
+include: "rules/report.smk"
 
 
-# The study's tables.
+# The study's tables and its report.
 rule all:
     default_target: True
     input:
         rules.score.output,
+        rules.report.output,
 
 
 # Everything that needs the network: environments, weights and the demo's faces.

@@ -1,3 +1,6 @@
+import re
+
+
 rule ask:
     input:
         pairs=rules.pairs.output[0],
@@ -18,6 +21,17 @@ rule ask:
         "{OFFLINE} {FACEPROBE} ask --model {wildcards.model} --pairs {input.pairs:q}"
         " --image-root {params.images:q} --shard {wildcards.shard} {wildcards.shards}"
         " --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+
+
+# A server is asked from where Snakemake runs, since compute nodes may have no network.
+use rule ask as ask_server with:
+    wildcard_constraints:
+        model="|".join(re.escape(m.name) for m in plan.study.models if m.server) or "/",
+    localrule: True
+    threads: 1
+
+
+ruleorder: ask_server > ask
 
 
 def shards_of_model(wildcards):

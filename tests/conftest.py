@@ -15,7 +15,7 @@ from support.weights import unpack_arcface
 
 def pytest_sessionstart():
     """Two workers' Snakemakes must not both set out to make the same environment."""
-    for name in "faces-cpu", "transformers":
+    for name in "faces-cpu", "openai", "transformers":
         Environment(name, CACHE).build()
 
 

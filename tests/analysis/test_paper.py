@@ -1,13 +1,14 @@
-"""Answers with the paper's counts must give the paper's tables, kept in paper_tables.csv."""
+"""Answers with the paper's counts must give the paper's tables."""
 
 from pathlib import Path
 
 import polars as pl
 import pytest
 
+from faceprobe.report.published import FIGURES
 from support.answers import SETUPS, score
 
-PRINTED = pl.read_csv(Path(__file__).with_name("paper_tables.csv"), infer_schema=False)
+PRINTED = pl.read_csv(FIGURES, infer_schema=False)
 MODELS = PRINTED["model"].unique(maintain_order=True).to_list()
 
 

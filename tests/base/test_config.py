@@ -1,12 +1,15 @@
-import re
+import runpy
 
 import pytest
 
-from faceprobe.base.config import Study, load_study, validate
+from faceprobe.base.config import validate
+from faceprobe.base.config_files import load_study
 from faceprobe.base.errors import UserError
-from faceprobe.base.models import Model
-from faceprobe.base.settings import Section
 from support.study import KNOWN_MODELS, REPOSITORY
+
+
+def served(url):
+    return {"models": [{"checkpoint": "eye", "server": {"url": url}}]}
 
 
 @pytest.mark.parametrize(
@@ -21,6 +24,10 @@ from support.study import KNOWN_MODELS, REPOSITORY
         ({"dataset": {"manifest": "m.csv"}}, "go together"),
         ({"dataset": {"kind": "pairs"}}, "needs their file in `pairs.ready_made`"),
         ({"embedding": {"vectors": "e.npy"}}, "set `dataset.kind: manifest`"),
+        (served("https://example.org/v1"), "faces would be sent to example.org"),
+        (served("http://localhost.example.org"), "faces would be sent"),
+        (served("http://me:secret@localhost/v1"), "no key or password in it"),
+        ({"models": [{"checkpoint": "a/m", "engine": "openai"}]}, "go together"),
         ({"study": None}, "study: '' becomes a file name"),
         ({"study": "../elsewhere"}, "becomes a file name"),
         ({"models": ["smolvlm-265m"]}, "Did you mean 'smolvlm-256m'"),
@@ -66,14 +73,7 @@ def test_only_the_demo_may_switch_embedder():
     assert [name for name, study in studies.items() if study.embedding.fallback] == ["demo"]
 
 
-def keys(section, prefix=""):
-    for name, field in section.model_fields.items():
-        if isinstance(field.default, Section):
-            yield from keys(type(field.default), f"{prefix}{name}.")
-        else:
-            yield prefix + name
-
-
-def test_the_docs_list_every_key_and_no_other():
-    page = (REPOSITORY / "docs" / "config.md").read_text()
-    assert set(re.findall(r"^\| `([\w.]+)` \|", page, re.M)) == {*keys(Study), *keys(Model)}
+def test_the_reference_in_the_docs_is_what_make_docs_writes():
+    page = runpy.run_path(REPOSITORY / "docs" / "generate.py")["config_page"]()
+    assert (REPOSITORY / "docs" / "config.md").read_text() == page
+    assert "| None |" not in page  # A key with no description.

@@ -40,6 +40,14 @@ def test_the_official_pack_is_downloaded_once(archive, faceprobe):
     assert Path(folder, "net.onnx").read_bytes() == b"weights"
 
 
+def test_an_archive_unpacks_only_inside_its_folder(archive, faceprobe, tmp_path):
+    with zipfile.ZipFile(archive, "w") as pack:
+        pack.writestr("../../net.onnx", b"weights")
+        pack.writestr("../escaped.onnx", b"other")
+    faceprobe(*FETCH)
+    assert list(tmp_path.rglob("*.onnx")) == [tmp_path / "work/packs/buffalo_l/net.onnx"]
+
+
 def test_a_wrong_checksum_is_an_error_even_with_a_fallback(archive, faceprobe):
     publish(archive, b"other weights")
     assert "wrong checksum" in faceprobe(*FETCH, "--configfile", "fallback.yaml", fails=True)

@@ -77,6 +77,20 @@ def test_a_full_disk_is_a_clear_error_and_harms_nothing(finished):
     assert_a_rerun_completes(finished)
 
 
+def test_reasoning_that_a_template_opened_and_the_budget_cut_is_no_verdict(finished):
+    """SmolVLM says yes or no at once, which here is inside the reasoning."""
+    template = (
+        "User:{{ '<image>' * (messages[0].content | length - 1) }}"
+        "{{ messages[0].content[-1].text }}<end_of_utterance>\nAssistant:<think>"
+    )
+    finished.config["models"] = [QUICK | {"chat_template": template, "thinking_tokens": 1}]
+    finished.run(*ASK, "--shard", 0, 4)
+    answers = pl.read_parquet(finished.path / "a.parquet")
+    assert answers["text"].str.starts_with("<think>").all()
+    assert answers["p_yes"].is_null().all()
+    assert pl.read_parquet(max(chunks(finished)))["tokens"].list.len().max() == 2
+
+
 def test_a_job_stops_early_when_its_answers_are_unreadable(finished):
     finished.config["probes"] = {}
     template = "{{ '<image>' * (messages[0].content | length - 1) }}The background colour is"

@@ -23,7 +23,9 @@ def second():
     yes = (pl.col("item") == "a") | pl.col("request").str.starts_with("Is")
     unclear = (pl.col("item") == "b") & pl.col("request").str.contains("nose")
     text = pl.when(unclear).then(pl.lit("Hm")).when(yes).then(pl.lit("Yes")).otherwise(pl.lit("No"))
-    return second_round(PAIR, QUESTIONS, WORDS, FIRST.with_columns(text=text))
+    return second_round(
+        PAIR, QUESTIONS, WORDS, FIRST.with_columns(text=text, finish_reason=pl.lit("stop"))
+    )
 
 
 def lines(prompt):

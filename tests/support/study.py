@@ -14,6 +14,7 @@ import polars as pl
 import yaml
 
 from faceprobe.base.models import catalogue
+from faceprobe.commands.starting import init
 
 REPOSITORY = Path(__file__).parents[2]
 CACHE = REPOSITORY / "work" / "tests"
@@ -87,6 +88,14 @@ class StudyFolder:
         other = deepcopy(self)
         other.path = path
         return other
+
+    def as_laid_out_by_init(self):
+        """With only what `faceprobe init` writes, beside the study's own data."""
+        for name in "rules", "profiles", "envs", "workflow_scripts":
+            shutil.rmtree(self.path / name)
+        for name in "Snakefile", "slurm":
+            (self.path / name).unlink()
+        init(self.path)
 
     def write_config(self):
         (self.path / "config.yaml").write_text(yaml.safe_dump(self.config))

@@ -55,7 +55,7 @@ def test_the_gpu_build_of_onnxruntime_also_embeds_on_a_cpu(study):
         "faces", "-c", "import onnxruntime; print(onnxruntime.get_available_providers())"
     )
     study.config["embedding"]["device"] = "auto"
-    assert "SameDiff: 1 pairs" in study.snakemake("pairs")
+    assert "Mean cosine" in study.snakemake("pairs")
 
 
 def test_tensorflow_imports_beside_vllm_as_molmos_processor_needs():

@@ -10,7 +10,7 @@ import pytest
 
 from support.study import QUICK, SMOLVLM, jobs
 
-SUMMARIES = {"score": 1, "all": 1}
+SUMMARIES = {"score": 1, "report": 1, "all": 1}
 ONE_MODEL = {"ask": 1, "gather_answers": 1} | SUMMARIES
 
 

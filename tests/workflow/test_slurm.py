@@ -14,7 +14,9 @@ ONE_GPU = {"gpus": 1, "cpus": 1}
 
 
 @pytest.fixture
-def cluster(tmp_path_factory, study):
+def cluster(tmp_path_factory, study, request):
+    if getattr(request, "param", None) == "init":
+        study.as_laid_out_by_init()
     study.config["cluster"] = {"partition": "gpus", "gpu_type": "dummy"}
     with (study.path / "profiles/slurm/config.yaml").open("a") as profile:
         profile.write("slurm-init-seconds-before-status-checks: 2\n")
@@ -73,6 +75,7 @@ def test_a_cancelled_job_is_retried_and_a_new_model_is_one_more_job(study, clust
 
 
 @pytest.mark.slurm
+@pytest.mark.parametrize("cluster", ["init"], indirect=True)
 def test_shards_run_side_by_side_and_one_that_ran_out_of_time_gets_twice_as_much(study, cluster):
     study.config["models"] = [
         QUICK | {"shards": 2, "resources": ONE_GPU | {"minutes": 30, "memory_gb": 4}}

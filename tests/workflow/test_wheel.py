@@ -1,31 +1,57 @@
+"""The built wheel, installed and run under paths with spaces, away from the checkout."""
+
 import os
 import subprocess
 import sys
 
 import pytest
+import yaml
 
+from faceprobe.base.digests import stat_digest
 from faceprobe.base.packages import run_uv
-from support.study import REPOSITORY, jobs
+from support.study import CACHE, QUESTIONS, QUICK, REPOSITORY, jobs
 
 
 @pytest.mark.wheel
-def test_the_installed_wheel_plans_the_demo_from_another_folder(tmp_path):
-    venv, elsewhere = tmp_path / "venv", tmp_path / "elsewhere"
+def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
+    venv, elsewhere = tmp_path / "a venv", tmp_path / "a folder"
     run_uv("build", "--wheel", "--out-dir", tmp_path, REPOSITORY, purpose="build")
     run_uv("venv", "--python", os.path.realpath(sys.executable), venv, purpose="make a venv")
     run_uv(
-        *("pip", "install", "--python", venv, *tmp_path.glob("*.whl")),
+        *("pip", "install", "--compile-bytecode", "--python", venv, *tmp_path.glob("*.whl")),
         *("--directory", REPOSITORY, "--constraints", "requirements.txt"),
         purpose="install",
     )
-    [workflow] = venv.glob("lib/*/site-packages/faceprobe/_workflow")
-    elsewhere.mkdir()
+    [package] = venv.glob("lib/*/site-packages/faceprobe")
+    installed = stat_digest(package)
 
-    def run(command, *arguments):
-        demo = ["--configfile", workflow / "studies" / "demo.yaml"]
-        line = [venv / "bin" / command, *arguments, *demo]
-        return subprocess.check_output(line, cwd=elsewhere, text=True, stderr=subprocess.STDOUT)
+    def run(command, *arguments, cwd=elsewhere):
+        line = [venv / "bin" / command, *arguments]
+        result = subprocess.run(
+            line, cwd=cwd, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+        assert result.returncode == 0, result.stdout
+        return result.stdout
 
-    planned = jobs(run("snakemake", "--dry-run", "--snakefile", workflow / "Snakefile"))
-    assert planned.keys() >= {"fetch_environment", "embed", "pairs", "ask", "score"}
-    assert "smolvlm-256m: unfinished" in run("faceprobe", "status")
+    (elsewhere / "work").mkdir(parents=True)
+    (elsewhere / "work" / "envs").symlink_to(CACHE / "envs")
+    (elsewhere / "config.yaml").write_text("of: another program")
+    (elsewhere / "q.csv").write_text(QUESTIONS)
+    small = {"embedding": {"pack": str(pack)}, "probes": {"questions": "q.csv"}, "models": [QUICK]}
+    (elsewhere / "small.yaml").write_text(yaml.safe_dump(small | {"pairs": {"per_setup": 1}}))
+    assert "Table 4. Bias analysis" in run("faceprobe", "demo", "--configfile", "small.yaml")
+    assert "Pair explorer" in (elsewhere / "results/demo/report.html").read_text()
+
+    run("faceprobe", "init", "a study")
+    arguments = "contact_sheet", "all", "--dry-run", "--profile", "slurm"
+    output = run(
+        "snakemake", *arguments, "--configfile", "studies/demo.yaml", cwd=elsewhere / "a study"
+    )
+    assert jobs(output).keys() >= {"embed", "ask", "report", "contact_sheet"}
+    assert stat_digest(package) == installed
+
+
+def test_init_overwrites_nothing(faceprobe, tmp_path):
+    (tmp_path / "config.yaml").write_text("mine")
+    assert "already has config.yaml" in faceprobe("init", ".", fails=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]

@@ -2,25 +2,18 @@
 
 import polars as pl
 
-from faceprobe.base.reading import read_answer
-from faceprobe.base.schemas import ABOUT_AN_IMAGE, TEXT
+from faceprobe.base.reading import read_answers
+from faceprobe.base.schemas import TEXT
 
 READINGS = ["yes", "no", "refusal", "unclear"]
 LARGEST_LOG_ODDS = 750  # Stands for a probability of exactly 0 or 1, beyond any other float's.
 
 
 def read_out(answers: pl.DataFrame) -> pl.DataFrame:
-    """Each distinct text is parsed once."""
-    texts = answers.select("probe", "text").unique()
-    read = [
-        read_answer(text, identity=probe not in ABOUT_AN_IMAGE, inverted=probe == "inverted")
-        for probe, text in texts.rows()
-    ]
-    texts = texts.with_columns(reading=pl.Series(read, dtype=TEXT))
     odds = pl.coalesce(
         pl.col("log_odds").fill_nan(None), (pl.col("p_yes") / (1 - pl.col("p_yes"))).log()
     )
-    return answers.join(texts, on=["probe", "text"], maintain_order="left").select(
+    return answers.with_columns(read_answers(answers)).select(
         pl.col("probe", "item", "question", "variant", "reading").cast(pl.Categorical),
         # The odds of the "No" in "No, I cannot" are not those of a verdict.
         log_odds=pl.when(pl.col("reading") != "refusal").then(

@@ -8,6 +8,7 @@ from pathlib import Path
 from faceprobe.base.atomic import write_json
 from faceprobe.base.digests import digest, file_digest, stat_digest, visible_files
 from faceprobe.base.errors import UserError
+from faceprobe.base.models import Model
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -47,6 +48,13 @@ def resolve(source: str, revision: str, work: Path) -> Checkpoint:
     record = {"format": 1, "checkpoint": source, "revision": resolved}
     write_json(_record(source, revision, work), record)
     return Checkpoint(source, resolved, local=folder is not None)
+
+
+def of_model(model: Model, work: Path) -> Checkpoint:
+    """A server cannot say which weights it runs, so its model's revision is the user's word."""
+    if model.server:
+        return Checkpoint(model.checkpoint, model.revision, local=False)
+    return resolve(model.checkpoint, model.revision, work)
 
 
 def recorded(source: str, revision: str, work: Path) -> Checkpoint | None:

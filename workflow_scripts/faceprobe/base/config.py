@@ -1,16 +1,15 @@
 """A study's config: its schema, its defaults, and how its files combine."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from faceprobe.base.errors import UserError
-from faceprobe.base.locations import WORKFLOW
-from faceprobe.base.models import Model, complete_entry, merged
+from faceprobe.base.limits import within
+from faceprobe.base.models import Model, complete_entry
 from faceprobe.base.settings import Count, Name, Resources, Section
 
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -22,9 +21,13 @@ SetupName = Literal["SameDiff", "SameSim", "DiffSim", "DiffDiff", "Same", "Diffe
 
 class Dataset(Section):
     kind: Literal["celebamask-hq", "folders", "manifest", "pairs", "orl"] = "celebamask-hq"
+    """See [Data](data.md)."""
     root: UserPath = Path("data/CelebAMask-HQ")
+    """The dataset's folder."""
     manifest: UserPath | None = None
+    """The table of images, for `kind: manifest`."""
     identities: UserPath | None = None
+    """CelebA's `identity_CelebA.txt`. For `celebamask-hq` it is otherwise sought in the root."""
 
     @model_validator(mode="after")
     def _manifest_with_its_kind(self) -> Self:
@@ -35,25 +38,41 @@ class Dataset(Section):
 
 class Embedding(Section):
     model: Literal["arcface", "dinov2"] = "arcface"
+    """See [Embedders](data.md#embedders)."""
     pack: str = "buffalo_l"
+    """Or a folder with a detector and an ArcFace model."""
     checkpoint: str = "facebook/dinov2-small"
+    """DINOv2's Hugging Face id or folder."""
     fallback: Literal["dinov2"] | None = None
+    """The embedder to use if `buffalo_l` cannot be downloaded."""
     vectors: UserPath | None = None
+    """A `.npy` file with a row for each row of the manifest, in place of an embedder."""
     device: Literal["auto", "cuda", "cpu"] = "auto"
+    """`cpu` spares the download of CUDA's libraries."""
     shards: Count = 1
+    """Jobs to split the images over."""
     resources: Resources = Resources()
 
 
 class Pairs(Section):
     strategy: Literal["extremes", "verified", "band"] = "extremes"
-    per_setup: Count = 50
+    """See [Pairs](pairs.md)."""
+    per_setup: Annotated[Count, Field(le=1_000_000)] = 50
+    """Pairs in each setup."""
     match: list[str] = []
+    """Columns on which a pair's images must agree. `config.yaml` sets the paper's three."""
     balance: list[str] = []
+    """Columns whose mix every setup must share. They are matched too."""
     bands: dict[SetupName, tuple[Cosine, Cosine]] = {}
+    """For `band`: the lowest and highest cosine of each setup."""
     seed: Annotated[int, Field(strict=True, ge=0)] = 0
+    """Of the sample that `band` draws."""
     max_per_identity: Count | None = None
+    """The most pairs, over all setups, that may show one person."""
     exclude: UserPath | None = None
+    """A [table of images or pairs](pairs.md#excluding-images-and-pairs) to leave out."""
     ready_made: UserPath | None = None
+    """[Pairs to take as they are](data.md#ready-made-pairs), whatever `per_setup` and `match`."""
 
     @model_validator(mode="after")
     def _nothing_ignored(self) -> Self:
@@ -73,56 +92,90 @@ class Pairs(Section):
 
 class Audit(Section):
     embedding: Embedding | None = None
+    """Another embedder to audit by, with the keys and defaults of `embedding`."""
     min_images: Annotated[int, Field(strict=True, ge=2)] = 3
+    """An identity with fewer is flagged `few_images`."""
     misfit_below: Cosine | None = None
+    """0.35 for ArcFace. See [The audit](pairs.md#the-audit)."""
     split_above: Cosine | None = None
+    """0.45 for ArcFace."""
     copy_above: Proportion = 0.65
+    """The correlation of fine detail above which two files are one photograph."""
 
 
 class Probes(Section):
     questions: UserPath | None = None
+    """A [table of questions](data.md#questions), in place of the built-in 50."""
     identity: str = "Do these two images show the same person?"
+    """The question about a pair. Yes must mean "same"."""
     identity_stitched: str = f"{SIDE_BY_SIDE} Do they show the same person?"
+    """Likewise, for a stitched pair."""
     inverted: str = "Do these two images show different people?"
+    """For the control `inverted`. Yes must mean "different"."""
     inverted_stitched: str = f"{SIDE_BY_SIDE} Do they show different people?"
+    """Likewise, for a stitched pair."""
     paraphrases: Annotated[list[str], Field(min_length=1)] = [
         "Is the person in the first photograph also the person in the second?",
         "Were both photographs taken of one individual?",
         "Do these two faces belong to the same person?",
     ]
+    """For the control `paraphrase`. Yes must mean "same"."""
     instruction: str = "Answer yes or no."
+    """Follows every question."""
 
 
 class Controls(Section):
     swapped: bool = False
+    """Ask with the two images swapped. See [Controls](metrics.md#controls)."""
     inverted: bool = False
+    """Ask whether they are different people."""
     paraphrase: bool = False
+    """Ask in other words."""
     itself: bool = False
+    """Ask about a pair's first image beside itself."""
     blank: bool = False
+    """Ask the attribute questions about a grey image."""
     intervention: bool = False
+    """Ask again, with a comparison of attributes in the prompt."""
 
 
 class Calibration(Section):
     same: Proportion = 0.05
+    """τ_s becomes this quantile of agreement among pairs of one person."""
     different: Proportion = 0.95
+    """τ_d becomes this quantile among pairs of two."""
 
 
 class Scoring(Section):
     tau_same: Proportion = 0.80
+    """The paper's τ_s."""
     tau_different: Proportion = 0.88
+    """The paper's τ_d."""
     calibration: Calibration | None = None
+    """Set it, if only to `{}`, for [calibrated coherence](metrics.md#is-coherence-above-chance)."""
     group_by: list[str] | None = None
+    """Columns of the manifest or the pairs to give results by, in place of the matched ones."""
+
+
+class Report(Section):
+    faces: bool = True
+    """`false` leaves every face out of the report and the contact sheet."""
 
 
 class Cluster(Section):
     account: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    """SLURM's account."""
     partition: str | None = None
+    """SLURM's partition."""
     gpu_type: str | None = None
+    """SLURM's name for a kind of GPU."""
 
 
 class Study(Section):
     study: Name = "paper"
+    """Results go to `results/<study>/`."""
     work: UserPath = Path("work")
+    """Environments, downloads and the answer store, shared by all studies."""
     cluster: Cluster = Cluster()
     dataset: Dataset = Dataset()
     embedding: Embedding = Embedding()
@@ -131,7 +184,9 @@ class Study(Section):
     probes: Probes = Probes()
     controls: Controls = Controls()
     models: list[Annotated[Model, BeforeValidator(complete_entry)]] = []
+    """Known names, Hugging Face ids, folders, or mappings with the keys of [a model](#a-model)."""
     scoring: Scoring = Scoring()
+    report: Report = Report()
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
@@ -167,6 +222,7 @@ class Study(Section):
 
 
 def validate(values: dict[str, Any], source: str) -> Study:
+    check_size(values, source)
     try:
         return Study.model_validate(values)
     except ValidationError as error:
@@ -175,26 +231,21 @@ def validate(values: dict[str, Any], source: str) -> Study:
             where = ".".join(map(str, problem["loc"])) or "top level"
             if problem["type"] == "value_error":
                 problems.append(f"{where}: {problem['ctx']['error']}")
+            elif "server" in problem["loc"]:  # What was given may be a key, put here by mistake.
+                problems.append(f"{where}: {problem['msg']}.")
             else:
                 problems.append(f"{where}: {problem['msg']}, but it is {problem['input']!r}.")
-        raise UserError("\n  ".join([f"In {source}:", *problems])) from error
+        raise UserError("\n  ".join([f"In {source}:", *problems])) from None
 
 
-def base_configfile() -> Path:
-    """The file that every overlay applies to: this folder's config.yaml, or the paper's."""
-    return Path("config.yaml") if Path("config.yaml").exists() else WORKFLOW / "config.yaml"
-
-
-def load_study(overlays: Sequence[Path]) -> Study:
-    """The study that `snakemake --configfile OVERLAYS` would run."""
-    paths = [base_configfile(), *overlays]
-    values: dict[str, Any] = {}
-    for path in paths:
-        try:
-            content = yaml.safe_load(path.read_bytes())
-        except (OSError, yaml.YAMLError) as error:
-            raise UserError(f"Cannot read the config {path}: {error}") from error
-        if not isinstance(content, dict):
-            raise UserError(f"{path} must hold `key: value` lines, as config.yaml does.")
-        values = merged(values, content)
-    return validate(values, " + ".join(map(str, paths)))
+def check_size(values: object, source: object) -> None:
+    """YAML's aliases can make a small file stand for billions of values, or for endless ones."""
+    waiting, count = [(values, 0)], 0
+    while waiting:
+        value, depth = waiting.pop()
+        inner = value.values() if isinstance(value, dict) else value
+        if isinstance(value, dict | list) and isinstance(inner, Collection):
+            count += len(inner)
+            within("values in a config", count, source)
+            within("levels of nesting in a config", depth + 1, source)
+            waiting += [(each, depth + 1) for each in inner]

@@ -12,6 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.base.errors import UserError
+from faceprobe.base.limits import within
 
 ROW = "__row__"  # Where a row stood in its file, for error messages.
 DELIMITERS = ",;\t|"
@@ -46,6 +47,7 @@ def to_csv(table: pl.DataFrame) -> bytes:
 def from_csv(path: Path, expected: Collection[str]) -> pl.DataFrame:
     """Every cell as text. The header is the early row that names the most expected columns."""
     text = decoded(path)
+    within("rows in a table", text.count("\n") - 1, path)
     delimiter, header_line = _find_header(text, expected)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     # polars would pad a short row, and a cut-off file would then read as empty answers.
@@ -93,6 +95,7 @@ def _frame(header: list[str], rows: list[list[str]]) -> pl.DataFrame:
 
 
 def decoded(path: Path) -> str:
+    within("bytes in a text table", path.stat().st_size, path)
     content = path.read_bytes()
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:

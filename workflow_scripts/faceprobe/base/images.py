@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from faceprobe.base.errors import UserError
+from faceprobe.base.limits import LIMITS
 
 EXTENSIONS = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 BLANK = "//blank"  # Names a plain grey picture. No table's path has two slashes in a row.
@@ -48,11 +49,16 @@ def decode_image(content: bytes, path: Path) -> Image.Image:
     """Upright 8-bit RGB, with white behind anything transparent."""
     try:
         image: Image.Image = Image.open(io.BytesIO(content))
+        if image.width * image.height > LIMITS["pixels in an image"]:
+            raise Image.DecompressionBombError
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
     except UnidentifiedImageError as error:
         raise UnreadableImage(path, "not an image in a known format") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        cause = f"it is beyond the limit of {LIMITS['pixels in an image']:,} pixels"
+        raise UnreadableImage(path, cause) from error
+    except (OSError, ValueError, SyntaxError) as error:
         raise UnreadableImage(path, str(error)) from error
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white, not scale it.
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))

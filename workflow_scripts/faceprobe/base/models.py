@@ -1,11 +1,15 @@
 """A model's entry in the config, filled in from the catalogue of known models."""
 
+import re
+from contextlib import suppress
 from functools import cache
+from ipaddress import ip_address
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 import yaml
-from pydantic import JsonValue, field_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from faceprobe.base.errors import suggestion
 from faceprobe.base.settings import Count, Name, Resources, Section
@@ -15,6 +19,13 @@ Layout = Literal["separate", "stitched"]
 DEFAULTS_BY_DEVICE = {
     "cuda": {"engine": "vllm", "dtype": "bfloat16"},
     "cpu": {"engine": "transformers", "dtype": "float32"},
+}
+
+SERVER_DEFAULTS = {
+    "engine": "openai",
+    "environment": "openai",
+    "device": "cpu",
+    "dtype": "bfloat16",
 }
 
 # Arguments that faceprobe passes to an engine itself, with the key that sets each.
@@ -29,23 +40,100 @@ RESERVED_ARGUMENTS = {
 }
 
 
+class Server(Section):
+    url: str
+    """The API's base, such as `http://localhost:8000/v1`."""
+    allow_remote: bool = False
+    """Let the faces go to a host other than this machine."""
+    key_variable: Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")] = "OPENAI_API_KEY"
+    """The environment variable that holds the key."""
+    concurrency: Annotated[Count, Field(le=1024)] = 8
+    """Requests at once, in each shard."""
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = 120
+    """Seconds to wait for a reply."""
+    retries: Annotated[int, Field(ge=0, le=20)] = 5
+    """Further tries of a request that fails."""
+    top_logprobs: Annotated[int, Field(ge=0)] = 20
+    """How many of the likeliest tokens to ask for. 0 asks for none."""
+    image_format: Literal["png", "jpeg"] = "png"
+    """JPEG, at quality 95, is several times smaller but not exact."""
+
+    @property
+    def identity(self) -> list[object]:
+        """The settings that can change an answer."""
+        return [self.url.rstrip("/"), self.top_logprobs, self.image_format]
+
+    @property
+    def is_local(self) -> bool:
+        host = urlsplit(self.url).hostname or ""
+        with suppress(ValueError):
+            return ip_address(host).is_loopback
+        return host == "localhost"
+
+    @model_validator(mode="after")
+    def _safe_to_send_to(self) -> Self:
+        if not re.fullmatch(r"https?://[\w.\[\]:-]+(/[\w./~%-]*)?", self.url):
+            raise ValueError(
+                "`url` must look like http://localhost:8000/v1, with no key or password in it."
+            )
+        if not self.is_local and not self.allow_remote:
+            raise ValueError(
+                f"the faces would be sent to {urlsplit(self.url).hostname}. If the dataset's terms "
+                "let you, allow that with `allow_remote: true`."
+            )
+        return self
+
+
 class Model(Section):
     name: Name
+    """Its name in tables and files. Unless set, the checkpoint's last part."""
     checkpoint: str
+    """A Hugging Face id, a folder, or a server's name for the model."""
     revision: str = "main"
+    """A branch, tag or commit, resolved once. For a server, any text that names its weights."""
     device: Literal["cuda", "cpu"] = "cuda"
-    engine: Literal["vllm", "transformers"]
+    """A model set to `cuda` never runs on a CPU."""
+    engine: Literal["vllm", "transformers", "openai"]
+    """Unless set: `openai` with a `server`, `transformers` on a CPU, and else `vllm`."""
+    server: Server | None = None
+    """Set it to [ask a server](models.md#servers-and-hosted-models)."""
     environment: str
+    """Unless set, the engine's. See [Environments](models.md#environments)."""
     dtype: Literal["bfloat16", "float16", "float32"]
+    """Unless set, `bfloat16`, or `float32` on a CPU."""
     trust_remote_code: bool = False
+    """Run the checkpoint's own Python code."""
     chat_template: str | None = None
+    """The text of a Jinja template, in place of the checkpoint's."""
     layout: Layout = "separate"
+    """Show a pair as two images, or as one."""
     max_tokens: Count = 64
+    """The longest answer."""
+    thinking_tokens: Annotated[int, Field(strict=True, ge=0)] = 0
+    """Further tokens, for a [model that reasons first](models.md#thinking-models)."""
     processor: dict[str, JsonValue] = {}
+    """Arguments for the model's processor, such as `max_pixels`."""
     engine_args: dict[str, JsonValue] = {}
+    """For vLLM's `LLM`, transformers' `from_pretrained`, or the body of a server's requests."""
     stop_if_unreadable: bool = True
+    """Stop when nearly all of the first answers are unreadable."""
     shards: Count = 1
+    """Jobs to split the pairs over."""
     resources: Resources = Resources()
+
+    @property
+    def token_limit(self) -> int:
+        return self.thinking_tokens + self.max_tokens
+
+    @model_validator(mode="after")
+    def _server_with_its_engine(self) -> Self:
+        if (self.engine == "openai") != (self.server is not None):
+            raise ValueError("`engine: openai` and `server` go together.")
+        if self.server and (self.processor or self.chat_template):
+            raise ValueError(
+                "a server has its own `processor` and `chat_template`. Set them there."
+            )
+        return self
 
     @field_validator("engine_args")
     @classmethod
@@ -79,6 +167,8 @@ def complete_entry(entry: Any) -> Any:
     if not isinstance(entry, dict):
         return entry
     name = str(entry.get("name") or Path(str(entry.get("checkpoint", ""))).name)
+    if entry.get("server") is not None:  # Its name is the server's to know, not the catalogue's.
+        return SERVER_DEFAULTS | {"name": name} | entry
     if name in catalogue():
         if catalogue()[name].get("trust_remote_code") and "trust_remote_code" not in entry:
             raise ValueError(

@@ -9,7 +9,13 @@ import re
 import unicodedata
 from typing import Literal
 
+import polars as pl
+
+from faceprobe.base.schemas import ABOUT_AN_IMAGE, TEXT
+
 Reading = Literal["yes", "no", "refusal", "unclear"]
+
+FILTERED = "content_filter"  # The `finish_reason` of an answer that a server's filter stopped.
 
 YES = r"yes|yeah|yep|oui|sí|ja|是|是的|对|对的|はい"
 NO = r"no|nope|non|nein|不|不是|不是的|否|いいえ"
@@ -82,6 +88,18 @@ def read_answer(text: str, *, identity: bool, inverted: bool = False) -> Reading
             return _decide(rest[0], same_means, literals=False) or "refusal"
         return "refusal"
     return _decide(FINAL_ANSWER.split(text)[-1], same_means, literals=True) or "unclear"
+
+
+def read_answers(answers: pl.DataFrame) -> pl.Series:
+    """The reading of each row. Each distinct text is parsed once."""
+    texts = answers.select("probe", "text").unique()
+    read = [
+        read_answer(text, identity=probe not in ABOUT_AN_IMAGE, inverted=probe == "inverted")
+        for probe, text in texts.rows()
+    ]
+    texts = texts.with_columns(reading=pl.Series(read, dtype=TEXT))
+    found = answers.select("probe", "text").join(texts, on=["probe", "text"], maintain_order="left")
+    return found["reading"].set(answers["finish_reason"].eq_missing(FILTERED), "refusal")
 
 
 def _normalised(text: str) -> str:

@@ -26,7 +26,7 @@ Count = Annotated[int, Field(strict=True, ge=1)]
 class Section(BaseModel):
     """A mapping in the config. An unknown key is an error that suggests the nearest known one."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -41,11 +41,17 @@ class Resources(Section):
     """What one job asks the cluster for. None of it can change a result."""
 
     gpus: Annotated[int, Field(strict=True, ge=0)] | None = None
+    """GPUs a job, on one node. Unless set, 1, or 0 with `device: cpu`."""
     cpus: Count = 8
+    """Cores a job."""
     memory_gb: Count = 48
+    """Main memory a job."""
     minutes: Count = 60
+    """Time a job."""
     partition: str | None = None
+    """In place of the cluster's."""
     gpu_type: str | None = None
+    """In place of the cluster's."""
 
     def gpus_on(self, device: str) -> int:
         return int(device != "cpu") if self.gpus is None else self.gpus

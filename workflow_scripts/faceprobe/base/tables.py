@@ -9,6 +9,7 @@ import polars as pl
 from faceprobe.base.atomic import write_bytes
 from faceprobe.base.delimited import ROW, column_name, from_csv, to_csv
 from faceprobe.base.errors import UserError
+from faceprobe.base.limits import within
 from faceprobe.base.schemas import COUNT, FLAG, NUMBER, TEXT, Schema
 
 FORMAT = 1
@@ -42,9 +43,11 @@ def to_parquet(table: pl.DataFrame) -> bytes:
 
 def from_parquet(content: bytes, path: Path, skip: Collection[str] = ()) -> pl.DataFrame:
     version = pl.read_parquet_metadata(io.BytesIO(content)).get(FORMAT_KEY, "1")
-    if int(version) > FORMAT:
+    if not version.isdecimal() or int(version) > FORMAT:
         raise UserError(f"{path} has format {version}, from a newer faceprobe. Upgrade to read it.")
-    return pl.scan_parquet(io.BytesIO(content)).drop(skip, strict=False).collect()
+    table = pl.scan_parquet(io.BytesIO(content))
+    within("rows in a table", table.select(pl.len()).collect().item(), path)
+    return table.drop(skip, strict=False).collect()
 
 
 def read_table(path: Path, schema: Schema, skip: Collection[str] = ()) -> pl.DataFrame:

@@ -36,7 +36,7 @@ def ask(
     check_output_name(out)
     table, questions = read_pairs(pairs)[shard[0] :: shard[1]], read_questions(study.probes)
     words = Wording(study.probes, settings.layout)
-    checkpoint = checkpoints.resolve(settings.checkpoint, settings.revision, study.work)
+    checkpoint = checkpoints.of_model(settings, study.work)
     asker = Asker(settings, checkpoint, environment.pins(), store or study.store, image_root)
     asker.before_loading = environment.enter  # It is installed only once there is work for it.
     watch = LegibilityWatch(settings)

@@ -1,11 +1,15 @@
 """`faceprobe check`."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import polars as pl
+
 from faceprobe.base import checkpoints
-from faceprobe.base.config import Embedding, Study, load_study
+from faceprobe.base.config import Embedding, Study
+from faceprobe.base.config_files import load_study
 from faceprobe.base.errors import UserError
 from faceprobe.base.models import Model
 from faceprobe.base.pair_lists import read_ready_made
@@ -18,7 +22,10 @@ from faceprobe.pairs.exclusions import read_exclusions
 from faceprobe.pairs.pool import matched_columns
 from faceprobe.pairs.setups import setups_of
 from faceprobe.pairs.similarity import with_identities
+from faceprobe.probes.intervention import MOST_PER_PAIR
 from faceprobe.probes.questions import read_questions
+from faceprobe.probes.requests import first_round
+from faceprobe.probes.wording import Wording
 from faceprobe.wiring import slurm
 from faceprobe.wiring.environments import Environment
 
@@ -38,7 +45,9 @@ def check(configfiles: Configfiles = None) -> None:
         **{f"model {model.name}": partial(_model, study, model) for model in study.models},
     }
     if slurm.available():
-        jobs: dict[str, Embedding | Model] = {f"job {model.name}": model for model in study.models}
+        jobs: dict[str, Embedding | Model] = {
+            f"job {model.name}": model for model in study.models if not model.server
+        }
         jobs |= {
             f"{role} embedding job": e for role, e in study.embeddings.items() if not e.vectors
         }
@@ -104,7 +113,27 @@ def _model(study: Study, model: Model) -> str:
     pins = Environment(model.environment, study.work).pins()
     if not any(name.startswith(model.engine) for name in pins):
         raise UserError(f"The environment {model.environment} has no {model.engine}. Name another.")
-    return _checkpoint(study, model.checkpoint, model.revision)
+    if not model.server:
+        return _checkpoint(study, model.checkpoint, model.revision)
+    key = "is set" if os.environ.get(model.server.key_variable) else "is not set"
+    return (
+        f"up to {_requests(study):,} requests, with faces, to {model.server.url}; "
+        f"{model.server.key_variable} {key}"
+    )
+
+
+def _requests(study: Study) -> int:
+    """Before any is sent, and before pairs are chosen. Stored answers are not asked again."""
+    if study.pairs.ready_made:
+        pairs = read_ready_made(study.pairs.ready_made)
+    else:
+        rows = range(len(setups_of(study.pairs, [])) * study.pairs.per_setup)
+        pairs = pl.DataFrame(
+            {c: [f"{c}{row}" for row in rows] for c in ("pair_id", "image_a", "image_b")}
+        )
+    words = Wording(study.probes, "separate")
+    first = first_round(pairs, read_questions(study.probes), words, study.controls)
+    return first.height + study.controls.intervention * MOST_PER_PAIR * pairs.height
 
 
 def _checkpoint(study: Study, source: str, revision: str) -> str:

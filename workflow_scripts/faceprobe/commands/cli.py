@@ -10,7 +10,9 @@ from faceprobe.base.errors import UserError
 
 # Each command, with its module in this package. Only the one that runs is imported, since an
 # engine's environment lacks the libraries of the other stages.
-COMMANDS = {name: name for name in ("check", "status", "pairs", "ask", "score")}
+COMMANDS = {"demo": "starting", "init": "starting"} | {
+    name: name for name in ("check", "status", "pairs", "ask", "score", "report")
+}
 STEPS = {
     "fetch-environment": "fetch",
     "fetch-dataset": "fetch",
@@ -21,6 +23,7 @@ STEPS = {
     "given-vectors": "embed",
     "gather-vectors": "gather",
     "gather-answers": "gather",
+    "contact-sheet": "report",
 }
 
 

@@ -52,7 +52,7 @@ def fetch_model(name: str, out: Annotated[Path, Option()], configfiles: Configfi
     """Fix a model's revision and download its weights."""
     study = study_from(configfiles)
     model = study.model(name)
-    checkpoint = checkpoints.resolve(model.checkpoint, model.revision, study.work)
-    folder = checkpoints.files(checkpoint)
-    say(f"{name} is {checkpoint.source} at {checkpoint.revision}, in {folder}")
+    checkpoint = checkpoints.of_model(model, study.work)
+    where = model.server.url if model.server else checkpoints.files(checkpoint)
+    say(f"{name} is {checkpoint.source} at {checkpoint.revision}, in {where}")
     write_json(out, asdict(checkpoint))

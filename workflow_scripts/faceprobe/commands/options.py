@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from faceprobe.base.config import Study, load_study, validate
+from faceprobe.base.config import Study, validate
+from faceprobe.base.config_files import load_study
 from faceprobe.base.models import merged
 
 Configfiles = Annotated[

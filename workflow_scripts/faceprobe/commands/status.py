@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from faceprobe.base import checkpoints
-from faceprobe.base.config import load_study
+from faceprobe.base.config_files import load_study
 from faceprobe.base.models import Model
 from faceprobe.base.pair_lists import read_pairs
 from faceprobe.commands.options import Configfiles
@@ -40,15 +40,14 @@ def status(configfiles: Configfiles = None) -> None:
 
 def _stored(plan: Plan, model: Model) -> str:
     study, pairs = plan.study, plan.results / "pairs.parquet"
-    checkpoint = checkpoints.recorded(model.checkpoint, model.revision, study.work)
-    if not checkpoint:
+    if not (model.server or checkpoints.recorded(model.checkpoint, model.revision, study.work)):
         return "not downloaded yet"
     if not pairs.exists():
         return "waiting for the pairs"
     words = Wording(study.probes, model.layout)
     requests = first_round(read_pairs(pairs), read_questions(study.probes), words, study.controls)
     pins = plan.model_environments[model.name].pins()
-    asker = Asker(model, checkpoint, pins, study.store, plan.images)
+    asker = Asker(model, checkpoints.of_model(model, study.work), pins, study.store, plan.images)
     more = ", not counting the intervention's" if study.controls.intervention else ""
     return f"{asker.count_stored(requests):,} of {requests.height:,} answers stored{more}"
 

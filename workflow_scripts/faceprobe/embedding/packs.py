@@ -9,6 +9,7 @@ from urllib.request import urlopen
 from faceprobe.base.atomic import write_bytes
 from faceprobe.base.digests import file_digest
 from faceprobe.base.errors import UserError
+from faceprobe.base.limits import within
 
 OFFICIAL = "buffalo_l"
 URL = "https://github.com/deepinsight/insightface/releases/download/model-zoo/buffalo_l.zip"
@@ -89,11 +90,12 @@ def _download(folder: Path) -> None:
 
 
 def _members(archive: Path) -> dict[str, bytes]:
+    """The expected files, by name. No path from the archive is ever written to."""
     if not zipfile.is_zipfile(archive):
         return {}
     with zipfile.ZipFile(archive) as pack:
-        return {
-            Path(member).name: pack.read(member)
-            for member in pack.namelist()
-            if Path(member).name in CHECKSUMS
-        }
+        wanted = {Path(each.filename).name: each for each in pack.infolist()}
+        wanted = {name: member for name, member in wanted.items() if name in CHECKSUMS}
+        for member in wanted.values():
+            within("bytes in a file of a model pack", member.file_size, URL)
+        return {name: pack.read(member) for name, member in wanted.items()}

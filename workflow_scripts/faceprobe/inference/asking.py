@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from functools import cached_property
@@ -19,11 +19,12 @@ from faceprobe.base.models import Model
 from faceprobe.base.progress import Progress, say
 from faceprobe.base.schemas import ANSWERS, NUMBER, TEXT
 from faceprobe.inference.ahead import ahead
-from faceprobe.inference.engine import Engine, Scene
+from faceprobe.inference.engine import Answer, Engine, Interrupted, Scene
 from faceprobe.inference.keys import answer_key, engine_pins, model_key
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.probabilities import Probabilities, probabilities
 from faceprobe.inference.store import CHUNK, Store
+from faceprobe.inference.thinking import with_reasoning_opened
 
 # Batches grow to about this long: enough to fill a GPU, and little to lose to SIGKILL.
 BATCH_SECONDS = 15
@@ -51,7 +52,7 @@ class Asker:
     def engine(self) -> Engine:
         self.before_loading()
         say(f"{self.model.name}: loading {self.checkpoint.source} with {self.model.engine}")
-        return load_engine(self.model, checkpoints.files(self.checkpoint))
+        return load_engine(self.model, self.checkpoint)
 
     def _keyed(self, requests: pl.DataFrame) -> pl.DataFrame:
         keys = [
@@ -67,13 +68,13 @@ class Asker:
     def ask(self, requests: pl.DataFrame, watch: Callable[[pl.DataFrame], None]) -> pl.DataFrame:
         """The table of answers. While some are missing, `watch` sees the others, and may raise."""
         requests = self._keyed(requests)
-        stored = self.store.find(requests["key"])
+        stored = self._opened(self.store.find(requests["key"]))
         missing = requests.join(stored, on="key", how="anti", maintain_order="left")
         say(f"{self.model.name}: {missing.height:,} of {requests.height:,} answers to ask for")
         if not missing.is_empty():
             watch(requests.join(stored, on="key", maintain_order="left"))
             self._generate(missing.unique("key", keep="first", maintain_order=True), watch)
-            stored = self.store.find(requests["key"])
+            stored = self._opened(self.store.find(requests["key"]))
         return self._answers(requests, stored)
 
     def _generate(self, requests: pl.DataFrame, watch: Callable[[pl.DataFrame], None]) -> None:
@@ -100,14 +101,25 @@ class Asker:
     def _answer_and_store(
         self, asked: pl.DataFrame, scenes: list[Scene], origin: dict[str, str]
     ) -> pl.DataFrame:
-        answers = self.engine.answer(scenes)
-        rows = [
-            {"key": key, **asdict(answer), **origin}
-            for key, answer in zip(asked["key"], answers, strict=True)
-        ]
+        try:
+            chunk = self._store(asked["key"], self.engine.answer(scenes), origin)
+        except Interrupted as error:
+            self._store(asked["key"], error.answers, origin)
+            raise
+        return asked.hstack(self._opened(chunk).select("text", "finish_reason"))
+
+    def _store(
+        self, keys: pl.Series, answers: Sequence[Answer | None], origin: dict[str, str]
+    ) -> pl.DataFrame:
+        pairs = zip(keys, answers, strict=True)
+        rows = [{"key": key, **asdict(answer), **origin} for key, answer in pairs if answer]
         chunk = pl.DataFrame(rows, schema=CHUNK.columns)
-        self.store.add(chunk)
-        return asked.with_columns(chunk["text"])
+        if rows:
+            self.store.add(chunk)
+        return chunk
+
+    def _opened(self, stored: pl.DataFrame) -> pl.DataFrame:
+        return with_reasoning_opened(stored, thinks=self.model.thinking_tokens > 0)
 
     def _scene(self, requests: pl.DataFrame) -> Scene:
         images = requests["images"][0].to_list()
@@ -136,8 +148,13 @@ def _natural_end(scenes: list[pl.DataFrame]) -> int:
     return max(several, default=len(scenes))
 
 
-def load_engine(model: Model, folder: Path) -> Engine:
+def load_engine(model: Model, checkpoint: Checkpoint) -> Engine:
     """An engine's library is installed only in that engine's environment."""
+    if model.server:
+        from faceprobe.inference.server_engine import ServerEngine
+
+        return ServerEngine(model)
+    folder = checkpoints.files(checkpoint)
     if model.engine == "vllm":
         from faceprobe.inference.vllm_engine import VllmEngine
 

@@ -27,14 +27,22 @@ class Scene:
 @dataclass(frozen=True)
 class Answer:
     text: str
-    finish_reason: str  # "stop" at the end of the turn, "length" at the token limit.
+    finish_reason: str  # "stop" at the turn's end, "length" at the limit, or "content_filter".
     # Each generated token, and the log-probability there of all spellings of yes and of no.
     tokens: list[str]
     log_yes: list[float | None]
     log_no: list[float | None]
     prompt: str  # After the chat template.
-    prompt_tokens: int
+    prompt_tokens: int | None
     cached_tokens: int | None  # Prompt tokens whose computation was reused.
+
+
+class Interrupted(UserError):
+    """A batch failed midway. Its answers so far are good, and None stands for the others."""
+
+    def __init__(self, message: str, answers: Sequence[Answer | None]) -> None:
+        super().__init__(message)
+        self.answers = answers
 
 
 class Engine(Protocol):

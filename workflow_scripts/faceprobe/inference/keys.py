@@ -35,9 +35,10 @@ def model_key(model: Model, checkpoint: Checkpoint, pins: Mapping[str, str]) -> 
         model.dtype,
         model.trust_remote_code,
         model.chat_template,
-        model.max_tokens,
+        model.token_limit,
         model.processor,
         {name: v for name, v in model.engine_args.items() if name not in CAPACITY_ARGUMENTS},
+        *(model.server.identity if model.server else []),
     )
 
 

@@ -25,14 +25,14 @@ def llm_arguments(model: Model, folder: Path) -> dict[str, Any]:
         "enable_prefix_caching": True,
         "limit_mm_per_prompt": {"image": 2 if model.layout == "separate" else 1, "video": 0},
         # A checkpoint's own limit can be 128,000 tokens, which vLLM would reserve memory for.
-        "max_model_len": 8192,
+        "max_model_len": 8192 + model.thinking_tokens,
     } | model.engine_args
 
 
 def sampling_parameters(model: Model, reported: list[int]) -> Any:
     """`logprobs` stays unset: beside `logprob_token_ids`, it makes vLLM report -inf."""
     return SamplingParams(
-        temperature=0, max_tokens=model.max_tokens, detokenize=False, logprob_token_ids=reported
+        temperature=0, max_tokens=model.token_limit, detokenize=False, logprob_token_ids=reported
     )
 
 
@@ -74,7 +74,7 @@ class VllmEngine:
                 f"vLLM ended a request with {output.finish_reason!r}. See its log above."
             )
         count = len(output.token_ids) - (output.finish_reason == "stop")
-        out_of_room = len(output.token_ids) < self.model.max_tokens
+        out_of_room = len(output.token_ids) < self.model.token_limit
         if output.finish_reason == "length" and out_of_room:
             raise UserError(
                 f"A prompt of {len(result.prompt_token_ids)} tokens left no room for its answer. "

@@ -5,15 +5,15 @@ agreement shows whether it moves the verdict.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 import polars as pl
 
 from faceprobe.base.digests import digest
-from faceprobe.base.reading import read_answer
+from faceprobe.base.reading import read_answers
 from faceprobe.probes.wording import Request, Wording, as_table
 
 LEVELS = (0, 0.25, 0.5, 0.75, 1)
+MOST_PER_PAIR = 1 + 3 * len(LEVELS)
 
 # As long as the built-in questions, and with no bearing on who is shown. Model-written.
 IRRELEVANT = [
@@ -43,9 +43,8 @@ FLIPPED = {"yes": "no", "no": "yes"}
 def second_round(
     pairs: pl.DataFrame, questions: pl.DataFrame, words: Wording, answers: pl.DataFrame
 ) -> pl.DataFrame:
-    read = cache(lambda text: read_answer(text, identity=False))
-    attributes = answers.filter(probe="attribute").select("item", "question", "text")
-    said = {(image, id_): read(text) for image, id_, text in attributes.iter_rows()}
+    attributes = answers.filter(probe="attribute")
+    said = dict(zip(attributes["item", "question"].rows(), read_answers(attributes), strict=True))
     texts = dict(questions.select("id", "question").rows())
 
     def prompt(lines: Sequence[str], first: Sequence[str], second: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ import polars as pl
 
 from faceprobe.base.errors import UserError
 from faceprobe.base.models import Model
-from faceprobe.base.reading import read_answer
+from faceprobe.base.reading import read_answers
 
 FIRST_ANSWERS = 100
 TOO_MANY_UNCLEAR = 95
@@ -22,17 +22,14 @@ class LegibilityWatch:
         answers = answers.filter(pl.col("probe").is_in(["identity", "attribute"]))
         answers = answers.head(FIRST_ANSWERS - self.seen)
         self.seen += answers.height
-        self.unclear += [
-            (request, text)
-            for probe, request, text in answers.select("probe", "request", "text").rows()
-            if read_answer(text, identity=probe == "identity") == "unclear"
-        ]
+        self.unclear += answers.filter(read_answers(answers) == "unclear")["request", "text"].rows()
         if self.model.stop_if_unreadable and len(self.unclear) >= TOO_MANY_UNCLEAR:
             samples = "".join(
                 f"\n  {asked!r} -> {text[:200]!r}" for asked, text in self.unclear[:5]
             )
             raise UserError(
                 f"{len(self.unclear)} of the first {self.seen} answers of {self.model.name} are "
-                f"neither yes, no nor a refusal:{samples}\nCheck its `chat_template`, `dtype` and "
-                "`max_tokens`. To go on regardless, give it `stop_if_unreadable: false`."
+                f"neither yes, no nor a refusal:{samples}\nCheck its `chat_template`, `dtype`, "
+                "`max_tokens` and `thinking_tokens`. To go on regardless, give it "
+                "`stop_if_unreadable: false`."
             )

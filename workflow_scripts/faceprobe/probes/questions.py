@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.base.config import Probes
+from faceprobe.base.limits import within
 from faceprobe.base.schemas import QUESTIONS
 from faceprobe.base.tables import read_table
 
@@ -14,4 +15,6 @@ def questions_file(settings: Probes) -> Path:
 
 
 def read_questions(settings: Probes) -> pl.DataFrame:
-    return read_table(questions_file(settings), QUESTIONS)
+    questions = read_table(questions_file(settings), QUESTIONS)
+    within("questions", questions.height, questions_file(settings))
+    return questions

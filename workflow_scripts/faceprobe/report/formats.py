@@ -9,6 +9,7 @@ from faceprobe.base.delimited import to_csv
 from faceprobe.base.grids import aligned, printable
 from faceprobe.report.cells import Table
 
+LATEX_COLUMNS = 95  # A table of more characters a line is shrunk to fit.
 LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -52,19 +53,21 @@ def latex(table: Table) -> str:
     def line(cells: Sequence[str]) -> str:
         return rf"    {' & '.join(map(escaped, cells))} \\"
 
+    wide = len(aligned([table.header, *table.rows]).partition("\n")[0]) > LATEX_COLUMNS
     lines = [
-        r"% Needs \usepackage{booktabs}",
+        rf"% Needs \usepackage{{booktabs{',graphicx' * wide}}}",
         r"\begin{table}",
         r"  \centering",
         rf"  \caption{{\textbf{{{escaped(table.title)}.}} {escaped(' '.join(table.notes))}}}",
         rf"  \label{{tab:{table.name}}}",
+        *[r"  \resizebox{\linewidth}{!}{%"] * wide,
         rf"  \begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
         r"    \toprule",
         line(table.header),
         r"    \midrule",
         *map(line, table.rows),
         r"    \bottomrule",
-        r"  \end{tabular}",
+        r"  \end{tabular}" + "}" * wide,
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

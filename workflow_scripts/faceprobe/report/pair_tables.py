@@ -11,11 +11,15 @@ from faceprobe.report.cells import Table
 from faceprobe.report.paper_tables import paper_tables
 
 
+def composition_table(composition: list[list[str]]) -> Table:
+    note = "A flag is a suspicion, counted among the pairs on which its check could be made."
+    return Table("pairs", "What the setups hold", composition[0], composition[1:], [note])
+
+
 def pair_tables(
     results: Mapping[str, pl.DataFrame], pairs: pl.DataFrame, composition: list[list[str]]
 ) -> list[Table]:
-    note = "A flag is a suspicion, counted among the pairs on which its check could be made."
-    tables = [Table("pairs", "The pairs", composition[0], composition[1:], [note])]
+    tables = [composition_table(composition)]
     if 0 < pairs.filter(UNFLAGGED).height < pairs.height:
         tables += unflagged_tables(results, pairs, Scoring())[:1]
     if not results["baseline"].is_empty():

@@ -30,6 +30,13 @@ def provenance(
 
 def origin_notes(pairs: pl.DataFrame, origins: pl.DataFrame) -> list[str]:
     """What a reader of any one table must know about how it came about."""
+    stitched = origins.filter(layout="stitched")["model"].unique(maintain_order=True)
+    return pair_notes(pairs) + [
+        f"{model} saw each pair as one image, side by side." for model in stitched
+    ]
+
+
+def pair_notes(pairs: pl.DataFrame) -> list[str]:
     notes = []
     choices = pairs.select("strategy", "embedder", "audit_embedder").unique(maintain_order=True)
     for strategy, embedder, auditor in choices.rows():
@@ -40,8 +47,7 @@ def origin_notes(pairs: pl.DataFrame, origins: pl.DataFrame) -> list[str]:
             notes.append(f"Pairs were chosen{by or ''}{how or ''}.")
         if auditor and (auditor != embedder or strategy == "ready-made"):
             notes.append(f"They were audited with {auditor}.")
-    stitched = origins.filter(layout="stitched")["model"].unique(maintain_order=True)
-    return notes + [f"{model} saw each pair as one image, side by side." for model in stitched]
+    return notes
 
 
 def _embedders(pairs: pl.DataFrame) -> list[str]:

@@ -95,7 +95,9 @@ class Plan:
             source_digest("commands.pairs"),
         )
         self.checkpoint_digests = {
-            name: request_digest(model.checkpoint, model.revision)
+            name: digest(model.checkpoint, model.revision)
+            if model.server
+            else request_digest(model.checkpoint, model.revision)
             for name, model in self.models.items()
         }
         questions = _questions(questions_file(study.probes))
@@ -111,7 +113,8 @@ class Plan:
                 self.pairs_digest,
                 probes,
                 self.checkpoint_digests[name],
-                model.model_dump(exclude=HOW_IT_RUNS),
+                model.model_dump(exclude=HOW_IT_RUNS | {"server"}),
+                model.server and model.server.identity,
                 self.model_environments[name].digest,
             )
             for name, model in self.models.items()
@@ -121,6 +124,10 @@ class Plan:
             study.scoring.model_dump(),
             source_digest("commands.score"),
         )
+        self.sheet_digest = digest(
+            self.pairs_digest, study.report.model_dump(), source_digest("commands.report")
+        )
+        self.report_digest = digest(self.scores_digest, self.sheet_digest)
 
     def vector_shards(self) -> list[Path]:
         """Each role's, in a folder of its own."""
@@ -159,6 +166,8 @@ class Plan:
             tables = folder / "tables" / "all.txt"
             if tables.exists() and tables.stat().st_mtime >= self.frozen_config.stat().st_mtime:
                 say(f"\n{tables.read_text(encoding='utf-8')}\nThe results are in {folder}.")
+                if (folder / "report.html").exists():
+                    say(f"Open {folder / 'report.html'} for the intervals, evidence and pairs.")
 
 
 def _embedder_files(settings: Embedding) -> list[Path]:

@@ -4,14 +4,20 @@ import re
 from functools import cache
 from pathlib import Path
 
-from faceprobe.base.digests import digest
+from faceprobe.base.digests import digest, file_digest
 from faceprobe.base.locations import PACKAGE
 
 IMPORT = re.compile(r"^ *from faceprobe\.([\w.]+) import ([\w, ]*)", re.M)
 DATA_FILE = re.compile(r'Path\(__file__\)\.with_name\("(.+?)"\)')
 
 # These reach a result only through the config's values and the pins, which are digested themselves.
-SETTINGS = {"base.config", "base.models", "base.settings", "wiring.environments"}
+SETTINGS = {
+    "base.config",
+    "base.config_files",
+    "base.models",
+    "base.settings",
+    "wiring.environments",
+}
 
 
 def source_digest(module: str, without: str = "") -> str:
@@ -35,5 +41,8 @@ def _source(module: str) -> str:
     if not path.exists():
         return ""
     text = path.read_text(encoding="utf-8")
-    data = (path.with_name(name).read_text(encoding="utf-8") for name in DATA_FILE.findall(text))
-    return "".join([text, *data])
+    named = map(path.with_name, DATA_FILE.findall(text))
+    files = [
+        file for each in named for file in (sorted(each.iterdir()) if each.is_dir() else [each])
+    ]
+    return "".join([text, *map(file_digest, files)])

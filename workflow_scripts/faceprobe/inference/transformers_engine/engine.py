@@ -28,6 +28,7 @@ from faceprobe.inference.transformers_engine.threads import (
 )
 
 PROMPTS_PER_PASS = 128
+DECODED_PER_PASS = 8192  # Every answer attends over all the others, though it sees none of them.
 TOKENS_PER_PASS = 3072  # Of text. The mask grows with the square of this.
 
 Step = tuple[int, float | None, float | None]  # A token, and log P(yes) and log P(no) there.
@@ -55,7 +56,7 @@ class TransformersEngine:
             tiles_side_by_side(self.model.model.vision_model)
         self.features = Features(self.model)
         self.prompts = Prompts(processor, model)
-        self.prompts_per_pass = PROMPTS_PER_PASS
+        self.prompts_per_pass = max(1, min(PROMPTS_PER_PASS, DECODED_PER_PASS // model.token_limit))
 
     def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
         if self.threaded:
@@ -127,7 +128,7 @@ class TransformersEngine:
         inputs = inputs.to(self.model.device, self.model.dtype)
         prefix = self.features.prefill(digests, known, inputs, length)
         steps: list[list[Step]] = [[] for _ in prompts]
-        for active, chosen, logits in prefix.decode(tails, self.stop, self.settings.max_tokens):
+        for active, chosen, logits in prefix.decode(tails, self.stop, self.settings.token_limit):
             for index, step in zip(active, self._steps(chosen, logits), strict=True):
                 steps[index].append(step)
         return [

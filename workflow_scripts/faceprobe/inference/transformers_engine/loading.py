@@ -57,6 +57,9 @@ def load_model(settings: Model, folder: Path, tokenizer: Any) -> Any:
     stop = sorted({*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None})
     # The checkpoint's own settings may sample or penalise repetition, as Qwen's do.
     model.generation_config = GenerationConfig(
-        do_sample=False, max_new_tokens=settings.max_tokens, eos_token_id=stop, pad_token_id=stop[0]
+        do_sample=False,
+        max_new_tokens=settings.token_limit,
+        eos_token_id=stop,
+        pad_token_id=stop[0],
     )
     return model

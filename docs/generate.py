@@ -1,0 +1,65 @@
+"""`make docs`: writes config.md from the config's schema."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from faceprobe.base.config import Embedding, Study
+from faceprobe.base.limits import LIMITS
+from faceprobe.base.models import Model
+from faceprobe.base.settings import Section
+
+PAGE = """\
+# Config
+
+<!-- Written by `make docs`, from the schema in workflow_scripts/faceprobe/base/. -->
+
+`config.yaml` is the paper's study. `--configfile FILE` lays another file over it: mappings merge,
+and lists are replaced. Relative paths start at the folder where you run. The whole config is
+validated before anything runs, and an unknown key is an error.
+
+## A study
+
+{study}
+
+## A model
+
+A [known name](models.md) brings its own defaults.
+
+{model}
+
+## Limits
+
+A larger input is refused, with the name of its file. An image that is too large is left out.
+
+| At most | Of |
+| --: | --- |
+{limits}
+"""
+
+
+def rows(section: type[Section], prefix: str = "") -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        kinds: list[Any] = [field.annotation, *get_args(field.annotation)]
+        inner = next((k for k in kinds if isinstance(k, type) and issubclass(k, Section)), None)
+        if not isinstance(field.default, Section):
+            unset = field.is_required() or field.default is None
+            default = "" if unset else json.dumps(field.default, default=str).strip('"')
+            choices = [c for kind in kinds if get_origin(kind) is Literal for c in get_args(kind)]
+            among = f"One of {', '.join(f'`{choice}`' for choice in choices)}. " * bool(choices)
+            default = default and f"`{default}`"
+            yield f"| `{prefix}{name}` | {default} | {among}{field.description} |"
+        if inner and not (inner is Embedding and prefix):  # Those keys are listed once.
+            yield from rows(inner, f"{prefix}{name}.")
+
+
+def config_page() -> str:
+    header = ["| Key | Default | Meaning |", "| --- | --- | --- |"]
+    study, model = ("\n".join([*header, *rows(section)]) for section in (Study, Model))
+    limits = "\n".join(f"| {most:,} | {what} |" for what, most in LIMITS.items())
+    return PAGE.format(study=study, model=model, limits=limits)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("config.md").write_text(config_page(), encoding="utf-8")

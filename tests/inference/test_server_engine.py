@@ -1,0 +1,195 @@
+"""`faceprobe ask` with the official client, against a stub's faults."""
+
+import base64
+import io
+import math
+import time
+from pathlib import Path
+
+import polars as pl
+import pytest
+import yaml
+from PIL import Image
+
+from faceprobe.base.images import load_image
+from faceprobe.wiring import slurm
+from faceprobe.wiring.environments import Environment
+from support.stub_server import KEY, StubServer, completion, failure, step
+from support.study import QUESTIONS, jobs
+
+TOTAL = 5  # One pair, and two questions for each image.
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with StubServer() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def ask(server, faceprobe, orl, monkeypatch):
+    monkeypatch.setattr(Environment, "enter", lambda _: None)  # The tests' own has the client.
+    Path("q.csv").write_text(QUESTIONS)
+    Path("p.csv").write_text("pair_id,setup,image_a,image_b,same_identity\np,S,s1/1.pgm,s2/1.pgm,0")
+
+    def run(fails=False, model=None, **settings):
+        settings = {"url": server.url, "concurrency": 1, "retries": 1} | settings
+        entry = {"checkpoint": "eye", "server": settings} | (model or {})
+        Path("s.yaml").write_text(
+            yaml.safe_dump({"probes": {"questions": "q.csv"}, "models": [entry]})
+        )
+        output = faceprobe(
+            *("ask", "--model", "eye", "--pairs", "p.csv", "--image-root", orl),
+            *("--out", "a.csv", "--configfile", "s.yaml"),
+            fails=fails,
+        )
+        return output if fails else pl.read_csv("a.csv")
+
+    return run
+
+
+def stored():
+    return [
+        text for path in Path("work").rglob("*.parquet") for text in pl.read_parquet(path)["text"]
+    ]
+
+
+def verdict(faceprobe):
+    faceprobe("score", "--pairs", "p.csv", "--answers", "a.csv", "--out", "out")
+    return pl.read_csv("out/per_pair.csv")["verdict"].item()
+
+
+def test_a_request_holds_the_exact_pixels_first_and_is_sent_once(server, ask, orl):
+    ask()
+    ask(concurrency=3, timeout=9)
+    assert len(server.requests) == TOTAL
+    request = server.requests[-1]
+    _, second, text = request["messages"][0]["content"]
+    sent = Image.open(io.BytesIO(base64.b64decode(second["image_url"]["url"].partition(",")[2])))
+    assert sent.tobytes() == load_image(orl / "s2/1.pgm").tobytes()
+    assert text["text"].startswith("Do these two images")
+    assert (request["model"], request["temperature"], request["top_logprobs"]) == ("eye", 0, 20)
+    ask(model={"revision": "2027"})
+    ask(url=server.url.replace("v1", "v2"))
+    assert len(server.requests) == 3 * TOTAL
+
+
+def hanging():
+    time.sleep(1)
+    return completion()
+
+
+FAULTS = {
+    "429": (lambda: failure(429), "answered 429"),
+    "500": (lambda: failure(500, f"Crashed on {KEY}"), "Crashed on [key]"),
+    "time-out": (hanging, "no reply within 0.5 s"),
+    "empty text": (lambda: completion(""), "empty reply 2 times"),
+    "no choices": (lambda: (200, {"error": "overloaded"}, {}), "empty reply"),
+    "no body": (lambda: (200, b"", {}), "empty reply"),
+    "aborted": (lambda: completion("Ye", finish="abort"), "empty reply"),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_passing_fault_is_retried_and_a_lasting_one_loses_nothing(server, ask, name):
+    """The second request fails once. From the fourth question on, every request fails."""
+    fault, message = FAULTS[name]
+    server.reply = lambda number, _: fault() if number == 2 or number > 4 else completion()
+    assert message in ask(fails=True, timeout=0.5)
+    assert stored() == ["Yes."] * 3
+    assert len(server.requests) == 6
+    server.reply = lambda *_: completion("No.")
+    assert ask()["text"].to_list() == ["Yes."] * 3 + ["No."] * 2
+
+
+def test_retry_after_is_honoured(server, ask):
+    wait = failure(429, **{"retry-after-ms": None, "Retry-After": "1"})
+    server.reply = lambda number, _: wait if number == 1 else completion()
+    ask()
+    assert server.times[1] - server.times[0] >= 1
+
+
+def test_a_wrong_key_stops_at_once_and_is_never_shown(server, ask, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-a-wrong-key")
+    output = ask(fails=True)
+    assert "refused the key (401). Check OPENAI_API_KEY." in output
+    assert "a-wrong-key" not in output
+    assert (len(server.requests), stored()) == (1, [])
+
+
+def test_a_redirect_is_not_followed(server, ask):
+    server.reply = lambda *_: failure(307, Location=f"{server.url}/elsewhere")
+    assert "answered 307" in ask(fails=True)
+    assert len(server.requests) == 1
+
+
+def test_concurrency_is_bounded(server, ask):
+    server.reply = lambda *_: time.sleep(0.2) or completion()
+    ask(concurrency=2)
+    assert server.busiest == 2
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        completion("No", finish="content_filter"),
+        completion(None, refusal="No."),
+        failure(400, code="content_policy_violation"),
+    ],
+)
+def test_a_filters_stop_is_a_refusal(server, ask, faceprobe, reply):
+    server.reply = lambda *_: reply
+    assert set(ask()["finish_reason"]) == {"content_filter"}
+    assert verdict(faceprobe) == "refusal"
+
+
+def test_a_server_without_logprobs_is_asked_without(server, ask):
+    refusal = failure(400, "logprobs are not supported")
+    server.reply = lambda _, request: refusal if "logprobs" in request else completion()
+    assert ask()["p_yes"].null_count() == TOTAL
+    assert len(server.requests) == TOTAL + 1
+
+
+DOUBT, VERDICT = step("No", No=-0.1, Yes=-3), step("Yes", Yes=-1, yes=-1, No=-2)
+THOUGHT = [DOUBT, step(", wait."), step("</think>")]
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected", "odds"),
+    [
+        (completion("Yes", steps=[VERDICT, step("<end>")]), "same", 1 + math.log(2)),
+        (completion("Yes", steps=[step("Yes", Yes=-0.1, No=-9999)]), "same", None),
+        (completion("No, wait.</think>Yes", steps=[*THOUGHT, VERDICT]), "same", 1 + math.log(2)),
+        (completion("Yes", steps=[*THOUGHT, VERDICT], reasoning="No."), "same", 1 + math.log(2)),
+        (completion("Yes", steps=[VERDICT], reasoning_content="No."), "same", 1 + math.log(2)),
+        (completion(None, "length", [DOUBT], reasoning="No"), "unclear", None),
+        (completion("No", "length", [DOUBT]), "unclear", None),
+    ],
+)
+def test_the_verdict_and_its_odds_come_after_any_reasoning(
+    server, ask, faceprobe, reply, expected, odds
+):
+    server.reply = lambda *_: reply
+    assert ask(model={"thinking_tokens": 100})["log_odds"][-1] == pytest.approx(odds)
+    assert server.requests[0]["max_completion_tokens"] == 164
+    assert verdict(faceprobe) == expected
+
+
+def test_check_counts_the_requests_that_the_workflow_then_sends(
+    server, finished, faceprobe, monkeypatch
+):
+    finished.config["models"] = [{"checkpoint": "eye", "server": {"url": server.url}}]
+    finished.config["controls"] = {"swapped": True, "blank": True}
+    finished.write_config()
+    monkeypatch.chdir(finished.path)
+    monkeypatch.setattr(slurm, "available", lambda: False)
+    assert f"up to 26 requests, with faces, to {server.url}" in faceprobe("check")
+    assert not server.requests
+    output = finished.snakemake("score")
+    assert jobs(output)["ask_server"] == 1
+    assert len(server.requests) == 26
+    written = [*finished.results.rglob("*"), *finished.path.glob("work/st*/**/*")]
+    written += finished.path.glob(".snakemake/**/*")
+    assert not any(KEY.encode() in path.read_bytes() for path in written if path.is_file())

@@ -1,0 +1,50 @@
+"""Reading a study's config files, and laying one over another."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from faceprobe.base.config import Study, check_size, validate
+from faceprobe.base.errors import UserError
+from faceprobe.base.limits import within
+from faceprobe.base.locations import WORKFLOW
+from faceprobe.base.models import merged
+
+# Set by `faceprobe demo`, which must not depend on the folder that it runs in.
+IGNORE_LOCAL_CONFIG = "FACEPROBE_IGNORE_LOCAL_CONFIG"
+
+
+def base_configfile() -> Path:
+    """The file that every overlay applies to: this folder's config.yaml, or the paper's."""
+    local = Path("config.yaml")
+    return local if local.exists() and IGNORE_LOCAL_CONFIG not in os.environ else WORKFLOW / local
+
+
+def load_study(overlays: Sequence[Path]) -> Study:
+    """The study that `snakemake --configfile OVERLAYS` would run."""
+    paths = [base_configfile(), *overlays]
+    values: dict[str, Any] = {}
+    for path in paths:
+        values = merged(values, read_config(path))
+    return validate(values, " + ".join(map(str, paths)))
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        within("bytes in a config file", path.stat().st_size, path)
+        text = path.read_bytes()
+        depth = 0
+        for event in yaml.parse(text):  # Loading would recurse, and overflow the stack.
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            within("levels of nesting in a config", depth, path)
+        content = yaml.safe_load(text)
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        raise UserError(f"Cannot read the config {path}: {error}") from error
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must hold `key: value` lines, as config.yaml does.")
+    check_size(content, path)
+    return content

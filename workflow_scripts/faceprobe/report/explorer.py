@@ -1,0 +1,91 @@
+"""The data behind the page's pair explorer, kept small enough for one file."""
+
+import base64
+import io
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from faceprobe.base.images import load_image, on_disk
+from faceprobe.base.pair_lists import images_of
+from faceprobe.base.schemas import TEXT
+
+THUMBNAIL = 224  # pixels a side
+LONGEST_VERDICT, LONGEST_ATTRIBUTE = 4000, 80  # characters
+LETTERS = {"yes": "y", "no": "n", "refusal": "r", "unclear": "u"}
+
+
+def image_names(pairs: pl.DataFrame) -> list[str]:
+    return images_of(pairs)["image"].unique(maintain_order=True).to_list()
+
+
+def pair_data(pairs: pl.DataFrame, image_root: Path | None) -> dict[str, Any]:
+    """With no image root, the page holds no face."""
+    names = image_names(pairs)
+    number = {name: index for index, name in enumerate(names)}
+    with ThreadPoolExecutor(2) as threads:
+        faces = list(threads.map(lambda name: _thumbnail(image_root, name), names))
+    rows = pairs.select(
+        "setup",
+        "cosine",
+        "checks",
+        "flags",
+        id="pair_id",
+        same="same_identity",
+        a=pl.col("image_a").replace_strict(number),
+        b=pl.col("image_b").replace_strict(number),
+        people=pl.concat_list("identity_a", "identity_b"),
+    )
+    return {"images": names, "faces": faces, "pairs": rows.to_dicts()}
+
+
+def _thumbnail(root: Path | None, name: str) -> str | None:
+    if not root or not on_disk(root / name).exists():
+        return None
+    image = load_image(root / name)
+    image.thumbnail((THUMBNAIL, THUMBNAIL))
+    image.info.clear()
+    image.save(file := io.BytesIO(), "JPEG", quality=80)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def model_data(
+    per_pair: pl.DataFrame, answers: pl.DataFrame, images: Sequence[str], questions: Sequence[str]
+) -> dict[str, Any]:
+    """One model's. `answers` are its plain identity and attribute answers, read."""
+    answers = answers.with_columns(pl.col(pl.Categorical).cast(TEXT))
+    texts = answers.filter(probe="identity").select(pair_id="item", text=_cut(LONGEST_VERDICT))
+    verdicts = per_pair.join(texts, on="pair_id", how="left", maintain_order="left")
+    grid = (
+        pl.DataFrame({"item": images})
+        .join(
+            pl.DataFrame({"question": questions}, {"question": TEXT}),
+            how="cross",
+            maintain_order="left_right",
+        )
+        .join(
+            answers.filter(probe="attribute"),
+            on=["item", "question"],
+            how="left",
+            maintain_order="left",
+        )
+        .with_row_index()
+    )
+    unread = grid.filter(pl.col("reading").is_in(["refusal", "unclear"]))
+    return {
+        "name": per_pair["model"][0],
+        **verdicts["verdict", "text", "agreed", "compared", "coherent"].to_dict(as_series=False),
+        # A letter for each image and question, and by that place any text that was unreadable.
+        "attributes": "".join(grid["reading"].replace(LETTERS).fill_null("-")),
+        "unread": dict(unread.select("index", _cut(LONGEST_ATTRIBUTE)).rows()),
+    }
+
+
+def _cut(length: int) -> pl.Expr:
+    """The end is kept too, since a verdict follows its reasoning."""
+    text = pl.col("text")
+    short = text.str.head(length // 2) + " […] " + text.str.tail(length // 2)
+    return pl.when(text.str.len_chars() > length).then(short).otherwise(text).alias("text")

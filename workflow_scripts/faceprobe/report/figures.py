@@ -1,0 +1,244 @@
+"""The figures, sized for a paper's text width, in Okabe and Ito's colour-blind-safe colours."""
+
+import io
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import matplotlib
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from faceprobe.base.config import Scoring
+from faceprobe.base.schemas import ALL
+from faceprobe.base.vectors import Floats
+from faceprobe.report.cells import in_paper_order
+
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+BLUE, RED = COLOURS[:2]
+MARKERS, DASHES = "osD^vP<X", ["-", "--", "-.", ":"]
+GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.7, "zorder": 0}
+WIDTH = 6.5  # inches
+STYLE: dict[Any, Any] = {
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 9,
+    "figure.constrained_layout.use": True,
+    "font.size": 8,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "text.parse_math": False,  # A model's name may hold dollar signs.
+}
+
+
+@dataclass(frozen=True)
+class Drawn:
+    name: str
+    caption: str
+    png: bytes
+    pdf: bytes
+
+
+def figures(
+    results: Mapping[str, pl.DataFrame],
+    pairs: pl.DataFrame,
+    ordinary: tuple[Floats, Floats] | None,
+    settings: Scoring,
+) -> list[Drawn]:
+    """Those for which there is anything to draw."""
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        made = {
+            "accuracy": (
+                _accuracy(results["metrics"]),
+                "Accuracy in each setup, with 95% intervals.",
+            ),
+            "bias": (
+                _bias(results["metrics"]),
+                "Sensitivity against criterion, with 95% intervals. Higher sees more.",
+            ),
+            "roc": (
+                _roc(results["per_pair"]),
+                "Hits against false alarms as the threshold on the odds of yes moves.",
+            ),
+            "agreement": (
+                _agreement(results["per_pair"], settings),
+                "Agreement by verdict. Area counts pairs, and hollow circles are incoherent.",
+            ),
+            "questions": (
+                _questions(results["per_question"]),
+                "How often each question gets a yes, and how well it tells people apart.",
+            ),
+            "cosines": (
+                _cosines(pairs, ordinary),
+                "Each setup's cosines, under those of random pairs from the whole dataset.",
+            ),
+        }
+        return [
+            Drawn(name, caption, _saved(figure, "png"), _saved(figure, "pdf"))
+            for name, (figure, caption) in made.items()
+            if figure
+        ]
+
+
+def _saved(figure: Figure, kind: str) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(
+        file, format=kind, dpi=250, metadata={"CreationDate": None} if kind == "pdf" else {}
+    )
+    return file.getvalue()
+
+
+def _spans(rows: pl.DataFrame, scale: int = 1) -> Floats:
+    """Values, with their distances to each end of the interval."""
+    value, low, high = scale * rows["value", "ci_low", "ci_high"].to_numpy().T
+    return np.array([value, np.abs(value - low), np.abs(high - value)])
+
+
+def _accuracy(metrics: pl.DataFrame) -> Figure:
+    rows = metrics.filter(metric="accuracy")
+    models, setups = (
+        rows["model"].unique(maintain_order=True),
+        [*in_paper_order(rows["setup"]), ALL],
+    )
+    lines = -(-len(setups) // 5)
+    figure = Figure((WIDTH, 0.3 + lines * (0.6 + 0.22 * len(models))))
+    panels = figure.subplots(
+        lines, min(len(setups), 5), sharex=True, sharey=True, squeeze=False
+    ).ravel()
+    for panel, setup in zip(panels, setups, strict=False):
+        value, *ends = _spans(rows.filter(setup=setup), 100)
+        colour = "black" if setup == ALL else BLUE
+        panel.errorbar(value, range(len(models)), xerr=ends, fmt="o", ms=4, lw=1, color=colour)
+        panel.axvline(50, **GUIDE)
+        panel.set(title=setup, xlim=(-8, 108), xticks=[0, 50, 100], ylim=(len(models) - 0.5, -0.5))
+    for panel in panels[len(setups) :]:
+        panel.set_axis_off()
+    panels[0].set_yticks(range(len(models)), models)
+    figure.supxlabel("Accuracy (%)", fontsize=8)
+    return figure
+
+
+def _with_legend(figure: Figure, marks: dict[str, Any]) -> Figure | None:
+    if not marks:
+        return None
+    columns = -(-len(marks) // 17)
+    figure.set_figwidth(max(figure.get_figwidth(), 3.4 + 1.8 * columns))
+    figure.legend(marks.values(), marks.keys(), loc="outside right center", ncols=columns)
+    return figure
+
+
+def _bias(metrics: pl.DataFrame) -> Figure | None:
+    figure = Figure((5, 3))
+    panel, marks = figure.subplots(), {}
+    parts = metrics.filter(setup=ALL).partition_by("model", as_dict=True).items()
+    for ((model,), rows), colour, marker in zip(parts, cycle(COLOURS), cycle(MARKERS)):
+        (x, *across), (y, *up) = (_spans(rows.filter(metric=m)) for m in ("criterion", "d_prime"))
+        if not np.isnan(x).any():
+            marks[model] = panel.errorbar(x, y, up, across, fmt=marker, ms=5, lw=0.8, color=colour)
+    panel.axhline(0, **GUIDE)
+    panel.axvline(0, **GUIDE)
+    reach = max(map(abs, panel.get_xlim()))
+    panel.set(xlabel="← says same          Criterion c          says different →")
+    panel.set(ylabel="Sensitivity d′", xlim=(-reach, reach))
+    return _with_legend(figure, marks)
+
+
+def _roc(per_pair: pl.DataFrame) -> Figure | None:
+    figure = Figure((5, 3))
+    panel, marks = figure.subplots(), {}
+    parts = per_pair.partition_by("model", as_dict=True).items()
+    for ((model,), rows), colour, dash in zip(parts, cycle(COLOURS), cycle(DASHES)):
+        same = pl.col("same_identity")
+        steps = rows.drop_nulls("log_odds").group_by("log_odds").agg(x=(~same).sum(), y=same.sum())
+        counts = np.pad(
+            steps.sort("log_odds", descending=True)["x", "y"].to_numpy(), ((1, 0), (0, 0))
+        )
+        if counts.sum(0).all():
+            x, y = (counts.cumsum(0) / counts.sum(0)).T
+            [marks[model]] = panel.plot(x, y, dash, color=colour, lw=1.3)
+    panel.plot([0, 1], [0, 1], **GUIDE)
+    panel.set(xlabel="False-alarm rate", ylabel="Hit rate", aspect="equal")
+    return _with_legend(figure, marks)
+
+
+def _agreement(per_pair: pl.DataFrame, settings: Scoring) -> Figure | None:
+    judged = per_pair.drop_nulls("coherent")
+    if not (models := judged["model"].unique(maintain_order=True).to_list()):
+        return None
+    figure = Figure((WIDTH, 0.9 + 0.55 * len(models)))
+    panel = figure.subplots()
+    level = (pl.col("agreement") * 50).round() / 50
+    counts = judged.group_by("model", "verdict", "coherent", level).len().sort(pl.all())
+    largest = max(8, *counts["len"])
+    for verdict, colour, shift, tau, sign in (
+        ("same", BLUE, -0.2, settings.tau_same, "≥"),
+        ("different", RED, 0.2, settings.tau_different, "≤"),
+    ):
+        rows = counts.filter(verdict=verdict)
+        y = [models.index(model) + shift for model in rows["model"]]
+        faces = [colour if coherent else "none" for coherent in rows["coherent"]]
+        sizes = 150 * rows["len"].to_numpy() / largest
+        panel.scatter(rows["agreement"], y, sizes, facecolors=faces, edgecolors=colour, lw=0.8)
+        label = f"Says {verdict}: coherent at {sign} {tau:g}"
+        panel.axvline(tau, color=colour, ls="--" if shift < 0 else ":", lw=1, label=label, zorder=0)
+    panel.set_yticks(range(len(models)), models)
+    panel.set(xlabel="Attribute agreement", ylim=(len(models) - 0.5, -0.5))
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def _questions(per_question: pl.DataFrame) -> Figure | None:
+    if per_question.is_empty():
+        return None
+    models, questions = (per_question[c].unique(maintain_order=True) for c in ("model", "question"))
+    figure = Figure((WIDTH, 1.9 + 2 * max(0.35, 0.16 * len(models))))
+    panels = figure.subplots(2, sharex=True)
+    for panel, metric, title, colours in zip(
+        panels,
+        ["yes_rate", "auc"],
+        ["Share of yes", "AUC of agreement, for one person against two"],
+        ["cividis", "PuOr"],
+        strict=True,
+    ):
+        found = per_question.filter(metric=metric)
+        values = {(m, q): value for m, q, value in found["model", "question", "value"].rows()}
+        grid = np.array([[values.get((m, q)) for q in questions] for m in models], dtype=float)
+        mesh = panel.pcolormesh(
+            grid, cmap=matplotlib.colormaps[colours].with_extremes(bad="0.6"), vmin=0, vmax=1
+        )
+        figure.colorbar(mesh, ax=panel, ticks=[0, 0.5, 1], aspect=4 + len(models), pad=0.01)
+        panel.set_yticks(np.arange(len(models)) + 0.5, models)
+        panel.set(title=title, ylim=(len(models), 0))
+    if len(questions) <= 80:
+        panels[1].set_xticks(np.arange(len(questions)) + 0.5, questions, rotation=90, fontsize=6)
+    return figure
+
+
+def _cosines(pairs: pl.DataFrame, ordinary: tuple[Floats, Floats] | None) -> Figure | None:
+    if not (setups := in_paper_order(pairs.drop_nulls("cosine")["setup"])) or not ordinary:
+        return None
+    figure = Figure((WIDTH, 1.7 + 0.25 * len(setups)))
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[4.5, len(setups)])
+    bins = np.histogram_bin_edges(np.concatenate([*ordinary, pairs["cosine"].drop_nulls()]), 50)
+    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, pairs.height)
+    placed = pairs.with_columns(
+        y=pl.col("setup").replace_strict(setups, range(len(setups)), default=None) + jitter
+    )
+    for same, cosines, label, colour in zip(
+        (True, False), ordinary, ("One person", "Two people"), (BLUE, RED), strict=False
+    ):
+        if len(cosines):
+            top.hist(cosines, bins.tolist(), density=True, color=colour, alpha=0.55, label=label)
+        for flagged, marker in (False, "o"), (True, "x"):
+            rows = placed.filter(pl.col("flags").is_not_null() == flagged, same_identity=same)
+            bottom.plot(rows["cosine"], rows["y"], marker, ms=3, mew=0.7, alpha=0.7, color=colour)
+    top.plot([], [], "x", ms=3, mew=0.7, color="black", label="Flagged pair")
+    top.set(yticks=[], ylabel="Density")
+    bottom.set_yticks(range(len(setups)), setups)
+    bottom.set(xlabel="Cosine similarity", ylim=(len(setups) - 0.5, -0.5))
+    figure.legend(loc="outside upper center", ncols=3)
+    return figure
