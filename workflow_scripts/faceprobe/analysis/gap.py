@@ -60,9 +60,11 @@ def _weighted(responses: Responses) -> Estimate:
     pairs, counted = responses.pairs, responses.compared > 0
     if (fewest := smaller_class(pairs.same[counted])) < FEWEST_TO_WEIGH:
         return missing(TOO_FEW if fewest else ONE_CLASS if counted.any() else NO_AGREEMENT)
+    features = np.nan_to_num(responses.alike, nan=0.5)
+    if not np.ptp(features[counted], axis=0).any():
+        return missing("every pair agrees on the same questions")
     from sklearn.linear_model import LogisticRegression  # It takes a second to import.
 
-    features = np.nan_to_num(responses.alike, nan=0.5)
     scores = np.full(len(counted), np.nan)
     for fit, test in pairs.people.folds(pairs.same):
         if not smaller_class(pairs.same[fit & counted]):

@@ -1,5 +1,6 @@
 """ArcFace (Deng et al., 2019) through InsightFace: detect, align, then embed in batches."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 class ArcFace:
     def __init__(self, pack: Path, gpu: bool) -> None:
         onnxruntime.set_default_logger_severity(3)  # The packs declare a batch of 1, and warn.
+        warnings.filterwarnings("ignore", category=FutureWarning, module="insightface")
         if gpu:
             onnxruntime.preload_dlls()
         files = sorted(path for path in pack.glob("*.onnx") if not path.name.startswith("."))

@@ -46,11 +46,13 @@ def warnings(pairs: pl.DataFrame) -> list[str]:
     if flagged := pairs["flags"].is_not_null().sum():
         few = pairs.filter(flags="few_images").height
         extreme = flagged > few and "extremes" in pairs["strategy"]
-        notes.append(
-            f"Warning: {flagged:,} of {pairs.height:,} pairs are flagged: {flagged - few:,} as a "
-            f"likely label error or copy, and {few:,} for having too few images to tell."
-            + (" The strategy verified avoids them." if extreme else "")
-        )
+        kinds = {
+            "as a likely label error or copy": flagged - few,
+            "for having too few images to tell": few,
+        }
+        why = ", and ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
+        advice = " The strategy verified avoids them." if extreme else ""
+        notes.append(f"Warning: {flagged:,} of {pairs.height:,} pairs are flagged: {why}.{advice}")
     unmade = {check: pairs.filter(~_holds("checks", check)).height for check in CHECKS}
     if pairs["checks"].is_null().all():
         notes.append("The pairs were not audited for label errors or copies.")

@@ -185,6 +185,8 @@ def _agreement(per_pair: pl.DataFrame, settings: Scoring) -> Figure | None:
         panel.scatter(rows["agreement"], y, sizes, facecolors=faces, edgecolors=colour, lw=0.8)
         label = f"Says {verdict}: coherent at {sign} {tau:g}"
         panel.axvline(tau, color=colour, ls="--" if shift < 0 else ":", lw=1, label=label, zorder=0)
+    for between in range(1, len(models)):
+        panel.axhline(between - 0.5, **GUIDE | {"color": "0.88"})
     panel.set_yticks(range(len(models)), models)
     panel.set(xlabel="Attribute agreement", ylim=(len(models) - 0.5, -0.5))
     figure.legend(loc="outside upper center", ncols=2)
