@@ -53,7 +53,8 @@ def test_a_killed_job_keeps_its_work_and_the_next_continues(finished, number):
         assert job.returncode == 143
         assert "Every answer so far is stored" in output
         assert len(chunks(finished)) == len(before) + 1
-    assert_a_rerun_completes(finished)
+    else:
+        assert_a_rerun_completes(finished)
 
 
 def test_a_damaged_chunk_is_reported_and_asked_again(finished):

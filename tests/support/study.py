@@ -120,6 +120,11 @@ class StudyFolder:
     def snakemake(self, *arguments, fails=False):
         return self.run("snakemake", *arguments, "--cores", "1", fails=fails)
 
+    def ask(self, *models):
+        """The workflow as far as these models' answers."""
+        names = models or ["quick"]
+        return self.snakemake(*(f"results/small/answers/{name}.parquet" for name in names))
+
     def answers(self, model):
         return pl.read_parquet(self.results / "answers" / f"{model}.parquet")
 

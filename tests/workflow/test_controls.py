@@ -11,7 +11,7 @@ def test_the_controls_ask_only_what_is_new_and_load_the_model_once(finished):
     pairs.write_csv(finished.path / "two.csv")
     finished.config["pairs"] = {"ready_made": "two.csv"}
     finished.config["controls"] = dict.fromkeys(Controls.model_fields, True)
-    output = finished.snakemake()
+    output = finished.snakemake("score")
     assert jobs(output)["ask"] == output.count("quick: loading") == 1
     assert "quick: 14 of 24 answers to ask for" in output
     assert "quick: 20 of 20 answers to ask for" in output

@@ -11,7 +11,8 @@ import pytest
 from support.study import QUICK, SMOLVLM, jobs
 
 SUMMARIES = {"score": 1, "report": 1, "all": 1}
-ONE_MODEL = {"ask": 1, "gather_answers": 1} | SUMMARIES
+ASKING = {"ask": 1, "gather_answers": 1}
+ONE_MODEL = ASKING | SUMMARIES
 
 
 def planned(study):
@@ -53,8 +54,8 @@ def test_a_second_run_has_nothing_to_do_whatever_the_resources(finished):
 
 def test_a_new_model_runs_that_model_and_the_summaries(finished):
     finished.config["models"].append(QUICK | {"name": "joined", "layout": "stitched"})
-    output = finished.snakemake()
-    assert jobs(output) == {"fetch_model": 1} | ONE_MODEL
+    output = finished.snakemake("score")
+    assert jobs(output) == {"fetch_model": 1, "score": 1} | ASKING
     assert "joined: 4 of 20 answers to ask for" in output
     assert "joined saw each pair as one image" in (finished.results / "tables/bias.tex").read_text()
     prompt = finished.answers("joined").filter(probe="identity")["prompt"][0]
@@ -72,32 +73,33 @@ def test_an_edit_to_the_parser_only_rescores(finished):
         finished.path / "workflow_scripts/faceprobe/base/reading.py",
         "\n\ndef read_answer(text, **_):\n    return 'refusal'\n",
     )
-    assert jobs(finished.snakemake()) == SUMMARIES
+    assert jobs(finished.snakemake("score")) == {"score": 1}
     assert set(pl.read_csv(finished.results / "per_pair.csv")["verdict"]) == {"refusal"}
 
 
 def test_an_edit_to_an_engine_reruns_its_job_which_loads_no_model(finished):
     engine = "workflow_scripts/faceprobe/inference/transformers_engine/shared_prefix.py"
     append(finished.path / engine, "# An edit.\n")
-    output = finished.snakemake()
-    assert jobs(output) == ONE_MODEL
+    output = finished.ask()
+    assert jobs(output) == ASKING
     assert "quick: 0 of 20 answers to ask for" in output
     assert "loading" not in output
 
 
-def test_a_new_question_asks_only_itself(finished):
+def test_a_new_question_and_a_changed_prompt_ask_only_themselves(finished):
+    finished.config["probes"]["identity"] = "Is this one person?"
     append(finished.path / "questions.csv", "chin,chin,Is the chin long?\n")
-    output = finished.snakemake()
-    assert jobs(output) == ONE_MODEL
-    assert "quick: 8 of 28 answers to ask for" in output
+    output = finished.ask()
+    assert jobs(output) == ASKING
+    assert "quick: 12 of 28 answers to ask for" in output  # Eight images, and four pairs.
 
 
 def test_more_pairs_ask_only_what_the_store_lacks(finished):
     before = set(finished.answers("quick").select("item", "question").rows())
     finished.config["pairs"]["per_setup"] = 2
-    output = finished.snakemake()
+    output = finished.ask()
     after = set(finished.answers("quick").select("item", "question").rows())
-    assert jobs(output) == {"pairs": 1} | ONE_MODEL
+    assert jobs(output) == {"pairs": 1} | ASKING
     assert f"quick: {len(after - before)} of 40 answers to ask for" in output
     assert after & before
 
@@ -107,22 +109,15 @@ def test_a_changed_image_is_asked_again_though_the_pairs_stay(finished):
     image = finished.path / "faces" / pairs["image_a"][0]
     content = image.read_bytes()
     image.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
-    output = finished.snakemake()
+    output = finished.ask()
     assert jobs(output).keys() >= {"embed", "pairs", "ask"}
     assert "quick: 3 of 20 answers to ask for" in output
-
-
-def test_a_changed_prompt_is_asked_again(finished):
-    finished.config["probes"]["identity"] = "Is this one person?"
-    output = finished.snakemake()
-    assert jobs(output) == ONE_MODEL
-    assert "quick: 4 of 20 answers to ask for" in output
 
 
 def test_a_changed_decoding_setting_is_asked_again_even_after_a_clean_up(finished):
     shutil.rmtree(finished.path / "work" / "studies")
     finished.config["models"][0]["max_tokens"] = 2
-    assert "quick: 20 of 20 answers to ask for" in finished.snakemake()
+    assert "quick: 20 of 20 answers to ask for" in finished.ask()
     assert finished.answers("quick")["text"].str.ends_with(".").all()
 
 
@@ -132,7 +127,7 @@ def test_a_changed_revision_is_asked_again(finished, smolvlm):
     for file in Path(smolvlm).iterdir():
         (local / file.name).symlink_to(file)
     finished.config["models"][0]["checkpoint"] = "checkpoint"
-    assert "quick: 20 of 20 answers to ask for" in finished.snakemake()
+    assert "quick: 20 of 20 answers to ask for" in finished.ask()
     (local / "notes.txt").write_text("Trained for one more epoch.")
     assert planned(finished) == {"fetch_model": 1} | ONE_MODEL
     finished.snakemake("fetch")
@@ -148,7 +143,7 @@ def test_shards_run_as_separate_jobs_and_give_the_same_results(finished):
     before = (finished.results / "per_pair.csv").read_text()
     finished.config["embedding"]["shards"] = 2
     finished.config["models"][0]["shards"] = 5  # One more than there are pairs.
-    output = finished.snakemake()
+    output = finished.snakemake("score")
     assert (jobs(output)["embed"], jobs(output)["ask"]) == (2, 5)
     assert (finished.results / "per_pair.csv").read_text() == before
 

@@ -34,7 +34,7 @@ def test_a_cancelled_job_is_retried_and_a_new_model_is_one_more_job(study, clust
     study.config["models"] = [{"name": "smolvlm-256m", "resources": ONE_GPU}]
     study.config["embedding"]["resources"]["gpus"] = 1
     undisturbed = study.copy(tmp_path / "undisturbed")
-    undisturbed.snakemake()
+    undisturbed.ask("smolvlm-256m")
     study.snakemake("fetch")
 
     run = study.start(*login_node, *SNAKEMAKE)

@@ -37,8 +37,8 @@ def controls(responses: Responses) -> Measures:
         kept = np.prod([1 - np.abs(np.abs(each.yes - inverted) - plain) for each in asked], axis=0)
         yield f"{probe}_consistency", proportion(kept, pairs.people, NO_COUPLE)
     if reverse := responses.controls.get(("inverted", "")):
-        yield "yes_bias", mean(plain + reverse.yes - 1, pairs.people, NO_COUPLE)
-        yield "same_bias", _mean_of_classes(plain - reverse.yes, responses)
+        yield "yes_bias", mean(plain + reverse.yes - 1, pairs.people, NO_COUPLE).within_one()
+        yield "same_bias", _mean_of_classes(plain - reverse.yes, responses).within_one()
     if itself := responses.controls.get(("itself", "")):
         yield (
             "itself_same_rate",

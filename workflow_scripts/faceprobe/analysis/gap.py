@@ -17,7 +17,7 @@ def gap(responses: Responses) -> Measures:
     pairs = responses.pairs
     yield "auc_agreement", ranked(responses.agreement, pairs.same, pairs.people, NO_AGREEMENT)
     yield "auc_weighted_attributes", _weighted(responses)
-    yield "gap", _gap(responses)
+    yield "gap", _gap(responses).within_one()
     yield "coupling", _coupling(responses)
 
 

@@ -19,6 +19,12 @@ class Estimate(NamedTuple):
     n: int = 0
     reason: str | None = None  # Why a value or its interval is missing, or should not be trusted.
 
+    def within_one(self) -> "Estimate":
+        """For a value from -1 to 1."""
+        if self.ci_low is None or self.ci_high is None:
+            return self
+        return self._replace(ci_low=max(self.ci_low, -1.0), ci_high=min(self.ci_high, 1.0))
+
     def marked(self, caution: str | None) -> "Estimate":
         return self._replace(reason=caution) if caution and self.value is not None else self
 

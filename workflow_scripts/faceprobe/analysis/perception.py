@@ -52,7 +52,8 @@ def kappa(responses: Responses) -> Measures:
         yield "kappa", missing("no question's answer varies within a setup")
     else:
         people = responses.pairs.people
-        yield "kappa", bootstrapped(lambda w: np.divide(*beyond_chance(w)), counted, people)
+        estimate = bootstrapped(lambda w: np.divide(*beyond_chance(w)), counted, people)
+        yield "kappa", estimate.within_one()
 
 
 def by_question(

@@ -186,7 +186,7 @@ def _agreement(per_pair: pl.DataFrame, settings: Scoring) -> Figure | None:
         label = f"Says {verdict}: coherent at {sign} {tau:g}"
         panel.axvline(tau, color=colour, ls="--" if shift < 0 else ":", lw=1, label=label, zorder=0)
     for between in range(1, len(models)):
-        panel.axhline(between - 0.5, **GUIDE | {"color": "0.88"})
+        panel.axhline(between - 0.5, color="0.88", linewidth=0.7, zorder=0)
     panel.set_yticks(range(len(models)), models)
     panel.set(xlabel="Attribute agreement", ylim=(len(models) - 0.5, -0.5))
     figure.legend(loc="outside upper center", ncols=2)
