@@ -23,7 +23,6 @@ def main(scratch: Path) -> None:
     vision = engine.model.config.vision_config
     patches = (vision.image_size // vision.patch_size) ** 2
     vision_attention = 4 * patches**2 * vision.hidden_size * vision.num_hidden_layers
-    asked(asker, requests_of(range(20, 21)))  # A first call builds kernels.
     count = FlopCount(engine.model)
 
     # The rate is taken between the rounds, since a shared machine's drifts.

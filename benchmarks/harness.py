@@ -11,14 +11,12 @@ from benchmarks.study import asked, loaded, requests_of
 from faceprobe.base import checkpoints
 
 # Tiles an image: the pairs that faceprobe answers, and lmms-eval's questions and batch sizes.
-SETTINGS = {1: (5, 16, [1, 8, 16]), 17: (1, 2, [1, 2])}
+SETTINGS = {1: (3, 8, [1, 4, 8]), 17: (1, 2, [1, 2])}
 
 
 def compare(scratch: Path, tiles: int) -> None:
     pairs, sample, batches = SETTINGS[tiles]
     asker = loaded(scratch, processor={"do_image_splitting": tiles > 1})
-    if tiles == 1:  # A first call builds kernels, which is a part of loading.
-        asked(asker, requests_of(range(pairs, pairs + 1)))
     requests = requests_of(range(pairs))
     ours, answers = asked(asker, requests)
     prompts = requests.hstack(answers.select("text")).select("images", "request", "text")

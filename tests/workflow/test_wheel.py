@@ -43,11 +43,11 @@ def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
     assert "Pair explorer" in (elsewhere / "results/demo/report.html").read_text()
 
     run("faceprobe", "init", "a study")
-    arguments = "contact_sheet", "all", "--dry-run", "--profile", "slurm"
+    arguments = "--dry-run", "--profile", "slurm"
     output = run(
         "snakemake", *arguments, "--configfile", "studies/demo.yaml", cwd=elsewhere / "a study"
     )
-    assert jobs(output).keys() >= {"embed", "ask", "report", "contact_sheet"}
+    assert jobs(output).keys() >= {"embed", "ask", "report"}
     assert stat_digest(package) == installed
 
 

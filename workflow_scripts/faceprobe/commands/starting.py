@@ -19,6 +19,13 @@ import faceprobe
 
 
 include: faceprobe.snakefile()
+
+
+# Snakemake takes no default target from an included file.
+rule study:
+    default_target: True
+    input:
+        rules.all.input,
 """
 COPIED = ("config.yaml", "profiles", "studies")
 
