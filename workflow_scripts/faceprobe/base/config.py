@@ -231,6 +231,8 @@ def validate(values: dict[str, Any], source: str) -> Study:
             where = ".".join(map(str, problem["loc"])) or "top level"
             if problem["type"] == "value_error":
                 problems.append(f"{where}: {problem['ctx']['error']}")
+            elif problem["input"] is None:
+                problems.append(f"{where}: it has no value. Give it one, or remove its line.")
             elif "server" in problem["loc"]:  # What was given may be a key, put here by mistake.
                 problems.append(f"{where}: {problem['msg']}.")
             else:

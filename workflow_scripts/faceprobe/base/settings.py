@@ -8,6 +8,8 @@ from faceprobe.base.errors import suggestion
 
 
 def _safe_name(value: object) -> str:
+    if isinstance(value, bool | float):  # YAML has made False of `no`, and 1.1 of 1.10.
+        raise ValueError(f"it was read as {value!r}, not as a name. Put it in quotes.")
     name = "" if value is None else str(value)
     if not (
         name.isascii() and name[:1].isalnum() and all(c.isalnum() or c in "._+-" for c in name)
