@@ -1,10 +1,13 @@
 # Do VLMs reason about faces? images -> vectors -> pairs -> answers -> tables -> report.
 
+from pathlib import Path
+
 from snakemake.exceptions import WorkflowError
 
 from faceprobe.base.config import validate
 from faceprobe.base.config_files import base_configfile, read_config
 from faceprobe.base.errors import UserError
+from faceprobe.wiring.job_command import quote_python
 from faceprobe.wiring.plan import Plan
 
 
@@ -15,7 +18,8 @@ def or_stop(step):
         raise WorkflowError(str(error)) from None
 
 
-or_stop(lambda: read_config(base_configfile()))  # Snakemake's own reader has no limits.
+# Snakemake's own reader has no limits, and lets a repeated key pass.
+or_stop(lambda: [read_config(Path(path)) for path in [base_configfile(), *workflow.configfiles]])
 
 
 configfile: base_configfile()
@@ -24,6 +28,7 @@ configfile: base_configfile()
 plan = or_stop(lambda: Plan(validate(config, "the config")))
 FACEPROBE, CONFIGFILE = plan.faceprobe, plan.configfile
 OFFLINE = "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1"
+quote_python()
 
 
 wildcard_constraints:

@@ -10,7 +10,6 @@ from benchmarks.timing import timed
 from faceprobe.base import checkpoints
 from faceprobe.base.config import Controls, Probes, validate
 from faceprobe.inference.asking import Asker
-from faceprobe.probes.questions import read_questions
 from faceprobe.probes.requests import first_round
 from faceprobe.probes.wording import Wording
 
@@ -28,7 +27,7 @@ def requests_of(pairs: range) -> pl.DataFrame:
     """101 prompts for each of these pairs, which share no image."""
     rows = [(f"p{pair}", f"{2 * pair}.jpg", f"{2 * pair + 1}.jpg") for pair in pairs]
     table = pl.DataFrame(rows, ["pair_id", "image_a", "image_b"], orient="row")
-    return first_round(table, read_questions(Probes()), Wording(Probes(), "separate"), Controls())
+    return first_round(table, Wording.read(Probes()), Controls())
 
 
 def asked(asker: Asker, requests: pl.DataFrame) -> tuple[float, pl.DataFrame]:

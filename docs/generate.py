@@ -1,15 +1,21 @@
-"""`make docs`: writes config.md from the config's schema."""
+"""`make docs`: writes config.md from the config's schema, and architecture.md's rule graph."""
 
 import json
+import re
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from faceprobe.base.config import Embedding, Study
 from faceprobe.base.limits import LIMITS
+from faceprobe.base.locations import WORKFLOW
 from faceprobe.base.models import Model
 from faceprobe.base.settings import Section
 
+DOCS = Path(__file__).parent
 PAGE = """\
 # Config
 
@@ -17,7 +23,7 @@ PAGE = """\
 
 `config.yaml` is the paper's study. `--configfile FILE` lays another file over it: mappings merge,
 and lists are replaced. Relative paths start at the folder where you run. The whole config is
-validated before anything runs, and an unknown key is an error.
+validated before anything runs, and an unknown or repeated key is an error.
 
 ## A study
 
@@ -61,5 +67,24 @@ def config_page() -> str:
     return PAGE.format(study=study, model=model, limits=limits)
 
 
+def architecture_page() -> str:
+    """Snakemake's own graph of the demo, in a fixed order and without its colours."""
+    command = [
+        *(sys.executable, "-m", "snakemake", "all", "contact_sheet", "--rulegraph=mermaid-js"),
+        *(f"--snakefile={WORKFLOW}/Snakefile", f"--configfile={WORKFLOW}/studies/demo.yaml"),
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        graph = subprocess.check_output(command, cwd=folder, text=True)
+    names = dict(re.findall(r"(id\d+)\[(\w+)\]", graph))
+    edges = sorted(
+        f"  {names[a]} --> {names[b]}\n" for a, b in re.findall(r"(\w+) --> (\w+)", graph)
+    )
+    page = (DOCS / "architecture.md").read_text(encoding="utf-8")
+    return re.sub(r"(?<=flowchart TB\n)[^`]*", "".join(edges), page)
+
+
+PAGES = {"config.md": config_page, "architecture.md": architecture_page}
+
 if __name__ == "__main__":
-    Path(__file__).with_name("config.md").write_text(config_page(), encoding="utf-8")
+    for name, page in PAGES.items():
+        (DOCS / name).write_text(page(), encoding="utf-8")

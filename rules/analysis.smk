@@ -9,7 +9,7 @@ def answers_options(wildcards, input):
 
 rule score:
     input:
-        pairs=rules.pairs.output[0],
+        pairs=rules.pairs.output.table,
         manifest=rules.gather_vectors.output.manifest,
         answers=[plan.answers(model) for model in plan.models],
     output:
@@ -36,7 +36,7 @@ def finished_answers(wildcards):
 # Tables for the models that have finished, with the others named. It asks no model.
 use rule score as partial with:
     input:
-        pairs=rules.pairs.output[0],
+        pairs=rules.pairs.output.table,
         manifest=rules.gather_vectors.output.manifest,
         answers=finished_answers,
     output:

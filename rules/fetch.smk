@@ -41,7 +41,7 @@ rule fetch_model:
     output:
         plan.scratch / "checkpoints/{model}.json",
     log:
-        plan.logs / "fetch_model/{model}.log",
+        plan.fetch_log("{model}"),
     localrule: True
     params:
         digest=lambda wildcards: plan.checkpoint_digests[wildcards.model],

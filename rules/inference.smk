@@ -3,14 +3,14 @@ import re
 
 rule ask:
     input:
-        pairs=rules.pairs.output[0],
+        pairs=rules.pairs.output.table,
         checkpoint=rules.fetch_model.output[0],
         environment=lambda wildcards: ancient(plan.model_environments[wildcards.model].ready),
         downloads=ancient(plan.downloads),
     output:
         plan.scratch / "answers/{model}/{shard}-of-{shards}.parquet",
     log:
-        plan.logs / "ask/{model}/{shard}-of-{shards}.log",
+        plan.ask_log("{model}", "{shard}", "{shards}"),
     threads: lambda wildcards: plan.models[wildcards.model].resources.cpus
     resources:
         **job_resources("ask", lambda wildcards: plan.models[wildcards.model]),

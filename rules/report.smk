@@ -1,7 +1,7 @@
 rule report:
     input:
         scores=rules.score.output,
-        pairs=rules.pairs.output[0],
+        pairs=rules.pairs.output.table,
         answers=rules.score.input.answers,
         manifest=rules.gather_vectors.output.manifest,
         vectors=rules.gather_vectors.output.vectors[0],
@@ -25,7 +25,7 @@ rule report:
 # The pairs alone, to review before any GPU time is spent.
 rule contact_sheet:
     input:
-        rules.pairs.output[0],
+        rules.pairs.output.table,
     output:
         plan.results / "pairs.html",
     log:

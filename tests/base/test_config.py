@@ -1,3 +1,4 @@
+import re
 import runpy
 
 import pytest
@@ -28,6 +29,7 @@ def served(url):
         (served("http://localhost.example.org"), "faces would be sent"),
         (served("http://me:secret@localhost/v1"), "no key or password in it"),
         ({"models": [{"checkpoint": "a/m", "engine": "openai"}]}, "go together"),
+        ({"cluster": None}, "cluster: it has no value"),
         ({"study": None}, "study: '' becomes a file name"),
         ({"study": "../elsewhere"}, "becomes a file name"),
         ({"models": ["smolvlm-265m"]}, "Did you mean 'smolvlm-256m'"),
@@ -41,6 +43,28 @@ def served(url):
 def test_a_mistake_is_named_with_its_key(config, message):
     with pytest.raises(UserError, match=message):
         validate(config, "c.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("models: [a/b]\nstudy: s\nmodels: [a/c]", "'models' is set on line 1 and again on line 3"),
+        ("pairs: {per_setup: 050}", "line 1, YAML takes 050 for the number 40"),
+        ("embedding: {resources: {minutes: 2:00:00}}", "takes 2:00:00 for the number 7200"),
+        ("study: 1.10", "study: it was read as 1.1, not as a name"),
+    ],
+)
+def test_what_yaml_would_misread_is_refused(tmp_path, text, message):
+    (tmp_path / "c.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        load_study([tmp_path / "c.yaml"])
+
+
+def test_a_yaml_anchor_may_be_merged_and_overridden(tmp_path):
+    text = "models: [&a {checkpoint: a/b, max_tokens: 8}, {<<: *a, checkpoint: a/c}]"
+    (tmp_path / "c.yaml").write_text(text)
+    models = load_study([tmp_path / "c.yaml"]).models
+    assert [(model.name, model.max_tokens) for model in models] == [("b", 8), ("c", 8)]
 
 
 def test_a_hugging_face_id_is_a_whole_entry():
@@ -73,7 +97,18 @@ def test_only_the_demo_may_switch_embedder():
     assert [name for name, study in studies.items() if study.embedding.fallback] == ["demo"]
 
 
-def test_the_reference_in_the_docs_is_what_make_docs_writes():
-    page = runpy.run_path(REPOSITORY / "docs" / "generate.py")["config_page"]()
-    assert (REPOSITORY / "docs" / "config.md").read_text() == page
+def test_every_example_in_the_docs_is_a_valid_overlay(tmp_path):
+    pages = "".join(path.read_text() for path in (REPOSITORY / "docs").glob("*.md"))
+    studies = []
+    for example in re.findall(r"^```yaml\n(.*?)^```", pages, re.M | re.S):
+        (tmp_path / "example.yaml").write_text(example)
+        studies.append(load_study([tmp_path / "example.yaml"]))
+    assert len(studies) == pages.count("```yaml") > 0
+    assert load_study([]) not in studies
+
+
+@pytest.mark.parametrize("name", ["config.md", "architecture.md"])
+def test_a_generated_page_is_what_make_docs_writes(name):
+    page = runpy.run_path(REPOSITORY / "docs" / "generate.py")["PAGES"][name]()
+    assert (REPOSITORY / "docs" / name).read_text() == page
     assert "| None |" not in page  # A key with no description.

@@ -88,30 +88,8 @@ def test_any_bytes_give_a_whole_table_or_a_message_with_the_file(tmp_path_factor
     assert outcome
 
 
-WORDS = st.lists(
-    st.sampled_from(
-        [
-            "Yes",
-            "No",
-            "not",
-            "the",
-            "same",
-            "person",
-            "different",
-            "people",
-            ".",
-            ",",
-            "but",
-            "I",
-            "cannot",
-            "\n",
-            "**",
-            "?",
-            "maybe",
-        ]
-    ),
-    max_size=8,
-).map(" ".join)
+VOCABULARY = "Yes No not the same person different people . , but I cannot \n ** ? maybe"
+WORDS = st.lists(st.sampled_from(VOCABULARY.split(" ")), max_size=8).map(" ".join)
 
 
 @SEEDED

@@ -94,7 +94,10 @@ def test_reasoning_that_a_template_opened_and_the_budget_cut_is_no_verdict(finis
 
 def test_a_job_stops_early_when_its_answers_are_unreadable(finished):
     finished.config["probes"] = {}
-    template = "{{ '<image>' * (messages[0].content | length - 1) }}The background colour is"
+    template = (
+        "{{ '<image>' * (messages[0].content | length - 1) }}"
+        "{{ messages[0].content[-1].text }} Or rather, the background colour is"
+    )
     finished.config["models"] = [QUICK | {"chat_template": template}]
     output = finished.run(*ASK, fails=True)
     assert "100 of the first 100 answers of quick are neither yes, no nor a refusal" in output

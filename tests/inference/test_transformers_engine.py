@@ -91,6 +91,12 @@ def test_a_template_that_puts_the_image_last_takes_the_plain_path(smolvlm, faces
     assert [answer.cached_tokens for answer in answers] == [0] * len(QUESTIONS)
 
 
+def test_a_template_that_drops_the_question_is_refused(smolvlm, faces):
+    engine = engine_for(QUICK | {"chat_template": "User:<image>{{ question }}Assistant:"}, smolvlm)
+    with pytest.raises(UserError, match="left the question out of the prompt 'User:<image>Ass"):
+        engine.answer([Scene(faces[:1], QUESTIONS)])
+
+
 def assert_alike(answers, expected):
     assert [answer.text for answer in answers] == [answer.text for answer in expected]
     for answer, other in zip(answers, expected, strict=True):

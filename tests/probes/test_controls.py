@@ -8,13 +8,12 @@ from faceprobe.base.images import BLANK
 from faceprobe.base.reading import read_answer
 from faceprobe.base.schemas import ABOUT_A_PAIR, ABOUT_AN_IMAGE
 from faceprobe.probes.intervention import second_round
-from faceprobe.probes.questions import read_questions
 from faceprobe.probes.requests import first_round
 from faceprobe.probes.wording import Wording
 
 PAIR = pl.DataFrame({"pair_id": ["p"], "image_a": ["a"], "image_b": ["b"]})
-QUESTIONS, WORDS = read_questions(Probes()), Wording(Probes(), "separate")
-FIRST = first_round(PAIR, QUESTIONS, WORDS, Controls(**dict.fromkeys(Controls.model_fields, True)))
+WORDS = Wording.read(Probes())
+FIRST = first_round(PAIR, WORDS, Controls(**dict.fromkeys(Controls.model_fields, True)))
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +22,7 @@ def second():
     yes = (pl.col("item") == "a") | pl.col("request").str.starts_with("Is")
     unclear = (pl.col("item") == "b") & pl.col("request").str.contains("nose")
     text = pl.when(unclear).then(pl.lit("Hm")).when(yes).then(pl.lit("Yes")).otherwise(pl.lit("No"))
-    return second_round(
-        PAIR, QUESTIONS, WORDS, FIRST.with_columns(text=text, finish_reason=pl.lit("stop"))
-    )
+    return second_round(PAIR, WORDS, FIRST.with_columns(text=text, finish_reason=pl.lit("stop")))
 
 
 def lines(prompt):

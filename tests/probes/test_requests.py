@@ -8,11 +8,11 @@ from faceprobe.probes.requests import first_round
 from faceprobe.probes.wording import Wording
 
 PAIRS = pl.DataFrame({"pair_id": ["p", "q"], "image_a": ["a", "a"], "image_b": ["b", "c"]})
-ONE_QUESTION = pl.DataFrame({"id": ["jaw"], "question": ["Is the {jaw} wide?"]})
+ONE_QUESTION = {"jaw": "Is the {jaw} wide?"}
 
 
 def paper_requests(layout):
-    requests = first_round(PAIRS, ONE_QUESTION, Wording(Probes(), layout), Controls())
+    requests = first_round(PAIRS, Wording(Probes(), layout, ONE_QUESTION), Controls())
     return requests.select("probe", "item", "question", "images", "request")
 
 

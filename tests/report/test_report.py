@@ -9,8 +9,9 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from faceprobe.commands.contact_sheet import contact_sheet
 from faceprobe.commands.pairs import pairs as select
-from faceprobe.commands.report import contact_sheet, report
+from faceprobe.commands.report import report
 from faceprobe.commands.score import score
 from faceprobe.datasets.folders import read_folders
 from support.responders import World, responders

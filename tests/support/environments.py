@@ -13,15 +13,18 @@ VLLM_ON_THE_CPU = {
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
     "TORCHDYNAMO_DISABLE": "1",
 }
+# The CPU's default block of 128 tokens is longer than a prompt, and never cached.
+VLLM_LIMITS = {"enforce_eager": True, "max_model_len": 1024, "block_size": 32}
 
 
-def run_in(name, *arguments):
+def run_in(name, *arguments, packages=()):
     environment = Environment(name, CACHE)
     environment.build()
-    path = os.pathsep.join(str(REPOSITORY / folder) for folder in ("workflow_scripts", "tests"))
+    folders = REPOSITORY, REPOSITORY / "workflow_scripts", REPOSITORY / "tests", *packages
+    path = os.pathsep.join(map(str, folders))
     result = subprocess.run(
         [environment.folder / "bin" / "python", *arguments],
-        env=os.environ | {"PYTHONPATH": path, "USE_TF": "0"},
+        env=os.environ | VLLM_ON_THE_CPU | {"PYTHONPATH": path, "USE_TF": "0"},
         capture_output=True,
         text=True,
     )

@@ -3,6 +3,7 @@
 Run as a script, in an environment that has torchvision:
     tiny_models.py FOLDER IMAGE_ROOT ARCHITECTURE...
 It saves each one, and writes what faceprobe's engine and plain generation answer to answers.json.
+`remote` is Qwen as remote code, and `vllm` is Qwen on that engine.
 """
 
 import json
@@ -14,15 +15,19 @@ import tokenizers
 import torch
 import transformers as hf
 
+from faceprobe.base.checkpoints import Checkpoint
 from faceprobe.base.config import validate
+from faceprobe.base.errors import UserError
+from faceprobe.inference.asking import load_engine
 from faceprobe.inference.engine import Picture, Scene
 from faceprobe.inference.pictures import Pictures
-from faceprobe.inference.transformers_engine.engine import TransformersEngine
+from support.environments import VLLM_LIMITS
 from support.plain import plain_answer
 
 QUESTIONS = ["is the nose big ?", "is the nose big or small ?", "is the jaw wide ?", "why ?"]
 SAME = "is the person the same ?"
 MAX_TOKENS = 6
+ON_VLLM = {"engine": "vllm", "engine_args": VLLM_LIMITS, "processor": {"max_pixels": 224**2}}
 
 SPECIAL = ["<end>", "<pad>", "<begin>", "<image>", "<video>", "<open>", "<close>", "<|python_tag|>"]
 WORDS = sorted({*" ".join([*QUESTIONS, SAME]).split(), "user", "model", "yes", "Yes", "no", "No"})
@@ -68,9 +73,9 @@ def parts(image, **named_tokens):
         extra_special_tokens={"image_token": "<image>", "video_token": "<video>"} | named_tokens,
     )
     template = (
-        "<begin> user {% for part in messages[0].content %}"
+        "<begin> user {% for message in messages %}{% for part in message.content %}"
         f"{{{{ part.text if part.type == 'text' else '{image}' }}}} "
-        "{% endfor %}<end> model"
+        "{% endfor %}{% endfor %}<end> model"
     )
     return {"tokenizer": tokenizer, "chat_template": template}
 
@@ -84,9 +89,12 @@ def grid_processor(**images):
 
 
 def qwen2_5_vl():
-    rope = {"rope_scaling": {"rope_type": "default", "mrope_section": [2, 3, 3]}}
+    rope = {"rope_scaling": {"rope_type": "default", "mrope_section": [4, 6, 6]}}
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 1}  # vLLM takes none narrower.
     vision = GRID_VISION | {"fullatt_block_indexes": [1]}
-    config = hf.Qwen2_5_VLConfig(text_config=TEXT | rope, vision_config=vision, **GRID_TOKENS)
+    config = hf.Qwen2_5_VLConfig(
+        text_config=TEXT | rope | heads, vision_config=vision, **GRID_TOKENS
+    )
     return config, grid_processor()
 
 
@@ -164,9 +172,21 @@ def as_remote_code(folder):
     (folder / "config.json").write_text(json.dumps(config))
 
 
+def misread(engine, scene):
+    """vLLM gives this template a string, whose every letter it then takes for an image."""
+    template = "{% for part in messages[0].content %}{{ part.text or '<image>' }}{% endfor %}"
+    engine.model = engine.model.model_copy(update={"chat_template": template})
+    try:
+        return engine.answer([scene])[0].text
+    except UserError as error:
+        return str(error)
+
+
 def compare(architecture, folder, faces):
     remote = architecture == "remote"
-    config, processor = globals()["qwen2_5_vl" if remote else architecture]()
+    config, processor = globals()[
+        "qwen2_5_vl" if architecture in ("remote", "vllm") else architecture
+    ]()
     torch.manual_seed(0)
     model = hf.AutoModelForImageTextToText.from_config(config).eval()
     with torch.no_grad():
@@ -182,13 +202,15 @@ def compare(architecture, folder, faces):
         as_remote_code(folder)
 
     entry = {"checkpoint": str(folder), "device": "cpu", "max_tokens": MAX_TOKENS}
-    [settings] = validate({"models": [entry | {"trust_remote_code": remote}]}, "").models
+    entry |= ON_VLLM if architecture == "vllm" else {"trust_remote_code": remote}
+    [settings] = validate({"models": [entry]}, "").models
     a, b = faces
     scenes = [Scene([a], QUESTIONS), Scene([b], QUESTIONS), Scene([a, b], [SAME])]
-    engine = TransformersEngine(settings, folder)
+    engine = load_engine(settings, Checkpoint(str(folder), "tiny", local=True))
     return {
-        "obstacle": engine.obstacle,
+        "obstacle": getattr(engine, "obstacle", None),
         "engine": [asdict(answer) for answer in engine.answer(scenes)],
+        "misread": misread(engine, scenes[0]) if architecture == "vllm" else None,
         "plain": [
             plain_answer(model, processor, [p.pixels for p in scene.pictures], prompt, MAX_TOKENS)
             for scene in scenes

@@ -30,6 +30,16 @@ def test_a_mistake_in_the_config_stops_everything_with_one_message(study):
     assert not (study.path / "results").exists()
 
 
+def test_an_overlay_is_read_as_strictly_as_the_config(study):
+    (study.path / "more.yaml").write_text("models: [a/b]\nmodels: [a/c]")
+    assert "'models' is set on line 1" in study.snakemake("--configfile", "more.yaml", fails=True)
+
+
+def test_status_does_not_count_against_the_pairs_of_another_config(finished):
+    finished.config["pairs"]["per_setup"] = 2
+    assert "quick: unfinished, waiting for the pairs" in finished.run("faceprobe", "status")
+
+
 def test_the_fetch_target_does_all_that_needs_the_network_and_no_more(finished):
     output = finished.snakemake("fetch", "--dry-run", "--forceall")
     assert jobs(output) == {

@@ -1,5 +1,7 @@
 """`snakemake --profile slurm` on a real SLURM, whose node cannot reach the network."""
 
+import sys
+
 import polars as pl
 import pytest
 
@@ -77,11 +79,13 @@ def test_a_cancelled_job_is_retried_and_a_new_model_is_one_more_job(study, clust
 @pytest.mark.slurm
 @pytest.mark.parametrize("cluster", ["init"], indirect=True)
 def test_shards_run_side_by_side_and_one_that_ran_out_of_time_gets_twice_as_much(study, cluster):
+    """As laid out by `init`, and with a space in the path of Python."""
+    (venv := study.path.parent / "a venv").symlink_to(sys.prefix)
     study.config["models"] = [
         QUICK | {"shards": 2, "resources": ONE_GPU | {"minutes": 30, "memory_gb": 4}}
     ]
     study.snakemake("fetch", "pairs")
-    run = study.start(*cluster.inside(study.path), *SNAKEMAKE)
+    run = study.start(*cluster.inside(study.path), venv / "bin/python", "-m", *SNAKEMAKE)
     wait_for(lambda: [job["JobState"] for job in asks(cluster)] == ["RUNNING"] * 2, run)
     [held] = [job["JobId"] for job in asks(cluster) if job["Comment"].endswith("quick_0_2")]
     # SLURM looks for jobs past their limit twice a minute, so the job is held until it has.

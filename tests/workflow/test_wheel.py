@@ -42,7 +42,9 @@ def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
     assert "Table 4. Bias analysis" in run("faceprobe", "demo", "--configfile", "small.yaml")
     assert "Pair explorer" in (elsewhere / "results/demo/report.html").read_text()
 
-    run("faceprobe", "init", "a study")
+    manual = package.resolve() / "_workflow" / "docs"
+    assert str(manual) in run("faceprobe", "init", "a study")
+    assert (manual / "data.md").is_file()
     arguments = "--dry-run", "--profile", "slurm"
     output = run(
         "snakemake", *arguments, "--configfile", "studies/demo.yaml", cwd=elsewhere / "a study"

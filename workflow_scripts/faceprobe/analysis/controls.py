@@ -3,18 +3,11 @@
 import numpy as np
 
 from faceprobe.analysis.detection import NO_ODDS
-from faceprobe.analysis.intervals import (
-    Estimate,
-    Measures,
-    bootstrapped,
-    mean,
-    missing,
-    proportion,
-)
+from faceprobe.analysis.intervals import Estimate, Measures, mean, proportion
 from faceprobe.analysis.paper import NOT_ASKED, right
 from faceprobe.analysis.people import Values
 from faceprobe.analysis.responses import Responses, Verdicts, row_means
-from faceprobe.analysis.roc import ONE_CLASS, smaller_class
+from faceprobe.analysis.roc import between_classes
 from faceprobe.base.errors import UserError
 
 NO_COUPLE = "no pair has a verdict both with the control and without"
@@ -60,14 +53,14 @@ def _mean_of_classes(values: Values, responses: Responses) -> Estimate:
     """So that a model which is always right gets 0, however many pairs show one person."""
     counted = ~np.isnan(values)
     values, same = values[counted], responses.pairs.same[counted]
-    if not smaller_class(same):
-        return missing(ONE_CLASS if counted.any() else NO_COUPLE)
 
     def statistic(w: Values) -> Values:
         one, two = (w[:, rows] @ values[rows] / w[:, rows].sum(1) for rows in (same, ~same))
         return np.asarray((one + two) / 2)
 
-    return bootstrapped(statistic, counted, responses.pairs.people, classes=responses.pairs.same)
+    return between_classes(
+        statistic, counted, responses.pairs.same, responses.pairs.people, NO_COUPLE
+    )
 
 
 def _intervention(responses: Responses) -> Measures:

@@ -7,7 +7,14 @@ from faceprobe.analysis.intervals import Estimate, Measures, bootstrapped, missi
 from faceprobe.analysis.paper import NO_AGREEMENT, NO_COHERENCE
 from faceprobe.analysis.people import Values
 from faceprobe.analysis.responses import Responses
-from faceprobe.analysis.roc import ONE_CLASS, area, concordance, ranked, smaller_class
+from faceprobe.analysis.roc import (
+    ONE_CLASS,
+    area,
+    between_classes,
+    concordance,
+    ranked,
+    smaller_class,
+)
 
 FEWEST_TO_WEIGH = 10  # Pairs of each kind.
 PENALTY = 0.1  # scikit-learn's C. A strong penalty, since pairs are few beside 50 questions.
@@ -25,15 +32,12 @@ def _gap(responses: Responses) -> Estimate:
     agreement, odds = responses.agreement, responses.identity.log_odds
     counted = ~np.isnan(agreement + odds)
     truth = responses.pairs.same[counted]
-    if not counted.any():
-        return missing(NO_ODDS if np.isnan(odds).all() else NO_AGREEMENT)
-    if not smaller_class(truth):
-        return missing(ONE_CLASS)
-    return bootstrapped(
+    return between_classes(
         lambda w: area(agreement[counted], truth, w) - area(odds[counted], truth, w),
         counted,
+        responses.pairs.same,
         responses.pairs.people,
-        classes=responses.pairs.same,
+        NO_ODDS if np.isnan(odds).all() else NO_AGREEMENT,
     )
 
 

@@ -48,11 +48,23 @@ def smaller_class(truth: Mask) -> int:
     return int(min(truth.sum(), (~truth).sum()))
 
 
+def between_classes(
+    statistic: Callable[[Values], Values],
+    counted: Mask,
+    truth: Mask,
+    people: People,
+    if_none: str,
+    share: bool = False,
+) -> Estimate:
+    """For a statistic that needs pairs of both kinds. With `share`, it runs from 0 to 1."""
+    if not (fewest := smaller_class(truth[counted])):
+        return missing(ONE_CLASS if counted.any() else if_none)
+    return bootstrapped(statistic, counted, people, fewest if share else None, truth)
+
+
 def ranked(
     scores: Values, truth: Mask, people: People, if_none: str, statistic: Statistic = area
 ) -> Estimate:
     counted = ~np.isnan(scores)
-    if not (worth := smaller_class(truth[counted])):
-        return missing(ONE_CLASS if counted.any() else if_none)
     of_weights = partial(statistic, scores[counted], truth[counted])
-    return bootstrapped(of_weights, counted, people, worth, truth)
+    return between_classes(of_weights, counted, truth, people, if_none, share=True)

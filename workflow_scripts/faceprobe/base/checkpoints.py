@@ -123,5 +123,6 @@ def _explained(error: Exception, source: str, revision: str) -> UserError:
     elif isinstance(error, errors.RepositoryNotFoundError):
         cause = f"there is no such folder or model. Check its spelling. Is it private? {log_in}"
     else:
-        cause = f"{' '.join(str(error).split())} Check its spelling, your access and the network."
+        said = " ".join(str(error).split()).rstrip(".")
+        cause = f"{said}. Check its spelling, your access and the network."
     return UserError(f"Cannot get {source} at {revision}: {cause}")

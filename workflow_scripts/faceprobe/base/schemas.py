@@ -16,6 +16,7 @@ CHECKS = ("copy", "misfit", "split_identity", "few_images")  # What `checks` and
 MATCHED = "matched_"  # Starts the name of a column of pairs that holds what both images share.
 UNFLAGGED = pl.col("checks").is_not_null() & pl.col("flags").is_null()  # Unchecked is not clean.
 
+PAPERS_PROBES = ["identity", "attribute"]  # The others are controls.
 # The probes, by what their `item` is.
 ABOUT_AN_IMAGE = ["attribute", "blank"]
 ABOUT_A_PAIR = [

@@ -9,7 +9,7 @@ import polars as pl
 from faceprobe.analysis.coverage import check_answers, scored, unrelated
 from faceprobe.analysis.readings import read_out
 from faceprobe.base.errors import UserError
-from faceprobe.base.schemas import ANSWERS, ORIGIN
+from faceprobe.base.schemas import ANSWERS, ORIGIN, PAPERS_PROBES
 from faceprobe.base.tables import read_parts
 
 KEY = [name for name in ANSWERS.key if name != "model"]
@@ -43,3 +43,14 @@ def read_answers(paths: Sequence[Path], pairs: pl.DataFrame) -> Answers:
         if not used:
             raise unrelated(pairs, part, str(path))
     return Answers(readings, pl.concat(origins), aside)
+
+
+def read_texts(paths: Sequence[Path]) -> dict[str, pl.DataFrame]:
+    """By model, the readings of its answers to the paper's probes, with their texts."""
+    plain = pl.col("probe").is_in(PAPERS_PROBES) & pl.col("variant").is_null()
+    said: dict[str, list[pl.DataFrame]] = {}
+    for path in paths:
+        for part in read_parts(path, ANSWERS, by="model", skip=["prompt"]):
+            rows = part.filter(plain)
+            said.setdefault(part["model"][0], []).append(read_out(rows).with_columns(rows["text"]))
+    return {model: pl.concat(parts) for model, parts in said.items()}

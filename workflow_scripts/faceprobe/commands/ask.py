@@ -8,11 +8,10 @@ from typer import Option
 from faceprobe.base import checkpoints
 from faceprobe.base.pair_lists import read_pairs
 from faceprobe.base.tables import check_output_name, write_table
-from faceprobe.commands.options import Configfiles, Shard, study_from
+from faceprobe.commands.options import Configfiles, Pairs, Shard, study_from
 from faceprobe.inference.asking import Asker
 from faceprobe.probes.intervention import second_round
 from faceprobe.probes.legibility import LegibilityWatch
-from faceprobe.probes.questions import read_questions
 from faceprobe.probes.requests import first_round
 from faceprobe.probes.wording import Wording
 from faceprobe.wiring.environments import Environment
@@ -20,7 +19,7 @@ from faceprobe.wiring.environments import Environment
 
 def ask(
     model: Annotated[str, Option(help="A known name, such as smolvlm-256m, or one in the config.")],
-    pairs: Annotated[Path, Option(help="The table of pairs.")],
+    pairs: Pairs,
     image_root: Annotated[Path, Option(help="The folder that holds the pairs' images.")],
     out: Annotated[Path, Option(help="The table of answers to write, .csv or .parquet.")],
     store: Annotated[Path | None, Option(help="The answer store. [default: work/store]")] = None,
@@ -34,13 +33,13 @@ def ask(
     if environment.ready.exists():
         environment.enter()
     check_output_name(out)
-    table, questions = read_pairs(pairs)[shard[0] :: shard[1]], read_questions(study.probes)
-    words = Wording(study.probes, settings.layout)
+    table = read_pairs(pairs)[shard[0] :: shard[1]]
+    words = Wording.read(study.probes, settings.layout)
     checkpoint = checkpoints.of_model(settings, study.work)
     asker = Asker(settings, checkpoint, environment.pins(), store or study.store, image_root)
     asker.before_loading = environment.enter  # It is installed only once there is work for it.
     watch = LegibilityWatch(settings)
-    answers = asker.ask(first_round(table, questions, words, study.controls), watch)
+    answers = asker.ask(first_round(table, words, study.controls), watch)
     if study.controls.intervention:
-        answers = answers.vstack(asker.ask(second_round(table, questions, words, answers), watch))
+        answers = answers.vstack(asker.ask(second_round(table, words, answers), watch))
     write_table(answers, out)

@@ -17,7 +17,7 @@ from faceprobe.base.vectors import open_vectors
 from faceprobe.commands.options import Configfiles
 from faceprobe.datasets.layout import require_files
 from faceprobe.datasets.manifest import read_dataset
-from faceprobe.embedding.packs import PackUnreachable, check_pack
+from faceprobe.embedding.packs import pack_to_use
 from faceprobe.pairs.exclusions import read_exclusions
 from faceprobe.pairs.pool import matched_columns
 from faceprobe.pairs.setups import setups_of
@@ -94,14 +94,8 @@ def _dataset(study: Study) -> str:
 def _embedder(study: Study, settings: Embedding) -> str:
     if settings.vectors:
         return f"none, since the vectors are in {settings.vectors}"
-    if settings.model == "arcface":
-        try:
-            check_pack(settings.pack, study.work)
-        except PackUnreachable:
-            if not settings.fallback:
-                raise
-        else:
-            return settings.pack
+    if pack_to_use(settings, study.work, download=False):
+        return settings.pack
     return _checkpoint(study, settings.checkpoint, "main")
 
 
@@ -131,8 +125,7 @@ def _requests(study: Study) -> int:
         pairs = pl.DataFrame(
             {c: [f"{c}{row}" for row in rows] for c in ("pair_id", "image_a", "image_b")}
         )
-    words = Wording(study.probes, "separate")
-    first = first_round(pairs, read_questions(study.probes), words, study.controls)
+    first = first_round(pairs, Wording.read(study.probes), study.controls)
     return first.height + study.controls.intervention * MOST_PER_PAIR * pairs.height
 
 

@@ -23,7 +23,7 @@ STEPS = {
     "given-vectors": "embed",
     "gather-vectors": "gather",
     "gather-answers": "gather",
-    "contact-sheet": "report",
+    "contact-sheet": "contact_sheet",
 }
 
 

@@ -12,7 +12,7 @@ from faceprobe.base.progress import say
 from faceprobe.commands.options import Configfiles, Role, study_from
 from faceprobe.datasets.layout import image_root
 from faceprobe.datasets.orl import fetch_orl
-from faceprobe.embedding.packs import PackUnreachable, pack_folder
+from faceprobe.embedding.packs import pack_to_use
 from faceprobe.wiring.environments import Environment
 
 
@@ -33,19 +33,9 @@ def fetch_embedder(
     """Get the embedder's weights, and record which embedder the study uses."""
     study = study_from(configfiles)
     settings = study.embeddings[role]
-    if settings.model == "arcface":
-        try:
-            folder = pack_folder(settings.pack, study.work)
-        except PackUnreachable as error:
-            if not settings.fallback:
-                raise
-            say(str(error))
-            say("Using DINOv2, as `embedding.fallback` allows. It compares looks, not identity.")
-        else:
-            write_json(out, {"embedder": "arcface", "folder": str(folder)})
-            return
-    checkpoint = checkpoints.resolve(settings.checkpoint, "main", study.work)
-    write_json(out, {"embedder": "dinov2", "folder": str(checkpoints.files(checkpoint))})
+    pack = pack_to_use(settings, study.work)
+    folder = pack or checkpoints.files(checkpoints.resolve(settings.checkpoint, "main", study.work))
+    write_json(out, {"embedder": "arcface" if pack else "dinov2", "folder": str(folder)})
 
 
 def fetch_model(name: str, out: Annotated[Path, Option()], configfiles: Configfiles = None) -> None:

@@ -16,6 +16,8 @@ Configfiles = Annotated[
         help="Take settings from config.yaml with this file laid over it, as Snakemake does.",
     ),
 ]
+Pairs = Annotated[Path, Option(help="The table of pairs.")]
+AnswerFiles = Annotated[list[Path], Option(help="A table of answers. Repeat it for several.")]
 Role = Annotated[str, Option(help="Which embedding: ranking, or audit.")]
 Shard = Annotated[tuple[int, int], Option(hidden=True, help="Do part I, from 0, of N parts.")]
 

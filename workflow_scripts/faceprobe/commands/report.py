@@ -1,25 +1,25 @@
-"""`faceprobe report`, and `faceprobe step contact-sheet`."""
+"""`faceprobe report`."""
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import polars as pl
 from typer import Option
 
-from faceprobe.analysis.readings import read_out
 from faceprobe.base.atomic import write_bytes
-from faceprobe.base.config import Scoring, Study
+from faceprobe.base.config import Scoring
 from faceprobe.base.errors import UserError
 from faceprobe.base.manifests import IMAGES, read_manifest
 from faceprobe.base.pair_lists import read_pairs
-from faceprobe.base.schemas import ANSWERS, CHECKS, EXCLUSIONS, RESULTS, Schema
-from faceprobe.base.tables import read_parts, read_table
+from faceprobe.base.schemas import RESULTS, Schema
+from faceprobe.base.tables import read_table
 from faceprobe.base.vectors import Floats, read_vectors
-from faceprobe.commands.options import Configfiles, study_from
+from faceprobe.commands.answer_files import read_texts
+from faceprobe.commands.contact_sheet import ImageRoot, pair_data
+from faceprobe.commands.options import AnswerFiles, Configfiles, Pairs, study_from
 from faceprobe.pairs.ordinary import ordinary_cosines
 from faceprobe.pairs.pool import Pool
-from faceprobe.pairs.summary import composition, warnings
+from faceprobe.pairs.summary import composition
 from faceprobe.probes.questions import read_questions
 from faceprobe.report import explorer
 from faceprobe.report.evidence_tables import evidence_tables
@@ -27,17 +27,13 @@ from faceprobe.report.figures import figures
 from faceprobe.report.findings import cautions, findings
 from faceprobe.report.methods import methods
 from faceprobe.report.pages import page, sections
-from faceprobe.report.pair_tables import composition_table, pair_tables
+from faceprobe.report.pair_tables import pair_tables
 from faceprobe.report.provenance import pair_notes
-
-ImageRoot = Annotated[
-    Path | None, Option(help="The folder of images. Without it, no face is shown.")
-]
 
 
 def report(
-    pairs: Annotated[Path, Option(help="The table of pairs.")],
-    answers: Annotated[list[Path], Option(help="A table of answers. Repeat it for several.")],
+    pairs: Pairs,
+    answers: AnswerFiles,
     scores: Annotated[Path, Option(help="The folder that `score` wrote. The report goes there.")],
     image_root: ImageRoot = None,
     manifest: Annotated[Path | None, Option(help="With --embeddings, to draw the cosines.")] = None,
@@ -57,10 +53,10 @@ def report(
 
     asked = results["per_question"]["question"].unique(maintain_order=True).to_list()
     texts = dict(read_questions(study.probes)["id", "question"].rows())
-    said, images = _said(answers), explorer.image_names(table)
+    said, images = read_texts(answers), explorer.image_names(table)
     for (model,) in per_pair.keys() - {(name,) for name in said}:
         raise UserError(f"{scores} holds scores of {model}, but no --answers file has its answers.")
-    data = _pair_data(table, image_root, study) | {
+    data = pair_data(table, image_root, study) | {
         "questions": [texts.get(id_, id_) for id_ in asked],
         "models": [
             explorer.model_data(part, said[m], images, asked) for (m,), part in per_pair.items()
@@ -85,44 +81,7 @@ def report(
         provenance=json.dumps(provenance, indent=2, ensure_ascii=False),
     )
     write_bytes(scores / "report.html", html)
-
-
-def contact_sheet(
-    pairs: Annotated[Path, Option()],
-    out: Annotated[Path, Option()],
-    image_root: ImageRoot = None,
-    configfiles: Configfiles = None,
-) -> None:
-    """Write a page of the pairs alone, to review before any model is asked."""
-    study, table = study_from(configfiles), read_pairs(pairs)
-    html = page(
-        _pair_data(table, image_root, study) | {"models": []},
-        title=f"The pairs of the study {study.study}",
-        notes=pair_notes(table),
-        warnings=warnings(table),
-        findings={},
-        sections=sections([composition_table(composition(table))], {}),
-        figures=[],
-    )
-    write_bytes(out, html)
-
-
-def _pair_data(pairs: pl.DataFrame, image_root: Path | None, study: Study) -> dict[str, Any]:
-    path = study.pairs.exclude
-    excluded = read_table(path, EXCLUSIONS).select(*EXCLUSIONS.columns).rows() if path else []
-    faces = image_root if study.report.faces else None
-    return explorer.pair_data(pairs, faces) | {"exclusions": excluded, "checks": CHECKS}
-
-
-def _said(paths: list[Path]) -> dict[str, pl.DataFrame]:
-    """By model, its answers to the paper's probes, with their readings."""
-    plain = pl.col("probe").is_in(["identity", "attribute"]) & pl.col("variant").is_null()
-    said: dict[str, list[pl.DataFrame]] = {}
-    for path in paths:
-        for part in read_parts(path, ANSWERS, by="model", skip=["prompt"]):
-            rows = part.filter(plain)
-            said.setdefault(part["model"][0], []).append(read_out(rows).with_columns(rows["text"]))
-    return {model: pl.concat(parts) for model, parts in said.items()}
+    print(f"Wrote {scores / 'report.html'}.")
 
 
 def _ordinary(manifest: Path | None, embeddings: Path | None) -> tuple[Floats, Floats] | None:

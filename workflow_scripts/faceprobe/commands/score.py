@@ -13,7 +13,7 @@ from faceprobe.base.manifests import IMAGES, read_manifest
 from faceprobe.base.pair_lists import read_pairs
 from faceprobe.base.tables import write_table
 from faceprobe.commands.answer_files import read_answers
-from faceprobe.commands.options import Configfiles, columns_of, study_from
+from faceprobe.commands.options import AnswerFiles, Configfiles, Pairs, columns_of, study_from
 from faceprobe.pairs.summary import composition, warnings
 from faceprobe.probes.questions import read_questions
 from faceprobe.report.evidence_tables import evidence_tables
@@ -24,8 +24,8 @@ from faceprobe.report.provenance import origin_notes, provenance
 
 
 def score(
-    pairs: Annotated[Path, Option(help="The table of pairs.")],
-    answers: Annotated[list[Path], Option(help="A table of answers. Repeat it for several.")],
+    pairs: Pairs,
+    answers: AnswerFiles,
     out: Annotated[Path, Option(help="The folder for metrics.csv, per_pair.csv and tables/.")],
     manifest: Annotated[
         Path | None, Option(help="The images' labels, to check answers against and to group by.")

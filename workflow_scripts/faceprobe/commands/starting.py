@@ -10,7 +10,7 @@ from typer import Argument
 
 from faceprobe.base.config_files import IGNORE_LOCAL_CONFIG
 from faceprobe.base.errors import UserError
-from faceprobe.base.locations import WORKFLOW
+from faceprobe.base.locations import MANUAL, WORKFLOW
 from faceprobe.commands.options import Configfiles
 
 SNAKEFILE = """\
@@ -55,4 +55,4 @@ def init(folder: Annotated[Path, Argument(help="Where the study is to be.")]) ->
     (folder / "Snakefile").write_text(SNAKEFILE)
     (folder / "slurm").symlink_to("profiles/slurm")  # `--profile slurm` does not look in profiles/.
     print(f"Edit {folder / 'config.yaml'}. In {folder}, run `faceprobe check`, then")
-    print("`snakemake --profile slurm`.")
+    print(f"`snakemake --profile slurm`. The manual is in {MANUAL}.")

@@ -8,7 +8,6 @@ from faceprobe.base.models import Model
 from faceprobe.base.pair_lists import read_pairs
 from faceprobe.commands.options import Configfiles
 from faceprobe.inference.asking import Asker
-from faceprobe.probes.questions import read_questions
 from faceprobe.probes.requests import first_round
 from faceprobe.probes.wording import Wording
 from faceprobe.wiring import slurm
@@ -23,11 +22,11 @@ def status(configfiles: Configfiles = None) -> None:
     finished, queue = plan.finished_models(), slurm.queued_jobs()
     for name, model in plan.models.items():
         print(f"{name}: {'finished' if name in finished else 'unfinished'}, {_stored(plan, model)}")
-        if failure := _failure(fetch_log := plan.logs / "fetch_model" / f"{name}.log"):
-            print(f"  download failed: {failure}\n  log: {fetch_log}")
+        if failure := _failure(plan.fetch_log(name)):
+            print(f"  download failed: {failure}\n  log: {plan.fetch_log(name)}")
         for shard in range(model.shards):
             wildcards = [name, str(shard), str(model.shards)]
-            log = plan.logs / "ask" / name / f"{shard}-of-{model.shards}.log"
+            log = plan.ask_log(*wildcards)
             if state := queue.get(slurm.job_comment("ask", wildcards)):
                 print(f"  {state}")
             elif name not in finished and (failure := _failure(log)):
@@ -39,13 +38,13 @@ def status(configfiles: Configfiles = None) -> None:
 
 
 def _stored(plan: Plan, model: Model) -> str:
-    study, pairs = plan.study, plan.results / "pairs.parquet"
+    study = plan.study
     if not (model.server or checkpoints.recorded(model.checkpoint, model.revision, study.work)):
         return "not downloaded yet"
-    if not pairs.exists():
+    if not plan.has_pairs():
         return "waiting for the pairs"
-    words = Wording(study.probes, model.layout)
-    requests = first_round(read_pairs(pairs), read_questions(study.probes), words, study.controls)
+    words = Wording.read(study.probes, model.layout)
+    requests = first_round(read_pairs(plan.pairs), words, study.controls)
     pins = plan.model_environments[model.name].pins()
     asker = Asker(model, checkpoints.of_model(model, study.work), pins, study.store, plan.images)
     more = ", not counting the intervention's" if study.controls.intervention else ""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from faceprobe.base.config import Dataset, Study
 from faceprobe.base.errors import UserError
+from faceprobe.base.locations import MANUAL
 
 CELEBA_IMAGES = "CelebA-HQ-img"
 CELEBA_MAPPING = "CelebA-HQ-to-CelebA-mapping.txt"
@@ -42,7 +43,7 @@ def require_files(study: Study) -> None:
     if missing := [str(path) for path in user_files(study) if not path.exists()]:
         raise UserError(
             f"The {study.dataset.kind} dataset lacks {', '.join(missing)}. Set `dataset.root` to "
-            "its folder; docs/data.md says what to download."
+            f"its folder; {MANUAL / 'data.md'} says what to download."
         )
     named = {
         "pairs.ready_made": study.pairs.ready_made,

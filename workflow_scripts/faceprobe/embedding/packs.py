@@ -7,9 +7,11 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from faceprobe.base.atomic import write_bytes
+from faceprobe.base.config import Embedding
 from faceprobe.base.digests import file_digest
 from faceprobe.base.errors import UserError
 from faceprobe.base.limits import within
+from faceprobe.base.progress import say
 
 OFFICIAL = "buffalo_l"
 URL = "https://github.com/deepinsight/insightface/releases/download/model-zoo/buffalo_l.zip"
@@ -29,25 +31,33 @@ class PackUnreachable(UserError):
         )
 
 
-def pack_folder(pack: str, work: Path) -> Path:
-    """The folder of a user's pack, or of the official one, which is downloaded if need be."""
-    if pack != OFFICIAL:
-        return user_pack(pack)
+def pack_to_use(settings: Embedding, work: Path, download: bool = True) -> Path | None:
+    """The folder of the ArcFace pack, or None where DINOv2 is to be used.
+
+    Without `download`, the official pack need only be within reach.
+    """
+    if settings.model != "arcface":
+        return None
+    if settings.pack != OFFICIAL:
+        return user_pack(settings.pack)
     folder = work / "packs" / OFFICIAL
-    if not _is_official(folder):
-        _download(folder)
+    try:
+        if not _is_official(folder):
+            (_download if download else _reach)(folder)
+    except PackUnreachable as error:
+        if not settings.fallback:
+            raise
+        say(str(error))
+        say("Using DINOv2, as `embedding.fallback` allows. It compares looks, not identity.")
+        return None
     return folder
 
 
-def check_pack(pack: str, work: Path) -> None:
-    """Raise what `pack_folder` would, without downloading."""
-    if pack != OFFICIAL:
-        user_pack(pack)
-    elif not _is_official(folder := work / "packs" / OFFICIAL):
-        try:
-            urlopen(URL, timeout=SILENT_SECONDS).close()
-        except OSError as error:
-            raise PackUnreachable(error, folder) from error
+def _reach(folder: Path) -> None:
+    try:
+        urlopen(URL, timeout=SILENT_SECONDS).close()
+    except OSError as error:
+        raise PackUnreachable(error, folder) from error
 
 
 def _is_official(folder: Path) -> bool:

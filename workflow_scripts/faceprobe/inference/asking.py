@@ -20,7 +20,7 @@ from faceprobe.base.progress import Progress, say
 from faceprobe.base.schemas import ANSWERS, NUMBER, TEXT
 from faceprobe.inference.ahead import ahead
 from faceprobe.inference.engine import Answer, Engine, Interrupted, Scene
-from faceprobe.inference.keys import answer_key, engine_pins, model_key
+from faceprobe.inference.keys import ENGINE_PACKAGES, answer_key, model_key
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.probabilities import Probabilities, probabilities
 from faceprobe.inference.store import CHUNK, Store
@@ -165,8 +165,10 @@ def load_engine(model: Model, checkpoint: Checkpoint) -> Engine:
 
 
 def _installed_packages() -> str:
-    versions = {each.name.lower().replace("_", "-"): each.version for each in distributions()}
-    return ", ".join(f"{name} {version}" for name, version in engine_pins(versions).items())
+    found = (
+        (name, each) for name in ENGINE_PACKAGES for each in islice(distributions(name=name), 1)
+    )
+    return ", ".join(f"{name} {each.version}" for name, each in found)
 
 
 @contextmanager

@@ -58,6 +58,19 @@ def spellings(vocabulary: Mapping[str, int], word: str) -> list[int]:
     return sorted(id_ for token, id_ in vocabulary.items() if pattern.fullmatch(token))
 
 
+def require_question(model: str, question: str, prompt: str) -> None:
+    """A template that does not fit its engine can drop the question, and still get an answer."""
+
+    def letters(text: str) -> str:
+        return re.sub("[^a-z]", "", text.lower())  # A tokenizer may respell all else.
+
+    if letters(question) not in letters(prompt):
+        raise UserError(
+            f"The chat template of {model} left the question out of the prompt {prompt[:200]!r}. "
+            "Give it a `chat_template` that loops over `messages`, and over each one's `content`."
+        )
+
+
 def no_gpu(model: str) -> UserError:
     return UserError(
         f"{model} is set to run on a GPU, but torch sees none. Run with `--profile slurm`, "

@@ -21,17 +21,13 @@ CAPACITY_ARGUMENTS = (
 )
 
 
-def engine_pins(pins: Mapping[str, str]) -> dict[str, str]:
-    return {name: pins[name] for name in ENGINE_PACKAGES if name in pins}
-
-
 def model_key(model: Model, checkpoint: Checkpoint, pins: Mapping[str, str]) -> str:
     return digest(
         RECIPE,
         None if checkpoint.local else checkpoint.source,
         checkpoint.revision,
         model.engine,
-        engine_pins(pins),
+        {name: pins[name] for name in ENGINE_PACKAGES if name in pins},
         model.dtype,
         model.trust_remote_code,
         model.chat_template,

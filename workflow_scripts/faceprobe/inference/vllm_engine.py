@@ -12,7 +12,7 @@ from vllm import LLM, SamplingParams
 
 from faceprobe.base.errors import UserError
 from faceprobe.base.models import Model
-from faceprobe.inference.engine import Answer, Scene, no_gpu, spellings
+from faceprobe.inference.engine import Answer, Scene, no_gpu, require_question, spellings
 
 
 def llm_arguments(model: Model, folder: Path) -> dict[str, Any]:
@@ -65,7 +65,11 @@ class VllmEngine:
         results = self.llm.chat(
             conversations, self.sampling, use_tqdm=False, chat_template=self.model.chat_template
         )
-        return [self._answer(result) for result in results]
+        answers = [self._answer(result) for result in results]
+        questions = (prompt for scene in scenes for prompt in scene.prompts)
+        for question, answer in zip(questions, answers, strict=True):
+            require_question(self.model.name, question, answer.prompt)
+        return answers
 
     def _answer(self, result: Any) -> Answer:
         [output] = result.outputs

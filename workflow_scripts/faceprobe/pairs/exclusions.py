@@ -1,5 +1,6 @@
 """The images and pairs that a user has ruled out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ class Exclusions:
     images: frozenset[str] = frozenset()
     pair_ids: frozenset[str] = frozenset()
     named: frozenset[str] = frozenset()  # Every image that the file names, alone or in a pair.
+    rows: Sequence[tuple[str | None, ...]] = ()  # In the order of the schema's columns.
 
     def without(self, pairs: pl.DataFrame) -> pl.DataFrame:
         kept = [
@@ -41,4 +43,5 @@ def read_exclusions(path: Path | None) -> Exclusions:
         images,
         frozenset([*table["pair_id"].drop_nulls(), *(pair_id(a, b) for a, b in paired.rows())]),
         images.union(*paired.rows()),
+        table.select(*EXCLUSIONS.columns).rows(),
     )

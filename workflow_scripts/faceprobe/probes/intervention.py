@@ -19,20 +19,10 @@ MOST_PER_PAIR = 1 + 3 * len(LEVELS)
 IRRELEVANT = [
     f"{start} {end}?"
     for start, ends in {
-        "Was this file saved": [
-            "on a Monday",
-            "in the morning",
-            "in winter",
-            "after lunch",
-        ],
+        "Was this file saved": ["on a Monday", "in the morning", "in winter", "after lunch"],
         "Does the name of the file": ["hold a seven", "hold a dash", "end in zero", "look short"],
         "Is the serial number": ["an even one", "a prime", "above the median", "a square"],
-        "Does the file checksum": [
-            "start with two",
-            "end in five",
-            "hold a nine",
-            "repeat",
-        ],
+        "Does the file checksum": ["start with two", "end in five", "hold a nine", "repeat"],
         "Is this file kept on": ["the first disk", "a backup tape", "a new server", "a laptop"],
     }.items()
     for end in ends
@@ -40,12 +30,10 @@ IRRELEVANT = [
 FLIPPED = {"yes": "no", "no": "yes"}
 
 
-def second_round(
-    pairs: pl.DataFrame, questions: pl.DataFrame, words: Wording, answers: pl.DataFrame
-) -> pl.DataFrame:
+def second_round(pairs: pl.DataFrame, words: Wording, answers: pl.DataFrame) -> pl.DataFrame:
     attributes = answers.filter(probe="attribute")
     said = dict(zip(attributes["item", "question"].rows(), read_answers(attributes), strict=True))
-    texts = dict(questions.select("id", "question").rows())
+    texts = words.questions
 
     def prompt(lines: Sequence[str], first: Sequence[str], second: Sequence[str]) -> str:
         rows = (

@@ -5,6 +5,7 @@ import polars as pl
 from faceprobe.base.errors import UserError
 from faceprobe.base.models import Model
 from faceprobe.base.reading import read_answers
+from faceprobe.base.schemas import PAPERS_PROBES
 
 FIRST_ANSWERS = 100
 TOO_MANY_UNCLEAR = 95
@@ -19,7 +20,7 @@ class LegibilityWatch:
         self.unclear: list[tuple[str, str]] = []
 
     def __call__(self, answers: pl.DataFrame) -> None:
-        answers = answers.filter(pl.col("probe").is_in(["identity", "attribute"]))
+        answers = answers.filter(pl.col("probe").is_in(PAPERS_PROBES))
         answers = answers.head(FIRST_ANSWERS - self.seen)
         self.seen += answers.height
         self.unclear += answers.filter(read_answers(answers) == "unclear")["request", "text"].rows()

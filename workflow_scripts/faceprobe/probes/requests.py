@@ -22,11 +22,9 @@ PAIR_CONTROLS: dict[str, Callable[[Wording, str, str], dict[str | None, tuple[li
 }
 
 
-def first_round(
-    pairs: pl.DataFrame, questions: pl.DataFrame, words: Wording, controls: Controls
-) -> pl.DataFrame:
+def first_round(pairs: pl.DataFrame, words: Wording, controls: Controls) -> pl.DataFrame:
     """A pair follows its two images, so that an engine still holds what it computed for them."""
-    attributes = [(id_, words.instructed(text)) for id_, text in questions["id", "question"].rows()]
+    attributes = [(id_, words.instructed(text)) for id_, text in words.questions.items()]
     chosen = {name: each for name, each in PAIR_CONTROLS.items() if getattr(controls, name)}
 
     def requests() -> Iterator[Request]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import polars as pl
 
 from faceprobe.base.config import SIDE_BY_SIDE, Probes
 from faceprobe.base.models import Layout
 from faceprobe.base.schemas import REQUESTS
+from faceprobe.probes.questions import read_questions
 
 
 class Request(NamedTuple):
@@ -24,6 +25,11 @@ class Request(NamedTuple):
 class Wording:
     settings: Probes
     layout: Layout
+    questions: dict[str, str]  # The attribute questions, by id.
+
+    @classmethod
+    def read(cls, settings: Probes, layout: Layout = "separate") -> Self:
+        return cls(settings, layout, dict(read_questions(settings)["id", "question"].rows()))
 
     def instructed(self, question: str) -> str:
         return f"{question} {self.settings.instruction}".strip()

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.base.schemas import MATCHED
+from faceprobe.base.schemas import MATCHED, PAPERS_PROBES
 
 DATASETS = {"celebamask-hq": "CelebAMask-HQ", "orl": "the ORL Database of Faces"}
 STRATEGIES = {
@@ -30,7 +30,7 @@ def methods(
     if all(model["checkpoint"] for model in provenance["models"]):
         sentences.append("Decoding was greedy, and the generated text decided each answer.")
     probes = [p.replace("_", " ") for p in readings["probe"].unique(maintain_order=True)]
-    if controls := [probe for probe in probes if probe not in ("identity", "attribute")]:
+    if controls := [probe for probe in probes if probe not in PAPERS_PROBES]:
         sentences.append(f"The controls were: {_listed(controls)}.")
     sentences += [
         f"Coherence used thresholds of {scoring['tau_same']:g} and {scoring['tau_different']:g}, "

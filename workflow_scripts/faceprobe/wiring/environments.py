@@ -57,13 +57,8 @@ class Environment:
             # uv cuts the value of --constraints at spaces, so the files go by name alone.
             options = [f"{UV_OPTIONS[suffix]}={path.name}" for suffix, path in self.files.items()]
             run_uv(
-                *(
-                    "pip",
-                    "install",
-                    "--compile-bytecode",
-                    f"--python={self.folder.resolve()}",
-                    *options,
-                ),
+                *("pip", "install", "--compile-bytecode", f"--python={self.folder.resolve()}"),
+                *options,
                 f"--directory={self.files['.in'].parent}",
                 purpose=purpose,
             )

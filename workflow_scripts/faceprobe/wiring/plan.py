@@ -37,6 +37,8 @@ class Plan:
         self.results = Path("results") / study.study
         self.logs = self.results / "logs"
         self.scratch = study.work / "studies" / study.study
+        self.pairs = self.results / "pairs.parquet"
+        self.pairs_stamp = self.scratch / "pairs.digest"
         self.images = image_root(study)
         self.downloads = [self.images / ".ready"] if study.dataset.kind == "orl" else []
 
@@ -125,9 +127,11 @@ class Plan:
             source_digest("commands.score"),
         )
         self.sheet_digest = digest(
-            self.pairs_digest, study.report.model_dump(), source_digest("commands.report")
+            self.pairs_digest, study.report.model_dump(), source_digest("commands.contact_sheet")
         )
-        self.report_digest = digest(self.scores_digest, self.sheet_digest)
+        self.report_digest = digest(
+            self.scores_digest, self.sheet_digest, source_digest("commands.report")
+        )
 
     def vector_shards(self) -> list[Path]:
         """Each role's, in a folder of its own."""
@@ -139,22 +143,27 @@ class Plan:
             )
         ]
 
+    def fetch_log(self, model: str) -> Path:
+        return self.logs / "fetch_model" / f"{model}.log"
+
+    def ask_log(self, model: str, shard: str, shards: str) -> Path:
+        return self.logs / "ask" / model / f"{shard}-of-{shards}.log"
+
     def answers(self, model: str) -> Path:
         return self.results / "answers" / f"{model}.parquet"
 
     def answers_stamp(self, model: str) -> Path:
-        """Holds the digest that a model's answers were gathered under."""
         return self.scratch / "answers" / f"{model}.digest"
 
     def finished_models(self) -> list[str]:
-        """Those whose answers are of this config, and not left over from an earlier one."""
         return [
             name
             for name, current in self.answers_digests.items()
-            if self.answers(name).exists()
-            and self.answers_stamp(name).exists()
-            and self.answers_stamp(name).read_text().strip() == current
+            if _is_current(self.answers(name), self.answers_stamp(name), current)
         ]
+
+    def has_pairs(self) -> bool:
+        return _is_current(self.pairs, self.pairs_stamp, self.pairs_digest)
 
     def freeze(self) -> None:
         values = self.study.model_dump(mode="json")
@@ -168,6 +177,11 @@ class Plan:
                 say(f"\n{tables.read_text(encoding='utf-8')}\nThe results are in {folder}.")
                 if (folder / "report.html").exists():
                     say(f"Open {folder / 'report.html'} for the intervals, evidence and pairs.")
+
+
+def _is_current(result: Path, stamp: Path, current: str) -> bool:
+    """A result may be left over from another config. Its stamp holds the digest it was made by."""
+    return result.exists() and stamp.exists() and stamp.read_text().strip() == current
 
 
 def _embedder_files(settings: Embedding) -> list[Path]:

@@ -1,6 +1,6 @@
 """The same arithmetic, arranged to run faster on a CPU."""
 
-import platform
+import math
 from typing import Any
 
 import torch
@@ -8,7 +8,6 @@ from transformers import AttentionInterface, AttentionMaskInterface
 
 BLOCKED = "blocked_sdpa"
 ROWS_PER_BLOCK = 96
-USUAL_ROWS = 256  # oneDNN lays weights out for inputs of about this many rows.
 
 
 def tune_for_cpu(model: Any) -> None:
@@ -16,21 +15,25 @@ def tune_for_cpu(model: Any) -> None:
         AttentionInterface.register(BLOCKED, _blocked_attention)
         AttentionMaskInterface.register(BLOCKED, AttentionMaskInterface()["sdpa"])
         model.config.get_text_config()._attn_implementation = BLOCKED
-    if platform.machine() == "x86_64" and torch.backends.mkldnn.is_available():
-        for module in model.modules():
-            if type(module) is torch.nn.Linear and module.weight.dtype == torch.float32:
-                _pack(module)
+    if model.dtype != torch.float32:
+        return
+    for module in model.modules():
+        if type(module) is torch.nn.Linear and module.weight.dtype == torch.float32:
+            # The same values, stored by column, which BLAS multiplies by faster.
+            module.weight.data = module.weight.data.T.contiguous().T
+        elif type(module).__name__ == "GELUTanh":
+            module.forward = _gelu_tanh
+        elif type(module).__name__ == "Idefics3VisionEmbeddings":
+            # They come transposed. The residual would stay so, and be copied in every layer.
+            module.register_forward_hook(lambda _, __, output: output.contiguous())
 
 
-def _pack(linear: Any) -> None:
-    """The usual kernel lays a weight out anew in every call, which short inputs do not repay."""
-    packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), USUAL_ROWS)
-    linear.forward = lambda x: torch.ops.mkldnn._linear_pointwise(
-        x, packed, linear.bias, "none", [], ""
+def _gelu_tanh(x: Any) -> Any:
+    """(1 + tanh u) / 2 is sigmoid 2u, which torch computes faster."""
+    scale = 2 * math.sqrt(2 / math.pi)
+    return (
+        torch.addcmul(x.new_tensor(scale), x, x, value=scale * 0.044715).mul_(x).sigmoid_().mul_(x)
     )
-    # Models read a weight's dtype and shape. Its values would only double the memory.
-    hollow = linear.weight.new_full((), torch.nan).expand_as(linear.weight)
-    linear.weight = torch.nn.Parameter(hollow, requires_grad=False)
 
 
 def _blocked_attention(

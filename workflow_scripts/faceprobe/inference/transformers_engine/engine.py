@@ -18,9 +18,7 @@ from faceprobe.inference.transformers_engine.cpu import tune_for_cpu
 from faceprobe.inference.transformers_engine.features import Features
 from faceprobe.inference.transformers_engine.loading import load_model, load_processor
 from faceprobe.inference.transformers_engine.prompts import Prompts
-from faceprobe.inference.transformers_engine.shared_prefix import (
-    obstacle,
-)
+from faceprobe.inference.transformers_engine.shared_prefix import obstacle
 from faceprobe.inference.transformers_engine.threads import (
     is_reentrant,
     scenes_side_by_side,

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from faceprobe.base.models import Model
-from faceprobe.inference.engine import Picture
+from faceprobe.inference.engine import Picture, require_question
 
 
 class Prompts:
@@ -22,6 +22,7 @@ class Prompts:
             chat_template=self.settings.chat_template,
             add_generation_prompt=True,
         )
+        require_question(self.settings.name, prompt, text)
         return text, self.processor.tokenizer.encode(text, add_special_tokens=False)
 
     def inputs(self, pictures: Sequence[Picture], prompt: str) -> Any:
