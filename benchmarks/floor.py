@@ -9,12 +9,12 @@ from typing import Any
 import torch
 
 from benchmarks.arithmetic import FlopCount, matmul_rate
-from benchmarks.study import asked, loaded, requests_of
+from benchmarks.study import loaded, requests_of
 from benchmarks.timing import timed
 from faceprobe.inference.engine import Picture, Scene
 
-ROUNDS, PAIRS = 2, 4
-KINDS = ("linear", "attention", "gelu")
+PAIRS = 20
+KINDS = {"mm": "linear layers", "attention": "attention"}  # By how an operation is named.
 
 
 def main(scratch: Path) -> None:
@@ -25,21 +25,21 @@ def main(scratch: Path) -> None:
     vision_attention = 4 * patches**2 * vision.hidden_size * vision.num_hidden_layers
     count = FlopCount(engine.model)
 
-    # The rate is taken between the rounds, since a shared machine's drifts.
-    seconds, rates = 0.0, [matmul_rate("cpu", torch.float32)]
-    for start in range(0, ROUNDS * PAIRS, PAIRS):
-        seconds += asked(asker, requests_of(range(start, start + PAIRS)))[0]
-        rates.append(matmul_rate("cpu", torch.float32))
-    flops, seconds = (
-        sum(count.counts) / (ROUNDS * PAIRS) + 2 * vision_attention,
-        seconds / ROUNDS / PAIRS,
-    )
+    # The rate is taken between the batches, since a shared machine's drifts.
+    samples: list[tuple[float, float]] = []
+
+    def sample(_: object) -> None:
+        samples.append(timed(lambda: matmul_rate("cpu", torch.float32, seconds=0.7)))
+
+    whole, _ = timed(lambda: asker.ask(requests_of(range(PAIRS)), sample))
+    pauses, rates = zip(*samples, strict=True)
+    flops, seconds = sum(count.counts) / PAIRS + 2 * vision_attention, (whole - sum(pauses)) / PAIRS
     floor = flops / fmean(rates)
     print(
         f"  A pair is {flops / 1e9:.0f} GFLOP, or {floor:.1f} s at {fmean(rates) / 1e9:.0f} "
         f"GFLOP/s. It took {seconds:.1f} s: {seconds / floor:.2f} times the floor."
     )
-    profile(engine, asker.pictures.shown([f"{2 * ROUNDS * PAIRS}.jpg"]))
+    profile(engine, asker.pictures.shown([f"{2 * PAIRS}.jpg"]))
 
 
 def profile(engine: Any, pictures: list[Picture]) -> None:
@@ -50,7 +50,7 @@ def profile(engine: Any, pictures: list[Picture]) -> None:
         seconds, _ = timed(lambda: engine.answer([scene]))
     shares = Counter[str]()
     for operation in profiler.key_averages():
-        kind = next((kind for kind in KINDS if kind in operation.key), "other operations")
+        kind = next((KINDS[part] for part in KINDS if part in operation.key), "other operations")
         shares[kind] += operation.self_cpu_time_total / 1e4 / seconds
     print(
         "  Of the time: "

@@ -4,6 +4,7 @@ It needs only torch and transformers, and downloads nothing:
     PYTHONPATH=workflow_scripts python -m benchmarks.gpu
 """
 
+import gc
 from collections.abc import Iterator
 from importlib.util import find_spec
 from itertools import count
@@ -16,6 +17,7 @@ from benchmarks import qwen
 from benchmarks.arithmetic import FlopCount, matmul_rate
 from benchmarks.timing import timed
 from faceprobe.inference.transformers_engine.features import Features
+from faceprobe.inference.transformers_engine.shared_prefix import obstacle
 
 STUDY = 200  # pairs
 PAIRS = 5  # that are timed
@@ -65,6 +67,11 @@ def compare() -> None:
     torch.manual_seed(0)
     with torch.device(DEVICE):
         model = AutoModelForImageTextToText.from_config(qwen.configuration(GPU), dtype=DTYPE).eval()
+    if why := obstacle(model):  # As with the transformers that vLLM pins.
+        print(
+            f"  The fast path was not timed, since {why}. envs/transformers.txt has the right one."
+        )
+        return
     features, sample = Features(model), scenes_of_a_pair()
     found = stacked(fast(features, sample))
     slow, expected = timed(lambda: stacked(plain(model, sample)))
@@ -97,6 +104,7 @@ if __name__ == "__main__":
     if find_spec("vllm") and find_spec("torchvision"):
         from benchmarks.gpu_vllm import study_seconds
 
+        gc.collect()  # vLLM wants nearly all of the GPU's memory.
         torch.cuda.empty_cache()
         seconds = STUDY * study_seconds(GPU, SIDE * qwen.PATCH, PAIRS, TOKENS) / PAIRS
         print(f"  The vLLM engine, scaled likewise: {seconds:.0f} s.")

@@ -14,10 +14,11 @@ from faceprobe.inference.engine import Picture, Scene
 from faceprobe.inference.vllm_engine import VllmEngine
 
 SPECIAL = ["<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"]
+# The template ends with the instruction, so the prompts are the bare questions.
 TEMPLATE = (
-    f"{qwen.OPENING}{{% for part in messages[0].content %}}"
+    f"{qwen.OPENING}{{% for message in messages %}}{{% for part in message.content %}}"
     "{{ part.text if part.type == 'text' else '<|vision_start|><|image_pad|><|vision_end|>' }}"
-    f"{{% endfor %}} {qwen.CLOSING}"
+    f"{{% endfor %}}{{% endfor %}} {qwen.CLOSING}"
 )
 
 

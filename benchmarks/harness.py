@@ -11,7 +11,7 @@ from benchmarks.study import asked, loaded, requests_of
 from faceprobe.base import checkpoints
 
 # Tiles an image: the pairs that faceprobe answers, and lmms-eval's questions and batch sizes.
-SETTINGS = {1: (3, 8, [1, 4, 8]), 17: (1, 2, [1, 2])}
+SETTINGS = {1: (10, 16, [1, 4, 16]), 17: (1, 2, [1, 2])}
 
 
 def compare(scratch: Path, tiles: int) -> None:

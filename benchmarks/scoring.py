@@ -58,6 +58,13 @@ def main(scratch: Path) -> None:
         full = full or (seconds, memory)
         print(line, flush=True)
 
+    models, size = SIZES[0]
+    write_inputs(scratch, models, size)
+    files = [scratch / f"{model}.parquet" for model in range(models)]
+    pl.scan_parquet(files).sink_parquet(scratch / "all.parquet")
+    seconds, memory, _ = measured(*command, "--answers=all.parquet", cwd=scratch)
+    print(f"  {models} models, {size:,} pairs, in one file: {seconds:.0f} s, {memory:,.0f} MB.")
+
 
 if __name__ == "__main__":
     main(Path(sys.argv[1]))

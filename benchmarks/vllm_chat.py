@@ -15,10 +15,11 @@ from PIL import Image
 from benchmarks.study import asked, loaded, requests_of
 from benchmarks.timing import timed
 from faceprobe.inference import pictures
-from support.environments import VLLM_ON_THE_CPU
+from support.environments import VLLM_LIMITS, VLLM_ON_THE_CPU
 
-ROUNDS = 3
+ROUNDS = 4
 calls: Counter[str] = Counter()
+steps: list[float] = []
 
 
 def counting(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,6 +28,13 @@ def counting(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         return function(*arguments, **options)
 
     return counted
+
+
+def step(original: Callable[[], Any]) -> Any:
+    """In a step, the model computes. That is the same work on both sides."""
+    seconds, outputs = timed(original)
+    steps.append(seconds)
+    return outputs
 
 
 def plain_chat(engine: Any, requests: pl.DataFrame, scratch: Path) -> list[str]:
@@ -50,8 +58,7 @@ def main(scratch: Path) -> None:
     os.environ |= VLLM_ON_THE_CPU | {"VLLM_LOGGING_LEVEL": "ERROR"}
     from vllm.multimodal.hasher import MultiModalHasher
 
-    limits = {"enforce_eager": True, "max_model_len": 1024, "block_size": 32}
-    asker = loaded(scratch, engine="vllm", engine_args=limits)
+    asker = loaded(scratch, engine="vllm", engine_args=VLLM_LIMITS)
     engine: Any = asker.engine
     engine.llm.apply_model(
         lambda model: model.model.vision_model.register_forward_hook(
@@ -59,6 +66,9 @@ def main(scratch: Path) -> None:
         )
     )
     asked(asker, requests_of(range(ROUNDS, ROUNDS + 1))[:2])  # The first call compiles kernels.
+
+    core = engine.llm.llm_engine
+    core.step = partial(step, core.step)
 
     def ours(requests: pl.DataFrame) -> list[str]:
         return asked(asker, requests)[1]["text"].to_list()
@@ -73,6 +83,7 @@ def main(scratch: Path) -> None:
         "LLM.chat": partial(plain_chat, engine, scratch=scratch),
     }
     seconds, counts = dict.fromkeys(sides, 0.0), {name: Counter[str]() for name in sides}
+    around = dict.fromkeys(sides, 0.0)
     with (
         patch.object(Image, "open", counting("decoded", Image.open)),
         patch.object(pictures, "sha256", counting("hashed", vars(pictures)["sha256"])),
@@ -84,17 +95,23 @@ def main(scratch: Path) -> None:
                 engine.llm.reset_prefix_cache()
                 engine.llm.reset_mm_cache()
                 calls.clear()
+                steps.clear()
                 took, said = timed(partial(sides[name], requests_of(range(pair, pair + 1))))
                 seconds[name] += took
+                around[name] += took - sum(steps)
                 counts[name] += calls
                 texts.append(said)
             if texts[0] != texts[1]:
                 raise SystemExit("The two gave different answers.")
     for name in sides:
         each = ", ".join(f"{what} {n / ROUNDS / 2:g}" for what, n in sorted(counts[name].items()))
-        print(f"  {name}: {seconds[name] / ROUNDS:.1f} s a pair. Times an image is {each}.")
+        print(
+            f"  {name}: {seconds[name] / ROUNDS:.1f} s a pair, {around[name] / ROUNDS:.2f} s of it "
+            f"outside the model's steps. Times an image is {each}."
+        )
+    whole, outside = (each["LLM.chat"] / each["faceprobe"] for each in (seconds, around))
     print(
-        f"  {seconds['LLM.chat'] / seconds['faceprobe']:.2f} times faster, with the same answers."
+        f"  {whole:.2f} times faster, and {outside:.1f} outside the steps. The answers are equal."
     )
 
 
