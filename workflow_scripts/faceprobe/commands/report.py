@@ -20,7 +20,7 @@ from faceprobe.commands.options import AnswerFiles, Configfiles, Pairs, study_fr
 from faceprobe.pairs.ordinary import ordinary_cosines
 from faceprobe.pairs.pool import Pool
 from faceprobe.pairs.summary import composition
-from faceprobe.probes.questions import read_questions
+from faceprobe.probes.wording import Wording
 from faceprobe.report import explorer
 from faceprobe.report.evidence_tables import evidence_tables
 from faceprobe.report.figures import figures
@@ -52,7 +52,7 @@ def report(
         raise UserError(f"{scores} holds the scores of other pairs than {pairs}. Score them again.")
 
     asked = results["per_question"]["question"].unique(maintain_order=True).to_list()
-    texts = dict(read_questions(study.probes)["id", "question"].rows())
+    texts = Wording.read(study.probes).questions
     said, images = read_texts(answers), explorer.image_names(table)
     for (model,) in per_pair.keys() - {(name,) for name in said}:
         raise UserError(f"{scores} holds scores of {model}, but no --answers file has its answers.")
