@@ -7,7 +7,8 @@ work: work  # environments, downloads and the answer store, shared by all studie
 cluster:  # for `snakemake --profile slurm`; null leaves it to the cluster's default
   account: null
   partition: null
-  gpu_type: null  # such as h100
+  gpu_type: null  # such as h100 or a100-80gb
+  cuda: 13  # 12 where nvidia-smi shows a driver before 580
 
 dataset:
   kind: celebamask-hq  # or `folders`, `manifest` or `pairs`
@@ -19,7 +20,9 @@ embedding:
   device: auto  # the job's GPU if it has one, else the CPU
 
 pairs:
-  strategy: extremes  # mostly finds label errors, so prefer studies/verified.yaml: see docs/pairs.md
+  # `published`, at the paper's mean cosines; with another dataset or embedder, `extremes`.
+  # Both mostly find label errors, so prefer studies/verified.yaml: see docs/pairs.md.
+  strategy: auto
   per_setup: 50
   match: [male, young, pale_skin]  # the paper's gender, age and skin tone
 
@@ -30,7 +33,7 @@ probes:
 # `trust_remote_code` lets a checkpoint run its own Python code, which three of these need.
 models:
   - {name: InternVL3-8B, trust_remote_code: true}
-  - Llama-3.2-11B-Vision  # gated; add Llama-3.2-11B-Vision-stitched to let it see both faces
+  - Llama-3.2-11B-Vision  # gated; add Llama-3.2-11B-Vision-stitched to show it a pair as one image
   - {name: LLaVA-OneVision-1.5-8B, trust_remote_code: true}
   - {name: Molmo-7B-O, trust_remote_code: true}
   - Qwen2.5-VL-7B

@@ -1,4 +1,4 @@
-# Models that a config may list by name. An entry takes the keys of a model in config.yaml.
+# Models that a config may list by name or by Hugging Face id. An entry takes a model's keys.
 # Here `trust_remote_code` only says that a model needs it: the config must still allow it.
 # docs/models.md says which of these have been run.
 
@@ -15,7 +15,13 @@ smolvlm-500m:
 InternVL3-8B:
   checkpoint: OpenGVLab/InternVL3-8B
   trust_remote_code: true
-  processor: {max_dynamic_patch: 12}  # tiles an image; a pair then fits in 8,192 tokens
+  # With the system prompt that it was trained on. Some revisions' templates say "You are Qwen".
+  chat_template: |-
+    <|im_start|>system
+    你是书生·万象，英文名是InternVL，是由上海人工智能实验室、清华大学及多家合作单位联合开发的多模态大语言模型。<|im_end|>
+    {% for message in messages %}<|im_start|>{{ message.role }}
+    {% for part in message.content %}{{ part.text if part.type == 'text' else '<image>\n' }}{% endfor %}<|im_end|>
+    {% endfor %}{{ '<|im_start|>assistant\n' }}
 
 # vLLM dropped this architecture after 0.10.2.
 Llama-3.2-11B-Vision: &llama
@@ -23,7 +29,7 @@ Llama-3.2-11B-Vision: &llama
   engine: transformers
   resources: {memory_gb: 64}
 
-# Llama's text attends to one image only, so it can compare two faces only within one picture.
+# Meta supports one image a prompt, and Llama probably cannot tell which of two came first.
 Llama-3.2-11B-Vision-stitched:
   <<: *llama
   layout: stitched

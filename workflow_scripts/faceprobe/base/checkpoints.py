@@ -1,9 +1,10 @@
-"""Finding a checkpoint's files, and the fixed revision that they stand for."""
+"""Finding a checkpoint, and the fixed revision that it stands for."""
 
 import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from faceprobe.base.atomic import write_json
 from faceprobe.base.digests import digest, file_digest, stat_digest, visible_files
@@ -12,8 +13,7 @@ from faceprobe.base.models import Model
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
-# Copies of the weights in formats that no engine here loads.
-NOT_NEEDED = ["onnx/*", "original/*", "*.gguf", "*.h5", "*.msgpack", "*.onnx"]
+CONFIGS = ("config.json", "params.json")  # Some of Mistral's checkpoints have only the second.
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Checkpoint:
 
 def local_folder(source: str) -> Path | None:
     path = Path(source).expanduser()
-    if (path / "config.json").exists():
+    if any((path / name).exists() for name in CONFIGS):
         return path
     if path.is_dir():
         raise UserError(f"{path} has no config.json. Name the folder that `save_pretrained` wrote.")
@@ -44,7 +44,7 @@ def resolve(source: str, revision: str, work: Path) -> Checkpoint:
     if known := recorded(source, revision, work):
         return known
     folder = local_folder(source)
-    resolved = _fingerprint(folder) if folder else hub_commit(source, revision)
+    resolved = _fingerprint(folder) if folder else current_commit(source, revision)
     record = {"format": 1, "checkpoint": source, "revision": resolved}
     write_json(_record(source, revision, work), record)
     return Checkpoint(source, resolved, local=folder is not None)
@@ -81,32 +81,63 @@ def _fingerprint(folder: Path) -> str:
 
 def hub_commit(source: str, revision: str) -> str:
     """The commit that a revision names now, if this user may download it."""
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
 
+    for name in CONFIGS:
+        try:
+            url = hf_hub_url(source, name, revision=revision)
+            return str(get_hf_file_metadata(url, timeout=15).commit_hash)
+        except errors.EntryNotFoundError:
+            continue
+        except Exception as error:  # The Hub's client lets its HTTP library's own errors through.
+            raise explained(error, source, revision) from error
+    raise UserError(f"{source} has no config.json at {revision}, so no engine can load it.")
+
+
+def current_commit(source: str, revision: str) -> str:
+    """Or, where the Hub cannot be asked, the commit that was last downloaded under that name."""
     try:
-        url = hf_hub_url(source, "config.json", revision=revision)
-        return str(get_hf_file_metadata(url, timeout=15).commit_hash)
-    except Exception as error:  # The Hub's client lets its HTTP library's own errors through.
-        raise _explained(error, source, revision) from error
+        return hub_commit(source, revision)
+    except UserError:
+        if folder := cached_folder(Checkpoint(source, revision, local=False)):
+            return folder.name
+        raise
 
 
-def files(checkpoint: Checkpoint) -> Path:
-    """The folder to load from. What is missing is downloaded, unless the Hub is set offline."""
-    if checkpoint.local:
-        return Path(checkpoint.source).expanduser()
-    from huggingface_hub import snapshot_download
+def cached_folder(checkpoint: Checkpoint) -> Path | None:
+    """Its place in Hugging Face's cache, if at least its config is there. Nothing is downloaded."""
+    from huggingface_hub import try_to_load_from_cache
 
+    for name in CONFIGS:
+        found = try_to_load_from_cache(checkpoint.source, name, revision=checkpoint.revision)
+        if isinstance(found, str):
+            return Path(found).parent
+    return None
+
+
+def read_config(source: str, revision: str, work: Path) -> dict[str, Any]:
+    """Its config.json alone, which is empty for a checkpoint in Mistral's format only."""
+    from huggingface_hub import errors, hf_hub_download
+
+    if not (folder := local_folder(source)):
+        checkpoint = resolve(source, revision, work)
+        if not (folder := cached_folder(checkpoint)):
+            try:
+                path = hf_hub_download(source, CONFIGS[0], revision=checkpoint.revision)
+            except errors.EntryNotFoundError:
+                return {}
+            except Exception as error:
+                raise explained(error, source, revision) from error
+            folder = Path(path).parent
     try:
-        return Path(
-            snapshot_download(
-                checkpoint.source, revision=checkpoint.revision, ignore_patterns=NOT_NEEDED
-            )
-        )
-    except Exception as error:
-        raise _explained(error, checkpoint.source, checkpoint.revision) from error
+        return dict(json.loads((folder / CONFIGS[0]).read_bytes()))
+    except FileNotFoundError:
+        return {}
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{folder / CONFIGS[0]} is not a model's config: {error}") from error
 
 
-def _explained(error: Exception, source: str, revision: str) -> UserError:
+def explained(error: Exception, source: str, revision: str) -> UserError:
     from huggingface_hub import constants, errors, get_token
 
     log_in = "Log in with `hf auth login`, or set HF_TOKEN."

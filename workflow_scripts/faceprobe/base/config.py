@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, mo
 from faceprobe.base.errors import UserError
 from faceprobe.base.limits import within
 from faceprobe.base.models import Model, complete_entry
-from faceprobe.base.settings import Count, Name, Resources, Section
+from faceprobe.base.settings import Count, GpuType, Name, Resources, Section
 
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Proportion = Annotated[float, Field(ge=0, le=1)]
@@ -55,8 +55,8 @@ class Embedding(Section):
 
 
 class Pairs(Section):
-    strategy: Literal["extremes", "verified", "band"] = "extremes"
-    """See [Pairs](pairs.md)."""
+    strategy: Literal["auto", "published", "extremes", "verified", "band"] = "extremes"
+    """See [Pairs](pairs.md#strategies). `config.yaml` sets `auto`."""
     per_setup: Annotated[Count, Field(le=1_000_000)] = 50
     """Pairs in each setup."""
     match: list[str] = []
@@ -66,7 +66,7 @@ class Pairs(Section):
     bands: dict[SetupName, tuple[Cosine, Cosine]] = {}
     """For `band`: the lowest and highest cosine of each setup."""
     seed: Annotated[int, Field(strict=True, ge=0)] = 0
-    """Of the sample that `band` draws."""
+    """Of the sample that `published` and `band` draw."""
     max_per_identity: Count | None = None
     """The most pairs, over all setups, that may show one person."""
     exclude: UserPath | None = None
@@ -81,7 +81,7 @@ class Pairs(Section):
         for setup, (low, high) in self.bands.items():
             if low >= high:
                 raise ValueError(f"the band of {setup} must go from a lower cosine to a higher.")
-        chooses = self.strategy != "extremes" or self.balance or self.max_per_identity
+        chooses = self.strategy not in ("auto", "extremes") or self.balance or self.max_per_identity
         if self.ready_made and chooses:
             raise ValueError(
                 "`ready_made` pairs are taken as they are, so leave out `strategy`, `balance` "
@@ -167,8 +167,10 @@ class Cluster(Section):
     """SLURM's account."""
     partition: str | None = None
     """SLURM's partition."""
-    gpu_type: str | None = None
-    """SLURM's name for a kind of GPU."""
+    gpu_type: GpuType | None = None
+    """SLURM's name for a kind of GPU, such as `a100-80gb`."""
+    cuda: Literal[12, 13] = 13
+    """Which builds to install. 12 is for [drivers before 580](cluster.md#what-a-node-needs)."""
 
 
 class Study(Section):
@@ -201,6 +203,19 @@ class Study(Section):
             raise ValueError("`dataset.kind: pairs` needs their file in `pairs.ready_made`.")
         if self.dataset.kind != "manifest" and any(e.vectors for e in self.embeddings.values()):
             raise ValueError("`vectors` follow a manifest's rows, so set `dataset.kind: manifest`.")
+        return self
+
+    @model_validator(mode="after")
+    def _strategy_settled(self) -> Self:
+        """The paper's cosines mean nothing on another dataset, or by another embedder."""
+        if self.pairs.strategy == "auto":
+            papers = (
+                self.dataset.kind == Dataset().kind
+                and (self.embedding.model, self.embedding.pack) == ("arcface", Embedding().pack)
+                and not (self.embedding.fallback or self.pairs.ready_made)
+            )
+            strategy = "published" if papers else "extremes"
+            vars(self)["pairs"] = self.pairs.model_copy(update={"strategy": strategy})  # Is frozen.
         return self
 
     @property

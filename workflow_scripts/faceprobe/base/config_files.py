@@ -26,13 +26,14 @@ def base_configfile() -> Path:
     return local if local.exists() and IGNORE_LOCAL_CONFIG not in os.environ else WORKFLOW / local
 
 
-def load_study(overlays: Sequence[Path]) -> Study:
-    """The study that `snakemake --configfile OVERLAYS` would run."""
+def load_study(overlays: Sequence[Path], options: dict[str, Any] | None = None) -> Study:
+    """The study that `snakemake --configfile OVERLAYS` would run, with any options laid over it."""
     paths = [base_configfile(), *overlays]
     values: dict[str, Any] = {}
     for path in paths:
         values = merged(values, read_config(path))
-    return validate(values, " + ".join(map(str, paths)))
+    sources = [*map(str, paths), *(["the options"] if options else [])]
+    return validate(merged(values, options or {}), " + ".join(sources))
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -17,9 +17,14 @@ from faceprobe.base.settings import Count, Name, Resources, Section
 Layout = Literal["separate", "stitched"]
 
 DEFAULTS_BY_DEVICE = {
-    "cuda": {"engine": "vllm", "dtype": "bfloat16"},
+    "cuda": {"dtype": "bfloat16"},
     "cpu": {"engine": "transformers", "dtype": "float32"},
 }
+TRANSFORMERS_ON_A_GPU = "transformers-torchvision"  # The environment.
+HUB_PAGE = re.compile(r"^(?:https?://)?(?:huggingface\.co|hf\.co)/([^/]+/[^/]+)/?$")
+
+# The mappings that are passed on to a library. A key that is set to null in one is left out.
+ARGUMENTS = ("processor", "engine_args", "chat_template_kwargs")
 
 SERVER_DEFAULTS = {
     "engine": "openai",
@@ -93,8 +98,8 @@ class Model(Section):
     """A branch, tag or commit, resolved once. For a server, any text that names its weights."""
     device: Literal["cuda", "cpu"] = "cuda"
     """A model set to `cuda` never runs on a CPU."""
-    engine: Literal["vllm", "transformers", "openai"]
-    """Unless set: `openai` with a `server`, `transformers` on a CPU, and else `vllm`."""
+    engine: Literal["vllm", "transformers", "openai"] = "vllm"
+    """Unless set: `openai` with a `server`, and `transformers` on a CPU or where vLLM lacks it."""
     server: Server | None = None
     """Set it to [ask a server](models.md#servers-and-hosted-models)."""
     environment: str
@@ -105,6 +110,8 @@ class Model(Section):
     """Run the checkpoint's own Python code."""
     chat_template: str | None = None
     """The text of a Jinja template, in place of the checkpoint's."""
+    chat_template_kwargs: dict[str, JsonValue] = {}
+    """Variables for the chat template, such as `enable_thinking`."""
     layout: Layout = "separate"
     """Show a pair as two images, or as one."""
     max_tokens: Count = 64
@@ -117,6 +124,8 @@ class Model(Section):
     """For vLLM's `LLM`, transformers' `from_pretrained`, or the body of a server's requests."""
     stop_if_unreadable: bool = True
     """Stop when nearly all of the first answers are unreadable."""
+    rehearse: bool = True
+    """`false` skips [the rehearsal](checks.md#the-rehearsal), should it refuse a sound model."""
     shards: Count = 1
     """Jobs to split the pairs over."""
     resources: Resources = Resources()
@@ -134,6 +143,13 @@ class Model(Section):
                 "a server has its own `processor` and `chat_template`. Set them there."
             )
         return self
+
+    @field_validator("chat_template_kwargs")
+    @classmethod
+    def _only_variables(cls, variables: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if ours := variables.keys() & {"add_generation_prompt", "chat_template", "tokenize"}:
+            raise ValueError(f"faceprobe sets {min(ours)!r} itself. Leave it out.")
+        return variables
 
     @field_validator("engine_args")
     @classmethod
@@ -160,22 +176,40 @@ def merged(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
+def without_nulls(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def known_entry(name: str, checkpoint: str, engine: object) -> dict[str, Any] | None:
+    """The catalogue's entry by its name or, if it is for this engine, by its Hugging Face id."""
+    if name in catalogue():
+        return catalogue()[name]
+    for entry in catalogue().values():
+        if entry["checkpoint"].lower() == checkpoint.lower():
+            its_engine = (DEFAULTS_BY_DEVICE[entry.get("device", "cuda")] | entry).get("engine")
+            return entry if engine in (None, its_engine or "vllm") else None
+    return None
+
+
 def complete_entry(entry: Any) -> Any:
-    """Expand a known name, a checkpoint or a partial mapping to all that a Model needs."""
+    """Expand a known name, a checkpoint or a partial mapping to all that a Model needs.
+
+    `engine` stays unset where nothing speaks for one, to be chosen by the checkpoint's config.
+    """
     if isinstance(entry, str):
         entry = {"checkpoint" if "/" in entry else "name": entry}
     if not isinstance(entry, dict):
         return entry
-    name = str(entry.get("name") or Path(str(entry.get("checkpoint", ""))).name)
+    checkpoint = HUB_PAGE.sub(r"\1", str(entry.get("checkpoint", "")))
+    name = str(entry.get("name") or Path(checkpoint).name)
     if entry.get("server") is not None:  # Its name is the server's to know, not the catalogue's.
         return SERVER_DEFAULTS | {"name": name} | entry
-    if name in catalogue():
-        if catalogue()[name].get("trust_remote_code") and "trust_remote_code" not in entry:
-            raise ValueError(
-                f"{name} runs Python code from its checkpoint. In its entry in the config, "
-                "allow that with `trust_remote_code: true`."
-            )
-        entry = merged(catalogue()[name], entry)
+    if isinstance(entry.get("checkpoint"), str):
+        entry = entry | {"checkpoint": checkpoint}
+    if known := known_entry(name, checkpoint, entry.get("engine")):
+        if known.get("trust_remote_code") and "trust_remote_code" not in entry:
+            raise ValueError(needs_remote_code(name))
+        entry = _laid_over(known, entry)
     elif entry.keys() <= Model.model_fields.keys() - {"checkpoint"}:
         raise ValueError(
             f"{name!r} is not a known model. {suggestion(name, catalogue())} "
@@ -183,6 +217,28 @@ def complete_entry(entry: Any) -> Any:
         )
     device = "cpu" if entry.get("device") == "cpu" else "cuda"
     entry = DEFAULTS_BY_DEVICE[device] | entry
-    large = (device, entry["engine"]) == ("cuda", "transformers")
-    environment = "transformers-torchvision" if large else entry["engine"]
+    if known or entry.keys() & {"environment", "engine_args"}:
+        entry = {"engine": "vllm"} | entry
+    engine = entry.get("engine", "vllm")
+    environment = TRANSFORMERS_ON_A_GPU if (device, engine) == ("cuda", "transformers") else engine
     return {"name": name, "environment": environment} | entry
+
+
+def needs_remote_code(name: str) -> str:
+    return (
+        f"{name} runs Python code from its checkpoint. In its entry in the config, "
+        "allow that with `trust_remote_code: true`."
+    )
+
+
+def _laid_over(known: dict[str, Any], entry: dict[str, Any]) -> dict[str, Any]:
+    """Null removes what the catalogue sets. The result, laid over it again, gives itself."""
+    result = merged(known, entry)
+    for key in known.keys() & entry.keys() - {"chat_template"}:
+        if entry[key] is None and key in ARGUMENTS:
+            result[key] = dict.fromkeys(known[key])
+        elif entry[key] is None:
+            del result[key]
+        elif key == "resources" and isinstance(entry[key], dict):
+            result[key] = without_nulls(result[key])
+    return result

@@ -14,13 +14,14 @@ from faceprobe.base.errors import UserError
 FROM_PIP = {"UV_DEFAULT_INDEX": "PIP_INDEX_URL", "UV_FIND_LINKS": "PIP_FIND_LINKS"}
 
 
-def run_uv(*arguments: str | Path, purpose: str) -> None:
+def run_uv(*arguments: str | Path, purpose: str, stdin: str = "") -> None:
     from uv import find_uv_bin  # Only the launcher has it.
 
     mirrors = {uv: ",".join(os.environ.get(pip, "").split()) for uv, pip in FROM_PIP.items()}
     result = subprocess.run(
         [find_uv_bin(), "--quiet", *arguments],
         env={name: value for name, value in mirrors.items() if value} | dict(os.environ),
+        input=stdin,
         stderr=subprocess.PIPE,
         text=True,
     )

@@ -23,6 +23,7 @@ def _safe_name(value: object) -> str:
 
 Name = Annotated[str, BeforeValidator(_safe_name)]
 Count = Annotated[int, Field(strict=True, ge=1)]
+GpuType = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.+-]*$", coerce_numbers_to_str=True)]
 
 
 class Section(BaseModel):
@@ -52,7 +53,7 @@ class Resources(Section):
     """Time a job."""
     partition: str | None = None
     """In place of the cluster's."""
-    gpu_type: str | None = None
+    gpu_type: GpuType | None = None
     """In place of the cluster's."""
 
     def gpus_on(self, device: str) -> int:

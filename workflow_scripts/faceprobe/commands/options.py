@@ -7,7 +7,7 @@ from typer import Option
 
 from faceprobe.base.config import Study, validate
 from faceprobe.base.config_files import load_study
-from faceprobe.base.models import merged
+from faceprobe.base.models import without_nulls
 
 Configfiles = Annotated[
     list[Path] | None,
@@ -28,7 +28,6 @@ def columns_of(names: str | None) -> list[str] | None:
 
 def study_from(configfiles: list[Path] | None, section: str = "", **flags: Any) -> Study:
     """The given study, or else the defaults, with the flags that were set laid over one section."""
-    study = load_study(configfiles) if configfiles else Study()
-    if given := {name: value for name, value in flags.items() if value is not None}:
-        return validate(merged(study.model_dump(), {section: given}), "the options")
-    return study
+    given = without_nulls(flags)
+    options = {section: given} if given else {}
+    return load_study(configfiles, options) if configfiles else validate(options, "the options")

@@ -35,12 +35,12 @@ def pairs(
         str | None, Option(metavar="COL,COL", help="Columns on which a pair's images must agree.")
     ] = None,
     strategy: Annotated[
-        str | None, Option(help="extremes, verified or band. [default: extremes]")
+        str | None, Option(help="published, extremes, verified or band. [default: extremes]")
     ] = None,
     balance: Annotated[
         str | None, Option(metavar="COL,COL", help="Columns whose mix every setup must share.")
     ] = None,
-    seed: Annotated[int | None, Option(help="Of the sample that band draws. [default: 0]")] = None,
+    seed: Annotated[int | None, Option(help="Of a drawn sample. [default: 0]")] = None,
     max_per_identity: Annotated[int | None, Option(help="The most pairs to show a person.")] = None,
     exclude: Annotated[File, Option(help="A table of images or pairs to leave out.")] = None,
     ready_made: Annotated[

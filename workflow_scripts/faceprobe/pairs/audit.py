@@ -37,18 +37,18 @@ class Auditor:
         self.identities = IdentityChecks(Pool.of(manifest, vectors), embedder, settings)
         self.suspect_images = np.zeros(len(known), dtype=bool)  # Every pair of these is flagged.
         self.suspect_images[known.to_numpy()] = self.identities.few_images | self.identities.misfits
-        self._copy = cache(self._compare_pixels)
+        self.copy = cache(self._compare_pixels)
         self._thumbnail = lru_cache(maxsize=4096)(self._load_thumbnail)
 
     def flags_any(self, a: str, b: str) -> bool:
-        return any(self._labels(a, b).values()) or bool(self._copy(a, b))
+        return any(self._labels(a, b).values()) or bool(self.copy(a, b))
 
     def audited(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """With `checks` and `flags` filled in."""
         checks, flags = [], []
         progress = Progress("Auditing pairs", pairs.height)
         with ThreadPoolExecutor(THREADS) as threads:
-            copies = threads.map(self._copy, pairs["image_a"], pairs["image_b"])
+            copies = threads.map(self.copy, pairs["image_a"], pairs["image_b"])
             for a, b, copy in zip(pairs["image_a"], pairs["image_b"], copies, strict=True):
                 found = {"copy": copy} | self._labels(a, b)
                 checks.append(";".join(c for c in CHECKS if found.get(c) is not None) or None)

@@ -31,7 +31,11 @@ def select_pairs(
 
     def allowed(first: int, second: int) -> bool:
         pair = images[first], images[second]
-        return pair_id(*pair) not in excluded_ids and not (verified and auditor.flags_any(*pair))
+        if pair_id(*pair) in excluded_ids:
+            return False
+        if settings.strategy == "published":
+            return bool(pool.identity[first] == pool.identity[second]) or not auditor.copy(*pair)
+        return not (verified and auditor.flags_any(*pair))
 
     rows = np.flatnonzero(~auditor.suspect_images) if verified else np.arange(manifest.height)
     cell = codes(manifest, matched_columns(manifest, settings.balance))[rows]

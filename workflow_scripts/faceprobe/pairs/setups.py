@@ -17,6 +17,11 @@ from faceprobe.pairs.pool import Indices, Mask
 # What comes within this margin of a cut is judged again in float64.
 SCREEN_MARGIN = 1e-4
 
+# The paper's mean cosines, which the strategy `published` aims at.
+PUBLISHED = {"SameDiff": -0.10, "SameSim": 0.93, "DiffSim": 0.75, "DiffDiff": -0.30}
+SHUFFLED_WITHIN = 0.03
+LIKELY_COPY = 0.9  # "Two people" above this are not taken, also where pixels cannot be compared.
+
 
 @dataclass(frozen=True)
 class Extreme:
@@ -38,11 +43,7 @@ class Extreme:
 
 @dataclass(frozen=True)
 class Band:
-    """The pairs in a range of cosines, shuffled.
-
-    A pair's place is a hash of the seed and its images' names. So the sample is uniform without a
-    list of all pairs, and does not depend on the order of the manifest.
-    """
+    """The pairs in a range of cosines, shuffled."""
 
     name: str
     same_identity: bool
@@ -51,11 +52,7 @@ class Band:
     hashes: NDArray[np.uint64]
 
     def scores(self, cosines: Floats, first: Indices, second: Indices) -> Floats:
-        mixed = self.hashes[first] + self.hashes[second]
-        for shift, odd in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):  # SplitMix64's
-            mixed ^= mixed >> np.uint64(shift)
-            mixed *= np.uint64(odd)
-        return mixed / 2.0**64
+        return _lot(self.hashes, first, second)
 
     def screen(self, tile: Floats, rows: Indices, columns: Indices, cut: float) -> Mask:
         inside = (tile >= self.low - SCREEN_MARGIN) & (tile <= self.high + SCREEN_MARGIN)
@@ -65,7 +62,38 @@ class Band:
         return self.low <= cosine <= self.high
 
 
-Setup = Extreme | Band
+@dataclass(frozen=True)
+class Around:
+    """From the pairs nearest to a cosine outward, shuffled among those that are about as near."""
+
+    name: str
+    same_identity: bool
+    mean: float
+    hashes: NDArray[np.uint64]
+
+    def scores(self, cosines: Floats, first: Indices, second: Indices) -> Floats:
+        return -np.abs(cosines - self.mean) - SHUFFLED_WITHIN * _lot(self.hashes, first, second)
+
+    def screen(self, tile: Floats, rows: Indices, columns: Indices, cut: float) -> Mask:
+        return np.abs(tile - self.mean) <= -cut
+
+    def admits(self, cosine: float) -> bool:
+        return self.same_identity or cosine <= LIKELY_COPY
+
+
+def _lot(hashes: NDArray[np.uint64], first: Indices, second: Indices) -> Floats:
+    """A pair's random number from 0 to 1, which is a hash of the seed and its images' names.
+
+    So a sample is uniform without a list of all pairs, and does not depend on the manifest's order.
+    """
+    mixed = hashes[first] + hashes[second]
+    for shift, odd in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):  # SplitMix64's
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(odd)
+    return mixed / 2.0**64
+
+
+Setup = Extreme | Band | Around
 
 # The paper's section 2.2, in the order in which they are filled.
 EXTREMES = [
@@ -77,12 +105,14 @@ EXTREMES = [
 
 
 def setups_of(settings: Pairs, images: Sequence[str]) -> Sequence[Setup]:
-    if settings.strategy != "band":
+    if settings.strategy not in ("band", "published"):
         return EXTREMES
-    everything = dict.fromkeys(SETUP_BY_TRUTH.values(), (-1.0, 1.0))
-    bands = {str(name): band for name, band in settings.bands.items()} or everything
     names = (f"{settings.seed} {image}".encode() for image in images)
     hashes = np.frombuffer(b"".join(blake2b(name, digest_size=8).digest() for name in names), "<u8")
+    if settings.strategy == "published":
+        return [Around(e.name, e.same_identity, PUBLISHED[e.name], hashes) for e in EXTREMES]
+    everything = dict.fromkeys(SETUP_BY_TRUTH.values(), (-1.0, 1.0))
+    bands = {str(name): band for name, band in settings.bands.items()} or everything
     setups = [
         Band(name, name.startswith("Same"), *bands[name], hashes)
         for name in get_args(SetupName)

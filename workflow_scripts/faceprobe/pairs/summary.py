@@ -4,6 +4,9 @@ import polars as pl
 
 from faceprobe.base.pair_lists import images_of
 from faceprobe.base.schemas import ALL, CHECKS, MATCHED, UNFLAGGED
+from faceprobe.pairs.setups import PUBLISHED
+
+NEAR_ENOUGH = 0.02
 
 
 def _holds(column: str, check: str) -> pl.Expr:
@@ -41,11 +44,11 @@ def _describe(part: pl.DataFrame, pairs: pl.DataFrame) -> dict[str, str]:
 
 
 def warnings(pairs: pl.DataFrame) -> list[str]:
-    """A sentence on the flagged pairs, and one on the checks that were not made."""
-    notes = []
+    """A sentence each on cosines out of reach, flagged pairs, and checks that were not made."""
+    notes = _off_the_papers_cosines(pairs)
     if flagged := pairs["flags"].is_not_null().sum():
         few = pairs.filter(flags="few_images").height
-        extreme = flagged > few and "extremes" in pairs["strategy"]
+        extreme = flagged > few and {"extremes", "published"} & set(pairs["strategy"])
         kinds = {
             "as a likely label error or copy": flagged - few,
             "for having too few images to tell": few,
@@ -61,3 +64,15 @@ def warnings(pairs: pl.DataFrame) -> list[str]:
         if "verified" in pairs["strategy"] and (unmade["copy"] or unmade["split_identity"]):
             notes.append("Warning: verified cannot avoid what was not checked for.")
     return notes
+
+
+def _off_the_papers_cosines(pairs: pl.DataFrame) -> list[str]:
+    drawn = pairs.filter(strategy="published").group_by("setup", maintain_order=True)
+    missed = [
+        f"{setup} has {mean:.2f} for the paper's {PUBLISHED[setup]:.2f}"
+        for setup, mean in drawn.agg(pl.col("cosine").mean()).drop_nulls().rows()
+        if setup in PUBLISHED and abs(mean - PUBLISHED[setup]) > NEAR_ENOUGH
+    ]
+    if not missed:
+        return []
+    return [f"Warning: these images cannot reach the paper's mean cosines: {'; '.join(missed)}."]

@@ -1,6 +1,6 @@
 """Filling the setups: each walks its pairs in order, and takes those whose images are free."""
 
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from faceprobe.pairs.pool import Indices, Pool
 from faceprobe.pairs.scan import Shortlist, scan
-from faceprobe.pairs.setups import Setup
+from faceprobe.pairs.setups import Around, Setup
 
 # A shortlist that runs out costs another pass, and never changes the result.
 SHORTLIST_PER_PAIR = 40
@@ -19,6 +19,12 @@ class Pick(NamedTuple):
     setup: str
     first: int
     second: int
+
+
+class Candidate(NamedTuple):
+    first: int
+    second: int
+    cosine: float
 
 
 class Quota(NamedTuple):
@@ -40,6 +46,7 @@ class Walk:
         self.pool, self.allowed, self.max_per_identity = pool, allowed, max_per_identity
         self.free = np.ones(len(pool.vectors), dtype=bool)
         self.pairs_of_identity: Counter[int] = Counter()
+        self.surplus: dict[str, float] = defaultdict(float)  # Of a setup's cosines over its mean.
 
     def fill(self, setups: Sequence[Setup], quotas: Sequence[Quota]) -> list[Pick]:
         """Raises Shortfall, with the index of the quota, where a setup runs out of pairs."""
@@ -62,22 +69,50 @@ class Walk:
 
     def _taking(self, shortlist: Shortlist, rows: Indices) -> Iterator[Pick]:
         setup, size = shortlist.setup, shortlist.size
+        refused = 0
+
+        def usable(pair: Candidate) -> bool:
+            nonlocal refused
+            if not (self.free[pair.first] and self.free[pair.second]):
+                return False
+            allowed = setup.admits(pair.cosine) and self.allowed(pair.first, pair.second)
+            refused += not allowed
+            return allowed
+
         while True:
-            ranked = shortlist.ranked()
-            refused = 0
-            for first, second, cosine in zip(*(part.tolist() for part in ranked), strict=True):
-                if not (self.free[first] and self.free[second]):
-                    continue
-                if setup.admits(cosine) and self.allowed(first, second):
-                    self._use(first, second)
-                    yield Pick(setup.name, first, second)
-                else:
-                    refused += 1
-            if len(ranked[0]) < size:
+            ranked = list(map(Candidate, *(part.tolist() for part in shortlist.ranked())))
+            if isinstance(setup, Around):
+                in_turn = self._steered(setup, ranked, usable)
+            else:
+                in_turn = filter(usable, ranked)
+            for first, second, _ in in_turn:
+                self._use(first, second)
+                yield Pick(setup.name, first, second)
+            if len(ranked) < size:
                 return
             # Of the pairs walked so far only the refused come up again. The rest follow in order.
-            size += 3 * refused
+            size, refused = size + 3 * refused, 0
             [shortlist] = scan(self.pool, rows[self.free[rows]], [setup], size)
+
+    def _steered(
+        self, setup: Around, ranked: list[Candidate], usable: Callable[[Candidate], bool]
+    ) -> Iterator[Candidate]:
+        """The next pair above the setup's mean or the next below, whichever keeps it nearer."""
+        above = deque(pair for pair in ranked if pair.cosine >= setup.mean)
+        below = deque(pair for pair in ranked if pair.cosine < setup.mean)
+
+        def surplus_with(side: deque[Candidate]) -> float:
+            return self.surplus[setup.name] + side[0].cosine - setup.mean
+
+        while True:
+            for side in above, below:
+                while side and not usable(side[0]):
+                    side.popleft()
+            if not (above or below):
+                return
+            side = min(filter(None, [above, below]), key=lambda each: abs(surplus_with(each)))
+            self.surplus[setup.name] = surplus_with(side)
+            yield side.popleft()
 
     def _use(self, first: int, second: int) -> None:
         self.free[[first, second]] = False

@@ -9,6 +9,7 @@ from faceprobe.base.schemas import MATCHED, PAPERS_PROBES
 
 DATASETS = {"celebamask-hq": "CelebAMask-HQ", "orl": "the ORL Database of Faces"}
 STRATEGIES = {
+    "published": "at random around the paper's mean cosine similarity for each setup",
     "extremes": "at the extremes of cosine similarity",
     "verified": "at the extremes of cosine similarity among those that passed an audit",
     "band": "at random from a range of cosine similarity for each setup",

@@ -1,8 +1,9 @@
 """Pinned Python environments, built by uv in the work folder, that run this same code.
 
-An environment NAME is up to three files. NAME.in lists what it needs, NAME.txt pins every version,
-and NAME.overrides drops unwanted dependencies. The pins act as constraints, so that a CPU build of
-torch does not drag in the CUDA libraries that are pinned for the usual build.
+An environment NAME is up to four files. NAME.in lists what it needs, NAME.txt pins every version,
+NAME.overrides drops unwanted dependencies, and NAME.cuda12 has the pins that differ for CUDA 12.
+The pins act as constraints, so that a CPU build of torch does not drag in the CUDA libraries that
+are pinned for the usual build.
 """
 
 import os
@@ -13,22 +14,24 @@ from pathlib import Path
 from filelock import FileLock
 
 from faceprobe.base.atomic import write_bytes
-from faceprobe.base.config import Embedding
+from faceprobe.base.config import Embedding, Study
 from faceprobe.base.digests import digest
 from faceprobe.base.errors import UserError, suggestion
 from faceprobe.base.locations import PACKAGE, WORKFLOW
+from faceprobe.base.models import Model
 from faceprobe.base.packages import run_uv
 from faceprobe.base.progress import say
 
-UV_OPTIONS = {".in": "--requirements", ".txt": "--constraints", ".overrides": "--overrides"}
+PINNED_NAME = re.compile(r"^[\w.-]+", re.M)
 
 
 class Environment:
-    def __init__(self, name: str, work: Path) -> None:
+    def __init__(self, name: str, work: Path, cuda: int = 13) -> None:
         """`name` is one of envs/, or the path of such files without their extension."""
         self.name = name
         stem = Path(name).expanduser() if "/" in name else WORKFLOW / "envs" / name
-        files = {suffix: Path(f"{stem}{suffix}") for suffix in UV_OPTIONS}
+        suffixes = ".in", ".txt", ".overrides", f".cuda{cuda}"
+        files = {suffix: Path(f"{stem}{suffix}") for suffix in suffixes}
         self.files = {suffix: path for suffix, path in files.items() if path.exists()}
         if not self.files.keys() >= {".in", ".txt"}:
             known = sorted(path.stem for path in (WORKFLOW / "envs").glob("*.txt"))
@@ -41,7 +44,27 @@ class Environment:
         self.ready = self.folder / "ready"
 
     def pins(self) -> dict[str, str]:
+        """The releases, which are the same for either CUDA."""
         return dict(re.findall(r"^([\w.-]+)==([^\s;]+)", self.files[".txt"].read_text(), re.M))
+
+    def constraints(self) -> str:
+        usual = self.files[".txt"].read_text()
+        if ".cuda12" not in self.files:
+            return usual
+        others = self.files[".cuda12"].read_text()
+        replaced = tuple(f"{name}==" for name in PINNED_NAME.findall(others))
+        kept = [line for line in usual.splitlines() if not line.startswith(replaced)]
+        return "\n".join([*kept, others])
+
+    def uv_options(self) -> list[str]:
+        """uv cuts some paths at spaces, so the files go by name alone, and the pins by stdin."""
+        options = [f"--directory={self.files['.in'].parent}", "--constraints=-"]
+        if ".overrides" in self.files:
+            options.append(f"--overrides={self.files['.overrides'].name}")
+        if ".cuda12" in self.files:
+            builds = re.findall(r"^torch==.*\+(cu\d+)", self.files[".cuda12"].read_text(), re.M)
+            options += [f"--torch-backend={build}" for build in builds]
+        return options
 
     def build(self) -> None:
         if self.ready.exists():
@@ -54,12 +77,11 @@ class Environment:
             purpose = f"install the environment {self.name}"
             python = os.path.realpath(sys.executable)
             run_uv("venv", "--allow-existing", "--python", python, self.folder, purpose=purpose)
-            # uv cuts the value of --constraints at spaces, so the files go by name alone.
-            options = [f"{UV_OPTIONS[suffix]}={path.name}" for suffix, path in self.files.items()]
             run_uv(
                 *("pip", "install", "--compile-bytecode", f"--python={self.folder.resolve()}"),
-                *options,
-                f"--directory={self.files['.in'].parent}",
+                f"--requirements={self.files['.in'].name}",
+                *self.uv_options(),
+                stdin=self.constraints(),
                 purpose=purpose,
             )
             write_bytes(self.ready, b"")
@@ -88,7 +110,11 @@ class Environment:
         }
 
 
-def embedding_environment(settings: Embedding, embedder: str, work: Path) -> Environment:
-    if embedder == "dinov2":
-        return Environment("transformers", work)
-    return Environment("faces-cpu" if settings.device == "cpu" else "faces", work)
+def model_environment(model: Model, study: Study) -> Environment:
+    return Environment(model.environment, study.work, study.cluster.cuda)
+
+
+def embedding_environment(settings: Embedding, embedder: str, study: Study) -> Environment:
+    arcface = "faces-cpu" if settings.device == "cpu" else "faces"
+    name = "transformers" if embedder == "dinov2" else arcface
+    return Environment(name, study.work, study.cluster.cuda)
