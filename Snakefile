@@ -7,7 +7,7 @@ from snakemake.exceptions import WorkflowError
 from faceprobe.base.config import validate
 from faceprobe.base.config_files import base_configfile, read_config
 from faceprobe.base.errors import UserError
-from faceprobe.wiring.job_command import quote_python
+from faceprobe.wiring.job_command import allow_any_gpu_type, quote_python
 from faceprobe.wiring.plan import Plan
 
 
@@ -29,6 +29,7 @@ plan = or_stop(lambda: Plan(validate(config, "the config")))
 FACEPROBE, CONFIGFILE = plan.faceprobe, plan.configfile
 OFFLINE = "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1"
 quote_python()
+allow_any_gpu_type()
 
 
 wildcard_constraints:
@@ -45,6 +46,7 @@ include: "rules/datasets.smk"
 include: "rules/embedding.smk"
 include: "rules/pairs.smk"
 include: "rules/inference.smk"
+include: "rules/trial.smk"
 include: "rules/analysis.smk"
 include: "rules/report.smk"
 

@@ -11,7 +11,7 @@ from benchmarks import qwen
 from benchmarks.timing import timed
 from faceprobe.base.config import validate
 from faceprobe.inference.engine import Picture, Scene
-from faceprobe.inference.vllm_engine import VllmEngine
+from faceprobe.inference.vllm_engine.engine import VllmEngine
 
 SPECIAL = ["<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"]
 # The template ends with the instruction, so the prompts are the bare questions.

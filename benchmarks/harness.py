@@ -8,7 +8,7 @@ import polars as pl
 
 from benchmarks.running import LMMS_EVAL, run
 from benchmarks.study import asked, loaded, requests_of
-from faceprobe.base import checkpoints
+from faceprobe.base import downloads
 
 # Tiles an image: the pairs that faceprobe answers, and lmms-eval's questions and batch sizes.
 SETTINGS = {1: (10, 16, [1, 4, 16]), 17: (1, 2, [1, 2])}
@@ -21,7 +21,7 @@ def compare(scratch: Path, tiles: int) -> None:
     ours, answers = asked(asker, requests)
     prompts = requests.hstack(answers.select("text")).select("images", "request", "text")
     job = {
-        "checkpoint": str(checkpoints.files(asker.checkpoint)),
+        "checkpoint": str(downloads.files(asker.checkpoint)),
         "split": tiles > 1,
         "max_tokens": asker.model.max_tokens,
         "batches": batches,

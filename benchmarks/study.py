@@ -7,19 +7,20 @@ import polars as pl
 
 from benchmarks.running import WORK
 from benchmarks.timing import timed
-from faceprobe.base import checkpoints
+from faceprobe.base import checkpoints, downloads
 from faceprobe.base.config import Controls, Probes, validate
 from faceprobe.inference.asking import Asker
+from faceprobe.inference.loading import load_engine
 from faceprobe.probes.requests import first_round
 from faceprobe.probes.wording import Wording
 
 
 def loaded(scratch: Path, **settings: Any) -> Asker:
-    """SmolVLM-256M, loaded, with an empty store."""
+    """SmolVLM-256M, loaded without the self-test, with an empty store."""
     [model] = validate({"models": [{"name": "smolvlm-256m"} | settings]}, "").models
     checkpoint = checkpoints.resolve(model.checkpoint, model.revision, WORK)
     asker = Asker(model, checkpoint, {}, scratch / "store", scratch)
-    _ = asker.engine
+    asker.engine = load_engine(model, downloads.files(checkpoint, model.engine))
     return asker
 
 

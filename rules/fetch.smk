@@ -37,7 +37,26 @@ rule fetch_embedder:
         " 2>&1 | tee {log:q}"
 
 
+# It needs the checkpoint's small files alone. A later rehearsal does not make the weights stale.
+rule rehearse:
+    input:
+        environment=lambda wildcards: ancient(plan.model_environments[wildcards.model].ready),
+        downloads=ancient(plan.downloads),
+    output:
+        touch(plan.scratch / "rehearsed/{model}"),
+    log:
+        plan.rehearsal_log("{model}"),
+    retries: 0
+    localrule: True
+    params:
+        digest=lambda wildcards: plan.rehearsal_digests[wildcards.model],
+    shell:
+        "{FACEPROBE} rehearse --model {wildcards.model} {CONFIGFILE} 2>&1 | tee {log:q}"
+
+
 rule fetch_model:
+    input:
+        ancient(rules.rehearse.output[0]),
     output:
         plan.scratch / "checkpoints/{model}.json",
     log:

@@ -1,10 +1,13 @@
 import re
 
+SERVED = "|".join(re.escape(model.name) for model in plan.study.models if model.server) or "/"
+
 
 rule ask:
     input:
         pairs=rules.pairs.output.table,
         checkpoint=rules.fetch_model.output[0],
+        rehearsed=ancient(rules.rehearse.output[0]),
         environment=lambda wildcards: ancient(plan.model_environments[wildcards.model].ready),
         downloads=ancient(plan.downloads),
     output:
@@ -26,7 +29,7 @@ rule ask:
 # A server is asked from where Snakemake runs, since compute nodes may have no network.
 use rule ask as ask_server with:
     wildcard_constraints:
-        model="|".join(re.escape(m.name) for m in plan.study.models if m.server) or "/",
+        model=SERVED,
     localrule: True
     threads: 1
 

@@ -3,9 +3,8 @@
 import sys
 
 import pytest
-from huggingface_hub import snapshot_download
 
-from faceprobe.base.checkpoints import NOT_NEEDED
+from faceprobe.base import checkpoints, downloads
 from faceprobe.commands.cli import main
 from faceprobe.datasets.orl import fetch_orl
 from faceprobe.wiring.environments import Environment
@@ -33,7 +32,7 @@ def pack(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def smolvlm():
-    return snapshot_download(SMOLVLM, ignore_patterns=NOT_NEEDED)
+    return str(downloads.files(checkpoints.resolve(SMOLVLM, "main", CACHE)))
 
 
 @pytest.fixture

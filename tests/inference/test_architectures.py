@@ -2,14 +2,11 @@
 
 import json
 import re
-import sys
 from functools import cache
 
 import pytest
 
-from faceprobe.base.packages import run_uv
 from faceprobe.inference.transformers_engine.shared_prefix import ARCHITECTURES
-from faceprobe.wiring.environments import Environment
 from support.environments import run_in
 from support.study import REPOSITORY
 
@@ -52,29 +49,17 @@ def test_the_engine_equals_plain_generation(compared, environment, architecture)
     assert (result["obstacle"] is None) == (result["engine"][1]["cached_tokens"] > 0) == shares
 
 
-@pytest.fixture(scope="module")
-def torchvision(tmp_path_factory):
-    """Qwen's processor needs only its Python. Its operators do not load beside a CPU torch."""
-    folder = tmp_path_factory.mktemp("torchvision")
-    wanted = f"torchvision=={Environment('vllm', folder).pins()['torchvision']}"
-    options = "--no-deps", f"--python={sys.executable}", f"--target={folder}"
-    run_uv("pip", "install", *options, wanted, purpose="install torchvision")
-    (registrations := folder / "torchvision" / "_meta_registrations.py").unlink()  # It is a link.
-    registrations.touch()
-    return folder
-
-
 @pytest.mark.vllm
-def test_vllm_equals_plain_generation_on_qwens_architecture(torchvision, tmp_path, orl):
-    run_in(VLLM_CPU, "-m", "support.tiny_models", tmp_path, orl, "vllm", packages=[torchvision])
+def test_vllm_equals_plain_generation_on_qwens_architecture(tmp_path, orl):
+    run_in(VLLM_CPU, "-m", "support.tiny_models", tmp_path, orl, "vllm")
     result = json.loads((tmp_path / "answers.json").read_text())["vllm"]
     assert_equals_plain_generation(result)
     assert "left the question out of the prompt" in result["misread"]
 
 
 @pytest.mark.envs
-def test_the_gpu_benchmark_times_vllm_at_a_tiny_size(torchvision):
-    output = run_in(VLLM_CPU, "-m", "benchmarks.gpu", packages=[torchvision])
+def test_the_gpu_benchmark_times_vllm_at_a_tiny_size():
+    output = run_in(VLLM_CPU, "-m", "benchmarks.gpu")
     assert re.search(r"The vLLM engine, scaled likewise: \d+ s", output)
 
 

@@ -26,7 +26,7 @@ SchedulerParameters=batch_sched_delay=0
 MailProg=/bin/true
 MinJobAge=3600
 GresTypes=gpu
-NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=20000 Gres=gpu:dummy:2
+NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=20000 Gres=gpu:dummy-80gb:2
 PartitionName=usual Nodes=ALL Default=YES
 PartitionName=gpus Nodes=ALL
 """
@@ -70,7 +70,7 @@ def running_cluster(folder):
     (folder / "slurm.conf").write_text(
         CONFIG.format(host=socket.gethostname().partition(".")[0], folder=folder)
     )
-    (folder / "gres.conf").write_text(f"Name=gpu Type=dummy File={folder}/gpu[0-1]\n")
+    (folder / "gres.conf").write_text(f"Name=gpu Type=dummy-80gb File={folder}/gpu[0-1]\n")
     for gpu in "gpu0", "gpu1":
         subprocess.run(["mknod", folder / gpu, "c", "1", "3"], check=True)
     (folder / "key").write_bytes(os.urandom(128))

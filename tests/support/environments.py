@@ -17,10 +17,10 @@ VLLM_ON_THE_CPU = {
 VLLM_LIMITS = {"enforce_eager": True, "max_model_len": 1024, "block_size": 32}
 
 
-def run_in(name, *arguments, packages=()):
+def run_in(name, *arguments):
     environment = Environment(name, CACHE)
     environment.build()
-    folders = REPOSITORY, REPOSITORY / "workflow_scripts", REPOSITORY / "tests", *packages
+    folders = REPOSITORY, REPOSITORY / "workflow_scripts", REPOSITORY / "tests"
     path = os.pathsep.join(map(str, folders))
     result = subprocess.run(
         [environment.folder / "bin" / "python", *arguments],

@@ -15,11 +15,10 @@ import tokenizers
 import torch
 import transformers as hf
 
-from faceprobe.base.checkpoints import Checkpoint
 from faceprobe.base.config import validate
 from faceprobe.base.errors import UserError
-from faceprobe.inference.asking import load_engine
 from faceprobe.inference.engine import Picture, Scene
+from faceprobe.inference.loading import load_engine
 from faceprobe.inference.pictures import Pictures
 from support.environments import VLLM_LIMITS
 from support.plain import plain_answer
@@ -175,7 +174,7 @@ def as_remote_code(folder):
 def misread(engine, scene):
     """vLLM gives this template a string, whose every letter it then takes for an image."""
     template = "{% for part in messages[0].content %}{{ part.text or '<image>' }}{% endfor %}"
-    engine.model = engine.model.model_copy(update={"chat_template": template})
+    engine.chats.options["chat_template"] = template
     try:
         return engine.answer([scene])[0].text
     except UserError as error:
@@ -206,7 +205,7 @@ def compare(architecture, folder, faces):
     [settings] = validate({"models": [entry]}, "").models
     a, b = faces
     scenes = [Scene([a], QUESTIONS), Scene([b], QUESTIONS), Scene([a, b], [SAME])]
-    engine = load_engine(settings, Checkpoint(str(folder), "tiny", local=True))
+    engine = load_engine(settings, folder)
     return {
         "obstacle": getattr(engine, "obstacle", None),
         "engine": [asdict(answer) for answer in engine.answer(scenes)],

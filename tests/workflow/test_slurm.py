@@ -19,7 +19,7 @@ ONE_GPU = {"gpus": 1, "cpus": 1}
 def cluster(tmp_path_factory, study, request):
     if getattr(request, "param", None) == "init":
         study.as_laid_out_by_init()
-    study.config["cluster"] = {"partition": "gpus", "gpu_type": "dummy"}
+    study.config["cluster"] = {"partition": "gpus", "gpu_type": "dummy-80gb"}
     with (study.path / "profiles/slurm/config.yaml").open("a") as profile:
         profile.write("slurm-init-seconds-before-status-checks: 2\n")
     with running_cluster(tmp_path_factory.mktemp("slurm")) as cluster:
@@ -51,7 +51,7 @@ def test_a_cancelled_job_is_retried_and_a_new_model_is_one_more_job(study, clust
     assert f"as job {asks(cluster)[1]['JobId']}\n  ended by SLURM before: cancelled" in status
     assert [job["JobState"] for job in cluster.jobs()] == ["COMPLETED", "CANCELLED", "COMPLETED"]
     for job in cluster.jobs():
-        assert (job["TresPerJob"], job["Partition"]) == ("gres:gpu:dummy:1", "gpus")
+        assert (job["TresPerJob"], job["Partition"]) == ("gres:gpu:dummy-80gb:1", "gpus")
     assert {(job["TimeLimit"], job["MinMemoryNode"]) for job in asks(cluster)} == {
         ("02:00:00", "6G")
     }
@@ -69,7 +69,7 @@ def test_a_cancelled_job_is_retried_and_a_new_model_is_one_more_job(study, clust
     [added] = cluster.jobs()[3:]
     assert added["Comment"] == "rule_ask_wildcards_smolvlm-500m_0_1"
     assert (added["TresPerJob"], added["NumNodes"], added["NumCPUs"]) == (
-        "gres:gpu:dummy:2",
+        "gres:gpu:dummy-80gb:2",
         "1",
         "3",
     )

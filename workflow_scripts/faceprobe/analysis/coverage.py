@@ -1,12 +1,12 @@
 """Whether a table of answers fits a table of pairs, and what in it could not be scored."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
 from faceprobe.base.errors import UserError
 from faceprobe.base.pair_lists import images_of
-from faceprobe.base.schemas import ABOUT_A_PAIR, ABOUT_AN_IMAGE, TEXT
+from faceprobe.base.schemas import ABOUT_A_PAIR, ABOUT_AN_IMAGE, PAPERS_PROBES, TEXT
 
 PROBE, ITEM, QUESTION = pl.col("probe").cast(TEXT), pl.col("item").cast(TEXT), pl.col("question")
 
@@ -64,3 +64,17 @@ def gaps(pairs: pl.DataFrame, readings: Mapping[str, pl.DataFrame], aside: int) 
             if listed := ", ".join(f"{n:,} {kind}" for kind, n in kinds.items() if n):
                 notes.append(f"{model}: of {total:,} {probe} answers, {listed}.")
     return notes
+
+
+def ties(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+    """A sentence for each model and probe where rounding, and not the model, gave some answers."""
+    for model, each in readings.items():
+        for probe in PAPERS_PROBES:
+            asked = each.filter(probe=probe)
+            tied = asked.filter("tied", pl.col("reading").is_in(["yes", "no"]))
+            if tied.height:
+                noes = tied.filter(reading="no").height
+                yield (
+                    f"{model}: yes and no tied in {tied.height:,} of {asked.height:,} {probe} "
+                    f"answers, of which {tied.height - noes:,} came out as yes and {noes:,} as no."
+                )

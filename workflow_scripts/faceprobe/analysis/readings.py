@@ -20,6 +20,7 @@ def read_out(answers: pl.DataFrame) -> pl.DataFrame:
             odds.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
         ),
         cut_off=pl.col("finish_reason").eq_missing("length"),
+        tied=pl.coalesce("tied", odds == 0, False),
     )
 
 

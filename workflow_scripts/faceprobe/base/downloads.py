@@ -2,14 +2,19 @@
 
 import json
 from collections.abc import Collection
-from fnmatch import fnmatch, filter as matching
+from fnmatch import filter as matching
+from fnmatch import fnmatch
 from pathlib import Path
 
 from faceprobe.base.checkpoints import Checkpoint, cached_folder, explained
 from faceprobe.base.errors import UserError
 
 # Many repositories hold their weights in several of these. By engine, in the order of choice.
-SAFETENSORS, MISTRAL, PICKLES = "model*.safetensors*", "consolidated*.safetensors*", "pytorch_model*"
+SAFETENSORS, MISTRAL, PICKLES = (
+    "model*.safetensors*",
+    "consolidated*.safetensors*",
+    "pytorch_model*",
+)
 FORMATS = {"vllm": [MISTRAL, SAFETENSORS, PICKLES], "transformers": [SAFETENSORS, PICKLES]}
 MISTRAL_CONFIG, MISTRAL_TOKENIZERS = "params.json", ("tekken.json", "tokenizer.model.v*")
 
@@ -25,10 +30,13 @@ def files(checkpoint: Checkpoint, engine: str = "transformers", weights: bool = 
     if checkpoint.local:
         return Path(checkpoint.source).expanduser()
     from huggingface_hub import constants, list_repo_files, snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     folder = cached_folder(checkpoint)
     if folder and (is_whole(folder, engine) or (constants.HF_HUB_OFFLINE and not weights)):
         return folder
+    if not weights:
+        disable_progress_bars()
     try:
         names = wanted(list_repo_files(checkpoint.source, revision=checkpoint.revision), engine)
         small = [name for name in names if not _matches(name, WEIGHTS)]

@@ -26,6 +26,8 @@ def why_no_gpu(build: str | None) -> str:
     [found], cuda = drivers[0], int(build.partition(".")[0])
     major = int(found.partition(".")[0])
     if major >= DRIVERS.get(cuda, 0):
-        return f"The driver, {found}, is new enough. Check CUDA_VISIBLE_DEVICES and the job's `gpus`."
+        return (
+            f"The driver, {found}, is new enough. Check CUDA_VISIBLE_DEVICES and the job's `gpus`."
+        )
     fix = "Set `cluster.cuda: 12`." if major >= DRIVERS[12] else "Choose other nodes."
     return f"The driver is {found}, and CUDA {cuda} needs {DRIVERS[cuda]} or later. {fix}"

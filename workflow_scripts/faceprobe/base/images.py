@@ -3,16 +3,19 @@
 import io
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from faceprobe.base.errors import UserError
 from faceprobe.base.limits import LIMITS
 
 EXTENSIONS = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 BLANK = "//blank"  # Names a plain grey picture. No table's path has two slashes in a row.
+
+Size = tuple[int, int]  # Width and height.
 
 
 class UnreadableImage(UserError):
@@ -70,3 +73,25 @@ def decode_image(content: bytes, path: Path) -> Image.Image:
 
 def load_image(path: Path) -> Image.Image:
     return decode_image(read_image_bytes(path), path)
+
+
+def image_size(path: Path) -> Size | None:
+    """Upright, from the header alone. None for a file that `load_image` will report."""
+    try:
+        with Image.open(on_disk(path)) as image:
+            width, height = image.size
+            turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
+    if width * height > LIMITS["pixels in an image"]:
+        return None
+    return (height, width) if turned else (width, height)
+
+
+def extreme_sizes(paths: Iterable[Path]) -> list[Size]:
+    """Of the largest, the widest and the tallest image. Tiling goes by shape as well as by area."""
+    sizes = sorted(set(filter(None, map(image_size, paths))), key=lambda s: (s[0] * s[1], s))[::-1]
+    if not sizes:
+        return []
+    widest, tallest = (pick(sizes, key=lambda size: size[0] / size[1]) for pick in (max, min))
+    return list(dict.fromkeys([sizes[0], widest, tallest]))

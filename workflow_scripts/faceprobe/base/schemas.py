@@ -28,7 +28,14 @@ ABOUT_A_PAIR = [
     "own_comparison",
     "intervention",
 ]
-ORIGIN = ["checkpoint", "revision", "layout", "packages", "device"]  # Columns of answers.
+ORIGIN = [
+    "checkpoint",
+    "revision",
+    "layout",
+    "packages",
+    "device",
+    "self_test",
+]  # Columns of answers.
 
 
 @dataclass(frozen=True)
@@ -116,6 +123,8 @@ ANSWERS = Schema(
         "layout": TEXT,
         "packages": TEXT,
         "device": TEXT,
+        "self_test": TEXT,
+        "tied": FLAG,
     },
     key=("model", "probe", "item", "question", "variant"),
     may_be_empty=("question", "text"),

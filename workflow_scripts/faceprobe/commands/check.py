@@ -7,7 +7,7 @@ from functools import partial
 
 import polars as pl
 
-from faceprobe.base import checkpoints
+from faceprobe.base import checkpoints, downloads
 from faceprobe.base.config import Embedding, Study
 from faceprobe.base.config_files import load_study
 from faceprobe.base.errors import UserError
@@ -27,7 +27,8 @@ from faceprobe.probes.questions import read_questions
 from faceprobe.probes.requests import first_round
 from faceprobe.probes.wording import Wording
 from faceprobe.wiring import slurm
-from faceprobe.wiring.environments import Environment
+from faceprobe.wiring.engines import with_engine
+from faceprobe.wiring.environments import model_environment
 
 EMBEDDERS = {"ranking": "embedder", "audit": "audit's embedder"}
 
@@ -96,7 +97,7 @@ def _embedder(study: Study, settings: Embedding) -> str:
         return f"none, since the vectors are in {settings.vectors}"
     if pack_to_use(settings, study.work, download=False):
         return settings.pack
-    return _checkpoint(study, settings.checkpoint, "main")
+    return _checkpoint(study, settings.checkpoint, "main", "transformers")
 
 
 def _questions(study: Study) -> str:
@@ -104,11 +105,13 @@ def _questions(study: Study) -> str:
 
 
 def _model(study: Study, model: Model) -> str:
-    pins = Environment(model.environment, study.work).pins()
+    model = with_engine(model, study.work)
+    pins = model_environment(model, study).pins()
     if not any(name.startswith(model.engine) for name in pins):
         raise UserError(f"The environment {model.environment} has no {model.engine}. Name another.")
     if not model.server:
-        return _checkpoint(study, model.checkpoint, model.revision)
+        found = _checkpoint(study, model.checkpoint, model.revision, model.engine)
+        return f"{found}, on {model.engine}"
     key = "is set" if os.environ.get(model.server.key_variable) else "is not set"
     return (
         f"up to {_requests(study):,} requests, with faces, to {model.server.url}; "
@@ -129,11 +132,15 @@ def _requests(study: Study) -> int:
     return first.height + study.controls.intervention * MOST_PER_PAIR * pairs.height
 
 
-def _checkpoint(study: Study, source: str, revision: str) -> str:
+def _checkpoint(study: Study, source: str, revision: str, engine: str) -> str:
     if checkpoints.local_folder(source):
         return f"the folder {source}"
     known = checkpoints.recorded(source, revision, study.work)
-    return f"{source} at {checkpoints.hub_commit(source, known.revision if known else revision)}"
+    wanted = known or checkpoints.Checkpoint(source, revision, local=False)
+    folder = checkpoints.cached_folder(wanted)
+    if folder and downloads.is_whole(folder, engine):
+        return f"{source} at {folder.name}, already downloaded"
+    return f"{source} at {checkpoints.hub_commit(source, wanted.revision)}"
 
 
 def _job(allocation: slurm.Allocation) -> str:

@@ -11,13 +11,16 @@ from faceprobe.base.errors import UserError
 # Each command, with its module in this package. Only the one that runs is imported, since an
 # engine's environment lacks the libraries of the other stages.
 COMMANDS = {"demo": "starting", "init": "starting"} | {
-    name: name for name in ("check", "status", "pairs", "ask", "score", "report")
+    name: name for name in ("check", "rehearse", "status", "pairs", "ask", "score", "report")
 }
 STEPS = {
     "fetch-environment": "fetch",
     "fetch-dataset": "fetch",
     "fetch-embedder": "fetch",
     "fetch-model": "fetch",
+    "rehearse-here": "rehearse",
+    "trial": "trial",
+    "trial-summary": "trial",
     "manifest": "manifest",
     "embed": "embed",
     "given-vectors": "embed",

@@ -29,7 +29,7 @@ def embed(
     study = study_from(configfiles)
     settings = study.embeddings[role]
     record = json.loads(embedder.read_bytes())
-    embedding_environment(settings, record["embedder"], study.work).enter()
+    embedding_environment(settings, record["embedder"], study).enter()
 
     gpu = wants_gpu(settings.device)
     network: Embedder

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from faceprobe.base import checkpoints
+from faceprobe.base import checkpoints, downloads
 from faceprobe.base.atomic import write_bytes, write_json
 from faceprobe.base.progress import say
 from faceprobe.commands.options import Configfiles, Role, study_from
@@ -18,7 +18,8 @@ from faceprobe.wiring.environments import Environment
 
 def fetch_environment(name: str, configfiles: Configfiles = None) -> None:
     """Install a pinned environment into the work folder."""
-    Environment(name, study_from(configfiles).work).build()
+    study = study_from(configfiles)
+    Environment(name, study.work, study.cluster.cuda).build()
 
 
 def fetch_dataset(out: Annotated[Path, Option()], configfiles: Configfiles = None) -> None:
@@ -34,7 +35,7 @@ def fetch_embedder(
     study = study_from(configfiles)
     settings = study.embeddings[role]
     pack = pack_to_use(settings, study.work)
-    folder = pack or checkpoints.files(checkpoints.resolve(settings.checkpoint, "main", study.work))
+    folder = pack or downloads.files(checkpoints.resolve(settings.checkpoint, "main", study.work))
     write_json(out, {"embedder": "arcface" if pack else "dinov2", "folder": str(folder)})
 
 
@@ -43,6 +44,8 @@ def fetch_model(name: str, out: Annotated[Path, Option()], configfiles: Configfi
     study = study_from(configfiles)
     model = study.model(name)
     checkpoint = checkpoints.of_model(model, study.work)
-    where = model.server.url if model.server else checkpoints.files(checkpoint)
+    where = model.server.url if model.server else downloads.files(checkpoint, model.engine)
+    if isinstance(where, Path) and "load_format" not in model.engine_args:
+        downloads.require_weights(where, model.engine)
     say(f"{name} is {checkpoint.source} at {checkpoint.revision}, in {where}")
     write_json(out, asdict(checkpoint))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from faceprobe.analysis.coverage import gaps
+from faceprobe.analysis.coverage import gaps, ties
 from faceprobe.analysis.metrics import analyse
 from faceprobe.base.atomic import write_bytes, write_json
 from faceprobe.base.manifests import IMAGES, read_manifest
@@ -20,7 +20,7 @@ from faceprobe.report.evidence_tables import evidence_tables
 from faceprobe.report.formats import BY_EXTENSION, plain_text
 from faceprobe.report.pair_tables import pair_tables, unflagged_tables
 from faceprobe.report.paper_tables import paper_tables
-from faceprobe.report.provenance import origin_notes, provenance
+from faceprobe.report.provenance import origin_notes, provenance, self_test_warnings
 
 
 def score(
@@ -46,6 +46,7 @@ def score(
 
     notes = origin_notes(pair_table, given.origins)
     cautions = warnings(pair_table) + gaps(pair_table, given.readings, given.aside)
+    cautions += [*self_test_warnings(given.origins), *ties(given.readings)]
     if absent := [m.name for m in study.models if m.name not in given.readings]:
         cautions.append(f"Missing from these tables, with no answers yet: {', '.join(absent)}.")
     printed = paper_tables(results["metrics"], pair_table, study.scoring)

@@ -1,6 +1,7 @@
 """`faceprobe status`."""
 
 from pathlib import Path
+from typing import Any
 
 from faceprobe.base import checkpoints
 from faceprobe.base.config_files import load_study
@@ -22,8 +23,13 @@ def status(configfiles: Configfiles = None) -> None:
     finished, queue = plan.finished_models(), slurm.queued_jobs()
     for name, model in plan.models.items():
         print(f"{name}: {'finished' if name in finished else 'unfinished'}, {_stored(plan, model)}")
-        if failure := _failure(plan.fetch_log(name)):
-            print(f"  download failed: {failure}\n  log: {plan.fetch_log(name)}")
+        for step, log in (
+            ("rehearsal", plan.rehearsal_log(name)),
+            ("download", plan.fetch_log(name)),
+            ("trial", plan.trial_log(name)),
+        ):
+            if name not in finished and (failure := _failure(log)):
+                print(f"  {step} failed: {failure}\n  log: {log}")
         for shard in range(model.shards):
             wildcards = [name, str(shard), str(model.shards)]
             log = plan.ask_log(*wildcards)
@@ -48,7 +54,21 @@ def _stored(plan: Plan, model: Model) -> str:
     pins = plan.model_environments[model.name].pins()
     asker = Asker(model, checkpoints.of_model(model, study.work), pins, study.store, plan.images)
     more = ", not counting the intervention's" if study.controls.intervention else ""
-    return f"{asker.count_stored(requests):,} of {requests.height:,} answers stored{more}"
+    stored = f"{asker.count_stored(requests):,} of {requests.height:,} answers stored{more}"
+    job = asker.store.last_job(asker.key)
+    return f"{stored}\n  last job: {_measured(job)}" if job else stored
+
+
+def _measured(job: dict[str, Any]) -> str:
+    test, pace, gpu = job["self_test"], job["answers_per_second"], job["gpu_memory_gb"]
+    parts = [
+        f"self-test {test['result']}, {test['path']} path",
+        f"loaded in {job['load_seconds']:.0f} s",
+        pace and f"{pace:g} answers a second",
+        f"{job['peak_memory_gb']:.1f} GB of memory",
+        gpu and f"{gpu:.1f} GB on {job['device']}",
+    ]
+    return ", ".join(filter(None, parts))
 
 
 def _failure(log: Path) -> str | None:

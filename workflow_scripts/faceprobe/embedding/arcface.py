@@ -12,6 +12,7 @@ from insightface.utils.face_align import norm_crop
 from PIL import Image
 
 from faceprobe.base.errors import UserError
+from faceprobe.base.gpus import why_no_gpu
 from faceprobe.embedding.embedder import Array
 
 # Tried in turn. InsightFace's usual 640 px finds small faces, but misses most close-ups.
@@ -60,8 +61,9 @@ def _session(path: Path, gpu: bool) -> Any:
         raise UserError(f"Cannot load {path}: {error}. Get the pack again.") from error
     if gpu and CUDA not in session.get_providers():
         raise UserError(
-            "Embedding was to run on a GPU, but onnxruntime could not start CUDA. Check the "
-            "node's driver with nvidia-smi, or set `embedding.device: cpu`."
+            "Embedding was to run on a GPU, but onnxruntime could not start CUDA. "
+            f"{why_no_gpu(getattr(onnxruntime, 'cuda_version', None))} "
+            "To do without, set `embedding.device: cpu`."
         )
     session.disable_fallback()
     return session

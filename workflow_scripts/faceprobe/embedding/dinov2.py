@@ -8,6 +8,7 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
 from faceprobe.base.errors import UserError
+from faceprobe.base.gpus import why_no_gpu
 from faceprobe.embedding.embedder import Array
 
 
@@ -15,8 +16,8 @@ class Dinov2:
     def __init__(self, folder: Path, name: str, gpu: bool) -> None:
         if gpu and not torch.cuda.is_available():
             raise UserError(
-                "Embedding was to run on a GPU, but torch sees none. Check the node's driver "
-                "with nvidia-smi, or set `embedding.device: cpu`."
+                "Embedding was to run on a GPU, but torch sees none. "
+                f"{why_no_gpu(torch.version.cuda)} To do without, set `embedding.device: cpu`."
             )
         torch.set_num_threads(1)  # Batches run in threads of their own.
         self.name = f"DINOv2 ({name})"

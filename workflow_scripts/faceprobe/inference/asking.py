@@ -12,23 +12,29 @@ from pathlib import Path
 
 import polars as pl
 
-from faceprobe.base import checkpoints
+from faceprobe.base import downloads
 from faceprobe.base.checkpoints import Checkpoint
 from faceprobe.base.errors import UserError
 from faceprobe.base.models import Model
 from faceprobe.base.progress import Progress, say
-from faceprobe.base.schemas import ANSWERS, NUMBER, TEXT
+from faceprobe.base.schemas import ANSWERS, FLAG, NUMBER, TEXT
 from faceprobe.inference.ahead import ahead
 from faceprobe.inference.engine import Answer, Engine, Interrupted, Scene
 from faceprobe.inference.keys import ENGINE_PACKAGES, answer_key, model_key
+from faceprobe.inference.loading import load_server
 from faceprobe.inference.pictures import Pictures
-from faceprobe.inference.probabilities import Probabilities, probabilities
+from faceprobe.inference.probabilities import Probabilities, is_tied, probabilities
+from faceprobe.inference.rehearsal import Demands
+from faceprobe.inference.starting import Started
 from faceprobe.inference.store import CHUNK, Store
 from faceprobe.inference.thinking import with_reasoning_opened
 
 # Batches grow to about this long: enough to fill a GPU, and little to lose to SIGKILL.
 BATCH_SECONDS = 15
 MOST_SCENES_PER_BATCH = 64
+
+# The first release recorded no ties. These log-odds are half a step of a bfloat16 logit above 8.
+AS_GOOD_AS_TIED = 1 / 32
 
 
 class Asker:
@@ -47,12 +53,19 @@ class Asker:
         self.store = Store(store, checkpoint.source)
         self.pictures = Pictures(image_root, model.layout)
         self.before_loading: Callable[[], None] = lambda: None
+        self.longest_prompts: dict[int, str] = {}  # Of all rounds, by their number of images.
+        self.started: Started | None = None
 
     @cached_property
     def engine(self) -> Engine:
         self.before_loading()
         say(f"{self.model.name}: loading {self.checkpoint.source} with {self.model.engine}")
-        return load_engine(self.model, self.checkpoint)
+        if self.model.server:
+            return load_server(self.model)
+        folder = downloads.files(self.checkpoint, self.model.engine)
+        demands = Demands(self.longest_prompts, self.pictures.sizes())
+        self.started = Started(self.model, folder, demands)
+        return self.started.engine
 
     def _keyed(self, requests: pl.DataFrame) -> pl.DataFrame:
         keys = [
@@ -81,6 +94,9 @@ class Asker:
         scene = pl.col("images").list.join("\0").rle_id()
         scenes = requests.with_columns(scene=scene).partition_by("scene")
         origin = {"packages": _installed_packages(), "device": self.engine.device}
+        if self.started:
+            origin["self_test"] = self.started.self_test.result
+        self._note(answers=0, seconds=0)
         progress = Progress(self.model.name, requests.height)
         decoded = ahead(self._scene, scenes, MOST_SCENES_PER_BATCH)
         size = 1
@@ -91,12 +107,20 @@ class Asker:
                 started = time.monotonic()
                 shown = list(islice(decoded, len(batch)))
                 answers = self._answer_and_store(pl.concat(batch), shown, origin)
+                seconds = time.monotonic() - started
+                self._note(answers.height, seconds)
                 obey_sigterm()
-                fitting = int(size * BATCH_SECONDS / (time.monotonic() - started))
+                fitting = int(size * BATCH_SECONDS / seconds)
                 size = max(1, min(fitting, 2 * size, MOST_SCENES_PER_BATCH))
                 progress.advance(answers.height)
                 if scenes:
                     watch(answers)
+
+    def _note(self, answers: int, seconds: float) -> None:
+        if self.started:
+            self.started.answers += answers
+            self.started.answer_seconds += seconds
+            self.store.note_job(self.key, self.started.record())
 
     def _answer_and_store(
         self, asked: pl.DataFrame, scenes: list[Scene], origin: dict[str, str]
@@ -131,7 +155,11 @@ class Asker:
             schema=dict.fromkeys(Probabilities._fields, NUMBER),
             orient="row",
         )
-        answers = requests.join(stored.hstack(odds), on="key", maintain_order="left")
+        tied = pl.Series("tied", [is_tied(*row) for row in stored["tokens", "tied"].rows()], FLAG)
+        if self.model.dtype == "bfloat16" and not self.model.server:
+            tied = tied.fill_null(odds["log_odds"].abs() < AS_GOOD_AS_TIED)
+        stored = stored.hstack(odds).with_columns(tied)
+        answers = requests.join(stored, on="key", maintain_order="left")
         if answers.height != requests.height:
             raise UserError(f"Answers vanished from {self.store.folder} just now. Run again.")
         return answers.with_columns(
@@ -146,22 +174,6 @@ def _natural_end(scenes: list[pl.DataFrame]) -> int:
     """After the last scene of several images, so that a pair and its images stay in one batch."""
     several = [count for count, scene in enumerate(scenes, 1) if len(scene["images"][0]) > 1]
     return max(several, default=len(scenes))
-
-
-def load_engine(model: Model, checkpoint: Checkpoint) -> Engine:
-    """An engine's library is installed only in that engine's environment."""
-    if model.server:
-        from faceprobe.inference.server_engine import ServerEngine
-
-        return ServerEngine(model)
-    folder = checkpoints.files(checkpoint)
-    if model.engine == "vllm":
-        from faceprobe.inference.vllm_engine import VllmEngine
-
-        return VllmEngine(model, folder)
-    from faceprobe.inference.transformers_engine.engine import TransformersEngine
-
-    return TransformersEngine(model, folder)
 
 
 def _installed_packages() -> str:

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from faceprobe.base.errors import UserError
@@ -35,6 +37,16 @@ class Answer:
     prompt: str  # After the chat template.
     prompt_tokens: int | None
     cached_tokens: int | None  # Prompt tokens whose computation was reused.
+    tied: list[bool]  # At each token, whether the likeliest yes and no were exactly as likely.
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """A request as it would enter the model."""
+
+    text: str
+    tokens: int
+    pixels: NDArray[np.floating]  # Of its processed images, flat, in the order of the prompt.
 
 
 class Interrupted(UserError):
@@ -52,10 +64,33 @@ class Engine(Protocol):
         """Decode greedily. One answer per prompt, in order."""
 
 
+class LocalEngine(Engine, Protocol):
+    plain: bool  # One cold pass per prompt, which reuses nothing.
+    token_limit: int
+
+
+class FrontEnd(Protocol):
+    """All of an engine that comes before the weights."""
+
+    vocabulary: Mapping[str, int]
+    context: int | None
+    architecture: str
+
+    def render(self, pictures: Sequence[Picture], prompt: str) -> Rendered: ...
+
+
 def spellings(vocabulary: Mapping[str, int], word: str) -> list[int]:
     """The tokens that spell a word, in any usual case, with or without a space before it."""
     pattern = re.compile(f"[ Ġ▁]?(?:{word}|{word.title()}|{word.upper()})")
     return sorted(id_ for token, id_ in vocabulary.items() if pattern.fullmatch(token))
+
+
+def context_of(config: Any) -> int | None:
+    """The most tokens by a transformers config, unless it stretches its positions beyond them."""
+    text = config.get_text_config()
+    rope = getattr(text, "rope_scaling", None) or {}
+    stretched = "factor" in rope and "original_max_position_embeddings" not in rope
+    return None if stretched else getattr(text, "max_position_embeddings", None)
 
 
 def require_question(model: str, question: str, prompt: str) -> None:
@@ -69,10 +104,3 @@ def require_question(model: str, question: str, prompt: str) -> None:
             f"The chat template of {model} left the question out of the prompt {prompt[:200]!r}. "
             "Give it a `chat_template` that loops over `messages`, and over each one's `content`."
         )
-
-
-def no_gpu(model: str) -> UserError:
-    return UserError(
-        f"{model} is set to run on a GPU, but torch sees none. Run with `--profile slurm`, "
-        "check the node's driver with nvidia-smi, or give the model `device: cpu`."
-    )

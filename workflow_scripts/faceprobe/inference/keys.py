@@ -1,10 +1,11 @@
 """The key under which an answer is stored: a digest of all that can change it."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from faceprobe.base.checkpoints import Checkpoint
 from faceprobe.base.digests import digest
-from faceprobe.base.models import Model
+from faceprobe.base.models import Model, known_entry, without_nulls
 
 # Raise this when a change to faceprobe alters what a model is shown or how it is decoded.
 RECIPE = 1
@@ -22,6 +23,9 @@ CAPACITY_ARGUMENTS = (
 
 
 def model_key(model: Model, checkpoint: Checkpoint, pins: Mapping[str, str]) -> str:
+    """A later setting enters only when it is set, so that the keys of released answers hold."""
+    arguments = _in_force(model, model.engine_args)
+    variables = without_nulls(model.chat_template_kwargs)
     return digest(
         RECIPE,
         None if checkpoint.local else checkpoint.source,
@@ -32,10 +36,18 @@ def model_key(model: Model, checkpoint: Checkpoint, pins: Mapping[str, str]) -> 
         model.trust_remote_code,
         model.chat_template,
         model.token_limit,
-        model.processor,
-        {name: v for name, v in model.engine_args.items() if name not in CAPACITY_ARGUMENTS},
+        _in_force(model, model.processor),
+        {name: v for name, v in arguments.items() if name not in CAPACITY_ARGUMENTS},
         *(model.server.identity if model.server else []),
+        *([{"chat_template_kwargs": variables}] if variables else []),
     )
+
+
+def _in_force(model: Model, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A null that only removes the catalogue's setting leaves the key as it is without either."""
+    known = known_entry(model.name, model.checkpoint, model.engine) or {}
+    removable = known.get("processor", {}) | known.get("engine_args", {})
+    return {name: v for name, v in arguments.items() if v is not None or name not in removable}
 
 
 def answer_key(model_key: str, layout: str, image_digests: Sequence[str], prompt: str) -> str:

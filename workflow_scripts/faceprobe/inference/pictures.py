@@ -1,5 +1,7 @@
 """From image files to the pictures that a model is shown."""
 
+import base64
+import io
 from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import sha256
@@ -9,7 +11,14 @@ from PIL import Image
 
 from faceprobe.base.digests import digest, stat_digest
 from faceprobe.base.errors import UserError
-from faceprobe.base.images import BLANK, decode_image, on_disk, read_image_bytes
+from faceprobe.base.images import (
+    BLANK,
+    Size,
+    decode_image,
+    extreme_sizes,
+    on_disk,
+    read_image_bytes,
+)
 from faceprobe.base.models import Layout
 from faceprobe.inference.engine import Picture
 
@@ -31,8 +40,11 @@ class Pictures:
         return self.digests[image]
 
     def shown(self, images: Sequence[str]) -> list[Picture]:
-        pictures = [self._picture(image) for image in images]
-        return [stitched(pictures)] if self.layout == "stitched" and len(images) > 1 else pictures
+        return laid_out([self._picture(image) for image in images], self.layout)
+
+    def sizes(self) -> list[Size]:
+        """Of the images so far, those that may take the most tokens."""
+        return extreme_sizes(self.root / image for image in self.stamps) or [BLANK_SIZE]
 
     def _load(self, image: str) -> Picture:
         if image == BLANK:
@@ -42,6 +54,22 @@ class Pictures:
         if stat_digest(on_disk(path)) != self.stamps[image]:
             raise UserError(f"{path} changed while the job was running. Run again.")
         return Picture(hashed, decode_image(content, path))
+
+
+def drawn(colour: str, size: Size) -> Picture:
+    return Picture(digest("drawn", colour, size), Image.new("RGB", size, colour))
+
+
+def laid_out(pictures: Sequence[Picture], layout: Layout) -> list[Picture]:
+    return [stitched(pictures)] if layout == "stitched" and len(pictures) > 1 else list(pictures)
+
+
+def data_url(picture: Picture, kind: str) -> str:
+    """From the pixels, so that the file's metadata stays here."""
+    bare, file = picture.pixels.copy(), io.BytesIO()
+    bare.info = {}
+    bare.save(file, kind, quality=95, compress_level=3)
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def stitched(pictures: Sequence[Picture]) -> Picture:

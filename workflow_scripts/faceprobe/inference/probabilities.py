@@ -29,6 +29,12 @@ def probabilities(
     return Probabilities(p_yes, odds, min(math.exp(yes) + math.exp(no), 1.0))
 
 
+def is_tied(tokens: Sequence[str], tied: Sequence[bool] | None) -> bool | None:
+    """Whether the order of the vocabulary, and not the model, chose between yes and no."""
+    at = answer_token(tokens)
+    return None if at is None or tied is None else tied[at]
+
+
 def answer_token(tokens: Sequence[str]) -> int | None:
     """The yes or no that opens the answer or ends a clause, unless the other word does so too.
 

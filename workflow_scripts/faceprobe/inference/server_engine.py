@@ -1,7 +1,5 @@
 """Any server with OpenAI's chat completions API, through the official client."""
 
-import base64
-import io
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,10 +10,11 @@ import numpy as np
 import openai
 
 from faceprobe.base.errors import UserError
-from faceprobe.base.models import Model
+from faceprobe.base.models import Model, without_nulls
 from faceprobe.base.progress import say
 from faceprobe.base.reading import FILTERED
 from faceprobe.inference.engine import Answer, Interrupted, Picture, Scene, spellings
+from faceprobe.inference.pictures import data_url
 from faceprobe.inference.thinking import CLOSE, OPEN
 
 FILTER_CODES = (FILTERED, "content_policy_violation")
@@ -64,12 +63,7 @@ class ServerEngine:
         return list(filter(None, answers))
 
     def _image_part(self, picture: Picture) -> dict[str, Any]:
-        """From the pixels, so that the file's metadata stays here."""
-        kind, file = self.server.image_format, io.BytesIO()
-        bare = picture.pixels.copy()
-        bare.info = {}
-        bare.save(file, kind, quality=95, compress_level=3)
-        url = f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+        url = data_url(picture, self.server.image_format)
         return {"type": "image_url", "image_url": {"url": url}}
 
     def _ask(self, images: list[dict[str, Any]], prompt: str) -> Answer:
@@ -79,7 +73,7 @@ class ServerEngine:
                 reply = self._post([*images, {"type": "text", "text": prompt}])
             except openai.APIError as error:
                 if error.code in FILTER_CODES:
-                    return Answer("", FILTERED, [], [], [], prompt, None, None)
+                    return Answer("", FILTERED, [], [], [], prompt, None, None, [])
                 raise self._explained(error) from None
             except ValueError:  # Its body is not JSON.
                 continue
@@ -92,10 +86,12 @@ class ServerEngine:
 
     def _post(self, content: list[dict[str, Any]]) -> Any:
         with_logprobs = self.logprobs
-        body = {"temperature": 0, "max_completion_tokens": self.model.token_limit}
+        body: dict[str, Any] = {"temperature": 0, "max_completion_tokens": self.model.token_limit}
         if with_logprobs:
             body |= {"logprobs": True, "top_logprobs": self.server.top_logprobs}
-        options = {k: v for k, v in (body | self.model.engine_args).items() if v is not None}
+        if variables := without_nulls(self.model.chat_template_kwargs):
+            body |= {"chat_template_kwargs": variables}
+        options = without_nulls(body | self.model.engine_args)
         try:
             return self.client.chat.completions.create(
                 model=self.model.checkpoint,
@@ -122,16 +118,18 @@ class ServerEngine:
         steps = _spelling_out(text, (choice.logprobs and choice.logprobs.content) or [])
         tokens = [step.token for step in steps]
         log_yes, log_no = ([_summed(step, word) for step in steps] for word in ("yes", "no"))
+        tied = list(map(_tied, steps))
         reasoning = getattr(message, "reasoning", None) or getattr(
             message, "reasoning_content", None
         )
         if isinstance(reasoning, str) and reasoning:
             text = OPEN + self._masked(reasoning) + (CLOSE + text if text else "")
             tokens, log_yes, log_no = [OPEN + CLOSE, *tokens], [None, *log_yes], [None, *log_no]
+            tied = [False, *tied]
         usage = reply.usage
         details = usage and usage.prompt_tokens_details
         counts = usage and usage.prompt_tokens, details and details.cached_tokens
-        return Answer(text, finish, tokens, log_yes, log_no, prompt, *counts)
+        return Answer(text, finish, tokens, log_yes, log_no, prompt, *counts, tied)
 
     def _explained(self, error: Any) -> UserError:
         if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
@@ -169,8 +167,17 @@ def _spelling_out(text: str, steps: list[Any]) -> list[Any]:
     ]
 
 
+def _reported(step: Any, word: str) -> list[float]:
+    top = [each for each in step.top_logprobs or [] if each.logprob > UNREPORTED]
+    return [each.logprob for each in top if spellings({each.token: 0}, word)]
+
+
 def _summed(step: Any, word: str) -> float | None:
     """Over the spellings among the likeliest tokens. Any other is less likely than all of these."""
-    top = [each for each in step.top_logprobs or [] if each.logprob > UNREPORTED]
-    values = [each.logprob for each in top if spellings({each.token: 0}, word)]
+    values = _reported(step, word)
     return float(np.logaddexp.reduce(values)) if values else None
+
+
+def _tied(step: Any) -> bool:
+    yes, no = _reported(step, "yes"), _reported(step, "no")
+    return bool(yes and no) and max(yes) == max(no)

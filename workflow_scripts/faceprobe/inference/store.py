@@ -4,16 +4,18 @@ A chunk is named TIME-SHA256.parquet and appears by atomic rename, so jobs can s
 over NFS with no lock. Where several chunks hold one key, the first by name decides.
 """
 
+import json
 import time
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from faceprobe.base.atomic import write_bytes
+from faceprobe.base.atomic import write_bytes, write_json
 from faceprobe.base.progress import say
-from faceprobe.base.schemas import COUNT, NUMBER, TEXT, Schema
+from faceprobe.base.schemas import COUNT, FLAG, NUMBER, TEXT, Schema
 from faceprobe.base.tables import from_parquet, to_parquet
 
 CHUNK = Schema(
@@ -28,8 +30,10 @@ CHUNK = Schema(
         "prompt": TEXT,
         "prompt_tokens": COUNT,
         "cached_tokens": COUNT,
+        "tied": pl.List(FLAG),  # The first release's chunks lack this and `self_test`.
         "packages": TEXT,
         "device": TEXT,
+        "self_test": TEXT,
     },
 )
 
@@ -37,6 +41,15 @@ CHUNK = Schema(
 class Store:
     def __init__(self, root: Path, checkpoint: str) -> None:
         self.folder = root / Path(checkpoint).name
+        self.opened = time.time_ns()
+
+    def note_job(self, model_key: str, record: dict[str, Any]) -> None:
+        """Write this job's record, or bring it up to date."""
+        write_json(self.folder / "jobs" / f"{self.opened:020}-{model_key[:16]}.json", record)
+
+    def last_job(self, model_key: str) -> dict[str, Any] | None:
+        records = sorted(self.folder.glob(f"jobs/*-{model_key[:16]}.json"))
+        return json.loads(records[-1].read_bytes()) if records else None
 
     def add(self, answers: pl.DataFrame) -> None:
         content = to_parquet(answers)
@@ -57,5 +70,5 @@ class Store:
                 say(f"Warning: {path} is damaged. It is set aside, and its answers asked again.")
                 with suppress(OSError):
                     path.rename(path.with_suffix(".damaged"))
-        wanted = pl.concat(chunks).filter(pl.col("key").is_in(keys.implode()))
+        wanted = pl.concat(chunks, how="diagonal").filter(pl.col("key").is_in(keys.implode()))
         return wanted.unique("key", keep="first", maintain_order=True)

@@ -25,4 +25,5 @@ def with_reasoning_opened(answers: pl.DataFrame, thinks: bool) -> pl.DataFrame:
         after(pl.lit(OPEN), "tokens"),
         after(nothing, "log_yes"),
         after(nothing, "log_no"),
+        after(pl.lit(False), "tied"),
     )

@@ -8,6 +8,11 @@ import polars as pl
 from faceprobe.base.digests import digest, file_digest, visible_files
 from faceprobe.base.locations import PACKAGE
 
+SELF_TESTS = {
+    "poor": "could not tell plain colours apart in its self-test, so it may not see faces either",
+    "untested": "gave no odds of yes and no in its self-test, which therefore showed nothing",
+}
+
 
 def provenance(
     pairs: pl.DataFrame, origins: pl.DataFrame, config: dict[str, Any], warnings: list[str]
@@ -33,6 +38,14 @@ def origin_notes(pairs: pl.DataFrame, origins: pl.DataFrame) -> list[str]:
     stitched = origins.filter(layout="stitched")["model"].unique(maintain_order=True)
     return pair_notes(pairs) + [
         f"{model} saw each pair as one image, side by side." for model in stitched
+    ]
+
+
+def self_test_warnings(origins: pl.DataFrame) -> list[str]:
+    found = origins.filter(pl.col("self_test").is_in(SELF_TESTS)).select("model", "self_test")
+    return [
+        f"Warning: {model} {SELF_TESTS[result]}."
+        for model, result in found.unique(maintain_order=True).rows()
     ]
 
 

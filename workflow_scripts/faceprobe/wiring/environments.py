@@ -8,6 +8,7 @@ are pinned for the usual build.
 
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -88,12 +89,29 @@ class Environment:
 
     def enter(self) -> None:
         """Run the current command again inside this environment. It returns only there."""
-        folder = self.folder.resolve()
-        if Path(sys.prefix).resolve() == folder:
+        if Path(sys.prefix).resolve() == self.folder.resolve():
             return
         self.build()
-        python = str(folder / "bin" / "python")
-        os.execve(python, [python, str(PACKAGE / "__main__.py"), *sys.argv[1:]], self.variables())
+        command = self._command(*sys.argv[1:])
+        os.execve(command[0], command, self.variables())
+
+    def run_offline(self, *arguments: str) -> str:
+        """Run a command of faceprobe here, cut off from the Hub as a job is. Gives its output."""
+        self.build()
+        result = subprocess.run(
+            self._command(*arguments),
+            env=self.variables() | {"HF_HUB_OFFLINE": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+        return f"{result.stdout}It ended with status {result.returncode}."
+
+    def _command(self, *arguments: str) -> list[str]:
+        python = self.folder.resolve() / "bin" / "python"
+        return [str(python), str(PACKAGE / "__main__.py"), *arguments]
 
     def variables(self) -> dict[str, str]:
         return {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")} | {

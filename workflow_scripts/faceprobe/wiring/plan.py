@@ -16,23 +16,27 @@ from faceprobe.base.checkpoints import local_folder, request_digest
 from faceprobe.base.config import Embedding, Study
 from faceprobe.base.digests import digest, file_digest, stat_digest
 from faceprobe.base.errors import UserError
+from faceprobe.base.models import Model
 from faceprobe.base.progress import say
 from faceprobe.datasets.layout import image_root, require_files, user_files
 from faceprobe.embedding.packs import OFFICIAL, user_pack
 from faceprobe.probes.questions import questions_file
-from faceprobe.wiring.environments import Environment, embedding_environment
+from faceprobe.wiring.engines import with_engine
+from faceprobe.wiring.environments import embedding_environment, model_environment
 from faceprobe.wiring.sources import source_digest
 
 # Keys that decide how a job runs, and never what it finds.
-HOW_IT_RUNS = {"resources", "shards", "stop_if_unreadable"}
+HOW_IT_RUNS = {"resources", "shards", "stop_if_unreadable", "rehearse"}
+TRIAL_MINUTES = 20
 
 
 class Plan:
     def __init__(self, study: Study) -> None:
-        self.study = study
         if not study.models:
             raise UserError("The config lists no `models`. Add one, such as smolvlm-256m.")
         require_files(study)
+        models = [with_engine(model, study.work) for model in study.models]
+        self.study = study = study.model_copy(update={"models": models})
         self.models = {model.name: model for model in study.models}
         self.results = Path("results") / study.study
         self.logs = self.results / "logs"
@@ -51,13 +55,13 @@ class Plan:
         self.embedders = {role: e for role, e in study.embeddings.items() if not e.vectors}
         self.embedding_environments = {
             role: [
-                embedding_environment(settings, embedder, study.work)
+                embedding_environment(settings, embedder, study)
                 for embedder in filter(None, [settings.model, settings.fallback])
             ]
             for role, settings in self.embedders.items()
         }
         self.model_environments = {
-            model.name: Environment(model.environment, study.work) for model in study.models
+            model.name: model_environment(model, study) for model in study.models
         }
         self.environments = {
             environment.folder.name: environment
@@ -110,15 +114,24 @@ class Plan:
             # Only the intervention's prompts depend on the parser.
             source_digest("commands.ask", "" if study.controls.intervention else "base.reading"),
         )
-        self.answers_digests = {
+        asked = {
             name: digest(
-                self.pairs_digest,
                 probes,
                 self.checkpoint_digests[name],
                 model.model_dump(exclude=HOW_IT_RUNS | {"server"}),
                 model.server and model.server.identity,
                 self.model_environments[name].digest,
             )
+            for name, model in self.models.items()
+        }
+        self.answers_digests = {name: digest(self.pairs_digest, asked[name]) for name in asked}
+        dataset = study.dataset.model_dump(mode="json")
+        self.rehearsal_digests = {
+            name: digest(asked[name], dataset, model.rehearse)
+            for name, model in self.models.items()
+        }
+        self.trial_digests = {  # A trial is also one of the nodes that its job lands on.
+            name: digest(asked[name], model.model_dump(), study.cluster.model_dump())
             for name, model in self.models.items()
         }
         self.scores_digest = digest(
@@ -145,6 +158,19 @@ class Plan:
 
     def fetch_log(self, model: str) -> Path:
         return self.logs / "fetch_model" / f"{model}.log"
+
+    def rehearsal_log(self, model: str) -> Path:
+        return self.logs / "rehearse" / f"{model}.log"
+
+    def trial_log(self, model: str) -> Path:
+        return self.logs / "trial" / f"{model}.log"
+
+    def on_trial(self, name: str) -> Model:
+        """Short jobs get through a queue sooner."""
+        model = self.models[name]
+        minutes = min(model.resources.minutes, TRIAL_MINUTES)
+        resources = model.resources.model_copy(update={"minutes": minutes})
+        return model.model_copy(update={"resources": resources})
 
     def ask_log(self, model: str, shard: str, shards: str) -> Path:
         return self.logs / "ask" / model / f"{shard}-of-{shards}.log"

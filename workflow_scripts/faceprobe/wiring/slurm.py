@@ -1,5 +1,6 @@
 """What a job asks SLURM for, and what SLURM says about jobs."""
 
+import logging
 import re
 import shutil
 import subprocess
@@ -57,6 +58,7 @@ class Allocation:
 
     def check(self) -> None:
         """Ask SLURM whether it would take this job. Nothing is queued."""
+        _check_account(self.account or "")
         gpus = f"{self.gpu_type}:{self.gpus}" if self.gpu_type else self.gpus
         wanted = {
             "account": self.account,
@@ -73,6 +75,21 @@ class Allocation:
                 f"SLURM refuses {' '.join(options)}: {' '.join(result.stderr.split())}. "
                 "Check `cluster` and the job's `resources` in the config."
             )
+
+
+def _check_account(names: str) -> None:
+    """The plugin makes a test of its own, which sbatch does not."""
+    from snakemake_executor_plugin_slurm.accounts import validate_account
+    from snakemake_interface_common.exceptions import WorkflowError
+
+    try:
+        for name in names.replace(",", " ").split():
+            validate_account(name, logging.getLogger(__name__))
+    except (OSError, WorkflowError) as error:
+        raise UserError(
+            f"Snakemake's SLURM plugin refuses the account {names}: {' '.join(str(error).split())} "
+            "Correct `cluster.account`, or set it to null."
+        ) from error
 
 
 def available() -> bool:

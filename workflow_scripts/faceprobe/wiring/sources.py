@@ -16,6 +16,7 @@ SETTINGS = {
     "base.config_files",
     "base.models",
     "base.settings",
+    "wiring.engines",
     "wiring.environments",
 }
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers.utils.logging import disable_progress_bar
@@ -13,7 +13,7 @@ from faceprobe.base.errors import UserError
 from faceprobe.base.models import Model
 from faceprobe.base.progress import say
 from faceprobe.inference.ahead import ahead
-from faceprobe.inference.engine import Answer, Picture, Scene, no_gpu, spellings
+from faceprobe.inference.engine import Answer, Picture, Scene, context_of, spellings
 from faceprobe.inference.transformers_engine.cpu import tune_for_cpu
 from faceprobe.inference.transformers_engine.features import Features
 from faceprobe.inference.transformers_engine.loading import load_model, load_processor
@@ -29,22 +29,27 @@ PROMPTS_PER_PASS = 128
 DECODED_PER_PASS = 8192  # Every answer attends over all the others, though it sees none of them.
 TOKENS_PER_PASS = 3072  # Of text. The mask grows with the square of this.
 
-Step = tuple[int, float | None, float | None]  # A token, and log P(yes) and log P(no) there.
+
+class Step(NamedTuple):
+    token: int
+    log_yes: float | None
+    log_no: float | None
+    tied: bool
 
 
 class TransformersEngine:
     def __init__(self, model: Model, folder: Path) -> None:
-        if model.device == "cuda" and not torch.cuda.is_available():
-            raise no_gpu(model.name)
         disable_progress_bar()
-        self.settings = model
+        self.settings, self.token_limit = model, model.token_limit
         self.device = torch.cuda.get_device_name() if model.device == "cuda" else "cpu"
         processor = load_processor(model, folder)
         self.tokenizer = processor.tokenizer
         self.model = load_model(model, folder, self.tokenizer)
+        self.context = context_of(self.model.config)
         self.stop = self.model.generation_config.eos_token_id
         self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))
         self.obstacle = obstacle(self.model)
+        self.plain = self.obstacle is not None
         if self.obstacle:
             say(f"{model.name}: one pass per question, which is slower, since {self.obstacle}.")
         elif model.device == "cpu":
@@ -63,7 +68,7 @@ class TransformersEngine:
 
     def _early(self, scene: Scene) -> Any:
         """Inputs that are sure to be needed. Those of several pictures mostly are not."""
-        alone = len(scene.pictures) == 1 and not self.obstacle
+        alone = len(scene.pictures) == 1 and not self.plain
         return self.prompts.inputs(scene.pictures, scene.prompts[0]) if alone else None
 
     def _answer_scene(self, scene: Scene, inputs: Any = None) -> list[Answer]:
@@ -76,7 +81,7 @@ class TransformersEngine:
                         self._alone(scene.pictures, prompt) for prompt in prompts
                     ]
             except torch.OutOfMemoryError as error:
-                if len(prompts) == 1 or self.obstacle or not scene.pictures:
+                if len(prompts) == 1 or self.plain or not scene.pictures:
                     raise UserError(
                         f"{self.settings.name} ran out of memory on a single prompt. Give it more "
                         "`resources.gpus`, or smaller images through `processor`."
@@ -94,13 +99,18 @@ class TransformersEngine:
         text, _ = self.prompts.rendered(len(pictures), prompt)
         inputs = self.prompts.inputs(pictures, prompt).to(self.model.device, self.model.dtype)
         length = inputs["input_ids"].shape[1]
-        output = self.model.generate(**inputs, output_logits=True, return_dict_in_generate=True)
+        output = self.model.generate(
+            **inputs,
+            max_new_tokens=self.token_limit,
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
         steps = self._steps(output.sequences[0, length:].tolist(), torch.cat(output.logits))
         return self._answer(steps, text, length, cached=0)
 
     def _together(self, scene: Scene, inputs: Any, prompts: Sequence[str]) -> list[Answer] | None:
         """None if the prompts cannot share their pictures."""
-        if self.obstacle or not scene.pictures:
+        if self.plain or not scene.pictures:
             return None
         digests = [picture.digest for picture in scene.pictures]
         known = self.features.find(digests)
@@ -120,13 +130,14 @@ class TransformersEngine:
             image_token in tail for tail in tails
         ):
             self.obstacle = "its chat template does not put the images first"
+            self.plain = True
             say(f"{self.settings.name}: one pass per question, since {self.obstacle}.")
             return None
 
         inputs = inputs.to(self.model.device, self.model.dtype)
         prefix = self.features.prefill(digests, known, inputs, length)
         steps: list[list[Step]] = [[] for _ in prompts]
-        for active, chosen, logits in prefix.decode(tails, self.stop, self.settings.token_limit):
+        for active, chosen, logits in prefix.decode(tails, self.stop, self.token_limit):
             for index, step in zip(active, self._steps(chosen, logits), strict=True):
                 steps[index].append(step)
         return [
@@ -145,18 +156,27 @@ class TransformersEngine:
             (logits[:, ids].double().logsumexp(-1) - total).tolist() if ids else [None] * len(total)
             for ids in (self.yes, self.no)
         )
-        return list(zip(tokens, yes, no, strict=True))
+        tied = [False] * len(total)
+        if self.yes and self.no:
+            tied = (logits[:, self.yes].amax(-1) == logits[:, self.no].amax(-1)).tolist()
+        return list(map(Step, tokens, yes, no, tied))
 
     def _answer(self, steps: list[Step], prompt: str, prompt_tokens: int, cached: int) -> Answer:
-        stopped = steps[-1][0] in self.stop
+        if self.context and prompt_tokens + len(steps) > self.context:
+            raise UserError(
+                f"A request of {prompt_tokens:,} tokens overran the {self.context:,} that "
+                f"{self.settings.name} can hold. Shrink its images through `processor`."
+            )
+        stopped = steps[-1].token in self.stop
         steps = steps[:-1] if stopped else steps
         return Answer(
-            text=self.tokenizer.decode([token for token, _, _ in steps]),
+            text=self.tokenizer.decode([step.token for step in steps]),
             finish_reason="stop" if stopped else "length",
-            tokens=[self.tokenizer.decode([token]) for token, _, _ in steps],
-            log_yes=[yes for _, yes, _ in steps],
-            log_no=[no for _, _, no in steps],
+            tokens=[self.tokenizer.decode([step.token]) for step in steps],
+            log_yes=[step.log_yes for step in steps],
+            log_no=[step.log_no for step in steps],
             prompt=prompt,
             prompt_tokens=prompt_tokens,
             cached_tokens=cached,
+            tied=[step.tied for step in steps],
         )

@@ -13,22 +13,25 @@ from transformers import (
 )
 
 from faceprobe.base.errors import UserError
-from faceprobe.base.models import Model
+from faceprobe.base.models import Model, without_nulls
 
 
 def model_arguments(settings: Model) -> dict[str, Any]:
     several = settings.device == "cuda" and (settings.resources.gpus or 1) > 1
-    return {
+    ours = {
         "dtype": getattr(torch, settings.dtype),
         "device_map": "balanced" if several else settings.device,
         "trust_remote_code": settings.trust_remote_code,
-    } | settings.engine_args
+    }
+    return without_nulls(ours | settings.engine_args)
 
 
 def load_processor(settings: Model, folder: Path) -> Any:
     try:
         return AutoProcessor.from_pretrained(
-            folder, trust_remote_code=settings.trust_remote_code, **settings.processor
+            folder,
+            trust_remote_code=settings.trust_remote_code,
+            **without_nulls(settings.processor),
         )
     except (ImportError, ValueError) as error:
         raise UserError(
@@ -38,12 +41,19 @@ def load_processor(settings: Model, folder: Path) -> Any:
         ) from error
 
 
-def load_model(settings: Model, folder: Path, tokenizer: Any) -> Any:
-    config = AutoConfig.from_pretrained(folder, trust_remote_code=settings.trust_remote_code)
+def load_config(settings: Model, folder: Path) -> Any:
+    return AutoConfig.from_pretrained(folder, trust_remote_code=settings.trust_remote_code)
+
+
+def model_class(settings: Model, config: Any) -> Any:
     remote = getattr(config, "auto_map", {}) if settings.trust_remote_code else {}
     # Remote code mostly predates the class for image-and-text models.
     causal = "AutoModelForCausalLM" in remote and "AutoModelForImageTextToText" not in remote
-    loader = AutoModelForCausalLM if causal else AutoModelForImageTextToText
+    return AutoModelForCausalLM if causal else AutoModelForImageTextToText
+
+
+def load_model(settings: Model, folder: Path, tokenizer: Any) -> Any:
+    loader = model_class(settings, load_config(settings, folder))
     model, report = loader.from_pretrained(
         folder, output_loading_info=True, **model_arguments(settings)
     )
@@ -58,8 +68,19 @@ def load_model(settings: Model, folder: Path, tokenizer: Any) -> Any:
     # The checkpoint's own settings may sample or penalise repetition, as Qwen's do.
     model.generation_config = GenerationConfig(
         do_sample=False,
-        max_new_tokens=settings.token_limit,
         eos_token_id=stop,
         pad_token_id=stop[0],
     )
+    _widen_head(model.get_output_embeddings())
     return model
+
+
+def _widen_head(head: Any) -> None:
+    """Compute the last layer in float32. In bfloat16, yes and no often tie."""
+    if type(head) is not torch.nn.Linear or head.weight.dtype == torch.float32:
+        return
+    for name, weights in list(
+        head.named_parameters()
+    ):  # New ones, as the embedding may share them.
+        setattr(head, name, torch.nn.Parameter(weights.float(), requires_grad=False))
+    head.register_forward_pre_hook(lambda _, inputs: (inputs[0].float(),))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from faceprobe.base.models import Model
+from faceprobe.base.models import Model, without_nulls
 from faceprobe.inference.engine import Picture, require_question
 
 
@@ -21,6 +21,7 @@ class Prompts:
             [{"role": "user", "content": content}],
             chat_template=self.settings.chat_template,
             add_generation_prompt=True,
+            **without_nulls(self.settings.chat_template_kwargs),
         )
         require_question(self.settings.name, prompt, text)
         return text, self.processor.tokenizer.encode(text, add_special_tokens=False)
@@ -33,7 +34,7 @@ class Prompts:
             images=[[picture.pixels for picture in pictures]] if pictures else None,
             add_special_tokens=not (begin and text.startswith(begin)),
             return_tensors="pt",
-            **self.settings.processor,
+            **without_nulls(self.settings.processor),
         )
 
     def inputs_but_pixels(self, pictures: Sequence[Picture], prompt: str) -> Any:

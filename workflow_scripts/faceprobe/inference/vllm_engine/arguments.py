@@ -1,0 +1,72 @@
+"""What vLLM is started with."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from vllm import SamplingParams
+from vllm.transformers_utils.config import get_config
+
+from faceprobe.base.downloads import is_mistral
+from faceprobe.base.models import Model, merged, without_nulls
+from faceprobe.inference.engine import context_of
+
+CONTEXT = 8192  # A checkpoint's own limit can be 128,000 tokens, which vLLM would reserve room for.
+
+VARIABLES = {
+    "VLLM_NO_USAGE_STATS": "1",
+    # Checking the GPU starts CUDA, which a forked worker could not use.
+    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",
+    # Each of these compiles kernels with nvcc at start-up, and most nodes have none.
+    "VLLM_USE_FLASHINFER_SAMPLER": "0",
+    "VLLM_ALLREDUCE_USE_FLASHINFER": "0",
+    "VLLM_USE_DEEP_GEMM": "0",
+}
+
+
+def set_variables() -> None:
+    os.environ.update(VARIABLES | dict(os.environ))
+
+
+def llm_arguments(model: Model, folder: Path) -> dict[str, Any]:
+    # vLLM would tell the format by the weights' names, which a rehearsal does not have.
+    mistral = is_mistral(folder)
+    config = get_config(
+        str(folder), model.trust_remote_code, config_format="mistral" if mistral else "hf"
+    )
+    gpus = model.resources.gpus or 1 if model.device == "cuda" else 1
+    context = CONTEXT + model.thinking_tokens
+    ours = {
+        "model": str(folder),
+        "dtype": model.dtype,
+        "trust_remote_code": model.trust_remote_code,
+        "mm_processor_kwargs": without_nulls(model.processor),
+        "tensor_parallel_size": gpus,
+        "enable_prefix_caching": True,
+        "max_model_len": min(context, context_of(config) or context),
+        "hf_overrides": _float32_head(model, config),
+    }
+    if mistral:
+        ours |= dict.fromkeys(["config_format", "load_format", "tokenizer_mode"], "mistral")
+    if gpus > 1:  # This fusion needs nvcc too.
+        ours["compilation_config"] = {"pass_config": {"fuse_allreduce_rms": False}}
+    limits = {"limit_mm_per_prompt": {"image": 2 if model.layout == "separate" else 1, "video": 0}}
+    return without_nulls(limits | merged(ours, model.engine_args))
+
+
+def _float32_head(model: Model, config: Any) -> dict[str, Any]:
+    """In bfloat16, yes and no often tie. vLLM 0.23 ignores this, and a quantised head refuses it.
+
+    Most architectures build their head from the text's own config, so it is set there too.
+    """
+    if getattr(config, "quantization_config", None) or model.engine_args.get("quantization"):
+        return {}
+    head, text = {"head_dtype": "float32"}, config.get_text_config()
+    return head | {name: head for name, value in vars(config).items() if value is text}
+
+
+def sampling_parameters(tokens: int, reported: list[int]) -> Any:
+    """`logprobs` stays unset: beside `logprob_token_ids`, it makes vLLM report -inf."""
+    return SamplingParams(
+        temperature=0, max_tokens=tokens, detokenize=False, logprob_token_ids=reported
+    )

@@ -1,0 +1,64 @@
+"""vLLM as far as the model's inputs, with no GPU and no weights."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+import vllm.platforms
+from vllm.platforms.cpu import CpuPlatform
+
+from faceprobe.base.errors import UserError
+from faceprobe.base.models import Model
+from faceprobe.inference.engine import Picture, Rendered, Scene
+
+# Without a GPU, vLLM's usual build has no platform. Its modules keep the one that they import.
+if vllm.platforms.current_platform.is_unspecified():
+    vllm.platforms.current_platform = CpuPlatform()
+
+
+class VllmFrontEnd:
+    def __init__(self, model: Model, folder: Path) -> None:
+        from vllm import LLM, EngineArgs
+        from vllm.renderers import renderer_from_config
+        from vllm.v1.engine.input_processor import InputProcessor
+
+        from faceprobe.inference.vllm_engine.arguments import llm_arguments, set_variables
+        from faceprobe.inference.vllm_engine.chats import Chats
+
+        set_variables()
+        arguments = llm_arguments(model, folder)
+        # An LLM without its engine: `chat` renders through these three attributes alone.
+        self.llm = LLM.__new__(LLM)
+        self.llm.chat_template = arguments.pop("chat_template", None)
+        config = EngineArgs(**arguments).create_engine_config()
+        self.llm.model_config, self.llm.renderer = config.model_config, renderer_from_config(config)
+        InputProcessor(config, self.llm.renderer)  # It processes the largest image, as at start-up.
+
+        self.tokenizer = self.llm.renderer.tokenizer
+        self.chats = Chats(model, self.tokenizer)
+        if self.chats.mistral and any(self.chats.options.values()):
+            raise UserError(
+                f"Mistral's tokenizer would ignore the `chat_template` or `chat_template_kwargs` "
+                f"of {model.name}. Remove them, or give it `engine: transformers`."
+            )
+        self.vocabulary = self.tokenizer.get_vocab()
+        self.context: int | None = config.model_config.max_model_len
+        self.architecture: str = config.model_config.hf_config.model_type
+
+    def render(self, pictures: Sequence[Picture], prompt: str) -> Rendered:
+        self.llm.renderer.clear_mm_cache()  # It leaves out the pixels that it has seen before.
+        [chat] = self.chats.of(Scene(pictures, [prompt]))
+        inputs = self.llm._preprocess_chat_one(chat, **self.chats.options)
+        places = inputs.get("mm_placeholders", {}).get("image", [])
+        images = [
+            max((torch.as_tensor(each) for each in item.get_data().values()), key=torch.numel)
+            for item in (inputs["mm_kwargs"]["image"] if places else [])
+        ]
+        order = np.argsort([place.offset for place in places])
+        tokens = inputs["prompt_token_ids"]
+        return Rendered(
+            text=self.tokenizer.decode(tokens, skip_special_tokens=False),
+            tokens=len(tokens),
+            pixels=np.concatenate([[], *(images[i].flatten().float().numpy() for i in order)]),
+        )
