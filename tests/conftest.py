@@ -36,6 +36,13 @@ def smolvlm():
 
 
 @pytest.fixture
+def no_local_wheels(monkeypatch):
+    """For the GPU builds, which a CPU build of torch from a local folder would break."""
+    monkeypatch.delenv("PIP_FIND_LINKS", raising=False)
+    monkeypatch.delenv("UV_FIND_LINKS", raising=False)
+
+
+@pytest.fixture
 def study(tmp_path, orl, pack):
     return StudyFolder(tmp_path / "a study", orl, pack)
 

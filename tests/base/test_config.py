@@ -6,7 +6,8 @@ import pytest
 from faceprobe.base.config import validate
 from faceprobe.base.config_files import load_study
 from faceprobe.base.errors import UserError
-from support.study import KNOWN_MODELS, REPOSITORY
+from faceprobe.base.models import without_nulls
+from support.study import KNOWN_MODELS, REPOSITORY, SMOLVLM
 
 
 def served(url):
@@ -36,6 +37,10 @@ def served(url):
         ({"models": [{"name": "a", "checkpont": "b/c"}]}, "Did you mean 'checkpoint'"),
         ({"models": ["Molmo-7B-O"]}, "allow that with `trust_remote_code: true`"),
         ({"models": ["someone/Molmo-7B-O"]}, "allow that with `trust_remote_code: true`"),
+        ({"models": ["allenai/Molmo-7B-O-0924"]}, "allow that with `trust_remote_code: true`"),
+        ({"cluster": {"gpu_type": "a100; true"}}, "cluster.gpu_type: String should match"),
+        ({"cluster": {"cuda": 11}}, "cluster.cuda: Input should be 12 or 13"),
+        ({"models": [{"checkpoint": "a/m", "chat_template_kwargs": {"tokenize": 1}}]}, "itself"),
         ({"models": ["a/m", "b/m"]}, "2 models are named 'm'"),
         ({"models": [{"checkpoint": "a/m", "engine_args": {"dtype": "half"}}]}, "own key 'dtype'"),
     ],
@@ -78,6 +83,55 @@ def test_an_entry_changes_only_what_it_names_of_a_known_model():
     assert (model.engine, model.dtype, model.device) == ("transformers", "float32", "cpu")
     assert model.processor == {"do_image_splitting": False}
     assert (model.resources.gpus, model.resources.memory_gb) == (1, 6)
+
+
+def one_model(entry):
+    return validate({"models": [entry]}, "").models[0]
+
+
+@pytest.mark.parametrize("spelled", [str, str.lower, "https://huggingface.co/{}/".format])
+@pytest.mark.parametrize("entry", [each for each in KNOWN_MODELS if "stitched" not in each["name"]])
+def test_the_hub_id_of_a_known_model_gets_its_entry(entry, spelled):
+    by_name = one_model(entry)
+    by_id = one_model(entry | {"name": "mine", "checkpoint": spelled(by_name.checkpoint)})
+    assert by_id.checkpoint.lower() == by_name.checkpoint.lower()
+    unnamed = {"exclude": {"name", "checkpoint"}}
+    assert by_id.model_dump(**unnamed) == by_name.model_dump(**unnamed)
+
+
+def test_a_known_id_keeps_its_own_name_and_on_another_engine_its_own_settings():
+    assert one_model("Qwen/Qwen2.5-VL-7B-Instruct").name == "Qwen2.5-VL-7B-Instruct"
+    model = one_model({"checkpoint": SMOLVLM, "engine": "vllm"})
+    assert (model.device, model.environment, model.processor) == ("cuda", "vllm", {})
+
+
+def test_null_removes_a_setting_of_the_catalogue_also_once_the_config_is_frozen():
+    removed = dict.fromkeys(["chat_template", "engine_args", "environment"])
+    molmo = {"name": "Molmo-7B-O", "trust_remote_code": True, "resources": {"memory_gb": None}}
+    qwen = {"name": "Qwen2.5-VL-7B", "processor": {"max_pixels": None, "min_pixels": 4}}
+    study = validate({"models": [molmo | removed, qwen]}, "")
+    molmo, qwen = validate(study.model_dump(mode="json"), "").models
+    assert (molmo.chat_template, molmo.environment, molmo.resources.memory_gb) == (None, "vllm", 48)
+    assert without_nulls(molmo.engine_args) == {}
+    assert without_nulls(qwen.processor) == {"min_pixels": 4}
+
+
+@pytest.mark.parametrize(
+    ("overlay", "strategy"),
+    [
+        ("study: paper", "published"),
+        ("dataset: {root: elsewhere}", "published"),
+        ("pairs: {strategy: extremes}", "extremes"),
+        ("pairs: {ready_made: pairs.csv}", "extremes"),
+        ("dataset: {kind: folders}", "extremes"),
+        ("embedding: {model: dinov2}", "extremes"),
+        ("embedding: {pack: antelopev2}", "extremes"),
+        ("{dataset: {kind: orl}, pairs: {strategy: published}}", "published"),
+    ],
+)
+def test_only_the_papers_dataset_and_embedder_get_its_cosines_unasked(tmp_path, overlay, strategy):
+    (tmp_path / "c.yaml").write_text(overlay)
+    assert load_study([tmp_path / "c.yaml"]).pairs.strategy == strategy
 
 
 def test_a_resolved_config_reads_back_unchanged():

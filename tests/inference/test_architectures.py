@@ -7,11 +7,10 @@ from functools import cache
 import pytest
 
 from faceprobe.inference.transformers_engine.shared_prefix import ARCHITECTURES
-from support.environments import run_in
-from support.study import REPOSITORY
+from support.environments import cpu_build, run_in
 
 SHARING = sorted(ARCHITECTURES.keys() - {"idefics3"})  # That one is tested on its real weights.
-VLLM_CPU = str(REPOSITORY / "tests" / "envs" / "vllm-cpu")
+VLLM_CPU = cpu_build("vllm")
 CASES = {"transformers-torchvision": SHARING, "transformers-4": ["qwen2_5_vl", "remote"]}
 
 

@@ -73,7 +73,7 @@ def test_a_full_disk_is_a_clear_error_and_harms_nothing(finished):
     output = finished.run("bash", "-c", 'ulimit -f 1 && exec "$@"', "-", *ASK, fails=True)
     assert re.search(r"Error: Cannot write work/store/.*Free some space", output)
     assert "Traceback" not in output
-    assert set(finished.path.glob("work/store/*/*")) == set(before)
+    assert not list(finished.path.glob("work/store/**/*.partial"))
     assert chunks(finished) == before
     assert_a_rerun_completes(finished)
 

@@ -193,3 +193,13 @@ def test_check_counts_the_requests_that_the_workflow_then_sends(
     written = [*finished.results.rglob("*"), *finished.path.glob("work/st*/**/*")]
     written += finished.path.glob(".snakemake/**/*")
     assert not any(KEY.encode() in path.read_bytes() for path in written if path.is_file())
+
+
+def test_a_server_gets_the_templates_variables_and_its_ties_are_counted(ask, server, faceprobe):
+    steps = [step("No", No=-0.7, Yes=-0.7, yes=-5.0)]
+    server.reply = lambda number, request: completion("No", steps=steps)
+    answers = ask(model={"chat_template_kwargs": {"enable_thinking": False}})
+    assert server.requests[0]["chat_template_kwargs"] == {"enable_thinking": False}
+    assert answers["tied"].all()
+    output = faceprobe("score", "--pairs", "p.csv", "--answers", "a.csv", "--out", "out")
+    assert "tied in 4 of 4 attribute answers, of which 0 came out as yes and 4 as no" in output

@@ -10,6 +10,7 @@ from faceprobe.base.errors import UserError
 from faceprobe.inference.keys import answer_key, model_key
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.store import CHUNK, Store
+from support.study import SMOLVLM
 
 CHECKPOINT = Checkpoint("acme/eye", "abc", local=False)
 
@@ -32,6 +33,7 @@ def key(checkpoint=CHECKPOINT, pins=None, images=("a", "b"), prompt="Same?", **e
         {"trust_remote_code": True},
         {"engine_args": {"quantization": "fp8"}},
         {"chat_template": "{{ messages }}"},
+        {"chat_template_kwargs": {"enable_thinking": False}},
         {"processor": {"max_pixels": 100}},
         {"layout": "stitched"},
         {"max_tokens": 8},
@@ -53,6 +55,13 @@ def test_how_a_job_runs_does_not_change_a_key():
 def test_keys_are_those_of_earlier_releases():
     """If this fails, every user's stored answers would be asked again."""
     assert key() == "a8fb50a6729cedc8e67bd6ca9b0956902bdb881884d266e7fbc9235f3672026a"
+
+
+def test_a_known_id_without_the_catalogues_settings_has_its_earlier_key():
+    smolvlm = Checkpoint(SMOLVLM, "abc", local=False)
+    [model] = validate({"models": [{"checkpoint": SMOLVLM, "processor": None}]}, "").models
+    [unknown] = validate({"models": [{"checkpoint": "a/m", "device": "cpu"}]}, "").models
+    assert model_key(model, smolvlm, {}) == model_key(unknown, smolvlm, {})
 
 
 def test_a_local_checkpoints_revision_is_its_content(tmp_path):

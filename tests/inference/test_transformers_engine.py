@@ -140,7 +140,26 @@ def test_weights_that_a_checkpoint_lacks_are_not_made_up(smolvlm, tmp_path):
         engine_for(QUICK, tmp_path / "m")
 
 
-def test_a_model_set_to_a_gpu_does_not_use_the_cpu(smolvlm, monkeypatch):
-    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
-    with pytest.raises(UserError, match="torch sees none"):
-        engine_for(QUICK | {"device": "cuda"}, smolvlm)
+def test_in_bfloat16_the_last_layer_is_computed_in_float32(smolvlm, faces):
+    engine, logits = engine_for(QUICK | {"dtype": "bfloat16"}, smolvlm), []
+    engine.model.lm_head.register_forward_hook(lambda _, __, output: logits.append(output))
+    engine.answer([Scene(faces[:1], QUESTIONS)])
+    assert engine.model.get_input_embeddings().weight.dtype == torch.bfloat16
+    assert (logits[-1] != logits[-1].bfloat16()).float().mean() > 0.99
+
+
+def test_a_tie_is_between_the_likeliest_spellings_of_yes_and_no(smolvlm, faces):
+    engine, scenes = engine_for(QUICK, smolvlm), [Scene(faces[:1], QUESTIONS[:1])]
+    assert engine.answer(scenes)[0].tied == [False]
+    [yes], [no] = map(engine.tokenizer.encode, [" Yes", " No"])
+    engine.model.lm_head.weight.data[no] = engine.model.lm_head.weight.data[yes]
+    [answer] = engine.answer(scenes)
+    assert answer.tied == [True]
+    assert answer.log_yes != answer.log_no  # The other spellings part the sums.
+
+
+def test_the_template_gets_its_variables(smolvlm, faces):
+    template = "{{ greeting }}<image>{{ messages[0].content[-1].text }}"
+    entry = QUICK | {"chat_template": template, "chat_template_kwargs": {"greeting": "Hi:"}}
+    [answer] = engine_for(entry, smolvlm).answer([Scene(faces[:1], ["Why?"])])
+    assert answer.prompt == "Hi:<image>Why?"

@@ -11,8 +11,10 @@ import shutil
 import sys
 from pathlib import Path
 
+import mistral_common
 import torch
 import transformers as hf
+from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 from safetensors.torch import save_file
 from transformers.convert_slow_tokenizer import TikTokenConverter
 
@@ -191,9 +193,49 @@ def llama(vocabulary, folder, template=LLAMA_TEMPLATE):
     save(folder, random_weights(shapes), *ends)
 
 
+def pixtral(folder):
+    """In Mistral's format, with Pixtral's own tokenizer, beside files of the other format."""
+    folder.mkdir(parents=True)
+    tekken = Path(mistral_common.__file__).with_name("data") / "tekken_240911.json"
+    shutil.copyfile(tekken, folder / "tekken.json")
+    vision = {
+        **dict.fromkeys(["hidden_size", "intermediate_size"], 2 * EYE),
+        **dict.fromkeys(["num_hidden_layers", "num_attention_heads"], 1),
+        **{"num_channels": 3, "image_size": 1024, "patch_size": 16},
+        **{"rope_theta": 10_000.0, "image_token_id": 10},
+    }
+    text = {
+        **dict.fromkeys(["dim", "head_dim", "hidden_dim"], WIDTH),
+        **dict.fromkeys(["n_layers", "n_heads", "n_kv_heads"], 1),
+        **{"rope_theta": 1e9, "norm_eps": 1e-5, "vocab_size": 131_072},
+    }
+    (folder / "params.json").write_text(json.dumps(text | {"vision_encoder": vision}))
+    shapes = {
+        **dict.fromkeys(["tok_embeddings", "output"], (131_072, WIDTH)),
+        "norm": (WIDTH,),
+        "vision_encoder.patch_conv": (2 * EYE, 3, 16, 16),
+        "vision_encoder.ln_pre": (2 * EYE,),
+        "vision_language_adapter.w_in": (WIDTH, 2 * EYE),
+        "vision_language_adapter.w_out": (WIDTH, WIDTH),
+    }
+    for layer, width in ("layers.0", WIDTH), ("vision_encoder.transformer.layers.0", 2 * EYE):
+        shapes |= {f"{layer}.attention.w{each}": (width, width) for each in "qkvo"}
+        shapes |= {f"{layer}.feed_forward.w{each}": (width, width) for each in "123"}
+        shapes |= {f"{layer}.{each}_norm": (width,) for each in ("attention", "ffn")}
+    biases = {f"vision_language_adapter.w_{each}.bias": (WIDTH,) for each in ("in", "out")}
+    weights = random_weights({f"{name}.weight": shape for name, shape in shapes.items()} | biases)
+    tokenizer = Tekkenizer.from_file(tekken)
+    yes, no = (tokenizer.encode(word, bos=False, eos=False)[0] for word in ("Yes", "No"))
+    ends = weights["tok_embeddings.weight"], weights["output.weight"]
+    answer_yes_or_no(*ends, yes, no, tokenizer.eos_id)
+    save_file(weights, folder / "consolidated.safetensors")
+    save_file({"copy": torch.zeros(1)}, folder / "model.safetensors")
+
+
 if __name__ == "__main__":
     files, vocabulary, out = map(Path, sys.argv[1:])
     qwen(files / "Qwen2.5-VL-7B-Instruct", out / "Qwen/Qwen2.5-VL-7B-Instruct")
     llava(files / "Qwen2.5-VL-7B-Instruct", out / "lmms-lab/LLaVA-OneVision-1.5-8B-Instruct")
     internvl(files / "InternVL3-2B", out / "OpenGVLab/InternVL3-8B")
     llama(vocabulary, out / "meta-llama/Llama-3.2-11B-Vision-Instruct")
+    pixtral(out / "mistralai/Pixtral-12B-2409")

@@ -1,63 +1,81 @@
-"""Every environment installs, imports its engine, and accepts its models' arguments."""
+"""The pinned environments: that they resolve on older systems, install, and run."""
 
 import pytest
 
-from faceprobe.base.config import validate
+from faceprobe.base.locations import WORKFLOW
+from faceprobe.base.packages import run_uv
+from faceprobe.wiring.environments import Environment
 from support.environments import run_in
-from support.study import KNOWN_MODELS
+from support.study import CACHE
 
-pytestmark = pytest.mark.envs
+NAMES = sorted(path.stem for path in (WORKFLOW / "envs").glob("*.txt"))
+ROCKY_8 = "--python-platform=x86_64-manylinux_2_28", "--python-version=3.11", "--only-binary=:all:"
 
-MODEL = """
-import sys
-from pathlib import Path
-import faceprobe.commands.cli
-from faceprobe.base.config import Model
-model, folder = Model.model_validate_json(sys.argv[1]), Path(sys.argv[2])
-"""
-ACCEPTS = {
-    # The real classes validate the model's arguments, on the files of a model that is at hand.
-    "vllm": """
-from vllm import EngineArgs
-from faceprobe.inference.vllm_engine import llm_arguments, sampling_parameters
-import vllm.platforms.cpu
-vllm.platforms._current_platform = vllm.platforms.cpu.CpuPlatform()
-config = EngineArgs(**llm_arguments(model, folder)).create_model_config()
-assert config.multimodal_config.get_limit_per_prompt("image") == 2
-assert sampling_parameters(model, [1, 2]).logprob_token_ids == [1, 2]
-print(config.dtype)
-""",
-    "transformers": """
-from faceprobe.inference.transformers_engine.engine import TransformersEngine
-print(TransformersEngine(model.model_copy(update={"device": "cpu"}), folder).model.dtype)
-""",
-}
+pytestmark = pytest.mark.usefixtures("no_local_wheels")
 
 
-@pytest.fixture(autouse=True)
-def no_local_wheels(monkeypatch):
-    """These are the GPU builds, which a CPU build of torch from a local folder would break."""
-    monkeypatch.delenv("PIP_FIND_LINKS", raising=False)
-    monkeypatch.delenv("UV_FIND_LINKS", raising=False)
+def resolved(environment, path):
+    options = environment.files[".in"].name, *environment.uv_options(), f"--output-file={path}"
+    run_uv("pip", "compile", *ROCKY_8, *options, stdin=environment.constraints(), purpose="resolve")
+    return dict(line.split("==") for line in path.read_text().splitlines() if line[:1].isalpha())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_pins_resolve_to_wheels_alone_on_glibc_2_28(name, tmp_path):
+    environment = Environment(name, tmp_path)
+    versions = resolved(environment, tmp_path / "resolved.txt")
+    assert versions.keys() - environment.pins().keys() == set()
+
+
+def test_the_launcher_needs_no_compiler_on_glibc_2_28(tmp_path):
+    """One of Snakemake's dependencies has no wheel, and is plain Python."""
+    run_uv(
+        *("pip", "compile", *ROCKY_8, "--no-binary=connection-pool", f"--directory={WORKFLOW}"),
+        *("pyproject.toml", "--constraints=requirements.txt", f"--output-file={tmp_path}/all.txt"),
+        purpose="resolve",
+    )
+    assert "snakemake==" in (tmp_path / "all.txt").read_text()
+
+
+def test_arcface_for_cuda_12_resolves_to_its_libraries_alone(tmp_path):
+    environment = Environment("faces", tmp_path, cuda=12)
+    versions = resolved(environment, tmp_path / "resolved.txt")
+    libraries = [name for name in versions if name.startswith("nvidia-")]
+    assert libraries
+    assert all(name.endswith("-cu12") for name in libraries)
+    assert all(f"{name}=={v}" in environment.constraints() for name, v in versions.items())
 
 
 @pytest.mark.parametrize(
-    "model", validate({"models": KNOWN_MODELS}, "").models, ids=lambda model: model.name
+    "name", [name for name in NAMES if "torch" in Environment(name, CACHE).pins()]
 )
-def test_a_known_models_environment_accepts_its_arguments(model, smolvlm):
-    code = MODEL + ACCEPTS[model.engine]
-    output = run_in(model.environment, "-c", code, model.model_dump_json(), smolvlm)
-    assert output.endswith(f"torch.{model.dtype}\n")
+def test_cuda_12_takes_other_builds_of_the_same_releases(name, tmp_path):
+    usual, older = Environment(name, tmp_path), Environment(name, tmp_path, cuda=12)
+    assert usual.folder != older.folder
+    assert "--torch-backend=cu129" in older.uv_options()
+    for package in usual.pins().keys() & {"torch", "torchaudio", "torchvision", "vllm"}:
+        [line] = [
+            each
+            for each in older.constraints().splitlines()
+            if each.startswith((f"{package}==", f"{package} @"))
+        ]
+        assert f"{usual.pins()[package]}+cu129" in line
+    assert "cuda-toolkit==13" not in older.constraints()
 
 
-def test_the_gpu_build_of_onnxruntime_also_embeds_on_a_cpu(study):
-    assert "CUDAExecutionProvider" in run_in(
-        "faces", "-c", "import onnxruntime; print(onnxruntime.get_available_providers())"
-    )
+@pytest.mark.envs
+@pytest.mark.parametrize("cuda", [12, 13])
+def test_the_gpu_build_of_onnxruntime_also_embeds_on_a_cpu(study, cuda):
+    code = "import onnxruntime as o; print(o.cuda_version, o.get_available_providers())"
+    output = run_in("faces", "-c", code, cuda=cuda)
+    assert output.startswith(f"{cuda}.")
+    assert "CUDAExecutionProvider" in output
+    study.config["cluster"] = {"cuda": cuda}
     study.config["embedding"]["device"] = "auto"
     assert "Mean cosine" in study.snakemake("pairs")
 
 
+@pytest.mark.envs
 def test_tensorflow_imports_beside_vllm_as_molmos_processor_needs():
     code = "import vllm.model_executor.models.molmo, tensorflow, triton; print('imported')"
     assert "imported" in run_in("transformers-4", "-c", code)

@@ -16,10 +16,11 @@ def test_one_models_failure_leaves_the_others_their_tables(finished):
 
     status = finished.run("faceprobe", "status").splitlines()
     assert status[0] == "quick: unfinished, 0 of 20 answers stored"
-    assert status[1].startswith("  failed: ")
-    assert status[1].endswith("a broken template")
+    assert status[1].startswith("  rehearsal failed: ")
+    assert "a broken template" in status[1]
     assert (finished.path / status[2].removeprefix("  log: ")).exists()
-    assert status[3] == "sound: finished, 20 of 20 answers stored"
+    assert status[-3] == "sound: finished, 20 of 20 answers stored"
+    assert status[-2].startswith("  last job: self-test passed, fast path, loaded in ")
 
 
 def test_a_mistake_in_the_config_stops_everything_with_one_message(study):
@@ -45,6 +46,7 @@ def test_the_fetch_target_does_all_that_needs_the_network_and_no_more(finished):
     assert jobs(output) == {
         "fetch_environment": 2,
         "fetch_embedder": 1,
+        "rehearse": 1,
         "fetch_model": 1,
         "fetch": 1,
     }

@@ -10,6 +10,7 @@ import pytest
 
 from support.study import QUICK, SMOLVLM, jobs
 
+FETCHING = {"rehearse": 1, "fetch_model": 1}
 SUMMARIES = {"score": 1, "report": 1, "all": 1}
 ASKING = {"ask": 1, "gather_answers": 1}
 ONE_MODEL = ASKING | SUMMARIES
@@ -55,7 +56,7 @@ def test_a_second_run_has_nothing_to_do_whatever_the_resources(finished):
 def test_a_new_model_runs_that_model_and_the_summaries(finished):
     finished.config["models"].append(QUICK | {"name": "joined", "layout": "stitched"})
     output = finished.snakemake("score")
-    assert jobs(output) == {"fetch_model": 1, "score": 1} | ASKING
+    assert jobs(output) == FETCHING | ASKING | {"score": 1}
     assert "joined: 4 of 20 answers to ask for" in output
     assert "joined saw each pair as one image" in (finished.results / "tables/bias.tex").read_text()
     prompt = finished.answers("joined").filter(probe="identity")["prompt"][0]
@@ -81,7 +82,7 @@ def test_an_edit_to_an_engine_reruns_its_job_which_loads_no_model(finished):
     engine = "workflow_scripts/faceprobe/inference/transformers_engine/shared_prefix.py"
     append(finished.path / engine, "# An edit.\n")
     output = finished.ask()
-    assert jobs(output) == ASKING
+    assert jobs(output) == ASKING | {"rehearse": 1}
     assert "quick: 0 of 20 answers to ask for" in output
     assert "loading" not in output
 
@@ -90,7 +91,7 @@ def test_a_new_question_and_a_changed_prompt_ask_only_themselves(finished):
     finished.config["probes"]["identity"] = "Is this one person?"
     append(finished.path / "questions.csv", "chin,chin,Is the chin long?\n")
     output = finished.ask()
-    assert jobs(output) == ASKING
+    assert jobs(output) == ASKING | {"rehearse": 1}
     assert "quick: 12 of 28 answers to ask for" in output  # Eight images, and four pairs.
 
 
@@ -129,14 +130,14 @@ def test_a_changed_revision_is_asked_again(finished, smolvlm):
     finished.config["models"][0]["checkpoint"] = "checkpoint"
     assert "quick: 20 of 20 answers to ask for" in finished.ask()
     (local / "notes.txt").write_text("Trained for one more epoch.")
-    assert planned(finished) == {"fetch_model": 1} | ONE_MODEL
+    assert planned(finished) == FETCHING | ONE_MODEL
     finished.snakemake("fetch")
     assert "quick: unfinished, 0 of 20 answers stored" in finished.run("faceprobe", "status")
 
 
 def test_naming_another_hub_revision_fetches_and_asks(finished):
     finished.config["models"][0]["revision"] = "v2"
-    assert planned(finished) == {"fetch_model": 1} | ONE_MODEL
+    assert planned(finished) == FETCHING | ONE_MODEL
 
 
 def test_shards_run_as_separate_jobs_and_give_the_same_results(finished):

@@ -1,5 +1,7 @@
 """`snakemake --profile slurm` on a real SLURM, whose node cannot reach the network."""
 
+import json
+import re
 import sys
 
 import polars as pl
@@ -111,6 +113,22 @@ def test_check_names_a_job_that_slurm_would_refuse(study, cluster):
     assert "invalid partition specified: gups" in output
     assert "1 of 8 checks failed" in output
     assert not cluster.jobs()
+
+    # Without accounting, sbatch takes any account, and the plugin takes none.
+    study.config["cluster"]["account"] = "lab"
+    output = study.run(*cluster.inside(study.path), "faceprobe", "check", fails=True)
+    assert "FAILED  job checkpoint: Snakemake's SLURM plugin refuses the account lab" in output
+
+
+@pytest.mark.slurm
+def test_a_trial_is_one_short_job_a_model_and_keeps_no_answer(study, cluster):
+    study.snakemake("fetch")
+    output = study.run(*cluster.inside(study.path), *SNAKEMAKE, "trial")
+    [job] = cluster.jobs()
+    assert (job["Comment"], job["TimeLimit"]) == ("rule_try_model_wildcards_quick", "00:20:00")
+    assert re.search(r"^quick +passed +fast +cpu", output, re.M)
+    assert json.loads((study.results / "trial/quick.json").read_text())["answers"] == 5
+    assert not (study.path / "work/store").exists()
 
 
 @pytest.mark.parametrize(

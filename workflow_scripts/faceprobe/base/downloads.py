@@ -65,11 +65,11 @@ def is_whole(folder: Path, engine: str) -> bool:
     chosen = _format(names, engine)
     if chosen is None:  # Weights under other names, unless they are Mistral's or still to come.
         return any(_matches(name, WEIGHTS) and not fnmatch(name, MISTRAL) for name in names)
-    indexes = matching(names, f"{chosen}.index.json")
-    if indexes:
-        shards = json.loads((folder / indexes[0]).read_bytes())["weight_map"].values()
-        return set(shards) <= set(names)
-    return any("-of-" not in name for name in matching(names, chosen))
+    found = matching(names, chosen)
+    if any(_matches(name, WEIGHTS) and "-of-" not in name for name in found):
+        return True
+    indexes = [json.loads((folder / name).read_bytes()) for name in matching(found, "*.index.json")]
+    return any(set(index["weight_map"].values()) <= set(names) for index in indexes)
 
 
 def require_weights(folder: Path, engine: str) -> None:

@@ -96,11 +96,11 @@ class Environment:
         os.execve(command[0], command, self.variables())
 
     def run_offline(self, *arguments: str) -> str:
-        """Run a command of faceprobe here, cut off from the Hub as a job is. Gives its output."""
+        """Run a command of faceprobe in it, with no Hub and no GPU, for its output."""
         self.build()
         result = subprocess.run(
             self._command(*arguments),
-            env=self.variables() | {"HF_HUB_OFFLINE": "1"},
+            env=self.variables() | {"HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

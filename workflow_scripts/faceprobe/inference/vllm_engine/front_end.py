@@ -1,5 +1,6 @@
 """vLLM as far as the model's inputs, with no GPU and no weights."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from faceprobe.base.errors import UserError
 from faceprobe.base.models import Model
 from faceprobe.inference.engine import Picture, Rendered, Scene
 
-# Without a GPU, vLLM's usual build has no platform. Its modules keep the one that they import.
-if vllm.platforms.current_platform.is_unspecified():
+# A login node has no GPU, or not the job's. vLLM's modules keep the platform that they import, so
+# they are imported after this.
+if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
     vllm.platforms.current_platform = CpuPlatform()
 
 

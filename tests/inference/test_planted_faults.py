@@ -1,0 +1,114 @@
+"""The rehearsal and the self-test, with faults planted in `faceprobe ask` on the real SmolVLM."""
+
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+import yaml
+
+from faceprobe.inference import self_test
+from faceprobe.inference.transformers_engine.features import Features
+from faceprobe.inference.transformers_engine.prompts import Prompts
+from faceprobe.wiring.environments import Environment
+from support.study import QUESTIONS, QUICK
+
+ONE_IMAGE = "User:<image>{{ messages[0].content[-1].text }}<end_of_utterance>\nAssistant:"
+
+
+@pytest.fixture
+def ask(faceprobe, orl, smolvlm, monkeypatch):
+    monkeypatch.setattr(Environment, "enter", lambda _: None)  # The tests' own has the engine.
+    Path("q.csv").write_text(QUESTIONS)
+    Path("p.csv").write_text("pair_id,setup,image_a,image_b,same_identity\np,S,s1/1.pgm,s2/1.pgm,0")
+
+    def run(fails=False, store="store", controls=None, **changes):
+        config = {"probes": {"questions": "q.csv"}, "controls": controls or {}}
+        Path("s.yaml").write_text(yaml.safe_dump(config | {"models": [QUICK | changes]}))
+        output = faceprobe(
+            *("ask", "--model", "quick", "--pairs", "p.csv", "--image-root", orl),
+            *("--out", "a.csv", "--store", store, "--configfile", "s.yaml"),
+            fails=fails,
+        )
+        assert bool(list(Path(store).rglob("*.parquet"))) != fails
+        return output
+
+    return run
+
+
+def showing(monkeypatch, change):
+    """The processor gets these pictures in place of a prompt's."""
+    inputs = Prompts.inputs
+    monkeypatch.setattr(
+        Prompts, "inputs", lambda self, pictures, prompt: inputs(self, change(pictures), prompt)
+    )
+
+
+def job_record(store="store"):
+    [path] = Path(store).glob("*/jobs/*.json")
+    return json.loads(path.read_text())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda pictures: pictures[:1], "The second image of a pair does not reach quick"),
+        (lambda pictures: pictures[-1:] * len(pictures), "The first image of a pair does not"),
+        (lambda pictures: pictures[::-1], "reach quick in swapped order"),
+    ],
+)
+def test_the_rehearsal_follows_each_image_to_the_model(ask, monkeypatch, change, message):
+    showing(monkeypatch, change)
+    assert message in ask(fails=True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"chat_template": ONE_IMAGE}, "Check its `chat_template`"),
+        ({"chat_template": "{{ '<image>' * (messages[0].content | length - 1) }}"}, "question out"),
+        ({"max_tokens": 8180}, "8,180 of them for the answer, and its context holds 8,192"),
+        ({"max_tokens": 8100, "controls": {"intervention": True}}, "its context holds 8,192"),
+    ],
+)
+def test_the_rehearsal_refuses_what_would_fail_later(ask, changes, message):
+    assert message in ask(fails=True, **changes)
+
+
+def test_the_rehearsal_needs_tokens_for_yes_and_no(ask, monkeypatch):
+    monkeypatch.setattr("faceprobe.inference.rehearsal.spellings", lambda _, word: word == "yes")
+    assert "has no token for 'no'" in ask(fails=True)
+
+
+def test_the_self_test_stops_a_model_that_never_gets_the_second_image(ask, monkeypatch):
+    showing(monkeypatch, lambda pictures: pictures[:1] * len(pictures))
+    assert "second image changes nothing" in ask(fails=True, rehearse=False)
+
+
+def test_a_fast_path_that_reuses_the_wrong_work_gives_way_to_the_plain_one(ask, monkeypatch):
+    assert "passed, fast path" in ask()
+    sound, record, find = pl.read_csv("a.csv"), job_record(), Features.find
+    assert (record["answers"], record["self_test"]["drift"] < 1e-3) == (5, True)
+    assert min(record["load_seconds"], record["answers_per_second"], record["peak_memory_gb"]) > 0
+    assert set(sound["self_test"]) == {"passed"}
+
+    faults = {
+        "swapped": lambda self, digests: find(self, digests)[::-1],
+        "wrong hit": lambda self, digests: [*self.recent.values()][:1] * len(digests),
+    }
+    for name, fault in faults.items():
+        monkeypatch.setattr(Features, "find", fault)
+        assert "is off from a cold pass" in ask(store=name)
+        assert job_record(name)["self_test"]["path"] == "plain"
+        odds = pl.read_csv("a.csv")["log_odds"]
+        assert odds.to_list() == pytest.approx(sound["log_odds"].to_list(), abs=1e-3)
+
+
+def test_a_model_that_merely_does_badly_answers_and_is_warned_of(ask, faceprobe, monkeypatch):
+    monkeypatch.setattr(self_test, "KNOWN", [each[::-1] for each in self_test.KNOWN])
+    ask()
+    files = "--pairs", "p.csv", "--answers", "a.csv"
+    faceprobe("score", *files, "--out", "out")
+    faceprobe("report", *files, "--scores", "out")
+    shown = Path("out/report.html").read_text().partition("<h2")[0]
+    assert "quick could not tell plain colours apart in its self-test" in shown

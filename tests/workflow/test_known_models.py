@@ -1,0 +1,145 @@
+"""Each known model on its own small files and shrunken weights, from a Hub on loopback.
+
+Molmo is missing, since it cannot run without its authors' code. docs/models.md says what is real.
+"""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+import yaml
+from filelock import FileLock
+from transformers.utils.chat_template_utils import render_jinja_template
+
+from faceprobe.base.models import catalogue
+from faceprobe.wiring.engines import supported
+from support.environments import VLLM_LIMITS, VLLM_ON_THE_CPU, cpu_build, run_in
+from support.hub import downloaded, serving
+from support.study import KNOWN_MODELS, REPOSITORY, jobs
+from support.weights import unpack_llama_vocabulary
+
+pytestmark = [pytest.mark.checkpoints, pytest.mark.usefixtures("no_local_wheels")]
+
+KNOWN = {entry["name"]: entry for entry in KNOWN_MODELS}
+INTERNVL, QWEN, PIXTRAL = "InternVL3-8B", "Qwen2.5-VL-7B", "mistralai/Pixtral-12B-2409"
+KNOWN_TEMPLATE = catalogue()[INTERNVL]["chat_template"]
+ON_THE_CPU = {"device": "cpu", "dtype": "bfloat16", "resources": {"cpus": 1}}
+VLLM = ON_THE_CPU | {"engine": "vllm", "environment": cpu_build("vllm"), "engine_args": VLLM_LIMITS}
+
+
+@pytest.fixture(scope="session")
+def shrunken(tmp_path_factory):
+    """Made once for all workers."""
+    common = tmp_path_factory.getbasetemp().parent / f"shrunken-{os.getppid()}"
+    with FileLock(f"{common}.lock"):
+        if not common.exists():
+            folder = tmp_path_factory.mktemp("shrunken")
+            vocabulary = unpack_llama_vocabulary(folder / "llama.model")
+            files = os.environ["FACEPROBE_CHECKPOINTS"]
+            run_in("transformers-4", "-m", "support.shrunken", files, vocabulary, folder / "hub")
+            (folder / "hub").rename(common)
+    return common
+
+
+@pytest.fixture
+def hub(shrunken, tmp_path, monkeypatch):
+    root = shutil.copytree(shrunken, tmp_path / "hub", copy_function=os.link)
+    with serving(root, tmp_path / "cache") as variables:
+        for variable in variables.items():
+            monkeypatch.setenv(*variable)
+        yield root
+
+
+def weights_of(hub):
+    return sorted(name for name in downloaded(hub) if name.endswith(".safetensors"))
+
+
+def test_each_is_rehearsed_as_its_gpu_job_would_run_and_without_its_weights(study, hub):
+    names = [name for name in KNOWN if not name.startswith(("Molmo", "smolvlm"))]
+    study.config["models"] = [KNOWN[name] for name in names]
+    output = study.run("faceprobe", "rehearse")
+    tokens = dict(re.findall(r"^ok +(\S+): ([\d,]+) tokens for a pair", output, re.M))
+    assert list(tokens) == names
+    # Two images of 37 by 37 tokens, and two of ten tiles of 256, each with the prompt around them.
+    assert (tokens[QWEN], tokens[INTERNVL]) == ("2,775", "5,185")
+    assert downloaded(hub)
+    assert not weights_of(hub)
+
+
+def test_a_model_that_fails_its_rehearsal_is_not_downloaded_and_stops_no_other(study, hub):
+    released = KNOWN[INTERNVL] | {"processor": {"max_dynamic_patch": 12}}
+    study.config["models"] = [released, PIXTRAL]
+    output = study.snakemake("fetch", fails=True)
+    assert re.search(r"TypeError: .* remove `max_dynamic_patch` in its `processor`", output)
+    assert weights_of(hub) == [f"{PIXTRAL}/consolidated.safetensors"]
+
+
+def test_internvls_old_system_prompt_and_a_short_context_are_refused(study, hub):
+    template = KNOWN_TEMPLATE.replace("你是", "You are Qwen, created by Alibaba Cloud. ")
+    study.config["models"] = [
+        KNOWN[INTERNVL] | {"chat_template": template},
+        KNOWN[QWEN] | {"engine_args": {"max_model_len": 100}},
+    ]
+    output = study.run("faceprobe", "rehearse", fails=True)
+    assert f"FAILED  {INTERNVL}: The chat template of {INTERNVL} says 'You are Qwen'" in output
+    assert re.search(rf"FAILED  {QWEN}: .* its context holds 100\..*max_model_len", output)
+
+
+def test_each_answers_on_its_own_engine_and_a_new_one_is_asked_alone(study, hub, monkeypatch):
+    for variable in VLLM_ON_THE_CPU.items():
+        monkeypatch.setenv(*variable)
+    llama = ON_THE_CPU | {"environment": "transformers-torchvision"}
+    study.config["models"] = [
+        KNOWN[INTERNVL] | VLLM,
+        KNOWN["Llama-3.2-11B-Vision"] | llama,
+        KNOWN["Llama-3.2-11B-Vision-stitched"] | llama,
+        KNOWN["LLaVA-OneVision-1.5-8B"] | ON_THE_CPU,
+        KNOWN[QWEN] | VLLM,
+    ]
+    study.snakemake("score")
+    study.config["models"].append({"checkpoint": PIXTRAL} | VLLM)
+    output = study.snakemake()
+    assert jobs(output)["ask"] == jobs(output)["rehearse"] == 1
+    assert "Pixtral-12B-2409" in (study.results / "report.html").read_text()
+
+    answers = pl.read_parquet(study.results / "answers/*.parquet")
+    assert answers.height == 6 * 20
+    assert set(answers["text"]) <= {"Yes", "No"}
+    assert answers["log_odds"].is_finite().all(ignore_nulls=False)
+    records = [json.loads(p.read_text()) for p in study.path.glob("work/store/*/jobs/*.json")]
+    plain = {record["model"] for record in records if record["self_test"]["path"] == "plain"}
+    assert plain == {"LLaVA-OneVision-1.5-8B"}  # Remote code always is.
+
+
+def test_vllm_computes_its_head_in_float32_and_its_planted_faults_are_caught(shrunken, tmp_path):
+    folder = shrunken / "OpenGVLab" / INTERNVL
+    run_in(cpu_build("vllm"), "-m", "support.vllm_faults", folder, tmp_path / "found.json")
+    found = json.loads((tmp_path / "found.json").read_text())
+    assert found["heads"] == ["torch.float32"]
+    assert "in swapped order" in found["swapped"]
+    assert "second image of a pair does not reach" in found["dropped"]
+    assert "second image changes nothing" in found["dropped in the job"]
+    assert (found["sound"]["path"], found["wrong hit"]["path"]) == ("fast", "plain")
+    assert found["wrong hit"]["margins"] == pytest.approx(found["sound"]["margins"], abs=0.1)
+
+
+@pytest.mark.parametrize("images", [0, 1, 2])
+def test_the_catalogues_template_for_internvl_writes_what_its_authors_does(images):
+    path = Path(os.environ["FACEPROBE_CHECKPOINTS"], "InternVL3-2B", "tokenizer_config.json")
+    content = [{"type": "image"}] * images + [{"type": "text", "text": "Why?"}]
+    ours, theirs = (
+        render_jinja_template(
+            [[{"role": "user", "content": content}]], chat_template=each, add_generation_prompt=True
+        )
+        for each in (KNOWN_TEMPLATE, json.loads(path.read_text())["chat_template"])
+    )
+    assert ours == theirs
+
+
+def test_the_lists_of_architectures_are_those_of_the_pinned_vllm(tmp_path):
+    run_in("vllm", REPOSITORY / "envs" / "supported.py", tmp_path / "lists.yaml")
+    assert yaml.safe_load((tmp_path / "lists.yaml").read_text()) == supported()

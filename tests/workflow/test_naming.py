@@ -1,0 +1,68 @@
+"""Models that the catalogue does not know, on a Hub on loopback."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from faceprobe.base.config import validate
+from faceprobe.base.errors import UserError
+from faceprobe.wiring.engines import with_engine
+from support.hub import downloaded, serving
+
+CODE = {"auto_map": {"AutoConfig": "configuration.Config"}}
+QWEN = {"architectures": ["Qwen3VLForConditionalGeneration"], "model_type": "qwen3_vl"}
+LLAMA = {"architectures": ["MllamaForConditionalGeneration"], "model_type": "mllama"}
+INTERNVL = {"architectures": ["InternVLChatModel"], "model_type": "internvl_chat"} | CODE
+
+
+def publish(folder, config):
+    folder.mkdir(parents=True)
+    (folder / "config.json").write_text(json.dumps(config))
+    for name in "model.safetensors", "pytorch_model.bin":
+        (folder / name).write_text("weights")
+
+
+@pytest.mark.parametrize(
+    ("config", "entry", "expected"),
+    [
+        (QWEN, {}, ("vllm", "vllm")),
+        (QWEN | CODE, {}, ("vllm", "vllm")),
+        (INTERNVL, {"trust_remote_code": True}, ("vllm", "vllm")),
+        (LLAMA, {}, ("transformers", "transformers-torchvision")),
+        (LLAMA, {"engine": "vllm"}, ("vllm", "vllm")),
+    ],
+)
+def test_the_engine_follows_the_architecture_unless_it_is_set(tmp_path, config, entry, expected):
+    publish(tmp_path / "m", config)
+    [model] = validate({"models": [{"checkpoint": str(tmp_path / "m")} | entry]}, "").models
+    model = with_engine(model, tmp_path)
+    assert (model.engine, model.environment) == expected
+
+
+@pytest.mark.parametrize("entry", [{}, {"device": "cpu"}])
+def test_the_need_for_remote_code_is_said_at_once(tmp_path, entry):
+    publish(tmp_path / "m", INTERNVL)
+    [model] = validate({"models": [{"checkpoint": str(tmp_path / "m")} | entry]}, "").models
+    with pytest.raises(UserError, match="allow that with `trust_remote_code: true`"):
+        with_engine(model, tmp_path)
+
+
+def test_check_reads_only_the_config_and_works_offline_once_the_model_is_fetched(
+    study, tmp_path, monkeypatch
+):
+    publish(tmp_path / "hub/acme/eye", LLAMA)
+    study.config["models"] = ["acme/eye"]
+    without_slurm = "env", "PATH=", Path(sys.executable).with_name("faceprobe")
+    with serving(tmp_path / "hub", tmp_path / "cache") as variables:
+        for variable in variables.items():
+            monkeypatch.setenv(*variable)
+        assert ", on transformers" in study.run(*without_slurm, "check")
+        assert downloaded(tmp_path / "hub") == ["acme/eye/config.json"]
+        offline = "env", "HF_HUB_OFFLINE=1", *without_slurm, "check"
+        assert "it is not on disk" in study.run(*offline, fails=True)
+        fetch = "step", "fetch-model", "eye", "--out", "eye.json", "--configfile", "config.yaml"
+        study.run("faceprobe", *fetch)
+        assert downloaded(tmp_path / "hub")[1:] == ["acme/eye/model.safetensors"]
+    assert "already downloaded, on transformers" in study.run(*without_slurm, "check")
