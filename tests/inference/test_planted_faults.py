@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 import yaml
 
-from faceprobe.inference import self_test
 from faceprobe.inference.transformers_engine.features import Features
 from faceprobe.inference.transformers_engine.prompts import Prompts
 from faceprobe.wiring.environments import Environment
@@ -68,7 +67,7 @@ def test_the_rehearsal_follows_each_image_to_the_model(ask, monkeypatch, change,
         ({"chat_template": ONE_IMAGE}, "Check its `chat_template`"),
         ({"chat_template": "{{ '<image>' * (messages[0].content | length - 1) }}"}, "question out"),
         ({"max_tokens": 8180}, "8,180 of them for the answer, and its context holds 8,192"),
-        ({"max_tokens": 8100, "controls": {"intervention": True}}, "its context holds 8,192"),
+        ({"max_tokens": 8150, "controls": {"intervention": True}}, "its context holds 8,192"),
     ],
 )
 def test_the_rehearsal_refuses_what_would_fail_later(ask, changes, message):
@@ -86,11 +85,10 @@ def test_the_self_test_stops_a_model_that_never_gets_the_second_image(ask, monke
 
 
 def test_a_fast_path_that_reuses_the_wrong_work_gives_way_to_the_plain_one(ask, monkeypatch):
-    assert "passed, fast path" in ask()
+    assert "fast path" in ask()
     sound, record, find = pl.read_csv("a.csv"), job_record(), Features.find
     assert (record["answers"], record["self_test"]["drift"] < 1e-3) == (5, True)
     assert min(record["load_seconds"], record["answers_per_second"], record["peak_memory_gb"]) > 0
-    assert set(sound["self_test"]) == {"passed"}
 
     faults = {
         "swapped": lambda self, digests: find(self, digests)[::-1],
@@ -104,8 +102,8 @@ def test_a_fast_path_that_reuses_the_wrong_work_gives_way_to_the_plain_one(ask, 
         assert odds.to_list() == pytest.approx(sound["log_odds"].to_list(), abs=1e-3)
 
 
-def test_a_model_that_merely_does_badly_answers_and_is_warned_of(ask, faceprobe, monkeypatch):
-    monkeypatch.setattr(self_test, "KNOWN", [each[::-1] for each in self_test.KNOWN])
+def test_a_model_that_merely_does_badly_answers_and_is_warned_of(ask, faceprobe):
+    """With four tokens an image, SmolVLM no longer sees colours well."""
     ask()
     files = "--pairs", "p.csv", "--answers", "a.csv"
     faceprobe("score", *files, "--out", "out")

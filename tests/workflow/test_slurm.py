@@ -58,6 +58,7 @@ def test_a_cancelled_job_is_retried_and_a_new_model_is_one_more_job(study, clust
         ("02:00:00", "6G")
     }
     answers, expected = study.answers("smolvlm-256m"), undisturbed.answers("smolvlm-256m")
+    assert set(answers["self_test"]) == {"passed"}
     assert answers["item", "question", "text"].equals(expected["item", "question", "text"])
     assert answers["p_yes"].to_list() == pytest.approx(expected["p_yes"].to_list(), abs=1e-4)
     assert pl.read_parquet(study.path / "work/store/*/*.parquet").height == answers.height == 20
@@ -126,7 +127,7 @@ def test_a_trial_is_one_short_job_a_model_and_keeps_no_answer(study, cluster):
     output = study.run(*cluster.inside(study.path), *SNAKEMAKE, "trial")
     [job] = cluster.jobs()
     assert (job["Comment"], job["TimeLimit"]) == ("rule_try_model_wildcards_quick", "00:20:00")
-    assert re.search(r"^quick +passed +fast +cpu", output, re.M)
+    assert re.search(r"^quick +poor +fast +cpu", output, re.M)
     assert json.loads((study.results / "trial/quick.json").read_text())["answers"] == 5
     assert not (study.path / "work/store").exists()
 

@@ -72,10 +72,11 @@ class Around:
     hashes: NDArray[np.uint64]
 
     def scores(self, cosines: Floats, first: Indices, second: Indices) -> Floats:
-        return -np.abs(cosines - self.mean) - SHUFFLED_WITHIN * _lot(self.hashes, first, second)
+        distance: Floats = np.abs(cosines - self.mean)
+        return -distance - SHUFFLED_WITHIN * _lot(self.hashes, first, second)
 
     def screen(self, tile: Floats, rows: Indices, columns: Indices, cut: float) -> Mask:
-        return np.abs(tile - self.mean) <= -cut
+        return (tile >= self.mean + cut) & (tile <= self.mean - cut)
 
     def admits(self, cosine: float) -> bool:
         return self.same_identity or cosine <= LIKELY_COPY

@@ -11,7 +11,7 @@ from faceprobe.pairs.pool import Indices, Pool
 from faceprobe.pairs.scan import Shortlist, scan
 from faceprobe.pairs.setups import Around, Setup
 
-# A shortlist that runs out costs another pass, and never changes the result.
+# A shortlist that runs out costs another pass. Only a setup around a mean can feel its length.
 SHORTLIST_PER_PAIR = 40
 
 
