@@ -37,7 +37,8 @@ rule fetch_embedder:
         " 2>&1 | tee {log:q}"
 
 
-# It needs the checkpoint's small files alone. A later rehearsal does not make the weights stale.
+# It needs the checkpoint's small files alone. No rule may take its output as `ancient`: Snakemake
+# does not look for changes downstream of a job that will run.
 rule rehearse:
     input:
         environment=lambda wildcards: ancient(plan.model_environments[wildcards.model].ready),
@@ -56,7 +57,7 @@ rule rehearse:
 
 rule fetch_model:
     input:
-        ancient(rules.rehearse.output[0]),
+        rules.rehearse.output[0],
     output:
         plan.scratch / "checkpoints/{model}.json",
     log:

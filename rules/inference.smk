@@ -7,7 +7,7 @@ rule ask:
     input:
         pairs=rules.pairs.output.table,
         checkpoint=rules.fetch_model.output[0],
-        rehearsed=ancient(rules.rehearse.output[0]),
+        rehearsed=rules.rehearse.output[0],
         environment=lambda wildcards: ancient(plan.model_environments[wildcards.model].ready),
         downloads=ancient(plan.downloads),
     output:

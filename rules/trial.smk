@@ -5,7 +5,7 @@ rule try_model:
     input:
         manifest=rules.manifest.output[0],
         checkpoint=rules.fetch_model.output[0],
-        rehearsed=ancient(rules.rehearse.output[0]),
+        rehearsed=rules.rehearse.output[0],
         environment=lambda wildcards: ancient(plan.model_environments[wildcards.model].ready),
     output:
         plan.results / "trial/{model}.json",

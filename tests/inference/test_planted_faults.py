@@ -12,7 +12,8 @@ from faceprobe.inference.transformers_engine.prompts import Prompts
 from faceprobe.wiring.environments import Environment
 from support.study import QUESTIONS, QUICK
 
-ONE_IMAGE = "User:<image>{{ messages[0].content[-1].text }}<end_of_utterance>\nAssistant:"
+IMAGES = "{{ '<image>' * (messages[0].content | length - 1) }}"
+QUESTION = "{{ messages[0].content[-1].text }}"
 
 
 @pytest.fixture
@@ -64,8 +65,9 @@ def test_the_rehearsal_follows_each_image_to_the_model(ask, monkeypatch, change,
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"chat_template": ONE_IMAGE}, "Check its `chat_template`"),
-        ({"chat_template": "{{ '<image>' * (messages[0].content | length - 1) }}"}, "question out"),
+        ({"chat_template": f"<image>{QUESTION}"}, "Check its `chat_template`"),
+        ({"chat_template": IMAGES}, "question out"),
+        ({"chat_template": f"{IMAGES}{QUESTION}<think>"}, "Give it `thinking_tokens: 2000`"),
         ({"max_tokens": 8180}, "8,180 of them for the answer, and its context holds 8,192"),
         ({"max_tokens": 8150, "controls": {"intervention": True}}, "its context holds 8,192"),
     ],

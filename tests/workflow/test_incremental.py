@@ -82,7 +82,7 @@ def test_an_edit_to_an_engine_reruns_its_job_which_loads_no_model(finished):
     engine = "workflow_scripts/faceprobe/inference/transformers_engine/shared_prefix.py"
     append(finished.path / engine, "# An edit.\n")
     output = finished.ask()
-    assert jobs(output) == ASKING | {"rehearse": 1}
+    assert jobs(output) == FETCHING | ASKING
     assert "quick: 0 of 20 answers to ask for" in output
     assert "loading" not in output
 
@@ -91,7 +91,7 @@ def test_a_new_question_and_a_changed_prompt_ask_only_themselves(finished):
     finished.config["probes"]["identity"] = "Is this one person?"
     append(finished.path / "questions.csv", "chin,chin,Is the chin long?\n")
     output = finished.ask()
-    assert jobs(output) == ASKING | {"rehearse": 1}
+    assert jobs(output) == FETCHING | ASKING
     assert "quick: 12 of 28 answers to ask for" in output  # Eight images, and four pairs.
 
 

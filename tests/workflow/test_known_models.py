@@ -28,7 +28,11 @@ KNOWN = {entry["name"]: entry for entry in KNOWN_MODELS}
 INTERNVL, QWEN, PIXTRAL = "InternVL3-8B", "Qwen2.5-VL-7B", "mistralai/Pixtral-12B-2409"
 KNOWN_TEMPLATE = catalogue()[INTERNVL]["chat_template"]
 ON_THE_CPU = {"device": "cpu", "dtype": "bfloat16", "resources": {"cpus": 1}}
-VLLM = ON_THE_CPU | {"engine": "vllm", "environment": cpu_build("vllm"), "engine_args": VLLM_LIMITS}
+VLLM = ON_THE_CPU | {
+    "engine": "vllm",
+    "environment": cpu_build("vllm"),
+    "engine_args": VLLM_LIMITS | {"max_model_len": 8192},
+}
 
 
 @pytest.fixture(scope="session")

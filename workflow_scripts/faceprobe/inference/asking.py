@@ -96,7 +96,7 @@ class Asker:
         origin = {"packages": _installed_packages(), "device": self.engine.device}
         if self.started:
             origin["self_test"] = self.started.self_test.result
-        self._note(answers=0, seconds=0)
+        self._note()
         progress = Progress(self.model.name, requests.height)
         decoded = ahead(self._scene, scenes, MOST_SCENES_PER_BATCH)
         size = 1
@@ -108,18 +108,18 @@ class Asker:
                 shown = list(islice(decoded, len(batch)))
                 answers = self._answer_and_store(pl.concat(batch), shown, origin)
                 seconds = time.monotonic() - started
-                self._note(answers.height, seconds)
+                if self.started:
+                    self.started.count(answers.height, seconds)
                 obey_sigterm()
                 fitting = int(size * BATCH_SECONDS / seconds)
                 size = max(1, min(fitting, 2 * size, MOST_SCENES_PER_BATCH))
                 progress.advance(answers.height)
                 if scenes:
                     watch(answers)
+        self._note()
 
-    def _note(self, answers: int, seconds: float) -> None:
+    def _note(self) -> None:
         if self.started:
-            self.started.answers += answers
-            self.started.answer_seconds += seconds
             self.store.note_job(self.key, self.started.record())
 
     def _answer_and_store(

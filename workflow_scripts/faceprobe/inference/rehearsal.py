@@ -13,9 +13,11 @@ from faceprobe.base.models import Model
 from faceprobe.inference.engine import FrontEnd, Picture, Rendered, require_question, spellings
 from faceprobe.inference.loading import load_front_end
 from faceprobe.inference.pictures import drawn, laid_out
+from faceprobe.inference.thinking import OPEN
 
 PORTRAIT = 1024, 1024
 SMALL = 224, 224
+FEW_TOKENS = 64
 
 # By architecture, words that show a template to be that of the language model inside it.
 # With Qwen's system prompt, InternVL3 fell from 95% to 75% (vLLM's issue 23988).
@@ -97,6 +99,14 @@ def _require_room(model: Model, front: FrontEnd, demands: Demands) -> int:
 
 def _require_sound_text(model: Model, front: FrontEnd, prompt: str, text: str) -> None:
     require_question(model.name, prompt, text)
+    if text.rstrip().endswith(OPEN) and not (
+        model.thinking_tokens or model.max_tokens > FEW_TOKENS
+    ):
+        raise UserError(
+            f"{model.name} reasons before it answers, and has {model.token_limit} tokens for both. "
+            "Give it `thinking_tokens: 2000` or, if its template allows, "
+            "`chat_template_kwargs: {enable_thinking: false}`."
+        )
     foreign = FOREIGN_PROMPTS.get(front.architecture)
     if foreign and foreign in text:
         raise UserError(

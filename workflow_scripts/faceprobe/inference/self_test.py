@@ -13,6 +13,7 @@ from faceprobe.base.models import Model
 from faceprobe.base.progress import say
 from faceprobe.inference.engine import Answer, LocalEngine, Scene
 from faceprobe.inference.pictures import drawn, laid_out
+from faceprobe.inference.thinking import OPEN
 
 IS_BLUE, IS_GREEN, ONE_BLUE, ONE_GREEN, SECOND_BLUE = (
     f"Is {what}? Answer yes or no."
@@ -93,7 +94,8 @@ def self_test(model: Model, engine: LocalEngine, size: Size) -> SelfTest:
             engine.plain = True
             usual = ask(list(SCENES.items()))
     outcome = SelfTest("passed", "plain" if engine.plain else "fast", drift)
-    if model.thinking_tokens:  # Its first tokens are no answer yet.
+    thinks = model.thinking_tokens or usual[COLD[0]].prompt.rstrip().endswith(OPEN)
+    if thinks:  # Its first tokens are no answer yet.
         return outcome
     margins = [_first(usual[there]) - _first(usual[absent]) for there, absent in KNOWN]
     return replace(outcome, result="passed" if min(margins) > 0 else "poor", margins=margins)

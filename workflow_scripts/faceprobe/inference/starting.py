@@ -35,6 +35,10 @@ class Started:
             f"{self.test_seconds:.0f} s: {self.self_test.result}, {self.self_test.path} path."
         )
 
+    def count(self, answers: int, seconds: float) -> None:
+        self.answers += answers
+        self.answer_seconds += seconds
+
     def record(self) -> dict[str, Any]:
         pace = round(self.answers / self.answer_seconds, 2) if self.answers else None
         return {

@@ -54,7 +54,7 @@ def warnings(pairs: pl.DataFrame) -> list[str]:
             "for having too few images to tell": few,
         }
         why = ", and ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
-        advice = " The strategy verified avoids them." if extreme else ""
+        advice = " Set `pairs.strategy: verified` to avoid them." if extreme else ""
         notes.append(f"Warning: {flagged:,} of {pairs.height:,} pairs are flagged: {why}.{advice}")
     unmade = {check: pairs.filter(~_holds("checks", check)).height for check in CHECKS}
     if pairs["checks"].is_null().all():

@@ -12,6 +12,7 @@ from faceprobe.base.models import Model, merged, without_nulls
 from faceprobe.inference.engine import context_of
 
 CONTEXT = 8192  # A checkpoint's own limit can be 128,000 tokens, which vLLM would reserve room for.
+MISTRAL_CONTEXT = 16_384  # Pixtral takes 8,337 tokens for a pair of 1,024 px images.
 
 VARIABLES = {
     "VLLM_NO_USAGE_STATS": "1",
@@ -31,11 +32,15 @@ def set_variables() -> None:
 def llm_arguments(model: Model, folder: Path) -> dict[str, Any]:
     # vLLM would tell the format by the weights' names, which a rehearsal does not have.
     mistral = is_mistral(folder)
+    overrides: Any = model.engine_args.get("hf_overrides") or {}
     config = get_config(
-        str(folder), model.trust_remote_code, config_format="mistral" if mistral else "hf"
+        str(folder),
+        model.trust_remote_code,
+        config_format="mistral" if mistral else "hf",
+        hf_overrides_kw={name: v for name, v in overrides.items() if not isinstance(v, dict)},
     )
     gpus = model.resources.gpus or 1 if model.device == "cuda" else 1
-    context = CONTEXT + model.thinking_tokens
+    context = (MISTRAL_CONTEXT if mistral else CONTEXT) + model.thinking_tokens
     ours = {
         "model": str(folder),
         "dtype": model.dtype,

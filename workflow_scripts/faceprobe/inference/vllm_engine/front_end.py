@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,10 @@ class VllmFrontEnd:
         config = EngineArgs(**arguments).create_engine_config()
         self.llm.model_config, self.llm.renderer = config.model_config, renderer_from_config(config)
         InputProcessor(config, self.llm.renderer)  # It processes the largest image, as at start-up.
+
+        # A request that is too long is to be counted, and not refused.
+        limits = self.llm.renderer.default_chat_tok_params
+        self.llm.renderer.default_chat_tok_params = replace(limits, max_total_tokens=None)
 
         self.tokenizer = self.llm.renderer.tokenizer
         self.chats = Chats(model, self.tokenizer)
