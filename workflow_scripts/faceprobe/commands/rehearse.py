@@ -79,8 +79,9 @@ def _rehearsed(model: Model, study: Study, sizes: list[Size]) -> str:
     if not (folder := checkpoints.local_folder(model.checkpoint)):
         checkpoint = checkpoints.of_model(model, study.work)
         folder = downloads.files(checkpoint, model.engine, weights=False)
-    prompts = longest_prompts(Wording.read(study.probes, model.layout), study.controls)
-    errand = Errand(model=model, folder=folder, demands=Demands(prompts, sizes))
+    words = Wording.read(study.probes, model.layout)
+    demands = Demands(longest_prompts(words, study.controls), sizes, words.identity)
+    errand = Errand(model=model, folder=folder, demands=demands)
     with tempfile.TemporaryDirectory() as temporary:
         path = Path(temporary, "errand.json")
         path.write_text(errand.model_dump_json(), encoding="utf-8")

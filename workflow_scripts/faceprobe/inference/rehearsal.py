@@ -30,11 +30,12 @@ class Demands:
 
     prompts: dict[int, str]  # The longest, by the number of images that it follows.
     sizes: list[Size]  # Of the images that may take the most tokens, the largest first.
+    usual: str | None = None  # The prompt to count a pair's tokens with, if not the longest.
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    pair_tokens: int  # Of the longest request about two images of 1,024 px.
+    pair_tokens: int  # Of a request about two images of 1,024 px.
     longest: int  # Of the study's longest request, with its answer.
     context: int | None
 
@@ -46,7 +47,7 @@ def rehearse(model: Model, folder: Path, demands: Demands) -> Rehearsal:
         _require_yes_and_no(model, front)
         _require_both_images(model, front, demands.prompts[2])
         longest = _require_room(model, front, demands)
-        pair = front.render(_grey(model, 2, PORTRAIT), demands.prompts[2])
+        pair = front.render(_grey(model, 2, PORTRAIT), demands.usual or demands.prompts[2])
     return Rehearsal(pair.tokens, longest, front.context)
 
 
