@@ -33,8 +33,10 @@ def test_one_format_is_taken_and_the_small_files_alone_show_which(
     assert is_mistral(tmp_path) == (expected >= MISTRAL)
 
 
-def test_weights_are_whole_only_with_every_shard(tmp_path):
-    shards = sorted(SHARDS)[:2]
+@pytest.mark.parametrize(
+    "shards", [sorted(SHARDS)[:2], ["model-0.safetensors", "head.safetensors"]]
+)
+def test_weights_are_whole_only_with_every_shard(tmp_path, shards):
     index = {"weight_map": dict(zip("ab", shards, strict=True))}
     (tmp_path / "model.safetensors.index.json").write_text(json.dumps(index))
     for shard in shards:

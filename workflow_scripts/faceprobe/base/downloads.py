@@ -65,11 +65,10 @@ def is_whole(folder: Path, engine: str) -> bool:
     chosen = _format(names, engine)
     if chosen is None:  # Weights under other names, unless they are Mistral's or still to come.
         return any(_matches(name, WEIGHTS) and not fnmatch(name, MISTRAL) for name in names)
-    found = matching(names, chosen)
-    if any(_matches(name, WEIGHTS) and "-of-" not in name for name in found):
-        return True
-    indexes = [json.loads((folder / name).read_bytes()) for name in matching(found, "*.index.json")]
-    return any(set(index["weight_map"].values()) <= set(names) for index in indexes)
+    if chosen.replace("*", "") in names or not (index := matching(names, f"{chosen}.index.json")):
+        return any(_matches(name, WEIGHTS) and "-of-" not in name for name in names)
+    shards = json.loads((folder / index[0]).read_bytes())["weight_map"].values()
+    return set(shards) <= set(names)
 
 
 def require_weights(folder: Path, engine: str) -> None:
