@@ -11,7 +11,7 @@ from faceprobe.base.config import Cluster
 from faceprobe.base.settings import Resources
 from faceprobe.wiring import slurm
 from support.cluster import running_cluster
-from support.study import QUICK, wait_for
+from support.study import QUICK, VARIABLES, wait_for
 
 SNAKEMAKE = ("snakemake", "--profile", "slurm")
 ONE_GPU = {"gpus": 1, "cpus": 1}
@@ -103,7 +103,7 @@ def test_shards_run_side_by_side_and_one_that_ran_out_of_time_gets_twice_as_much
 
 
 @pytest.mark.slurm
-def test_check_names_a_job_that_slurm_would_refuse(study, cluster):
+def test_check_names_a_job_that_slurm_would_refuse(study, cluster, tmp_path):
     (study.path / "checkpoint").mkdir()
     (study.path / "checkpoint" / "config.json").touch()
     model = {"checkpoint": "checkpoint", "resources": ONE_GPU | {"memory_gb": 4}}
@@ -115,9 +115,12 @@ def test_check_names_a_job_that_slurm_would_refuse(study, cluster):
     assert "1 of 8 checks failed" in output
     assert not cluster.jobs()
 
-    # Without accounting, sbatch takes any account, and the plugin takes none.
+    # This sbatch takes any account, and the plugin only those that sacctmgr lists.
+    (sacctmgr := tmp_path / "sacctmgr").write_text("#!/bin/sh\necho another-lab\n")
+    sacctmgr.chmod(0o755)
     study.config["cluster"]["account"] = "lab"
-    output = study.run(*cluster.inside(study.path), "faceprobe", "check", fails=True)
+    listed = "env", f"PATH={tmp_path}:{VARIABLES['PATH']}"
+    output = study.run(*cluster.inside(study.path), *listed, "faceprobe", "check", fails=True)
     assert "FAILED  job checkpoint: Snakemake's SLURM plugin refuses the account lab" in output
 
 
