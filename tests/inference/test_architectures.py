@@ -45,7 +45,7 @@ def test_the_engine_equals_plain_generation(compared, environment, architecture)
     result = compared(environment)[architecture]
     assert_equals_plain_generation(result)
     shares = environment == "transformers-torchvision"
-    assert (result["obstacle"] is None) == (result["engine"][1]["cached_tokens"] > 0) == shares
+    assert result["shares"] == (result["engine"][1]["cached_tokens"] > 0) == shares
 
 
 @pytest.mark.vllm

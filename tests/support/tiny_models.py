@@ -207,7 +207,7 @@ def compare(architecture, folder, faces):
     scenes = [Scene([a], QUESTIONS), Scene([b], QUESTIONS), Scene([a, b], [SAME])]
     engine = load_engine(settings, folder)
     return {
-        "obstacle": getattr(engine, "obstacle", None),
+        "shares": not engine.plain,
         "engine": [asdict(answer) for answer in engine.answer(scenes)],
         "misread": misread(engine, scenes[0]) if architecture == "vllm" else None,
         "plain": [

@@ -76,7 +76,7 @@ def load_image(path: Path) -> Image.Image:
 
 
 def image_size(path: Path) -> Size | None:
-    """Upright, from the header alone. None for a file that `load_image` will report."""
+    """Upright, which for a PNG takes decoding it. None for a file that `load_image` will report."""
     try:
         with Image.open(on_disk(path)) as image:
             width, height = image.size

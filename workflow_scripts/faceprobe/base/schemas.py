@@ -28,14 +28,8 @@ ABOUT_A_PAIR = [
     "own_comparison",
     "intervention",
 ]
-ORIGIN = [
-    "checkpoint",
-    "revision",
-    "layout",
-    "packages",
-    "device",
-    "self_test",
-]  # Columns of answers.
+# The columns of answers that say what gave them.
+ORIGIN = ["checkpoint", "revision", "layout", "packages", "device", "self_test"]
 
 
 @dataclass(frozen=True)

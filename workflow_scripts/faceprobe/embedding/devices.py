@@ -1,8 +1,8 @@
 """Which processors an embedding job has been given."""
 
 import os
-import shutil
-import subprocess
+
+from faceprobe.base.gpus import nvidia_smi
 
 
 def wants_gpu(device: str) -> bool:
@@ -11,9 +11,8 @@ def wants_gpu(device: str) -> bool:
         return device == "cuda"
     if "SLURM_JOB_ID" in os.environ:
         return any(os.environ.get(f"SLURM_{key}") for key in ("JOB_GPUS", "GPUS_ON_NODE"))
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
-        return False
-    return subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout.startswith(b"GPU")
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not hidden and bool(nvidia_smi("gpu=name"))
 
 
 def cpu_count() -> int:

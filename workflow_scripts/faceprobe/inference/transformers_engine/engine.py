@@ -48,13 +48,13 @@ class TransformersEngine:
         self.context = context_of(self.model.config)
         self.stop = self.model.generation_config.eos_token_id
         self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))
-        self.obstacle = obstacle(self.model)
-        self.plain = self.obstacle is not None
-        if self.obstacle:
-            say(f"{model.name}: one pass per question, which is slower, since {self.obstacle}.")
+        why = obstacle(self.model)
+        self.plain = why is not None
+        if self.plain:
+            say(f"{model.name}: one pass per question, which is slower, since {why}.")
         elif model.device == "cpu":
             tune_for_cpu(self.model)
-        self.threaded = model.device == "cpu" and not self.obstacle and is_reentrant(self.model)
+        self.threaded = model.device == "cpu" and not self.plain and is_reentrant(self.model)
         if self.threaded:
             tiles_side_by_side(self.model.model.vision_model)
         self.features = Features(self.model)
@@ -129,9 +129,8 @@ class TransformersEngine:
         if inputs["input_ids"][0, length:].tolist() != first[common:] or any(
             image_token in tail for tail in tails
         ):
-            self.obstacle = "its chat template does not put the images first"
-            self.plain = True
-            say(f"{self.settings.name}: one pass per question, since {self.obstacle}.")
+            self.plain, why = True, "its chat template does not put the images first"
+            say(f"{self.settings.name}: one pass per question, since {why}.")
             return None
 
         inputs = inputs.to(self.model.device, self.model.dtype)
