@@ -1,35 +1,37 @@
 # Do VLMs reason about faces? images -> vectors -> pairs -> answers -> tables -> report.
-
+import shlex
+import sys
 from pathlib import Path
 
 from snakemake.exceptions import WorkflowError
 
-from faceprobe.base.config import validate
-from faceprobe.base.config_files import base_configfile, read_config
-from faceprobe.base.errors import UserError
-from faceprobe.wiring.job_command import allow_any_gpu_type, quote_python
-from faceprobe.wiring.plan import Plan
+from faceprobe.config.loading import base_configfile, read_config
+from faceprobe.core.errors import UserError
+from faceprobe.workflow import patches
+from faceprobe.workflow.launch import Launch
+from faceprobe.workflow.plan import launched
+from faceprobe.workflow.studies import study_of
 
-
-def or_stop(step):
+if workflow.is_main_process:
     try:
-        return step()
+        # Snakemake's own reader has no limits, and lets a repeated key pass.
+        for path in [base_configfile(), *workflow.configfiles]:
+            read_config(Path(path))
+        workflow.configfile(base_configfile())
+        launch, plan = launched(study_of(config, "the config"))
     except UserError as error:
         raise WorkflowError(str(error)) from None
+    patches.hand_to_jobs(workflow, launch.configfile)
+else:  # On a compute node, for the one job that it was started for.
+    launch, plan = Launch.open(Path(workflow.configfiles[-1])), None
 
-
-# Snakemake's own reader has no limits, and lets a repeated key pass.
-or_stop(lambda: [read_config(Path(path)) for path in [base_configfile(), *workflow.configfiles]])
-
-
-configfile: base_configfile()
-
-
-plan = or_stop(lambda: Plan(validate(config, "the config")))
-FACEPROBE, CONFIGFILE = plan.faceprobe, plan.configfile
+STEP = shlex.join([sys.executable, "-P", "-m", "faceprobe", "step", str(launch.configfile)])
 OFFLINE = "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1"
-quote_python()
-allow_any_gpu_type()
+places, settings = launch.places, launch.study
+MODELS = {model.name: model for model in settings.models}
+others_rules = {each.name for each in workflow.rules}  # Of a Snakefile that includes this one.
+patches.quote_python()
+patches.allow_any_gpu_type()
 
 
 wildcard_constraints:
@@ -40,6 +42,7 @@ wildcard_constraints:
     shards=r"\d+",
 
 
+include: "rules/staleness.smk"
 include: "rules/resources.smk"
 include: "rules/fetch.smk"
 include: "rules/datasets.smk"
@@ -62,16 +65,21 @@ rule all:
 # Everything that needs the network: environments, weights and the demo's faces.
 rule fetch:
     input:
-        [environment.ready for environment in plan.environments.values()],
-        expand(rules.fetch_model.output, model=plan.models),
-        expand(rules.fetch_embedder.output, role=plan.embedders),
-        plan.downloads,
+        [environment.ready for environment in ENVIRONMENTS.values()],
+        expand(rules.fetch_model.output, model=MODELS),
+        expand(rules.fetch_embedder.output, role=settings.embedders),
+        places.downloads,
     localrule: True
 
 
-onstart:
-    plan.freeze()
+if plan:
+    patches.rerun_by_records(
+        workflow,
+        stale=[step.record for step in plan.steps if plan.is_stale(step)],
+        always=ERRANDS,
+        ours={each.name for each in workflow.rules} - others_rules,
+    )
 
 
 onsuccess:
-    plan.show_new_tables()
+    show_new_tables()

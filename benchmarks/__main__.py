@@ -5,7 +5,7 @@ import sys
 import tempfile
 
 from benchmarks.running import LMMS_EVAL, WORK, run
-from faceprobe.wiring.environments import Environment
+from faceprobe.workflow.environments import Environment
 
 ENVIRONMENTS = {
     "harness": "transformers",
@@ -14,6 +14,7 @@ ENVIRONMENTS = {
     "embedding": "faces-cpu",
     "selection": None,
     "scoring": None,
+    "store": None,
     "rerun": None,
     "gpu": "transformers",
 }

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import polars as pl
 from insightface.app import FaceAnalysis
 
 from benchmarks.running import WORK
 from benchmarks.timing import timed
 from faceprobe.embedding.arcface import DETECTION_SIZES, ArcFace
 from faceprobe.embedding.devices import cpu_count
-from faceprobe.embedding.embedder import embed_images
+from faceprobe.embedding.embedder import embed_in_parts
 
 ROUNDS = 3
 
@@ -31,7 +32,9 @@ def main(scratch: Path) -> None:
 
     ours = theirs = 0.0
     for _ in range(ROUNDS):
-        seconds, table = timed(lambda: embed_images(arcface, scratch, images, cpu_count()))
+        seconds, table = timed(
+            lambda: pl.concat(embed_in_parts(arcface, scratch, images, cpu_count()))
+        )
         ours += seconds
         seconds, expected = timed(loop)
         theirs += seconds

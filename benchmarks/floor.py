@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from benchmarks.arithmetic import FlopCount, matmul_rate
-from benchmarks.study import loaded, requests_of
+from benchmarks.study import asked, loaded, requests_of
 from benchmarks.timing import timed
 from faceprobe.inference.engine import Picture, Scene
 
@@ -31,7 +31,7 @@ def main(scratch: Path) -> None:
     def sample(_: object) -> None:
         samples.append(timed(lambda: matmul_rate("cpu", torch.float32, seconds=0.7)))
 
-    whole, _ = timed(lambda: asker.ask(requests_of(range(PAIRS)), sample))
+    whole, _ = asked(asker, requests_of(range(PAIRS)), sample)
     pauses, rates = zip(*samples, strict=True)
     flops, seconds = sum(count.counts) / PAIRS + 2 * vision_attention, (whole - sum(pauses)) / PAIRS
     floor = flops / fmean(rates)
@@ -39,7 +39,7 @@ def main(scratch: Path) -> None:
         f"  A pair is {flops / 1e9:.0f} GFLOP, or {floor:.1f} s at {fmean(rates) / 1e9:.0f} "
         f"GFLOP/s. It took {seconds:.1f} s: {seconds / floor:.2f} times the floor."
     )
-    profile(engine, asker.pictures.shown([f"{2 * PAIRS}.jpg"]))
+    profile(engine, asker.lookup.pictures.shown([f"{2 * PAIRS}.jpg"]))
 
 
 def profile(engine: Any, pictures: list[Picture]) -> None:

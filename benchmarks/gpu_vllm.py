@@ -9,7 +9,7 @@ from tokenizers import pre_tokenizers, trainers
 
 from benchmarks import qwen
 from benchmarks.timing import timed
-from faceprobe.base.config import validate
+from faceprobe.config.study import validate
 from faceprobe.inference.engine import Picture, Scene
 from faceprobe.inference.vllm_engine.engine import VllmEngine
 

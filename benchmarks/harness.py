@@ -8,7 +8,7 @@ import polars as pl
 
 from benchmarks.running import LMMS_EVAL, run
 from benchmarks.study import asked, loaded, requests_of
-from faceprobe.base import downloads
+from faceprobe.inference import downloads
 
 # Tiles an image: the pairs that faceprobe answers, and lmms-eval's questions and batch sizes.
 SETTINGS = {1: (10, 16, [1, 4, 16]), 17: (1, 2, [1, 2])}
@@ -21,9 +21,9 @@ def compare(scratch: Path, tiles: int) -> None:
     ours, answers = asked(asker, requests)
     prompts = requests.hstack(answers.select("text")).select("images", "request", "text")
     job = {
-        "checkpoint": str(downloads.files(asker.checkpoint)),
+        "checkpoint": str(downloads.files(asker.lookup.checkpoint)),
         "split": tiles > 1,
-        "max_tokens": asker.model.max_tokens,
+        "max_tokens": asker.lookup.model.max_tokens,
         "batches": batches,
         "attribute": prompts[: 100 : 100 // sample][:sample].to_dicts(),
         "identity": prompts.filter(pl.col("images").list.len() == 2)[:1].to_dicts(),

@@ -6,7 +6,7 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from benchmarks.running import WORK
-from faceprobe.base.images import load_image
+from faceprobe.core.images import load_image
 from faceprobe.datasets.orl import fetch_orl
 from support.weights import unpack_arcface
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from transformers import Qwen2_5_VLConfig
 
-from faceprobe.base.locations import PACKAGE
+from faceprobe.core.locations import PACKAGE
 
 TEXT = {
     "vocab_size": 152_064,

@@ -1,31 +1,46 @@
 """A rerun of the paper's study with nothing to do, against an empty Snakefile."""
 
 import sys
+from contextlib import chdir
 from pathlib import Path
 from statistics import median
 
 from benchmarks.timing import measured
-from faceprobe.base.locations import WORKFLOW
+from faceprobe.core.atomic import write_bytes
+from faceprobe.core.locations import WORKFLOW
 from faceprobe.datasets import layout
+from faceprobe.workflow.plan import launched
+from faceprobe.workflow.studies import load_study
 
 SNAKEMAKE = Path(sys.executable).with_name("snakemake"), "--cores", "1", "--snakefile"
 ROUNDS = 5
+IMAGES, IN_CELEBA = 30_000, 202_599
+
+
+def write_dataset(root: Path) -> None:
+    """With lists of the real length. Such a run opens no image, so empty files stand in."""
+    (root / layout.CELEBA_IMAGES).mkdir(parents=True)
+    for n in range(IMAGES):
+        (root / layout.CELEBA_IMAGES / f"{n}.jpg").touch()
+    names = " ".join(["Male", "Young", "Pale_Skin", *(f"Other_{n}" for n in range(37))])
+    lists = {
+        layout.CELEBA_MAPPING: ["header", *(f"{n} {n} {n:06}.jpg" for n in range(IMAGES))],
+        layout.CELEBA_ATTRIBUTES: [names, *(f"{n}.jpg{' 1 -1' * 20}" for n in range(IMAGES))],
+        "identity_CelebA.txt": [f"{n:06}.jpg {n % 6000}" for n in range(IN_CELEBA)],
+    }
+    for name, lines in lists.items():
+        (root / name).write_text("\n".join(lines))
 
 
 def main(scratch: Path) -> None:
-    """Such a run reads no image and no result, so empty files stand in for both."""
-    root = scratch / "data" / "CelebAMask-HQ"
-    (root / layout.CELEBA_IMAGES).mkdir(parents=True)
-    images = [f"{layout.CELEBA_IMAGES}/{number}.jpg" for number in range(30_000)]
-    for name in *images, layout.CELEBA_MAPPING, layout.CELEBA_ATTRIBUTES, "identity_CelebA.txt":
-        (root / name).touch()
+    write_dataset(scratch / "data" / "CelebAMask-HQ")
+    with chdir(scratch):
+        launch, plan = launched(load_study([]))
+        for step in plan.steps:
+            for path in step.files:
+                write_bytes(path, b"")
+            launch.finish(step)
     study = *SNAKEMAKE, WORKFLOW / "Snakefile"
-    for line in measured(*study, "--summary", cwd=scratch)[2].splitlines():
-        if line.startswith(("work/", "results/")):
-            output = scratch / line.partition("\t")[0]
-            output.parent.mkdir(parents=True, exist_ok=True)
-            output.touch() if output.suffix or output.name == "ready" else output.mkdir()
-    measured(*study, "--touch", "--forceall", cwd=scratch)
     (scratch / "empty.smk").write_text("rule all:\n    input: 'empty.smk'\n")
 
     def idle(*command: str | Path) -> float:

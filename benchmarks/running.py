@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from faceprobe.base.locations import PACKAGE, WORKFLOW
-from faceprobe.wiring.environments import Environment
+from faceprobe.core.locations import PACKAGE, WORKFLOW
+from faceprobe.workflow.environments import Environment
 
 WORK = WORKFLOW / "work" / "tests"  # Shared with the tests, which need the same environments.
 LMMS_EVAL = "benchmarks/envs/lmms-eval"

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.timing import measured
-from faceprobe.base.config import Probes
-from faceprobe.base.schemas import ORIGIN
+from faceprobe.config.study import Probes
 from faceprobe.probes.questions import read_questions
+from faceprobe.tables.schemas import ORIGIN
 
 SIZES = [(50, 2000), (5, 2000), (50, 200)]  # Models and pairs.
 

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.timing import measured, timed
-from faceprobe.base.config import Audit, Pairs
-from faceprobe.base.vectors import Floats, unit
+from faceprobe.config.study import Audit, Pairs
+from faceprobe.embedding.vectors import Floats, unit
 from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.pool import Indices
 from faceprobe.pairs.selection import select_pairs

@@ -9,17 +9,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from faceprobe.base.config import Embedding, Study
-from faceprobe.base.limits import LIMITS
-from faceprobe.base.locations import WORKFLOW
-from faceprobe.base.models import Model
-from faceprobe.base.settings import Section
+from faceprobe.config.models import Model
+from faceprobe.config.sections import Section
+from faceprobe.config.study import Embedding, Study
+from faceprobe.core.limits import LIMITS
+from faceprobe.core.locations import WORKFLOW
+from faceprobe.probes.catalogue import SWITCHES
 
 DOCS = Path(__file__).parent
 PAGE = """\
 # Config
 
-<!-- Written by `make docs`, from the schema in workflow_scripts/faceprobe/base/. -->
+<!-- Written by `make docs`, from the schema in workflow_scripts/faceprobe/config/. -->
 
 `config.yaml` is the paper's study. `--configfile FILE` lays another file over it: mappings merge,
 and lists are replaced. Relative paths start at the folder where you run. The whole config is
@@ -49,7 +50,9 @@ def rows(section: type[Section], prefix: str = "") -> Iterator[str]:
     for name, field in section.model_fields.items():
         kinds: list[Any] = [field.annotation, *get_args(field.annotation)]
         inner = next((k for k in kinds if isinstance(k, type) and issubclass(k, Section)), None)
-        if not isinstance(field.default, Section):
+        if section is Study and name == "controls":
+            yield from (f"| `{name}.{key}` | `false` | {said} |" for key, said in SWITCHES.items())
+        elif not isinstance(field.default, Section):
             unset = field.is_required() or field.default is None
             default = "" if unset else json.dumps(field.default, default=str).strip('"')
             choices = [c for kind in kinds if get_origin(kind) is Literal for c in get_args(kind)]

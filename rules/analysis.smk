@@ -1,50 +1,35 @@
-from faceprobe.base.schemas import RESULTS
-
-SCORE_FILES = [*(f"{name}.csv" for name in RESULTS), "provenance.json"]
-
-
-def answers_options(wildcards, input):
-    return [f"--answers={path}" for path in input.answers]
+from faceprobe.workflow.places import score_files
 
 
 rule score:
     input:
-        pairs=rules.pairs.output.table,
-        manifest=rules.gather_vectors.output.manifest,
-        answers=[plan.answers(model) for model in plan.models],
+        if_stale(places.scores, files_of(*places.scores.after)),
     output:
-        [plan.results / name for name in SCORE_FILES],
-        directory(plan.results / "tables"),
+        outputs(places.scores),
     log:
-        plan.logs / "score.log",
+        places.logs / "score.log",
+    benchmark:
+        places.benchmarks / "score.tsv"
     localrule: True
-    params:
-        digest=plan.scores_digest,
-        answers=answers_options,
-        out=plan.results,
     shell:
-        "{FACEPROBE} score --pairs {input.pairs:q} {params.answers:q} --out {params.out:q}"
-        " --manifest {input.manifest:q} {CONFIGFILE} 2>&1 >/dev/null | tee {log:q}"
+        "{STEP} score 2>&1 | tee {log:q}"
 
 
-def finished_answers(wildcards):
+def finished_models(wildcards):
     if not (models := plan.finished_models()):
         raise WorkflowError("No model has finished yet. `faceprobe status` shows how far each is.")
-    return [plan.answers(model) for model in models]
+    return models
 
 
-# Tables for the models that have finished, with the others named. It asks no model.
-use rule score as partial with:
-    input:
-        pairs=rules.pairs.output.table,
-        manifest=rules.gather_vectors.output.manifest,
-        answers=finished_answers,
+# Tables for the models that have finished, with the others named. It asks no model, and takes no
+# inputs, so that it can run beside the run that it reports on.
+rule partial:
     output:
-        [plan.results / "partial" / name for name in SCORE_FILES],
-        directory(plan.results / "partial/tables"),
+        [kept(path) for path in score_files(places.results / "partial")],
     log:
-        plan.logs / "partial.log",
+        places.logs / "partial.log",
+    localrule: True
     params:
-        digest=plan.scores_digest,
-        answers=answers_options,
-        out=plan.results / "partial",
+        models=finished_models,
+    shell:
+        "{STEP} partial {params.models} 2>&1 | tee {log:q}"

@@ -1,12 +1,10 @@
 rule manifest:
     input:
-        ancient(plan.downloads),
+        ancient(places.downloads),
     output:
-        plan.scratch / "manifest.parquet",
+        temp(launch.manifest),
     log:
-        plan.logs / "manifest.log",
+        places.logs / "manifest.log",
     localrule: True
-    params:
-        digest=plan.manifest_digest,
     shell:
-        "{FACEPROBE} step manifest --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+        "{STEP} manifest 2>&1 | tee {log:q}"

@@ -1,60 +1,49 @@
-VECTOR_FILES = {"ranking": "embeddings.npy", "audit": "audit_embeddings.npy"}
+from faceprobe.workflow.environments import embedding_environments
 
 
+# It fills the vector store.
 rule embed:
     input:
-        manifest=rules.manifest.output[0],
-        embedder=rules.fetch_embedder.output[0],
-        environments=lambda wildcards: [
+        launch.manifest,
+        rules.fetch_embedder.output,
+        lambda wildcards: [
             ancient(environment.ready)
-            for environment in plan.embedding_environments[wildcards.role]
+            for environment in embedding_environments(settings.embedders[wildcards.role], settings)
         ],
     output:
-        plan.scratch / "vectors/{role}/{shard}-of-{shards}.parquet",
+        temp(touch(launch.scratch / "embedded/{role}/{shard}-of-{shards}")),
     log:
-        plan.logs / "embed/{role}/{shard}-of-{shards}.log",
-    threads: lambda wildcards: plan.embedders[wildcards.role].resources.cpus
+        places.logs / "embed/{role}/{shard}-of-{shards}.log",
+    benchmark:
+        places.benchmarks / "embed/{role}/{shard}-of-{shards}.tsv"
+    threads: lambda wildcards: settings.embedders[wildcards.role].resources.cpus
     resources:
-        **job_resources("embed", lambda wildcards: plan.embedders[wildcards.role]),
-    params:
-        digest=lambda wildcards: plan.vectors_digests[wildcards.role],
+        **job_resources("embed", lambda wildcards: settings.embedders[wildcards.role]),
     shell:
-        "{OFFLINE} {FACEPROBE} step embed --manifest {input.manifest:q} --role {wildcards.role}"
-        " --embedder {input.embedder:q} --shard {wildcards.shard} {wildcards.shards}"
-        " --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+        "{OFFLINE} {STEP} embed {wildcards.role} {wildcards.shard} 2>&1 | tee {log:q}"
 
 
-rule given_vectors:
-    input:
-        rules.manifest.output[0],
-    output:
-        plan.scratch / "vectors/{role}/given.parquet",
-    log:
-        plan.logs / "given_vectors/{role}.log",
-    localrule: True
-    params:
-        digest=lambda wildcards: plan.vectors_digests[wildcards.role],
-        vectors=lambda wildcards: plan.study.embeddings[wildcards.role].vectors,
-    shell:
-        "{FACEPROBE} step given-vectors {params.vectors:q} --manifest {input:q} --out {output:q}"
-        " {CONFIGFILE} 2>&1 | tee {log:q}"
+def embedding_jobs():
+    """Those for which the store lacks vectors, each with the embedder that it is given."""
+    files = [launch.manifest]
+    for role, embedder in settings.embedders.items():
+        shards = range(embedder.shards) if whole_graph() else plan.shards_to_embed(role)
+        files += expand(rules.embed.output, role=role, shard=shards, shards=embedder.shards)
+        files += [launch.embedder(role)] if shards else []
+    return files
 
 
 rule gather_vectors:
     input:
-        manifest=rules.manifest.output[0],
-        shards=plan.vector_shards(),
+        if_stale(places.vectors, embedding_jobs),
     output:
-        manifest=plan.results / "manifest.parquet",
-        vectors=[plan.results / VECTOR_FILES[role] for role in plan.study.embeddings],
-        left_out=plan.results / "left_out.csv",
+        outputs(places.vectors),
     log:
-        plan.logs / "gather_vectors.log",
+        places.logs / "gather_vectors.log",
     localrule: True
     params:
-        digest=plan.gathered_digest,
-        vectors=lambda wildcards, output: [f"--vectors={path}" for path in output.vectors],
+        fetched=lambda wildcards, input: [
+            role for role in settings.embedders if str(launch.embedder(role)) in input
+        ],
     shell:
-        "{FACEPROBE} step gather-vectors {input.shards:q} --manifest {input.manifest:q}"
-        " --embedded {output.manifest:q} {params.vectors:q} --left-out {output.left_out:q}"
-        " 2>&1 | tee {log:q}"
+        "{STEP} gather_vectors {params.fetched} 2>&1 | tee {log:q}"

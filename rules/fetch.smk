@@ -1,70 +1,72 @@
 # These rules run where Snakemake does, so that jobs on compute nodes need no network.
+from faceprobe.workflow.environments import environments_of, model_environment
+
+ENVIRONMENTS = environments_of(settings)
+
+
+def installed(model):
+    return ancient(model_environment(MODELS[model], settings).ready)
+
+
+def fetched(model):
+    """All that a model's job needs on disk."""
+    return [installed(model), *expand(rules.fetch_model.output, model=model)]
 
 
 rule fetch_environment:
     output:
-        plan.study.work / "envs/{environment}/ready",
+        settings.work / "envs/{environment}/ready",
     log:
-        plan.logs / "fetch_environment/{environment}.log",
+        places.logs / "fetch_environment/{environment}.log",
     localrule: True
     params:
-        name=lambda wildcards: plan.environments[wildcards.environment].name,
+        name=lambda wildcards: ENVIRONMENTS[wildcards.environment].name,
     shell:
-        "{FACEPROBE} step fetch-environment {params.name:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+        "{STEP} fetch_environment {params.name:q} 2>&1 | tee {log:q}"
 
 
 rule fetch_dataset:
     output:
-        plan.study.work / "datasets/orl/.ready",
+        settings.work / "datasets/orl/.ready",
     log:
-        plan.logs / "fetch_dataset.log",
+        places.logs / "fetch_dataset.log",
     localrule: True
     shell:
-        "{FACEPROBE} step fetch-dataset --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+        "{STEP} fetch_dataset 2>&1 | tee {log:q}"
 
 
 rule fetch_embedder:
     output:
-        plan.scratch / "embedders/{role}.json",
+        temp(launch.embedder("{role}")),
     log:
-        plan.logs / "fetch_embedder/{role}.log",
+        places.logs / "fetch_embedder/{role}.log",
     priority: 1  # so that a pack out of reach is reported before the long installs
     localrule: True
-    params:
-        digest=lambda wildcards: plan.embedder_digests[wildcards.role],
     shell:
-        "{FACEPROBE} step fetch-embedder --role {wildcards.role} --out {output:q} {CONFIGFILE}"
-        " 2>&1 | tee {log:q}"
+        "{STEP} fetch_embedder {wildcards.role} 2>&1 | tee {log:q}"
 
 
-# It needs the checkpoint's small files alone. No rule may take its output as `ancient`: Snakemake
-# does not look for changes downstream of a job that will run.
+# It needs the checkpoint's small files alone.
 rule rehearse:
     input:
-        environment=lambda wildcards: ancient(plan.model_environments[wildcards.model].ready),
-        downloads=ancient(plan.downloads),
+        if_stale(places.rehearsal, lambda model: [installed(model), *places.downloads]),
     output:
-        touch(plan.scratch / "rehearsed/{model}"),
+        places.rehearsal("{model}").record,
     log:
-        plan.rehearsal_log("{model}"),
+        places.log("rehearse", "{model}"),
     retries: 0
     localrule: True
-    params:
-        digest=lambda wildcards: plan.rehearsal_digests[wildcards.model],
     shell:
-        "{FACEPROBE} rehearse --model {wildcards.model} {CONFIGFILE} 2>&1 | tee {log:q}"
+        "{STEP} rehearse {wildcards.model} 2>&1 | tee {log:q}"
 
 
 rule fetch_model:
     input:
-        rules.rehearse.output[0],
+        rules.rehearse.output,
     output:
-        plan.scratch / "checkpoints/{model}.json",
+        temp(touch(launch.scratch / "fetched/{model}")),
     log:
-        plan.fetch_log("{model}"),
+        places.log("fetch_model", "{model}"),
     localrule: True
-    params:
-        digest=lambda wildcards: plan.checkpoint_digests[wildcards.model],
     shell:
-        "{FACEPROBE} step fetch-model {wildcards.model} --out {output:q} {CONFIGFILE}"
-        " 2>&1 | tee {log:q}"
+        "{STEP} fetch_model {wildcards.model} 2>&1 | tee {log:q}"

@@ -1,29 +1,26 @@
 import re
 
-SERVED = "|".join(re.escape(model.name) for model in plan.study.models if model.server) or "/"
+SERVED = "|".join(re.escape(name) for name, model in MODELS.items() if model.server) or "/"
 
 
+# It fills the answer store.
 rule ask:
     input:
-        pairs=rules.pairs.output.table,
-        checkpoint=rules.fetch_model.output[0],
-        rehearsed=rules.rehearse.output[0],
-        environment=lambda wildcards: ancient(plan.model_environments[wildcards.model].ready),
-        downloads=ancient(plan.downloads),
+        files_of(places.pairs),
+        lambda wildcards: fetched(wildcards.model),
+        ancient(places.downloads),
     output:
-        plan.scratch / "answers/{model}/{shard}-of-{shards}.parquet",
+        temp(touch(launch.scratch / "asked/{model}/{shard}-of-{shards}")),
     log:
-        plan.ask_log("{model}", "{shard}", "{shards}"),
-    threads: lambda wildcards: plan.models[wildcards.model].resources.cpus
+        places.ask_log("{model}", "{shard}", "{shards}"),
+    benchmark:
+        places.benchmarks / "ask/{model}/{shard}-of-{shards}.tsv"
+    threads: lambda wildcards: MODELS[wildcards.model].resources.cpus
     resources:
-        **job_resources("ask", lambda wildcards: plan.models[wildcards.model]),
-    params:
-        digest=lambda wildcards: plan.answers_digests[wildcards.model],
-        images=plan.images,
+        **job_resources("ask", lambda wildcards: MODELS[wildcards.model]),
     shell:
-        "{OFFLINE} {FACEPROBE} ask --model {wildcards.model} --pairs {input.pairs:q}"
-        " --image-root {params.images:q} --shard {wildcards.shard} {wildcards.shards}"
-        " --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+        "{OFFLINE} {STEP} ask {wildcards.model} {wildcards.shard} {wildcards.shards}"
+        " 2>&1 | tee {log:q}"
 
 
 # A server is asked from where Snakemake runs, since compute nodes may have no network.
@@ -37,22 +34,33 @@ use rule ask as ask_server with:
 ruleorder: ask_server > ask
 
 
-def shards_of_model(wildcards):
-    shards = plan.models[wildcards.model].shards
-    return expand(rules.ask.output, model=wildcards.model, shard=range(shards), shards=shards)
+def shards_to_ask(model):
+    """A new model is fetched while the pairs are made. A dry run lists all that may be needed."""
+    waiting = plan.is_stale(places.pairs)
+    if whole_graph() or not plan.was_asked(model) or (waiting and workflow.dryrun):
+        return range(MODELS[model].shards)
+    if waiting:
+        checkpoints.pairs.get()
+    return plan.shards_to_ask(model)
+
+
+def asking_jobs(model):
+    shards = {"shard": shards_to_ask(model), "shards": MODELS[model].shards}
+    asked = expand(rules.ask.output, model=model, **shards)
+    return [*files_of(places.pairs), *places.downloads, *asked]
 
 
 rule gather_answers:
     input:
-        shards_of_model,
+        if_stale(places.answers, asking_jobs),
     output:
-        answers=plan.answers("{model}"),
-        stamp=plan.answers_stamp("{model}"),
+        outputs(places.answers("{model}")),
     log:
-        plan.logs / "gather_answers/{model}.log",
+        places.log("gather_answers", "{model}"),
     localrule: True
     params:
-        digest=lambda wildcards: plan.answers_digests[wildcards.model],
+        asked=lambda wildcards, input: [
+            Path(path).name for path in input if launch.scratch in Path(path).parents
+        ],
     shell:
-        "{FACEPROBE} step gather-answers {input:q} --out {output.answers:q} 2>&1 | tee {log:q}"
-        " && echo {params.digest} > {output.stamp:q}"
+        "{STEP} gather_answers {wildcards.model} {params.asked} 2>&1 | tee {log:q}"

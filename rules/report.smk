@@ -1,39 +1,25 @@
 rule report:
     input:
-        scores=rules.score.output,
-        pairs=rules.pairs.output.table,
-        answers=rules.score.input.answers,
-        manifest=rules.gather_vectors.output.manifest,
-        vectors=rules.gather_vectors.output.vectors[0],
+        if_stale(places.report, [*files_of(places.scores), *places.downloads]),
     output:
-        plan.results / "report.html",
-        directory(plan.results / "figures"),
+        files_of(places.report),
     log:
-        plan.logs / "report.log",
+        places.logs / "report.log",
+    benchmark:
+        places.benchmarks / "report.tsv"
     localrule: True
-    params:
-        digest=plan.report_digest,
-        answers=answers_options,
-        scores=plan.results,
-        images=plan.images,
     shell:
-        "{FACEPROBE} report --pairs {input.pairs:q} {params.answers:q} --scores {params.scores:q}"
-        " --image-root {params.images:q} --manifest {input.manifest:q}"
-        " --embeddings {input.vectors:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+        "{STEP} report 2>&1 | tee {log:q}"
 
 
 # The pairs alone, to review before any GPU time is spent.
 rule contact_sheet:
     input:
-        rules.pairs.output.table,
+        if_stale(places.contact_sheet, [*files_of(places.pairs), *places.downloads]),
     output:
-        plan.results / "pairs.html",
+        files_of(places.contact_sheet),
     log:
-        plan.logs / "contact_sheet.log",
+        places.logs / "contact_sheet.log",
     localrule: True
-    params:
-        digest=plan.sheet_digest,
-        images=plan.images,
     shell:
-        "{FACEPROBE} step contact-sheet --pairs {input:q} --image-root {params.images:q}"
-        " --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+        "{STEP} contact_sheet 2>&1 | tee {log:q}"

@@ -1,4 +1,4 @@
-from faceprobe.wiring.slurm import Allocation
+from faceprobe.workflow.slurm import Allocation
 
 # Snakemake's name for each resource, and the Allocation's.
 RESOURCES = {
@@ -20,8 +20,8 @@ def job_resources(rule, settings_of):
     """The resources of a rule whose `settings_of(wildcards)` has a device and resources."""
 
     def allocation(wildcards, attempt):
-        settings = settings_of(wildcards)
-        first = Allocation.of(settings.resources, settings.device, plan.study.cluster)
+        job = settings_of(wildcards)
+        first = Allocation.of(job.resources, job.device, settings.cluster)
         return first.for_attempt(attempt, rule, list(wildcards))
 
     def resource(field):

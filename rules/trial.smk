@@ -1,24 +1,21 @@
+from faceprobe.workflow.trial import shortened
+
+
 # Each model's self-test and one pair, in a short job. It waits for no embedding.
-
-
 rule try_model:
     input:
-        manifest=rules.manifest.output[0],
-        checkpoint=rules.fetch_model.output[0],
-        rehearsed=rules.rehearse.output[0],
-        environment=lambda wildcards: ancient(plan.model_environments[wildcards.model].ready),
+        if_stale(places.trial, lambda model: [launch.manifest, *fetched(model)]),
     output:
-        plan.results / "trial/{model}.json",
+        files_of(places.trial("{model}")),
     log:
-        plan.trial_log("{model}"),
-    threads: lambda wildcards: plan.models[wildcards.model].resources.cpus
+        places.log("trial", "{model}"),
+    benchmark:
+        places.benchmarks / "trial/{model}.tsv"
+    threads: lambda wildcards: MODELS[wildcards.model].resources.cpus
     resources:
-        **job_resources("try_model", lambda wildcards: plan.on_trial(wildcards.model)),
-    params:
-        digest=lambda wildcards: plan.trial_digests[wildcards.model],
+        **job_resources("try_model", lambda wildcards: shortened(MODELS[wildcards.model])),
     shell:
-        "{OFFLINE} {FACEPROBE} step trial {wildcards.model} --manifest {input.manifest:q}"
-        " --out {output:q} {CONFIGFILE} 2>&1 | tee {log:q}"
+        "{OFFLINE} {STEP} try_model {wildcards.model} 2>&1 | tee {log:q}"
 
 
 use rule try_model as try_server with:
@@ -33,7 +30,7 @@ ruleorder: try_server > try_model
 
 rule trial:
     input:
-        expand(rules.try_model.output, model=plan.models),
+        expand(rules.try_model.output, model=MODELS),
     localrule: True
     shell:
-        "{FACEPROBE} step trial-summary {input:q}"
+        "{STEP} trial_summary"

@@ -4,18 +4,13 @@ import sys
 
 import pytest
 
-from faceprobe.base import checkpoints, downloads
-from faceprobe.commands.cli import main
+from faceprobe.cli.main import main
 from faceprobe.datasets.orl import fetch_orl
-from faceprobe.wiring.environments import Environment
+from faceprobe.inference import checkpoints, downloads
+from faceprobe.workflow import workers
+from support.stub_server import KEY, StubServer
 from support.study import CACHE, SMOLVLM, StudyFolder
 from support.weights import unpack_arcface
-
-
-def pytest_sessionstart():
-    """Two workers' Snakemakes must not both set out to make the same environment."""
-    for name in "faces-cpu", "openai", "transformers":
-        Environment(name, CACHE).build()
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +35,20 @@ def no_local_wheels(monkeypatch):
     """For the GPU builds, which a CPU build of torch from a local folder would break."""
     monkeypatch.delenv("PIP_FIND_LINKS", raising=False)
     monkeypatch.delenv("UV_FIND_LINKS", raising=False)
+
+
+@pytest.fixture
+def workers_in_this_process(monkeypatch):
+    """The tests' own environment has the engines' libraries, and faults can be planted here."""
+    monkeypatch.setattr(workers, "run", lambda _, call, *__: call())
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with StubServer() as server:
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ import pytest
 from scipy.stats import norm
 
 from faceprobe.analysis.comparisons import comparisons
-from faceprobe.analysis.gap import _coupling, _gap
+from faceprobe.analysis.gap import coupling, gap
 from faceprobe.analysis.intervals import mean, proportion
 from faceprobe.analysis.paper import sensitivity
 from faceprobe.analysis.people import People
 from faceprobe.analysis.perception import kappa
-from faceprobe.analysis.responses import Pairs, Responses, Verdicts
-from faceprobe.analysis.roc import equal_error, ranked
+from faceprobe.analysis.responses import PairSet, Responses, Verdicts
+from faceprobe.analysis.roc import equal_error, roc_estimate
 
 RUNS = 400
 ENOUGH = 0.92
@@ -23,7 +23,7 @@ DESIGNS = {
     "50 strangers": (np.arange(50), np.arange(50, 100)),
     "10 people in 5 pairs each": (np.arange(50) // 5,) * 2,
     "20 people in 5 pairs each": (np.arange(100) // 5,) * 2,
-    "40 people, tangled": tuple(np.random.default_rng(0).integers(40, size=(2, 100))),
+    "40 people, one_cluster_dominates": tuple(np.random.default_rng(0).integers(40, size=(2, 100))),
 }
 
 
@@ -32,7 +32,7 @@ def pairs(request):
     first, second = (each.astype(str) for each in DESIGNS[request.param])
     table = {"identity_a": first, "identity_b": second, "image_a": first, "image_b": second}
     same = np.arange(len(first)) < len(first) / 2
-    return Pairs(pl.DataFrame(table | {"same_identity": same, "setup": "one"}))
+    return PairSet(pl.DataFrame(table | {"same_identity": same, "setup": "one"}))
 
 
 def latent(people, random):
@@ -74,7 +74,7 @@ def test_d_prime_and_c(pairs, rates, which):
 def test_an_auc(pairs, auc):
     def estimate(random):
         scores = latent(pairs.people, random) + 2**0.5 * norm.ppf(auc) * pairs.same
-        return ranked(scores, pairs.same, pairs.people, "")
+        return roc_estimate(scores, pairs.same, pairs.people, "")
 
     assert coverage(estimate, auc) >= ENOUGH
 
@@ -82,7 +82,7 @@ def test_an_auc(pairs, auc):
 def test_an_equal_error_rate(pairs):
     def estimate(random):
         scores = latent(pairs.people, random) + 2 * pairs.same
-        return ranked(scores, pairs.same, pairs.people, "", equal_error)
+        return roc_estimate(scores, pairs.same, pairs.people, "", equal_error)
 
     assert coverage(estimate, norm.cdf(-1)) >= ENOUGH
 
@@ -100,11 +100,11 @@ def test_a_blind_models_kappa_gap_and_coupling(pairs):
     def responses(random):
         odds, rates = latent(pairs.people, random), np.linspace(0.05, 0.7, 10)
         first, second = 1.0 * (random.random((2, len(odds), 10)) < rates)
-        return Responses(pairs, Verdicts(odds < 9, odds > 0, odds), {}, [], first, second, None)
+        return Responses(pairs, Verdicts(odds < 9, odds > 0, odds), [], first, second)
 
-    assert coverage(lambda random: next(kappa(responses(random)))[1], 0) >= ENOUGH
-    assert coverage(lambda random: _gap(responses(random)), 0) >= ENOUGH
-    assert coverage(lambda random: _coupling(responses(random)), 0.5) >= ENOUGH
+    assert coverage(lambda random: kappa(responses(random)), 0) >= ENOUGH
+    assert coverage(lambda random: gap(responses(random)), 0) >= ENOUGH
+    assert coverage(lambda random: coupling(responses(random)), 0.5) >= ENOUGH
 
 
 def test_two_equal_models_are_seldom_told_apart_when_people_recur(monkeypatch):

@@ -9,7 +9,7 @@ from scipy.stats import binomtest, linregress, permutation_test
 from sklearn.metrics import balanced_accuracy_score, cohen_kappa_score, roc_auc_score, roc_curve
 from statsmodels.stats.contingency_tables import mcnemar
 
-from faceprobe.commands.score import score
+from faceprobe.cli.stages import score
 from faceprobe.report.findings import findings
 from support.responders import World, responders
 

@@ -1,8 +1,11 @@
 from pathlib import Path
 
-import polars as pl
 import pytest
+import yaml
 
+from faceprobe.config.study import validate
+from faceprobe.core.errors import UserError
+from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.folders import read_folders
 
 
@@ -25,10 +28,27 @@ def celeba(tmp_path):
     return root
 
 
-def test_a_partial_celebamask_hq_is_joined_through_the_original_file_names(celeba, faceprobe):
-    output = faceprobe("step", "manifest", "--out", "m.parquet")
-    assert "1 of 3 images are missing" in output
-    assert pl.read_parquet("m.parquet").to_dicts() == [
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def read(config="{}"):
+    """The manifest, and what was said of it."""
+    said = []
+    return read_dataset(validate(yaml.safe_load(config), ""), said.append), " ".join(said)
+
+
+def refusal(config="{}"):
+    with pytest.raises(UserError) as error:
+        read(config)
+    return str(error.value)
+
+
+def test_a_partial_celebamask_hq_is_joined_through_the_original_file_names(celeba):
+    manifest, said = read()
+    assert "1 of 3 images are missing" in said
+    assert manifest.to_dicts() == [
         {"image": "0.jpg", "identity": "30", "male": "1", "pale_skin": "0", "young": "0"},
         {"image": "2.jpg", "identity": "20", "male": "0", "pale_skin": "0", "young": "1"},
     ]
@@ -42,62 +62,54 @@ def test_a_partial_celebamask_hq_is_joined_through_the_original_file_names(celeb
         ("000001.jpg 10\n000002.jpg\n", "row 2: expected 2 values"),
     ],
 )
-def test_absent_or_broken_identities_are_named(celeba, faceprobe, identities, message):
+def test_absent_or_broken_identities_are_named(celeba, identities, message):
     path = celeba / "identity_CelebA.txt"
     path.write_text(identities) if identities else path.unlink()
-    assert message in faceprobe("step", "manifest", "--out", "m.csv", fails=True)
+    assert message in refusal()
 
 
-def test_the_attributes_may_be_a_csv_as_on_kaggle(celeba, faceprobe):
-    faceprobe("step", "manifest", "--out", "before.csv")
+def test_the_attributes_may_be_a_csv_as_on_kaggle(celeba):
+    before, _ = read()
     (celeba / "CelebAMask-HQ-attribute-anno.txt").write_text(
         "image_id,Male,Pale_Skin,Young\r\n0.jpg,1,-1,-1\r\n2.jpg,-1,-1,1\r\n"
     )
-    faceprobe("step", "manifest", "--out", "after.csv")
-    assert Path("after.csv").read_text() == Path("before.csv").read_text()
+    assert read()[0].equals(before)
 
 
-def manifest_of(faceprobe, config, fails=False):
-    Path("s.yaml").write_text(config)
-    output = faceprobe("step", "manifest", "--out", "m.csv", "--configfile", "s.yaml", fails=fails)
-    return output if fails else pl.read_csv("m.csv", infer_schema=False).rows()
-
-
-def test_celebas_kaggle_csv_takes_its_identities_from_their_own_file(celeba, faceprobe):
+def test_celebas_kaggle_csv_takes_its_identities_from_their_own_file(celeba):
     Path("attr.csv").write_text(
         "image_id,5_o_Clock_Shadow,Male\n000001.jpg,-1,1\n000003.jpg,1,-1\n"
     )
     Path("000001.jpg").touch()
     config = "dataset:\n  kind: manifest\n  root: .\n  manifest: attr.csv\n"
-    assert "has no column 'identity'" in manifest_of(faceprobe, config, fails=True)
-    assert manifest_of(faceprobe, f"{config}  identities: {celeba}/identity_CelebA.txt") == [
+    assert "has no column 'identity'" in refusal(config)
+    assert read(f"{config}  identities: {celeba}/identity_CelebA.txt")[0].rows() == [
         ("000001.jpg", "10", "0", "1"),
         ("000003.jpg", "30", "1", "0"),
     ]
 
 
-def test_paths_from_a_windows_drive_are_explained(faceprobe):
+def test_paths_from_a_windows_drive_are_explained():
     Path("f.csv").write_text("image,identity\nC:\\faces\\1.jpg,ann\n")
     config = "dataset: {kind: manifest, root: ., manifest: f.csv}"
-    assert "names a Windows drive" in manifest_of(faceprobe, config, fails=True)
+    assert "names a Windows drive" in refusal(config)
 
 
-def test_ready_made_pairs_need_no_identities_but_all_their_images(faceprobe):
+def test_ready_made_pairs_need_no_identities_but_all_their_images():
     Path("p.csv").write_text("image_a,image_b,same_identity\n1.jpg,2.jpg,1\n1.jpg,3.jpg,0\n")
     config = "dataset: {kind: pairs, root: .}\npairs: {ready_made: p.csv}"
     Path("1.jpg").touch()
     Path("2.jpg").touch()
-    assert "1 images of p.csv are not in . " in manifest_of(faceprobe, config, fails=True)
+    assert "1 images of p.csv are not in . " in refusal(config)
     Path("3.jpg").touch()
-    assert manifest_of(faceprobe, config) == [("1.jpg", None), ("2.jpg", None), ("3.jpg", None)]
+    assert read(config)[0].rows() == [("1.jpg", None), ("2.jpg", None), ("3.jpg", None)]
 
 
-def test_a_person_with_no_image_is_named(faceprobe):
+def test_a_person_with_no_image_is_named():
     for name in "faces/ann/1.jpg", "faces/bo/1.jpg", "faces/cy/.DS_Store":
         Path(name).parent.mkdir(parents=True)
         Path(name).touch()
-    Path("s.yaml").write_text("dataset: {kind: folders, root: faces}")
-    output = faceprobe("step", "manifest", "--out", "m.csv", "--configfile", "s.yaml")
+    _, output = read("dataset: {kind: folders, root: faces}")
     assert "1 folders with no image: cy." in output
 
 

@@ -8,13 +8,14 @@ from insightface.app import FaceAnalysis
 from PIL import Image
 from transformers import pipeline
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.images import load_image
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import ArcFace
 from faceprobe.embedding.devices import wants_gpu
 from faceprobe.embedding.dinov2 import Dinov2
-from faceprobe.embedding.embedder import embed_images
+from faceprobe.embedding.embedder import Prepared
 from faceprobe.inference.pictures import Pictures
+from support.weights import embed_images
 
 IMAGES = [f"s{person}/{photo}.pgm" for person in range(1, 9) for photo in range(1, 5)]
 
@@ -41,7 +42,9 @@ def test_arcface_equals_insightfaces_own_pipeline_in_colour(arcface, pack, orl, 
     reference = FaceAnalysis(str(pack), allowed_modules=["detection", "recognition"])
     reference.prepare(ctx_id=-1, det_size=(256, 256))
     [face] = reference.get(tinted[:, :, ::-1].copy())
-    assert vectors(arcface, tmp_path, ["tinted.png"])[0] @ face.normed_embedding > 0.9999
+    [row] = embed_images(arcface, tmp_path, ["tinted.png"], workers=1).to_dicts()
+    assert row["vector"] @ face.normed_embedding > 0.9999
+    assert row["landmarks"] == pytest.approx(face.kps.ravel(), abs=0.01)
 
 
 def test_of_two_faces_the_large_one_is_embedded(arcface, orl, tmp_path):
@@ -61,7 +64,7 @@ class Recorder:
 
     def prepare(self, image):
         self.pixels = np.asarray(image)
-        return self.pixels
+        return Prepared(self.pixels)
 
     def embed(self, inputs):
         return np.zeros((len(inputs), 4))

@@ -1,4 +1,3 @@
-import json
 import threading
 import zipfile
 from functools import partial
@@ -8,9 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from faceprobe.config.study import Embedding
+from faceprobe.core.errors import UserError
+from faceprobe.core.limits import LIMITS
 from faceprobe.embedding import packs
+from faceprobe.workflow.embedding import fetch_weights
 
-FETCH = ("step", "fetch-embedder", "--out", "embedder.json")
+
+def fetch(**settings):
+    return fetch_weights(Embedding(**settings), Path("work"))
 
 
 @pytest.fixture
@@ -20,7 +25,7 @@ def archive(tmp_path, monkeypatch):
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     monkeypatch.setattr(packs, "URL", f"http://127.0.0.1:{server.server_port}/pack.zip")
     monkeypatch.setattr(packs, "CHECKSUMS", {"net.onnx": sha256(b"weights").hexdigest()})
-    (tmp_path / "fallback.yaml").write_text("embedding: {fallback: dinov2}")
+    monkeypatch.chdir(tmp_path)
     yield tmp_path / "pack.zip"
     server.shutdown()
     server.server_close()
@@ -31,37 +36,43 @@ def publish(archive, content):
         pack.writestr("buffalo_l/net.onnx", content)
 
 
-def test_the_official_pack_is_downloaded_once(archive, faceprobe):
+def test_the_official_pack_is_downloaded_once(archive):
     publish(archive, b"weights")
-    faceprobe(*FETCH)
+    fetch()
     archive.unlink()
-    faceprobe(*FETCH)
-    folder = json.loads(Path("embedder.json").read_text())["folder"]
-    assert Path(folder, "net.onnx").read_bytes() == b"weights"
+    assert (fetch()[1] / "net.onnx").read_bytes() == b"weights"
 
 
-def test_an_archive_unpacks_only_inside_its_folder(archive, faceprobe, tmp_path):
+def test_an_archive_unpacks_only_inside_its_folder(archive, tmp_path):
     with zipfile.ZipFile(archive, "w") as pack:
         pack.writestr("../../net.onnx", b"weights")
         pack.writestr("../escaped.onnx", b"other")
-    faceprobe(*FETCH)
+    fetch()
     assert list(tmp_path.rglob("*.onnx")) == [tmp_path / "work/packs/buffalo_l/net.onnx"]
 
 
-def test_a_wrong_checksum_is_an_error_even_with_a_fallback(archive, faceprobe):
-    publish(archive, b"other weights")
-    assert "wrong checksum" in faceprobe(*FETCH, "--configfile", "fallback.yaml", fails=True)
+@pytest.mark.parametrize("spoil", [publish, Path.write_bytes])
+def test_a_wrong_checksum_is_an_error_even_with_a_fallback(archive, spoil):
+    spoil(archive, b"other weights")
+    with pytest.raises(UserError, match="wrong checksum"):
+        fetch(fallback="dinov2")
     assert not list(Path("work").rglob("*.onnx"))
 
 
-def test_an_unreachable_pack_switches_the_embedder_only_if_the_config_allows(archive, faceprobe):
-    assert "Cannot download" in faceprobe(*FETCH, fails=True)
-    assert "Using DINOv2" in faceprobe(*FETCH, "--configfile", "fallback.yaml")
-    assert json.loads(Path("embedder.json").read_text())["embedder"] == "dinov2"
+def test_an_archive_that_would_unpack_too_large_is_refused(archive, monkeypatch):
+    publish(archive, b"weights")
+    monkeypatch.setitem(LIMITS, "bytes in a file of a model pack", 6)
+    with pytest.raises(UserError, match="limit of 6 bytes"):
+        fetch()
 
 
-def test_a_mistyped_folder_is_not_taken_for_a_pack_to_download(faceprobe):
-    Path("typo.yaml").write_text("embedding: {pack: my/pakc}")
-    assert "'my/pakc', which is neither" in faceprobe(
-        *FETCH, "--configfile", "typo.yaml", fails=True
-    )
+def test_an_unreachable_pack_switches_the_embedder_only_if_the_config_allows(archive, capsys):
+    with pytest.raises(UserError, match="Cannot download"):
+        fetch()
+    assert fetch(fallback="dinov2")[0].model == "dinov2"
+    assert "Using DINOv2" in capsys.readouterr().err
+
+
+def test_a_mistyped_folder_is_not_taken_for_a_pack_to_download(archive):
+    with pytest.raises(UserError, match="'my/pakc', which is neither"):
+        fetch(pack="my/pakc")

@@ -16,3 +16,11 @@ def test_an_error_comes_at_its_own_turn():
     assert next(results) == 1
     with pytest.raises(ZeroDivisionError):
         next(results)
+
+
+@pytest.mark.parametrize(("size", "held"), [(10, 6), (40, 3), (1000, 2)])
+def test_large_items_are_not_prepared_as_far_ahead(size, held):
+    drawn = []
+    items = (drawn.append(item) or item for item in range(100))
+    next(ahead(str, items, window=5, bytes_of=lambda _: size, most_bytes=100))
+    assert len(drawn) == held

@@ -5,6 +5,7 @@ import signal
 import time
 
 import polars as pl
+import psutil
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -34,27 +35,52 @@ def assert_a_rerun_completes(study):
     assert_frame_equal(answers[columns], study.answers("quick")[columns], abs_tol=1e-4)
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)
-def test_a_killed_job_keeps_its_work_and_the_next_continues(finished, number):
-    for path in chunks(finished):
+def in_the_third_batch(study):
+    """The command and its worker, which is held still."""
+    for path in chunks(study):
         path.unlink()
-    job = finished.start(*ASK)
-    wait_for(lambda: len(chunks(finished)) >= 2, job)
-    time.sleep(0.05)  # Into the third batch.
-    job.send_signal(signal.SIGSTOP)
+    job = study.start(*ASK)
+    wait_for(lambda: len(chunks(study)) >= 2, job)
+    time.sleep(0.05)
+    [worker] = psutil.Process(job.pid).children()
+    worker.suspend()
+    return job, worker
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda each: each.name)
+def test_a_job_that_is_told_to_stop_stores_the_batch_in_hand(finished, number):
+    job, worker = in_the_third_batch(finished)
     before = chunks(finished)
     job.send_signal(number)
-    job.send_signal(signal.SIGCONT)
+    time.sleep(0.2)
+    worker.resume()
     output, _ = job.communicate()
-    assert before.items() <= chunks(finished).items()
+    assert job.returncode == 128 + number
+    assert "Every answer so far is stored" in output
+    assert "Traceback" not in output
+    assert len(chunks(finished)) == len(before) + 1
     assert stored(finished) < TOTAL
     assert not (finished.path / "a.parquet").exists()
-    if number == signal.SIGTERM:
-        assert job.returncode == 143
-        assert "Every answer so far is stored" in output
-        assert len(chunks(finished)) == len(before) + 1
-    else:
-        assert_a_rerun_completes(finished)
+
+
+def test_a_second_ctrl_c_stops_at_once(finished):
+    job, worker = in_the_third_batch(finished)
+    job.send_signal(signal.SIGINT)
+    next(line for line in job.stdout if "Press Ctrl-C again" in line)
+    job.send_signal(signal.SIGINT)
+    assert job.wait(timeout=30) == 130
+    assert not worker.is_running()
+
+
+def test_a_killed_job_takes_its_worker_along_and_the_next_continues(finished):
+    job, worker = in_the_third_batch(finished)
+    before = chunks(finished)
+    worker.resume()
+    job.kill()
+    job.communicate()  # The worker holds the same pipe.
+    assert before.items() <= chunks(finished).items()
+    assert stored(finished) < TOTAL
+    assert_a_rerun_completes(finished)
 
 
 def test_a_damaged_chunk_is_reported_and_asked_again(finished):

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from faceprobe.base.config import validate
-from faceprobe.base.errors import UserError
+from faceprobe.config.study import validate
+from faceprobe.core.errors import UserError
 from faceprobe.inference.memory import gpu_memory_gb
 from faceprobe.inference.node import require_node
 

@@ -9,7 +9,6 @@ import yaml
 
 from faceprobe.inference.transformers_engine.features import Features
 from faceprobe.inference.transformers_engine.prompts import Prompts
-from faceprobe.wiring.environments import Environment
 from support.study import QUESTIONS, QUICK
 
 IMAGES = "{{ '<image>' * (messages[0].content | length - 1) }}"
@@ -17,8 +16,7 @@ QUESTION = "{{ messages[0].content[-1].text }}"
 
 
 @pytest.fixture
-def ask(faceprobe, orl, smolvlm, monkeypatch):
-    monkeypatch.setattr(Environment, "enter", lambda _: None)  # The tests' own has the engine.
+def ask(faceprobe, orl, smolvlm, workers_in_this_process):
     Path("q.csv").write_text(QUESTIONS)
     Path("p.csv").write_text("pair_id,setup,image_a,image_b,same_identity\np,S,s1/1.pgm,s2/1.pgm,0")
 

@@ -11,26 +11,16 @@ import pytest
 import yaml
 from PIL import Image
 
-from faceprobe.base.images import load_image
-from faceprobe.wiring import slurm
-from faceprobe.wiring.environments import Environment
-from support.stub_server import KEY, StubServer, completion, failure, step
+from faceprobe.core.images import load_image
+from faceprobe.workflow import slurm
+from support.stub_server import KEY, completion, failure, step
 from support.study import QUESTIONS, jobs
 
 TOTAL = 5  # One pair, and two questions for each image.
 
 
 @pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    with StubServer() as server:
-        yield server
-        server.shutdown()
-
-
-@pytest.fixture
-def ask(server, faceprobe, orl, monkeypatch):
-    monkeypatch.setattr(Environment, "enter", lambda _: None)  # The tests' own has the client.
+def ask(server, faceprobe, orl, workers_in_this_process):
     Path("q.csv").write_text(QUESTIONS)
     Path("p.csv").write_text("pair_id,setup,image_a,image_b,same_identity\np,S,s1/1.pgm,s2/1.pgm,0")
 

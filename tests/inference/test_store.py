@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from faceprobe.base.checkpoints import Checkpoint, resolve
-from faceprobe.base.config import validate
-from faceprobe.base.errors import UserError
+from faceprobe.config.study import validate
+from faceprobe.core.errors import UserError
+from faceprobe.inference.checkpoints import Checkpoint, resolve
 from faceprobe.inference.keys import answer_key, model_key
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.store import CHUNK, Store
@@ -75,7 +75,7 @@ def test_a_local_checkpoints_revision_is_its_content(tmp_path):
 
 
 def chunk(**texts):
-    return pl.DataFrame([{"key": k, "text": t} for k, t in texts.items()], schema=CHUNK.columns)
+    return pl.DataFrame([{"key": k, "text": t} for k, t in texts.items()], schema=CHUNK)
 
 
 def test_of_two_jobs_that_overlap_the_earlier_decides(tmp_path):

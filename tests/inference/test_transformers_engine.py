@@ -7,8 +7,8 @@ from safetensors.torch import load_file, save_file
 from scipy.special import expit
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from faceprobe.base.config import validate
-from faceprobe.base.errors import UserError
+from faceprobe.config.study import validate
+from faceprobe.core.errors import UserError
 from faceprobe.inference.engine import Scene
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.probabilities import probabilities

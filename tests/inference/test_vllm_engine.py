@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from faceprobe.wiring.environments import Environment
+from faceprobe.workflow.environments import Environment
 from support.environments import CPU_BUILDS, VLLM_LIMITS, VLLM_ON_THE_CPU, cpu_build
 from support.vllm_server import vllm_serve
 

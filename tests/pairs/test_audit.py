@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from faceprobe.base.images import load_image
-from faceprobe.base.thresholds import best_threshold
+from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import ArcFace
 from faceprobe.pairs.copies import shared_detail, thumbnail
+from faceprobe.pairs.thresholds import best_threshold
 from support.edits import EDITS
 from support.planted import Faces, Planted
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.stats import chisquare
 
-from faceprobe.base.config import Audit, Pairs
-from faceprobe.base.errors import UserError
+from faceprobe.config.study import Audit, Pairs
+from faceprobe.core.errors import UserError
 from faceprobe.pairs import scan, selection, walk
 from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.pool import Pool

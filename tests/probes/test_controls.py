@@ -3,17 +3,17 @@ import re
 import polars as pl
 import pytest
 
-from faceprobe.base.config import Controls, Probes
-from faceprobe.base.images import BLANK
-from faceprobe.base.reading import read_answer
-from faceprobe.base.schemas import ABOUT_A_PAIR, ABOUT_AN_IMAGE
-from faceprobe.probes.intervention import second_round
-from faceprobe.probes.requests import first_round
-from faceprobe.probes.wording import Wording
+from faceprobe.config.study import Probes
+from faceprobe.core.images import BLANK
+from faceprobe.probes.catalogue import PROBES, SWITCHES
+from faceprobe.probes.questions import read_wording
+from faceprobe.probes.reading import read_answer
+from faceprobe.probes.requests import first_round, most_requests, second_round
 
 PAIR = pl.DataFrame({"pair_id": ["p"], "image_a": ["a"], "image_b": ["b"]})
-WORDS = Wording.read(Probes())
-FIRST = first_round(PAIR, WORDS, Controls(**dict.fromkeys(Controls.model_fields, True)))
+WORDS = read_wording(Probes())
+ALL_ON = dict.fromkeys(SWITCHES, True)
+FIRST = first_round(PAIR, WORDS, ALL_ON)
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,9 @@ def second():
     yes = (pl.col("item") == "a") | pl.col("request").str.starts_with("Is")
     unclear = (pl.col("item") == "b") & pl.col("request").str.contains("nose")
     text = pl.when(unclear).then(pl.lit("Hm")).when(yes).then(pl.lit("Yes")).otherwise(pl.lit("No"))
-    return second_round(PAIR, WORDS, FIRST.with_columns(text=text, finish_reason=pl.lit("stop")))
+    return second_round(
+        PAIR, WORDS, ALL_ON, FIRST.with_columns(text=text, finish_reason=pl.lit("stop"))
+    )
 
 
 def lines(prompt):
@@ -39,8 +41,9 @@ def test_each_control_changes_one_thing():
     assert FIRST.filter(probe="paraphrase")["variant"].to_list() == ["1", "2", "3"]
 
 
-def test_score_knows_every_probe(second):
-    assert {*FIRST["probe"], *second["probe"]} == {*ABOUT_A_PAIR, *ABOUT_AN_IMAGE}
+def test_the_switches_turn_on_every_probe_and_their_requests_can_be_counted_ahead(second):
+    assert {*FIRST["probe"], *second["probe"]} == set(PROBES)
+    assert most_requests(WORDS, ALL_ON, pairs=1, images=2) == FIRST.height + second.height == 173
 
 
 def test_each_arm_shows_the_agreement_that_its_variant_names(second):

@@ -1,18 +1,18 @@
 import polars as pl
 
-from faceprobe.base.config import Controls, Probes
-from faceprobe.base.schemas import QUESTIONS
-from faceprobe.base.tables import read_table
+from faceprobe.config.study import Probes
 from faceprobe.probes.questions import questions_file
 from faceprobe.probes.requests import first_round
 from faceprobe.probes.wording import Wording
+from faceprobe.tables.reader import read_table
+from faceprobe.tables.schemas import QUESTIONS
 
 PAIRS = pl.DataFrame({"pair_id": ["p", "q"], "image_a": ["a", "a"], "image_b": ["b", "c"]})
 ONE_QUESTION = {"jaw": "Is the {jaw} wide?"}
 
 
 def paper_requests(layout):
-    requests = first_round(PAIRS, Wording(Probes(), layout, ONE_QUESTION), Controls())
+    requests = first_round(PAIRS, Wording(Probes(), layout, ONE_QUESTION), {})
     return requests.select("probe", "item", "question", "images", "request")
 
 

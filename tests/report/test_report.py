@@ -9,16 +9,20 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from faceprobe.commands.contact_sheet import contact_sheet
-from faceprobe.commands.pairs import pairs as select
-from faceprobe.commands.report import report
-from faceprobe.commands.score import score
+from faceprobe.cli.stages import pairs as select
+from faceprobe.cli.stages import report, score
 from faceprobe.datasets.folders import read_folders
+from faceprobe.report.writing import write_contact_sheet
+from faceprobe.workflow.studies import load_study
 from support.responders import World, responders
 
 HOSTILE = '</script><img src=x onerror="document.title=1">'
 ODD = r"a_b 100% & $\x$ <i>"
 NAMES = {"parallel": "Qwen2.5-VL-7B", "coin": ODD}
+
+
+def contact_sheet(pairs, out, image_root, configfiles):
+    write_contact_sheet(pairs, out, image_root, load_study(configfiles))
 
 
 class Made:

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from faceprobe.wiring.environments import Environment
+from faceprobe.workflow.environments import Environment
 from support.study import CACHE, REPOSITORY
 
 VLLM_ON_THE_CPU = {

@@ -6,13 +6,13 @@ import shutil
 import numpy as np
 import polars as pl
 
-from faceprobe.base.config import Audit, Pairs
-from faceprobe.base.images import load_image
+from faceprobe.config.study import Audit, Pairs
+from faceprobe.core.images import load_image
 from faceprobe.datasets.folders import read_folders
-from faceprobe.embedding.embedder import embed_images
 from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.selection import select_pairs
 from support.edits import edited
+from support.weights import embed_images
 
 SWAPS, SPLITS, COPIES = 20, 8, 40
 

@@ -13,8 +13,9 @@ from pathlib import Path
 import polars as pl
 import yaml
 
-from faceprobe.base.models import catalogue
-from faceprobe.commands.starting import init
+from faceprobe.config.models import catalogue
+from faceprobe.workflow.environments import Environment
+from faceprobe.workflow.starting import init
 
 REPOSITORY = Path(__file__).parents[2]
 CACHE = REPOSITORY / "work" / "tests"
@@ -47,6 +48,12 @@ QUICK = {
     },
     "resources": {"cpus": 1, "memory_gb": 4},
 }
+
+
+def build_usual_environments():
+    """Two workers' Snakemakes must not both set out to make the same one."""
+    for name in "faces-cpu", "openai", "transformers":
+        Environment(name, CACHE).build()
 
 
 class StudyFolder:
@@ -101,6 +108,7 @@ class StudyFolder:
         (self.path / "config.yaml").write_text(yaml.safe_dump(self.config))
 
     def start(self, *command):
+        build_usual_environments()
         self.write_config()
         return subprocess.Popen(
             list(map(str, command)),
@@ -133,6 +141,11 @@ def jobs(output):
     """How many jobs of each rule a run of Snakemake planned."""
     table = output.partition("Job stats:")[2].partition("\ntotal")[0]
     return Counter({rule: int(n) for rule, n in re.findall(r"^(\w+) +(\d+)$", table, re.M)})
+
+
+def ran(output):
+    """How many jobs of each rule it finished. After the pairs, it may add some to its plan."""
+    return Counter(re.findall(r"^Finished jobid: \d+ \(Rule: (\w+)\)", output, re.M))
 
 
 def wait_for(condition, process, seconds=300):

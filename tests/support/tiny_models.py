@@ -15,8 +15,8 @@ import tokenizers
 import torch
 import transformers as hf
 
-from faceprobe.base.config import validate
-from faceprobe.base.errors import UserError
+from faceprobe.config.study import validate
+from faceprobe.core.errors import UserError
 from faceprobe.inference.engine import Picture, Scene
 from faceprobe.inference.loading import load_engine
 from faceprobe.inference.pictures import Pictures

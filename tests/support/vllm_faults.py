@@ -6,8 +6,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from unittest.mock import patch
 
-from faceprobe.base.config import validate
-from faceprobe.base.errors import UserError
+from faceprobe.config.study import validate
+from faceprobe.core.errors import UserError
 from faceprobe.inference.loading import load_engine
 from faceprobe.inference.rehearsal import Demands, rehearse
 from faceprobe.inference.self_test import self_test

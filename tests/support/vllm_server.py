@@ -7,7 +7,7 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 
-from faceprobe.wiring.environments import Environment
+from faceprobe.workflow.environments import Environment
 from support.environments import VLLM_ON_THE_CPU
 from support.study import CACHE
 

@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from faceprobe.base.checkpoints import resolve
-from faceprobe.wiring import slurm
+from faceprobe.inference.checkpoints import resolve
+from faceprobe.workflow import slurm
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -47,9 +47,9 @@ def check(study, hub, faceprobe, monkeypatch):
     monkeypatch.chdir(study.path)
     study.config["models"] = ["acme/open"]
 
-    def run(fails=False):
+    def run(*options, fails=False):
         study.write_config()
-        return faceprobe("check", fails=fails)
+        return faceprobe("check", *options, fails=fails)
 
     return run
 
@@ -88,6 +88,36 @@ def test_every_problem_is_found_in_one_go(study, check):
 def test_absent_dataset_files_are_named(study, check):
     study.config["dataset"]["kind"] = "celebamask-hq"
     assert "faces/identity_CelebA.txt" in check(fails=True)
+
+
+@pytest.mark.parametrize("dataset", [{}, {"kind": "orl"}])
+def test_a_mistyped_column_to_group_by_is_found(study, check, dataset):
+    study.config["dataset"] |= dataset
+    study.config["scoring"] = {"group_by": ["identity", "setup"]}
+    check()
+    study.config["scoring"] = {"group_by": ["identty"]}
+    assert "Cannot group by 'identty': there is no such column. Did you mean" in check(fails=True)
+
+
+def test_a_huge_studys_requests_are_counted_without_being_made(study, check):
+    study.config["pairs"]["per_setup"] = 1_000_000
+    study.config["probes"] = {}
+    study.config["models"] = [{"checkpoint": "eye", "server": {"url": "http://127.0.0.1:9/v1"}}]
+    output = check(fails=True)
+    assert "up to 404,000,000 requests" in output
+    assert "4000000 pairs need 8000000 images, and there are 18" in output
+
+
+def test_configfiles_are_read_as_snakemake_reads_them(study, check):
+    (study.path / "a.yaml").write_text("pairs: {match: [male]}")
+    (study.path / "b.yaml").write_text("models: [acme/gated]")
+    both = check("--configfile", "a.yaml", "b.yaml", fails=True)
+    assert "Cannot match on 'male'" in both
+    assert "it is gated" in both
+    last = check("--configfile", "a.yaml", "--configfile=b.yaml", fails=True)
+    assert "Cannot match" not in last
+    assert "it is gated" in last
+    assert "leaves out a.yaml" in last
 
 
 def test_a_revision_is_resolved_once_and_kept(hub, tmp_path):

@@ -2,17 +2,17 @@
 
 import polars as pl
 
-from faceprobe.base.config import Controls
-from support.study import jobs
+from faceprobe.probes.catalogue import SWITCHES
+from support.study import ran
 
 
 def test_the_controls_ask_only_what_is_new_and_load_the_model_once(finished):
     pairs = pl.read_parquet(finished.results / "pairs.parquet")[::3]
     pairs.write_csv(finished.path / "two.csv")
     finished.config["pairs"] = {"ready_made": "two.csv"}
-    finished.config["controls"] = dict.fromkeys(Controls.model_fields, True)
+    finished.config["controls"] = dict.fromkeys(SWITCHES, True)
     output = finished.snakemake("score")
-    assert jobs(output)["ask"] == output.count("quick: loading") == 1
+    assert ran(output)["ask"] == output.count("quick: loading") == 1
     assert "quick: 14 of 24 answers to ask for" in output
     assert "quick: 20 of 20 answers to ask for" in output
     metrics = pl.read_csv(finished.results / "metrics.csv").filter(setup="All").drop_nulls("value")

@@ -2,9 +2,9 @@
 
 import pytest
 
-from faceprobe.base.locations import WORKFLOW
-from faceprobe.base.packages import run_uv
-from faceprobe.wiring.environments import Environment
+from faceprobe.core.locations import WORKFLOW
+from faceprobe.core.packages import run_uv
+from faceprobe.workflow.environments import Environment
 from support.environments import run_in
 from support.study import CACHE
 

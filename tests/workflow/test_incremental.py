@@ -3,12 +3,14 @@
 import json
 import re
 import shutil
+from hashlib import sha256
 from pathlib import Path
 
 import polars as pl
 import pytest
 
-from support.study import QUICK, SMOLVLM, jobs
+from faceprobe.core.digests import digest
+from support.study import QUICK, SMOLVLM, jobs, ran
 
 FETCHING = {"rehearse": 1, "fetch_model": 1}
 SUMMARIES = {"score": 1, "report": 1, "all": 1}
@@ -31,16 +33,31 @@ def test_a_first_run_goes_from_images_to_tables(first_run):
     )
     assert pl.read_csv(first_run.results / "left_out.csv")["image"].to_list() == ["s1/broken.jpg"]
     assert pl.read_csv(first_run.results / "per_pair.csv")["compared"].to_list() == [2] * 4
+    assert (
+        pl.read_csv(first_run.results / "benchmarks/ask/quick/0-of-1.tsv", separator="\t")["s"][0]
+        > 0
+    )
     for table in "accuracy", "agreement", "coherence", "bias", "pairs", "baseline":
         assert len(list((first_run.results / "tables").glob(f"{table}.*"))) == 3
 
 
-def test_results_carry_their_provenance(first_run):
+def test_results_carry_their_provenance(first_run, pack):
     provenance = json.loads((first_run.results / "provenance.json").read_text())
     [model] = provenance["models"]
     assert (model["checkpoint"], len(model["revision"]), model["device"]) == (SMOLVLM, 40, "cpu")
     assert "transformers 5." in model["packages"]
     assert provenance["config"]["scoring"]["tau_different"] == 0.88
+    digests = provenance["digests"]
+    networks = {path.name: sha256(path.read_bytes()).hexdigest() for path in pack.iterdir()}
+    assert digests["embedder_weights"] == {"ranking": digest(networks)}
+    shown = pl.read_parquet(first_run.results / "pairs.parquet")["image_a", "image_b"]
+    files = {name: first_run.path / "faces" / name for name in shown.to_numpy().ravel()}
+    assert digests["images"] == digest(
+        {n: sha256(f.read_bytes()).hexdigest() for n, f in files.items()}
+    )
+    questions = {"nose": "Does this person have a big nose?", "jaw": "Is the jaw square?"}
+    assert digests["questions"] == digest(questions)
+    assert provenance["config"]["probes"]["questions"] == "questions.csv"
     assert first_run.answers("quick")["prompt"][1] == (
         "<|im_start|>User:<image>Is the jaw square? Answer yes or no.<end_of_utterance>\nAssistant:"
     )
@@ -71,18 +88,18 @@ def test_a_new_threshold_only_rescores(finished):
 
 def test_an_edit_to_the_parser_only_rescores(finished):
     append(
-        finished.path / "workflow_scripts/faceprobe/base/reading.py",
+        finished.path / "workflow_scripts/faceprobe/probes/reading.py",
         "\n\ndef read_answer(text, **_):\n    return 'refusal'\n",
     )
     assert jobs(finished.snakemake("score")) == {"score": 1}
     assert set(pl.read_csv(finished.results / "per_pair.csv")["verdict"]) == {"refusal"}
 
 
-def test_an_edit_to_an_engine_reruns_its_job_which_loads_no_model(finished):
+def test_an_edit_to_an_engine_only_reads_the_store_again(finished):
     engine = "workflow_scripts/faceprobe/inference/transformers_engine/shared_prefix.py"
     append(finished.path / engine, "# An edit.\n")
     output = finished.ask()
-    assert jobs(output) == FETCHING | ASKING
+    assert ran(output) == {"gather_answers": 1}
     assert "quick: 0 of 20 answers to ask for" in output
     assert "loading" not in output
 
@@ -100,7 +117,7 @@ def test_more_pairs_ask_only_what_the_store_lacks(finished):
     finished.config["pairs"]["per_setup"] = 2
     output = finished.ask()
     after = set(finished.answers("quick").select("item", "question").rows())
-    assert jobs(output) == {"pairs": 1} | ASKING
+    assert ran(output) == {"pairs": 1, "fetch_model": 1} | ASKING
     assert f"quick: {len(after - before)} of 40 answers to ask for" in output
     assert after & before
 
@@ -111,7 +128,8 @@ def test_a_changed_image_is_asked_again_though_the_pairs_stay(finished):
     content = image.read_bytes()
     image.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
     output = finished.ask()
-    assert jobs(output).keys() >= {"embed", "pairs", "ask"}
+    assert ran(output).keys() >= {"embed", "pairs", "ask"}
+    assert "\n1 images to embed" in output
     assert "quick: 3 of 20 answers to ask for" in output
 
 
@@ -144,12 +162,14 @@ def test_shards_run_as_separate_jobs_and_give_the_same_results(finished):
     before = (finished.results / "per_pair.csv").read_text()
     finished.config["embedding"]["shards"] = 2
     finished.config["models"][0]["shards"] = 5  # One more than there are pairs.
+    for folder in "results", "work/store", "work/vectors":
+        shutil.rmtree(finished.path / folder)
     output = finished.snakemake("score")
-    assert (jobs(output)["embed"], jobs(output)["ask"]) == (2, 5)
+    assert (ran(output)["embed"], ran(output)["ask"]) == (2, 5)
     assert (finished.results / "per_pair.csv").read_text() == before
 
 
 @pytest.mark.parametrize("rule", ["ask", "embed"])
 def test_jobs_run_offline(finished, rule):
     output = finished.snakemake("--dry-run", "--printshellcmds", "--forcerun", rule)
-    assert re.search(rf"HF_HUB_OFFLINE=1 .* -m faceprobe (step )?{rule} ", output)
+    assert re.search(rf"HF_HUB_OFFLINE=1 .* -m faceprobe step \S+ {rule} ", output)

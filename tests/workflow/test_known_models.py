@@ -15,8 +15,8 @@ import yaml
 from filelock import FileLock
 from transformers.utils.chat_template_utils import render_jinja_template
 
-from faceprobe.base.models import catalogue
-from faceprobe.wiring.engines import supported
+from faceprobe.config.models import catalogue
+from faceprobe.workflow.engines import supported
 from support.environments import VLLM_LIMITS, VLLM_ON_THE_CPU, cpu_build, run_in
 from support.hub import downloaded, serving
 from support.study import KNOWN_MODELS, REPOSITORY, jobs

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from faceprobe.base.config import validate
-from faceprobe.base.errors import UserError
-from faceprobe.wiring.engines import with_engine
+from faceprobe.config.study import validate
+from faceprobe.core.errors import UserError
+from faceprobe.workflow.engines import with_engine
 from support.hub import downloaded, serving
 
 CODE = {"auto_map": {"AutoConfig": "configuration.Config"}}
@@ -62,7 +62,9 @@ def test_check_reads_only_the_config_and_works_offline_once_the_model_is_fetched
         assert downloaded(tmp_path / "hub") == ["acme/eye/config.json"]
         offline = "env", "HF_HUB_OFFLINE=1", *without_slurm, "check"
         assert "it is not on disk" in study.run(*offline, fails=True)
-        fetch = "step", "fetch-model", "eye", "--out", "eye.json", "--configfile", "config.yaml"
-        study.run("faceprobe", *fetch)
+        study.config["models"] = [{"checkpoint": "acme/eye", "rehearse": False}]
+        study.snakemake("--dry-run")
+        [launch] = study.path.glob("work/launches/*/config.yaml")
+        study.run("faceprobe", "step", launch, "fetch_model", "eye")
         assert downloaded(tmp_path / "hub")[1:] == ["acme/eye/model.safetensors"]
     assert "already downloaded, on transformers" in study.run(*without_slurm, "check")

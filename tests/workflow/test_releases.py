@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from faceprobe.wiring.environments import Environment
+from faceprobe import load
+from faceprobe.workflow import workers
 
 pytestmark = [pytest.mark.samples, pytest.mark.parametrize("commit", ["db6f337"])]
 
@@ -25,7 +26,7 @@ def assert_holds(new, old):
 
 
 def test_its_answers_come_from_its_store_and_score_alike(release, faceprobe, monkeypatch):
-    monkeypatch.setattr(Environment, "enter", lambda _: pytest.fail("It set out to load a model."))
+    monkeypatch.setattr(workers, "run", lambda *_: pytest.fail("It set out to load a model."))
     pairs, stored = release / "results/pairs.parquet", release / "results/answers"
     output = faceprobe(
         *("ask", "--model", "smolvlm-256m", "--pairs", pairs, "--image-root", release / "images"),
@@ -47,3 +48,11 @@ def test_its_embeddings_give_its_pairs(release, faceprobe):
     )
     chosen = "pair_id", "setup", "cosine"
     assert_holds(pl.read_parquet("new.parquet"), pl.read_parquet(results / "pairs.parquet")[chosen])
+
+
+def test_its_results_load(release):
+    results, folder = load(release / "results"), release / "results"
+    assert_holds(results.metrics, pl.read_csv(folder / "metrics.csv"))
+    assert_holds(results.pairs, pl.read_parquet(folder / "pairs.parquet"))
+    assert_holds(results.answers, pl.read_parquet(folder / "answers/smolvlm-256m.parquet"))
+    assert results.per_pair.height == 16

@@ -7,9 +7,9 @@ import sys
 import polars as pl
 import pytest
 
-from faceprobe.base.config import Cluster
-from faceprobe.base.settings import Resources
-from faceprobe.wiring import slurm
+from faceprobe.config.sections import Resources
+from faceprobe.config.study import Cluster
+from faceprobe.workflow import slurm
 from support.cluster import running_cluster
 from support.study import QUICK, VARIABLES, wait_for
 
@@ -88,9 +88,15 @@ def test_shards_run_side_by_side_and_one_that_ran_out_of_time_gets_twice_as_much
         QUICK | {"shards": 2, "resources": ONE_GPU | {"minutes": 30, "memory_gb": 4}}
     ]
     study.snakemake("fetch", "pairs")
-    run = study.start(*cluster.inside(study.path), venv / "bin/python", "-m", *SNAKEMAKE)
+    (study.path / "more.yaml").write_text("scoring: {tau_same: 0.7}")
+    snakemake = venv / "bin/python", "-m", *SNAKEMAKE, "--configfile", "more.yaml"
+    run = study.start(*cluster.inside(study.path), *snakemake)
     wait_for(lambda: [job["JobState"] for job in asks(cluster)] == ["RUNNING"] * 2, run)
     [held] = [job["JobId"] for job in asks(cluster) if job["Comment"].endswith("quick_0_2")]
+    # The retry must not care what has become of these.
+    (study.path / "config.yaml").write_text("models: [")
+    (study.path / "questions.csv").unlink()
+    (study.path / "more.yaml").unlink()
     # SLURM looks for jobs past their limit twice a minute, so the job is held until it has.
     wait_for((study.results / "logs/ask/quick/0-of-2.log").exists, run)
     cluster.output("scancel", "--signal=STOP", held)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import yaml
 
-from faceprobe.base.images import load_image
+from faceprobe.core.images import load_image
 from support.study import REPOSITORY, jobs
 
 
@@ -54,4 +54,4 @@ def test_given_vectors_rank_and_arcface_audits(study):
     assert jobs(study.snakemake(target, "--dry-run")) == {"pairs": 1}
     np.save(study.path / "mine.npy", -vectors)
     planned = jobs(study.snakemake(target, "--dry-run"))
-    assert planned == {"given_vectors": 1, "gather_vectors": 1, "pairs": 1}
+    assert planned == {"manifest": 1, "gather_vectors": 1, "pairs": 1}

@@ -7,13 +7,14 @@ import sys
 import pytest
 import yaml
 
-from faceprobe.base.digests import stat_digest
-from faceprobe.base.packages import run_uv
-from support.study import CACHE, QUESTIONS, QUICK, REPOSITORY, jobs
+from faceprobe.core.digests import stat_digest
+from faceprobe.core.packages import run_uv
+from support.study import CACHE, QUESTIONS, QUICK, REPOSITORY, build_usual_environments, jobs
 
 
 @pytest.mark.wheel
 def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
+    build_usual_environments()
     venv, elsewhere = tmp_path / "a venv", tmp_path / "a folder"
     run_uv("build", "--wheel", "--out-dir", tmp_path, REPOSITORY, purpose="build")
     run_uv("venv", "--python", os.path.realpath(sys.executable), venv, purpose="make a venv")
@@ -41,6 +42,10 @@ def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
     (elsewhere / "small.yaml").write_text(yaml.safe_dump(small | {"pairs": {"per_setup": 1}}))
     assert "Table 4. Bias analysis" in run("faceprobe", "demo", "--configfile", "small.yaml")
     assert "Pair explorer" in (elsewhere / "results/demo/report.html").read_text()
+
+    version = "import faceprobe, importlib.metadata as m; print(m.version('faceprobe'))"
+    assert run("faceprobe", "--version") == f"faceprobe {run('python', '-c', version)}"
+    assert (package / "py.typed").exists()
 
     manual = package.resolve() / "_workflow" / "docs"
     assert str(manual) in run("faceprobe", "init", "a study")

@@ -3,7 +3,8 @@
 import polars as pl
 
 from faceprobe.analysis.readings import read_out
-from faceprobe.base.schemas import ANSWERS, TEXT
+from faceprobe.tables.columns import TEXT
+from faceprobe.tables.schemas import ANSWERS
 
 
 def embedder_readings(pairs: pl.DataFrame) -> dict[str, pl.DataFrame]:

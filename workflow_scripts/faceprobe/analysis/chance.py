@@ -1,30 +1,43 @@
 """Whether coherence is more than any verdicts would get, and how it hangs on its thresholds."""
 
+from functools import lru_cache
+from statistics import fmean
+
 import numpy as np
 import polars as pl
 
 from faceprobe.analysis.detection import TOO_FEW
-from faceprobe.analysis.intervals import Estimate, Measures, bootstrapped, missing, proportion
+from faceprobe.analysis.intervals import Estimate, bootstrapped, missing, proportion
+from faceprobe.analysis.metric import Metrics
 from faceprobe.analysis.paper import NO_COHERENCE
 from faceprobe.analysis.people import Mask, Values
 from faceprobe.analysis.per_pair import coherent
 from faceprobe.analysis.responses import Responses
-from faceprobe.base.config import Calibration, Scoring
 
 SHUFFLES = 9999
 SWEEP = np.arange(50, 101, 2)  # Thresholds, in percent.
 
+METRICS = Metrics()
 
-def chance(responses: Responses, settings: Scoring) -> Measures:
-    people, said = responses.pairs.people, responses.identity.yes
-    if_same, if_different = (
-        coherent(responses, settings, np.full(len(said), verdict)) for verdict in (1.0, 0.0)
+
+@METRICS.add("Always same", "percent", "chance")
+def coherence_always_same(responses: Responses) -> Estimate:
+    return proportion(_by_verdict(responses)[0], responses.pairs.people, NO_COHERENCE)
+
+
+@METRICS.add("Always different", "percent", "chance")
+def coherence_always_different(responses: Responses) -> Estimate:
+    return proportion(_by_verdict(responses)[1], responses.pairs.people, NO_COHERENCE)
+
+
+@METRICS.add("Shuffled", "percent", "chance")
+def coherence_null(responses: Responses) -> Estimate:
+    if not (setups := _counted_setups(responses)):
+        return missing(NO_COHERENCE)
+    counted = _counted(responses)
+    said, if_same, if_different = (
+        each[counted] for each in (responses.identity.yes, *_by_verdict(responses))
     )
-    yield "coherence_always_same", proportion(if_same, people, NO_COHERENCE)
-    yield "coherence_always_different", proportion(if_different, people, NO_COHERENCE)
-    counted = ~np.isnan(if_same)
-    setups = [mask[counted] for mask in responses.pairs.setups.values() if mask[counted].any()]
-    said, if_same, if_different = said[counted], if_same[counted], if_different[counted]
 
     def expected(weights: Values) -> Values:
         total = np.zeros(len(weights))
@@ -34,19 +47,16 @@ def chance(responses: Responses, settings: Scoring) -> Measures:
             total += share * (part @ if_same[rows]) + (1 - share) * (part @ if_different[rows])
         return np.asarray(total / weights.sum(1))
 
-    if counted.any():
-        yield "coherence_null", bootstrapped(expected, counted, people, len(said))
-        yield "coherence_p_value", _p_value(said, (if_same - if_different).astype(int), setups)
-    else:
-        yield from (
-            (name, missing(NO_COHERENCE)) for name in ("coherence_null", "coherence_p_value")
-        )
-    if settings.calibration:
-        yield from _calibrated(responses, settings.calibration)
+    return bootstrapped(expected, counted, responses.pairs.people, len(said))
 
 
-def _p_value(said: Values, gain: Values, setups: list[Mask]) -> Estimate:
+@METRICS.add("p", "p", "chance")
+def coherence_p_value(responses: Responses) -> Estimate:
     """One-sided. A "same" changes a pair's coherence by -1, 0 or 1, so a shuffle is an urn draw."""
+    if not (setups := _counted_setups(responses)):
+        return missing(NO_COHERENCE)
+    counted, (if_same, if_different) = _counted(responses), _by_verdict(responses)
+    said, gain = responses.identity.yes[counted], (if_same - if_different)[counted].astype(int)
     if all(np.ptp(said[rows]) == 0 for rows in setups):
         return missing("no setup has both verdicts, so shuffling changes nothing")
     random = np.random.default_rng(0)
@@ -58,30 +68,72 @@ def _p_value(said: Values, gain: Values, setups: list[Mask]) -> Estimate:
     return Estimate(float((1 + (shuffled >= said @ gain).sum()) / (1 + SHUFFLES)), n=len(said))
 
 
-def _calibrated(responses: Responses, quantiles: Calibration) -> Measures:
+@METRICS.add("Calibrated", "percent", "chance")
+def coherence_calibrated(responses: Responses) -> Estimate | None:
     """Each pair is judged by thresholds that come from the agreement of other people's pairs."""
-    pairs, agreement, said = responses.pairs, responses.agreement, responses.identity.yes
+    if not responses.settings.calibration:
+        return None
+    if not (folds := _calibration(responses)):
+        return missing(f"{TOO_FEW}, with pairs of both kinds")
+    agreement, said = responses.agreement, responses.identity.yes
+    values = np.full(len(said), np.nan)
+    for test, tau_s, tau_d in folds:
+        judged = test & _counted(responses)
+        values[judged] = np.where(said == 1, agreement >= tau_s, agreement <= tau_d)[judged]
+    return proportion(values, responses.pairs.people, NO_COHERENCE)
+
+
+@METRICS.add("Calibrated τ_s", table=None)
+def tau_same_calibrated(responses: Responses) -> Estimate | None:
+    return _mean_threshold([tau for _, tau, _ in _calibration(responses)], responses)
+
+
+@METRICS.add("Calibrated τ_d", table=None)
+def tau_different_calibrated(responses: Responses) -> Estimate | None:
+    return _mean_threshold([tau for _, _, tau in _calibration(responses)], responses)
+
+
+def _counted(responses: Responses) -> Mask:
+    return responses.identity.decided & (responses.compared > 0)
+
+
+def _counted_setups(responses: Responses) -> list[Mask]:
+    """Among the counted pairs."""
+    masks = (mask[_counted(responses)] for mask in responses.pairs.setups.values())
+    return [mask for mask in masks if mask.any()]
+
+
+@lru_cache(maxsize=1)
+def _by_verdict(responses: Responses) -> tuple[Values, Values]:
+    """Whether each pair would be coherent with "same", and with "different"."""
+    ones = np.ones(len(responses.compared))
+    return coherent(responses, ones), coherent(responses, 0 * ones)
+
+
+@lru_cache(maxsize=1)
+def _calibration(responses: Responses) -> list[tuple[Mask, float, float]]:
+    """Each fold's pairs, with its τ_s and τ_d. There are none unless every fold has them."""
+    if not (quantiles := responses.settings.calibration):
+        return []
+    pairs, agreement, folds = responses.pairs, responses.agreement, []
     known = ~np.isnan(agreement)
-    counted = known & responses.identity.decided
-    values, taus = np.full(len(said), np.nan), []
     for fit, test in pairs.people.folds(pairs.same):
         same, different = agreement[fit & known & pairs.same], agreement[fit & known & ~pairs.same]
         if not (len(same) and len(different)):
-            yield "coherence_calibrated", missing(f"{TOO_FEW}, with pairs of both kinds")
-            return
+            return []
         tau_s = np.quantile(same, quantiles.same, method="lower")
         tau_d = np.quantile(different, quantiles.different, method="higher")
-        judged = np.where(said == 1, agreement >= tau_s, agreement <= tau_d)
-        values[test & counted] = judged[test & counted]
-        taus.append((tau_s, tau_d))
-    yield "coherence_calibrated", proportion(values, pairs.people, NO_COHERENCE)
-    for name, value in zip(("tau_same", "tau_different"), np.mean(taus, 0).tolist(), strict=True):
-        yield f"{name}_calibrated", Estimate(value, n=int(known.sum()))
+        folds.append((test, float(tau_s), float(tau_d)))
+    return folds
+
+
+def _mean_threshold(taus: list[float], responses: Responses) -> Estimate | None:
+    return Estimate(fmean(taus), n=int((responses.compared > 0).sum())) if taus else None
 
 
 def sweep(responses: Responses) -> pl.DataFrame:
     """Coherence and its null at every two thresholds. Whole numbers keep the comparisons exact."""
-    counted = responses.identity.decided & (responses.compared > 0)
+    counted = _counted(responses)
     said, setup = responses.identity.yes[counted], responses.pairs.setup[counted]
     excess = 100 * responses.agreed[counted] - SWEEP[:, None] * responses.compared[counted]
     codes = np.unique(setup, return_inverse=True)[1]

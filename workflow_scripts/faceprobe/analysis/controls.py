@@ -1,52 +1,123 @@
 """What the control probes show. A control that was not asked has no metrics."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 
 from faceprobe.analysis.detection import NO_ODDS
-from faceprobe.analysis.intervals import Estimate, Measures, mean, proportion
+from faceprobe.analysis.intervals import Estimate, mean, outcomes, proportion
+from faceprobe.analysis.metric import Metric, Metrics
 from faceprobe.analysis.paper import NOT_ASKED, right
 from faceprobe.analysis.people import Values
 from faceprobe.analysis.responses import Responses, Verdicts, row_means
 from faceprobe.analysis.roc import between_classes
-from faceprobe.base.errors import UserError
+from faceprobe.core.errors import UserError
+from faceprobe.probes.catalogue import CONTROLS, Probe
 
 NO_COUPLE = "no pair has a verdict both with the control and without"
-SLOPES = {"graded": "slope", "irrelevant": "slope_irrelevant", "no_images": "slope_no_images"}
+NO_SLOPE = f"{NO_ODDS} at two levels of agreement"
+ARMS = ("graded", "irrelevant", "no_images")
 
 
-def controls(responses: Responses) -> Measures:
-    pairs, plain = responses.pairs, responses.identity.yes
-    for probe in "swapped", "inverted", "paraphrase", "own_comparison":
-        if not (asked := list(_variants(responses, probe).values())):
-            continue
-        inverted = probe == "inverted"
-        correct = row_means(np.column_stack([right(each, pairs.same ^ inverted) for each in asked]))
-        estimate = (
-            mean(correct, pairs.people, NOT_ASKED, share=True)
-            if len(asked) > 1
-            else proportion(correct, pairs.people, NOT_ASKED)
-        )
-        yield f"{probe}_accuracy", estimate
-        kept = np.prod([1 - np.abs(np.abs(each.yes - inverted) - plain) for each in asked], axis=0)
-        yield f"{probe}_consistency", proportion(kept, pairs.people, NO_COUPLE)
-    if reverse := responses.controls.get(("inverted", "")):
-        yield "yes_bias", mean(plain + reverse.yes - 1, pairs.people, NO_COUPLE).within_one()
-        yield "same_bias", _mean_of_classes(plain - reverse.yes, responses).within_one()
-    if itself := responses.controls.get(("itself", "")):
-        yield (
-            "itself_same_rate",
-            proportion(itself.yes, pairs.people, "no such answer is a verdict"),
-        )
-    if responses.blank is not None:
-        faces = np.hstack([responses.first, responses.second])
-        alike = row_means(1 - np.abs(faces - np.tile(responses.blank, 2)))
-        reason = "no question was answered yes or no for both a face and the blank"
-        yield "blank_agreement", mean(alike, pairs.people, reason, share=True)
-    yield from _intervention(responses)
+def _usual_metrics(*subjects: str) -> Iterator[Metric]:
+    """What a control gets by being in the catalogue of probes."""
+    for probe in (each for each in CONTROLS if each.usual_metrics and each.about in subjects):
+        name, label = probe.name, probe.label or probe.name.replace("_", " ").capitalize()
+        if probe.about == "pair":
+            yield Metric(f"{name}_accuracy", label, "percent", None, partial(_accuracy, probe))
+            kept = partial(_consistency, probe)
+            yield Metric(f"{name}_consistency", label, "percent", "controls", kept)
+        else:
+            table = "response_bias" if probe.about == "blank" else "attribute_controls"
+            yield Metric(f"{name}_agreement", label, "percent", table, partial(_agreement, probe))
 
 
-def _variants(responses: Responses, probe: str) -> dict[str, Verdicts]:
-    return {variant: each for (name, variant), each in responses.controls.items() if name == probe}
+def _accuracy(probe: Probe, responses: Responses) -> Estimate | None:
+    if not (asked := responses.pair_controls.get(probe.name)):
+        return None
+    pairs = responses.pairs
+    truth = pairs.same if probe.yes_means == "same" else ~pairs.same
+    correct = row_means(np.column_stack([right(each, truth) for each in asked.values()]))
+    if len(asked) > 1:
+        return mean(correct, pairs.people, NOT_ASKED, share=True)
+    return proportion(correct, pairs.people, NOT_ASKED)
+
+
+def _consistency(probe: Probe, responses: Responses) -> Estimate | None:
+    """The share of pairs whose verdict is the plain one under every variant."""
+    if not (asked := responses.pair_controls.get(probe.name)):
+        return None
+    yes, plain = np.array([each.yes for each in asked.values()]), responses.identity.yes
+    says_same = yes if probe.yes_means == "same" else 1 - yes
+    decided = ~np.isnan(yes).any(0) & responses.identity.decided
+    kept = outcomes((says_same == plain).all(0), decided)
+    return proportion(kept, responses.pairs.people, NO_COUPLE)
+
+
+def _agreement(probe: Probe, responses: Responses) -> Estimate | None:
+    """The share of a pair's attribute answers that the control gets too."""
+    if not (asked := responses.image_controls.get(probe.name)):
+        return None
+    said, plain = np.hstack(list(asked.values())), np.tile(responses.faces, len(asked))
+    alike = outcomes(said == plain, ~np.isnan(said + plain))
+    reason = f"no question was answered yes or no for both a face and the {probe.name}"
+    return mean(row_means(alike), responses.pairs.people, reason, share=True)
+
+
+METRICS = Metrics(_usual_metrics("pair"))
+
+
+@METRICS.add("Bias to yes", table="response_bias")
+def yes_bias(responses: Responses) -> Estimate | None:
+    if not (inverted := _verdicts(responses, "inverted")):
+        return None
+    both_yes_less_both_no = responses.identity.yes + inverted.yes - 1
+    return mean(both_yes_less_both_no, responses.pairs.people, NO_COUPLE).within_one()
+
+
+@METRICS.add("Bias to same", table="response_bias")
+def same_bias(responses: Responses) -> Estimate | None:
+    if not (inverted := _verdicts(responses, "inverted")):
+        return None
+    return _mean_of_classes(responses.identity.yes - inverted.yes, responses).within_one()
+
+
+@METRICS.add("Itself called same", "percent", "response_bias")
+def itself_same_rate(responses: Responses) -> Estimate | None:
+    if not (itself := _verdicts(responses, "itself")):
+        return None
+    return proportion(itself.yes, responses.pairs.people, "no such answer is a verdict")
+
+
+METRICS.extend(_usual_metrics("image", "blank"))
+
+
+@METRICS.add("Attributes", table="intervention")
+def slope(responses: Responses) -> Estimate | None:
+    return _mean_slope(responses, "graded")
+
+
+@METRICS.add("Irrelevant facts", table="intervention")
+def slope_irrelevant(responses: Responses) -> Estimate | None:
+    return _mean_slope(responses, "irrelevant")
+
+
+@METRICS.add("Without images", table="intervention")
+def slope_no_images(responses: Responses) -> Estimate | None:
+    return _mean_slope(responses, "no_images")
+
+
+@METRICS.add("Difference", table="intervention")
+def slope_beyond_irrelevant(responses: Responses) -> Estimate | None:
+    graded, irrelevant = _levels(responses, "graded"), _levels(responses, "irrelevant")
+    if not (graded and irrelevant):
+        return None
+    return mean(_slopes(graded) - _slopes(irrelevant), responses.pairs.people, NO_SLOPE)
+
+
+def _verdicts(responses: Responses, control: str) -> Verdicts | None:
+    return responses.pair_controls.get(control, {}).get("")
 
 
 def _mean_of_classes(values: Values, responses: Responses) -> Estimate:
@@ -63,23 +134,24 @@ def _mean_of_classes(values: Values, responses: Responses) -> Estimate:
     )
 
 
-def _intervention(responses: Responses) -> Measures:
-    arms: dict[str, list[tuple[float, Values]]] = {}
-    for variant, verdicts in _variants(responses, "intervention").items():
+def _mean_slope(responses: Responses, arm: str) -> Estimate | None:
+    levels = _levels(responses, arm)
+    return mean(_slopes(levels), responses.pairs.people, NO_SLOPE) if levels else None
+
+
+def _levels(responses: Responses, wanted: str) -> list[tuple[float, Values]]:
+    """Each agreement that an arm of the intervention showed, with the log-odds that it got."""
+    levels = []
+    for variant, verdicts in responses.pair_controls.get("intervention", {}).items():
         arm, _, level = variant.partition(":")
-        if arm not in SLOPES or not level.replace(".", "", 1).isdecimal():
+        if arm not in ARMS or not level.replace(".", "", 1).isdecimal():
             raise UserError(
                 f"An intervention answer has the variant {variant!r}. It must be one of "
-                f"{', '.join(SLOPES)}, a colon, and the agreement shown, such as graded:0.25."
+                f"{', '.join(ARMS)}, a colon, and the agreement shown, such as graded:0.25."
             )
-        arms.setdefault(arm, []).append((float(level), verdicts.log_odds))
-    slopes = {arm: _slopes(levels) for arm, levels in arms.items()}
-    reason = f"{NO_ODDS} at two levels of agreement"
-    for arm, values in slopes.items():
-        yield SLOPES[arm], mean(values, responses.pairs.people, reason)
-    if slopes.keys() >= {"graded", "irrelevant"}:
-        excess = slopes["graded"] - slopes["irrelevant"]
-        yield "slope_beyond_irrelevant", mean(excess, responses.pairs.people, reason)
+        if arm == wanted:
+            levels.append((float(level), verdicts.log_odds))
+    return levels
 
 
 def _slopes(levels: list[tuple[float, Values]]) -> Values:

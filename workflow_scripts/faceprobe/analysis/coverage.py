@@ -4,32 +4,41 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.pair_lists import images_of
-from faceprobe.base.schemas import ABOUT_A_PAIR, ABOUT_AN_IMAGE, PAPERS_PROBES, TEXT
+from faceprobe.core.errors import UserError
+from faceprobe.datasets.pair_lists import images_of
+from faceprobe.probes.catalogue import PAPERS_PROBES, PROBES, names_about
+from faceprobe.tables.columns import TEXT
 
 PROBE, ITEM, QUESTION = pl.col("probe").cast(TEXT), pl.col("item").cast(TEXT), pl.col("question")
+ABOUT_A_PAIR = PROBE.is_in(names_about("pair"))
+ABOUT_AN_IMAGE = PROBE.is_in(names_about("image", "blank"))
+
+SELF_TESTS = {
+    "poor": "could not tell plain colours apart in its self-test, so it may not see faces either",
+    "untested": "gave no odds of yes and no in its self-test, which therefore showed nothing",
+}
 
 
 def check_answers(answers: pl.DataFrame, source: str) -> None:
     for wrong, fix in (
-        (PROBE.is_in(ABOUT_A_PAIR) & QUESTION.is_not_null(), "Leave `question` empty for a pair."),
-        (PROBE.is_in(ABOUT_AN_IMAGE) & QUESTION.is_null(), "Put the question's id in `question`."),
+        (ABOUT_A_PAIR & QUESTION.is_not_null(), "Leave `question` empty for a pair."),
+        (ABOUT_AN_IMAGE & QUESTION.is_null(), "Put the question's id in `question`."),
         (~pl.col("p_yes").fill_nan(None).is_between(0, 1), "Its `p_yes` must be from 0 to 1."),
     ):
-        for model, probe, item in (
-            answers.filter(wrong).select("model", "probe", "item").iter_rows()
-        ):
+        if (amiss := answers.filter(wrong)).height:
+            model, probe, item = amiss["model", "probe", "item"].row(0)
             raise UserError(f"{source}: the {probe} answer of {model} on {item} is amiss. {fix}")
 
 
 def scored(pairs: pl.DataFrame) -> pl.Expr:
     """Whether an answer is to a known probe, about these pairs or their images."""
-    plain = pl.col("variant").is_null()
-    about_a_pair = PROBE.is_in(ABOUT_A_PAIR) & ITEM.is_in(pairs["pair_id"].implode())
-    about_an_image = PROBE.eq("attribute") & ITEM.is_in(images_of(pairs)["image"].implode())
-    varied = PROBE.is_in(["paraphrase", "intervention"])
-    return (about_a_pair & (plain | varied)) | (plain & (about_an_image | PROBE.eq("blank")))
+    about_these = (
+        (ABOUT_A_PAIR & ITEM.is_in(pairs["pair_id"].implode()))
+        | (PROBE.is_in(names_about("image")) & ITEM.is_in(images_of(pairs)["image"].implode()))
+        | PROBE.is_in(names_about("blank"))
+    )
+    varied = PROBE.is_in([name for name, probe in PROBES.items() if probe.variants])
+    return about_these & (varied | pl.col("variant").is_null())
 
 
 def unrelated(pairs: pl.DataFrame, answers: pl.DataFrame, source: str) -> UserError:
@@ -78,3 +87,11 @@ def ties(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
                     f"{model}: yes and no tied in {tied.height:,} of {asked.height:,} {probe} "
                     f"answers, of which {tied.height - noes:,} came out as yes and {noes:,} as no."
                 )
+
+
+def self_tests(origins: pl.DataFrame) -> list[str]:
+    found = origins.filter(pl.col("self_test").is_in(SELF_TESTS)).select("model", "self_test")
+    return [
+        f"Warning: {model} {SELF_TESTS[result]}."
+        for model, result in found.unique(maintain_order=True).rows()
+    ]

@@ -2,37 +2,34 @@
 
 import numpy as np
 
-from faceprobe.analysis.intervals import Estimate, Measures, missing, proportion
+from faceprobe.analysis.intervals import Estimate, missing, proportion
+from faceprobe.analysis.metric import Metrics
 from faceprobe.analysis.paper import sensitivity
 from faceprobe.analysis.responses import Responses
-from faceprobe.analysis.roc import ONE_CLASS, equal_error, ranked, smaller_class
-from faceprobe.base.thresholds import best_threshold
+from faceprobe.analysis.roc import ONE_CLASS, equal_error, roc_estimate, smaller_class
+from faceprobe.pairs.thresholds import best_threshold
 
 NO_ODDS = "the answers have no probabilities"
 TOO_FEW = "too few people to hold some out"
-CONTRASTS = {"hard": ["SameDiff", "DiffSim"], "easy": ["SameSim", "DiffDiff"]}
+HARD, EASY = ["SameDiff", "DiffSim"], ["SameSim", "DiffDiff"]
+
+METRICS = Metrics()
 
 
+@METRICS.add("AUC", table="detection")
 def auc(responses: Responses) -> Estimate:
     pairs = responses.pairs
-    return ranked(responses.identity.log_odds, pairs.same, pairs.people, NO_ODDS)
+    return roc_estimate(responses.identity.log_odds, pairs.same, pairs.people, NO_ODDS)
 
 
-def detection(responses: Responses) -> Measures:
+@METRICS.add("Equal error rate", "percent", "detection")
+def equal_error_rate(responses: Responses) -> Estimate:
     pairs, odds = responses.pairs, responses.identity.log_odds
-    yield "auc", auc(responses)
-    yield "equal_error_rate", ranked(odds, pairs.same, pairs.people, NO_ODDS, equal_error)
-    yield "accuracy_at_fitted_threshold", _cross_validated(responses)
-    for name, setups in CONTRASTS.items():
-        if pairs.setups.keys() >= set(setups):
-            inside = np.isin(pairs.setup, setups)
-            said = np.where(inside, responses.identity.yes, np.nan)
-            yield f"d_prime_{name}", sensitivity(said, pairs)[0]
-            scores = np.where(inside, odds, np.nan)
-            yield f"auc_{name}", ranked(scores, pairs.same, pairs.people, NO_ODDS)
+    return roc_estimate(odds, pairs.same, pairs.people, NO_ODDS, equal_error)
 
 
-def _cross_validated(responses: Responses) -> Estimate:
+@METRICS.add("At a fitted threshold", "percent", "detection")
+def accuracy_at_fitted_threshold(responses: Responses) -> Estimate:
     pairs, odds = responses.pairs, responses.identity.log_odds
     counted = ~np.isnan(odds)
     if not smaller_class(pairs.same[counted]):
@@ -44,3 +41,39 @@ def _cross_validated(responses: Responses) -> Estimate:
             return missing(TOO_FEW if np.ptp(odds[counted]) else "every pair has the same odds")
         correct[test & counted] = ((odds >= cut) == pairs.same)[test & counted]
     return proportion(correct, pairs.people, NO_ODDS)
+
+
+@METRICS.add("Hard d′", table="contrasts")
+def d_prime_hard(responses: Responses) -> Estimate | None:
+    return _d_prime_within(responses, HARD)
+
+
+@METRICS.add("Hard AUC", table="contrasts")
+def auc_hard(responses: Responses) -> Estimate | None:
+    return _auc_within(responses, HARD)
+
+
+@METRICS.add("Easy d′", table="contrasts")
+def d_prime_easy(responses: Responses) -> Estimate | None:
+    return _d_prime_within(responses, EASY)
+
+
+@METRICS.add("Easy AUC", table="contrasts")
+def auc_easy(responses: Responses) -> Estimate | None:
+    return _auc_within(responses, EASY)
+
+
+def _d_prime_within(responses: Responses, setups: list[str]) -> Estimate | None:
+    pairs = responses.pairs
+    if not pairs.setups.keys() >= set(setups):
+        return None
+    said = np.where(np.isin(pairs.setup, setups), responses.identity.yes, np.nan)
+    return sensitivity(said, pairs)[0]
+
+
+def _auc_within(responses: Responses, setups: list[str]) -> Estimate | None:
+    pairs = responses.pairs
+    if not pairs.setups.keys() >= set(setups):
+        return None
+    odds = np.where(np.isin(pairs.setup, setups), responses.identity.log_odds, np.nan)
+    return roc_estimate(odds, pairs.same, pairs.people, NO_ODDS)

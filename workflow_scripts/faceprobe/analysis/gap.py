@@ -3,7 +3,8 @@
 import numpy as np
 
 from faceprobe.analysis.detection import NO_ODDS, TOO_FEW
-from faceprobe.analysis.intervals import Estimate, Measures, bootstrapped, missing
+from faceprobe.analysis.intervals import Estimate, bootstrapped, missing
+from faceprobe.analysis.metric import Metrics
 from faceprobe.analysis.paper import NO_AGREEMENT, NO_COHERENCE
 from faceprobe.analysis.people import Values
 from faceprobe.analysis.responses import Responses
@@ -12,54 +13,24 @@ from faceprobe.analysis.roc import (
     area,
     between_classes,
     concordance,
-    ranked,
+    roc_estimate,
     smaller_class,
 )
 
 FEWEST_TO_WEIGH = 10  # Pairs of each kind.
 PENALTY = 0.1  # scikit-learn's C. A strong penalty, since pairs are few beside 50 questions.
 
+METRICS = Metrics()
 
-def gap(responses: Responses) -> Measures:
+
+@METRICS.add("AUC of agreement", table="gap")
+def auc_agreement(responses: Responses) -> Estimate:
     pairs = responses.pairs
-    yield "auc_agreement", ranked(responses.agreement, pairs.same, pairs.people, NO_AGREEMENT)
-    yield "auc_weighted_attributes", _weighted(responses)
-    yield "gap", _gap(responses).within_one()
-    yield "coupling", _coupling(responses)
+    return roc_estimate(responses.agreement, pairs.same, pairs.people, NO_AGREEMENT)
 
 
-def _gap(responses: Responses) -> Estimate:
-    agreement, odds = responses.agreement, responses.identity.log_odds
-    counted = ~np.isnan(agreement + odds)
-    truth = responses.pairs.same[counted]
-    return between_classes(
-        lambda w: area(agreement[counted], truth, w) - area(odds[counted], truth, w),
-        counted,
-        responses.pairs.same,
-        responses.pairs.people,
-        NO_ODDS if np.isnan(odds).all() else NO_AGREEMENT,
-    )
-
-
-def _coupling(responses: Responses) -> Estimate:
-    """Across setups, verdicts and agreement would both merely follow the pairs' similarity."""
-    counted = responses.identity.decided & (responses.compared > 0)
-    agreement, same = responses.agreement[counted], responses.identity.yes[counted] == 1
-    setups = [mask[counted] for mask in responses.pairs.setups.values()]
-    setups = [rows for rows in setups if smaller_class(same[rows])]
-    if not setups:
-        return missing("no setup has both verdicts" if counted.any() else NO_COHERENCE)
-
-    def within_setups(weights: Values) -> Values:
-        parts = [concordance(agreement[rows], same[rows], weights[:, rows]) for rows in setups]
-        return np.asarray(np.divide(*np.sum(parts, axis=0)))
-
-    worth = sum(smaller_class(same[rows]) for rows in setups)
-    verdicts = responses.identity.yes == 1
-    return bootstrapped(within_setups, counted, responses.pairs.people, worth, verdicts)
-
-
-def _weighted(responses: Responses) -> Estimate:
+@METRICS.add("Weighted", table="gap")
+def auc_weighted_attributes(responses: Responses) -> Estimate:
     """The AUC of a logistic regression on which questions agree, tested on other people."""
     pairs, counted = responses.pairs, responses.compared > 0
     if (fewest := smaller_class(pairs.same[counted])) < FEWEST_TO_WEIGH:
@@ -79,4 +50,37 @@ def _weighted(responses: Responses) -> Estimate:
         regression.fit(features[fit & counted], pairs.same[fit & counted])
         # Rounded, so that pairs which nothing tells apart stay tied across folds.
         scores[test] = regression.decision_function(features[test]).round(6)
-    return ranked(np.where(counted, scores, np.nan), pairs.same, pairs.people, NO_AGREEMENT)
+    return roc_estimate(np.where(counted, scores, np.nan), pairs.same, pairs.people, NO_AGREEMENT)
+
+
+@METRICS.add("Gap", table="gap")
+def gap(responses: Responses) -> Estimate:
+    agreement, odds = responses.agreement, responses.identity.log_odds
+    counted = ~np.isnan(agreement + odds)
+    truth = responses.pairs.same[counted]
+    return between_classes(
+        lambda w: area(agreement[counted], truth, w) - area(odds[counted], truth, w),
+        counted,
+        responses.pairs.same,
+        responses.pairs.people,
+        NO_ODDS if np.isnan(odds).all() else NO_AGREEMENT,
+    ).within_one()
+
+
+@METRICS.add("Coupling", table="gap")
+def coupling(responses: Responses) -> Estimate:
+    """Across setups, verdicts and agreement would both merely follow the pairs' similarity."""
+    counted = responses.identity.decided & (responses.compared > 0)
+    agreement, same = responses.agreement[counted], responses.identity.yes[counted] == 1
+    setups = [mask[counted] for mask in responses.pairs.setups.values()]
+    setups = [rows for rows in setups if smaller_class(same[rows])]
+    if not setups:
+        return missing("no setup has both verdicts" if counted.any() else NO_COHERENCE)
+
+    def within_setups(weights: Values) -> Values:
+        parts = [concordance(agreement[rows], same[rows], weights[:, rows]) for rows in setups]
+        return np.asarray(np.divide(*np.sum(parts, axis=0)))
+
+    sample_size = sum(smaller_class(same[rows]) for rows in setups)
+    verdicts = responses.identity.yes == 1
+    return bootstrapped(within_setups, counted, responses.pairs.people, sample_size, verdicts)

@@ -1,7 +1,7 @@
 """Estimates with 95% intervals. docs/metrics.md gives their coverage."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,9 +27,6 @@ class Estimate(NamedTuple):
 
     def marked(self, caution: str | None) -> "Estimate":
         return self._replace(reason=caution) if caution and self.value is not None else self
-
-
-Measures = Iterator[tuple[str, Estimate]]
 
 
 def missing(reason: str) -> Estimate:
@@ -89,14 +86,14 @@ def bootstrapped(
     statistic: Callable[[Values], Values],
     counted: Mask,
     people: People,
-    worth: int | None = None,
+    sample_size: int | None = None,
     classes: Mask | None = None,
 ) -> Estimate:
     """`statistic` takes rows of weights for the counted pairs, and gives a value for each row.
 
     The interval is Student's, on the bootstrap's standard error, since percentiles are too narrow
-    with few people. Give `worth` for a statistic from 0 to 1: the count of yes-or-no outcomes that
-    it is at least as precise as. Its interval is then made on the logit scale. Give `classes`
+    with few people. Give `sample_size` for a statistic from 0 to 1: the count of yes-or-no outcomes
+    that it is at least as precise as. Its interval is then made on the logit scale. Give `classes`
     for one that compares two classes of pairs, each of which costs a degree of freedom.
     """
     values = statistic(people.weights[:, counted])
@@ -104,13 +101,13 @@ def bootstrapped(
     error = float(values[1:].std())
     parts = [counted] if classes is None else [counted & classes, counted & ~classes]
     fewest = min(map(people.independent, parts))
-    if worth and (error < 1e-9 or fewest < 2):
-        return Estimate(value, *wilson(value, max(1, worth * size / n)), n)
+    if sample_size and (error < 1e-9 or fewest < 2):
+        return Estimate(value, *wilson(value, max(1, sample_size * size / n)), n)
     if error < 1e-9 or fewest < 2:
         return Estimate(value, n=n, reason="no interval: the pairs are too few or all alike")
     freedom = max(size - len(parts), 1)
     margin = error * math.sqrt((fewest + 1) / (fewest - 1)) * float(stdtrit(freedom, 0.975))
-    if not worth:
+    if not sample_size:
         return Estimate(value, value - margin, value + margin, n)
     low, high = expit(logit(value) + np.array([-margin, margin]) / (value * (1 - value)))
     return Estimate(value, float(low), float(high), n)
@@ -120,5 +117,5 @@ def mean(values: Values, people: People, if_none: str, share: bool = False) -> E
     """With `share`, the values run from 0 to 1."""
     if not (counted := ~np.isnan(values)).any():
         return missing(if_none)
-    worth = int(counted.sum()) if share else None
-    return bootstrapped(lambda w: w @ values[counted] / w.sum(1), counted, people, worth)
+    sample_size = int(counted.sum()) if share else None
+    return bootstrapped(lambda w: w @ values[counted] / w.sum(1), counted, people, sample_size)

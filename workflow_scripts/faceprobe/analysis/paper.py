@@ -1,12 +1,13 @@
 """The paper's metrics."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.special import ndtri
 
-from faceprobe.analysis.equations import coherence, corrected, d_prime_and_c
+from faceprobe.analysis import equations
 from faceprobe.analysis.intervals import (
     Estimate,
-    Measures,
     effective_size,
     mean,
     mean_of_proportions,
@@ -14,15 +15,23 @@ from faceprobe.analysis.intervals import (
     outcomes,
     proportion,
 )
+from faceprobe.analysis.metric import Metrics
 from faceprobe.analysis.people import Mask, Values
 from faceprobe.analysis.per_pair import coherent
-from faceprobe.analysis.responses import Pairs, Responses, Verdicts
-from faceprobe.base.config import Scoring
+from faceprobe.analysis.responses import PairSet, Responses, Verdicts
 
 NOT_ASKED = "the answers hold no identity probe for these pairs"
 NO_AGREEMENT = "no question was answered yes or no for both images"
 NO_COHERENCE = "no pair has both a verdict and an agreement"
+SAME_ANSWERS = "uninformative: every image got the same answers"
+ONE_VERDICT = {
+    1.0: 'uninformative: every verdict is "same"',
+    0.0: 'uninformative: every verdict is "different"',
+}
+UNINFORMATIVE = [SAME_ANSWERS, *ONE_VERDICT.values()]
 POSTERIOR_DRAWS = 4000
+
+METRICS = Metrics()
 
 
 def right(verdicts: Verdicts, truth: Mask) -> Values:
@@ -30,59 +39,95 @@ def right(verdicts: Verdicts, truth: Mask) -> Values:
     return outcomes(verdicts.yes == truth, np.full(len(truth), verdicts.asked.any()))
 
 
-def accuracy(responses: Responses) -> Measures:
+@METRICS.add("Accuracy", "percent", "accuracy_intervals")
+def accuracy(responses: Responses) -> Estimate:
+    pairs = responses.pairs
+    return proportion(right(responses.identity, pairs.same), pairs.people, NOT_ASKED)
+
+
+@METRICS.add("Answered", "percent", None)
+def answered(responses: Responses) -> Estimate:
+    verdicts = responses.identity
+    decided = outcomes(verdicts.decided, np.full(len(verdicts.asked), verdicts.asked.any()))
+    return proportion(decided, responses.pairs.people, NOT_ASKED)
+
+
+@METRICS.add("Mean of setups", "percent", None)
+def accuracy_mean_of_setups(responses: Responses) -> Estimate | None:
     pairs, verdicts = responses.pairs, responses.identity
+    if len({mask.sum() for mask in pairs.setups.values()}) == 1:
+        return None
     correct = right(verdicts, pairs.same)
-    yield "accuracy", proportion(correct, pairs.people, NOT_ASKED)
-    answered = outcomes(verdicts.decided, ~np.isnan(correct))
-    yield "answered", proportion(answered, pairs.people, NOT_ASKED)
-    if len({mask.sum() for mask in pairs.setups.values()}) > 1:
-        parts = [
-            proportion(
-                np.where(mask & verdicts.asked[mask].any(), correct, np.nan),
-                pairs.people,
-                "a setup has no accuracy",
-            )
-            for mask in pairs.setups.values()
-        ]
-        yield "accuracy_mean_of_setups", mean_of_proportions(parts)
+    parts = [
+        np.where(mask & verdicts.asked[mask].any(), correct, np.nan)
+        for mask in pairs.setups.values()
+    ]
+    reason = "a setup has no accuracy"
+    return mean_of_proportions([proportion(each, pairs.people, reason) for each in parts])
 
 
-def consistency(responses: Responses, settings: Scoring) -> Measures:
-    people = responses.pairs.people
+@METRICS.add("Agreement", "percent", "agreement_intervals")
+def agreement(responses: Responses) -> Estimate:
     answers = np.vstack([responses.first, responses.second])
     varies = ((answers == 1).any(0) & (answers == 0).any(0)).any()
-    caution = None if varies else "uninformative: every image got the same answers"
-    yield "agreement", mean(responses.agreement, people, NO_AGREEMENT, share=True).marked(caution)
-
-    values = coherent(responses, settings)
-    share = proportion(values, people, NO_COHERENCE)
-    if share.ci_low is None or share.ci_high is None:
-        yield from (("coherence", share), ("incoherent", share))
-        return
-    yield "coherence", share._replace(value=coherence(values[~np.isnan(values)].tolist()))
-    ends = share.n * (1 - share.ci_high), share.n * (1 - share.ci_low)
-    yield "incoherent", Estimate(float((values == 0).sum()), *ends, share.n)
+    estimate = mean(responses.agreement, responses.pairs.people, NO_AGREEMENT, share=True)
+    return estimate.marked(None if varies else SAME_ANSWERS)
 
 
-def bias(responses: Responses) -> Measures:
-    pairs = responses.pairs
-    yield from _rates(responses.identity.yes, pairs)
-    d_prime, criterion = sensitivity(responses.identity.yes, pairs)
-    yield from (("d_prime", d_prime), ("criterion", criterion))
+@METRICS.add("Coherence", "percent", "coherence_intervals")
+@lru_cache(maxsize=1)
+def coherence(responses: Responses) -> Estimate:
+    values = coherent(responses)
+    share = proportion(values, responses.pairs.people, NO_COHERENCE)
+    if share.value is None:
+        return share
+    return share._replace(value=equations.coherence(values[~np.isnan(values)].tolist()))
 
 
-def _rates(said: Values, pairs: Pairs) -> Measures:
-    for name, same, kind in ("hit_rate", True, "same"), ("false_alarm_rate", False, "different"):
-        values = np.where(pairs.same == same, said, np.nan)
-        yield name, proportion(values, pairs.people, f"no {kind}-identity pair has a verdict")
+@METRICS.add("Incoherent pairs", table=None)
+def incoherent(responses: Responses) -> Estimate:
+    share, low, high, n, _ = estimate = coherence(responses)
+    if share is None or low is None or high is None:
+        return estimate
+    return Estimate(float(round(n * (1 - share))), n * (1 - high), n * (1 - low), n)
 
 
-def sensitivity(said: Values, pairs: Pairs) -> tuple[Estimate, Estimate]:
+@METRICS.add("H", table="bias_intervals")
+def hit_rate(responses: Responses) -> Estimate:
+    return _says_same(responses.identity.yes, responses.pairs, same=True)
+
+
+@METRICS.add("FA", table="bias_intervals")
+def false_alarm_rate(responses: Responses) -> Estimate:
+    return _says_same(responses.identity.yes, responses.pairs, same=False)
+
+
+@METRICS.add("d′", table="bias_intervals")
+def d_prime(responses: Responses) -> Estimate:
+    return _d_prime_and_c(responses)[0]
+
+
+@METRICS.add("c", table="bias_intervals")
+def criterion(responses: Responses) -> Estimate:
+    return _d_prime_and_c(responses)[1]
+
+
+@lru_cache(maxsize=1)
+def _d_prime_and_c(responses: Responses) -> tuple[Estimate, Estimate]:
+    return sensitivity(responses.identity.yes, responses.pairs)
+
+
+def _says_same(said: Values, pairs: PairSet, same: bool) -> Estimate:
+    reason = f"no {'same' if same else 'different'}-identity pair has a verdict"
+    return proportion(np.where(pairs.same == same, said, np.nan), pairs.people, reason)
+
+
+def sensitivity(said: Values, pairs: PairSet) -> tuple[Estimate, Estimate]:
     """d′ and c. Their intervals come from Jeffreys posteriors, which have width at a rate of 0."""
     random = np.random.default_rng(0)
     rates, exact, draws = [], [], []
-    for (_, rate), same in zip(_rates(said, pairs), (True, False), strict=True):
+    for same in True, False:
+        rate = _says_same(said, pairs, same)
         if rate.value is None:
             return missing(rate.reason or ""), missing(rate.reason or "")
         size = effective_size(np.where(pairs.same == same, said, np.nan), pairs.people)
@@ -90,12 +135,12 @@ def sensitivity(said: Values, pairs: Pairs) -> tuple[Estimate, Estimate]:
             rate.value * size + 0.5, (1 - rate.value) * size + 0.5, POSTERIOR_DRAWS
         )
         rates.append(rate.value)
-        exact.append(corrected(round(rate.value * rate.n), rate.n))
+        exact.append(equations.corrected(round(rate.value * rate.n), rate.n))
         draws.append(ndtri(posterior.clip(1e-12, 1 - 1e-12)))
 
     caution = None
     if rates[0] == rates[1] and rates[0] in (0, 1):
-        caution = f'uninformative: every verdict is "{"same" if rates[0] else "different"}"'
+        caution = ONE_VERDICT[rates[0]]
     elif {0, 1} & set(rates):
         caution = "rests on a rate of 0 or 1, so its size comes from the correction"
 
@@ -105,5 +150,5 @@ def sensitivity(said: Values, pairs: Pairs) -> tuple[Estimate, Estimate]:
             value, min(low, value), max(high, value), int((~np.isnan(said)).sum()), caution
         )
 
-    d_prime, c = d_prime_and_c(*exact)
-    return estimate(d_prime, draws[0] - draws[1]), estimate(c, -(draws[0] + draws[1]) / 2)
+    d, c = equations.d_prime_and_c(*exact)
+    return estimate(d, draws[0] - draws[1]), estimate(c, -(draws[0] + draws[1]) / 2)

@@ -53,7 +53,7 @@ class People:
         return labels
 
     @cached_property
-    def tangled(self) -> bool:
+    def one_cluster_dominates(self) -> bool:
         return bool(np.bincount(self.clusters).max() > max(1, LARGEST_CLUSTER * len(self.first)))
 
     @cached_property
@@ -65,7 +65,7 @@ class People:
         """
         draws = np.random.default_rng(0).exponential(size=(1 + RESAMPLES, self.count))
         draws[0] = 1
-        if not self.tangled:
+        if not self.one_cluster_dominates:
             return draws[:, self.clusters]
         recurs = self._by_person(np.ones(len(self.first))) > 1
         first = np.where(recurs[self.first] | ~recurs[self.second], draws[:, self.first], 1)
@@ -73,7 +73,7 @@ class People:
 
     def folds(self, truth: Mask) -> Iterator[tuple[Mask, Mask]]:
         """Pairs to fit on and pairs to test on, with no person in both, and truth evenly spread."""
-        units = np.arange(len(truth)) if self.tangled else self.clusters
+        units = np.arange(len(truth)) if self.one_cluster_dominates else self.clusters
         shares = np.bincount(units, truth) / np.bincount(units)
         order = np.lexsort((np.random.default_rng(0).random(len(shares)), shares))
         fold = (np.argsort(order) % FOLDS)[units]

@@ -9,8 +9,8 @@ import polars as pl
 from faceprobe.analysis.equations import agr, coh
 from faceprobe.analysis.people import Values
 from faceprobe.analysis.responses import Responses
-from faceprobe.base.config import Scoring
-from faceprobe.base.schemas import PER_PAIR, TEXT
+from faceprobe.tables.columns import TEXT
+from faceprobe.tables.schemas import PER_PAIR
 
 VERDICTS = {"yes": "same", "no": "different"}
 
@@ -20,8 +20,9 @@ def _coherent(says_same: float, agreed: int, compared: int, tau_s: float, tau_d:
     return coh(bool(says_same), agr(agreed, compared), Fraction(str(tau_s)), Fraction(str(tau_d)))
 
 
-def coherent(responses: Responses, settings: Scoring, verdicts: Values | None = None) -> Values:
+def coherent(responses: Responses, verdicts: Values | None = None) -> Values:
     """Eq. 2 on each pair that has a verdict and an agreement. `verdicts` replace the given."""
+    settings = responses.settings
     counted = responses.identity.decided & (responses.compared > 0)
     said = responses.identity.yes if verdicts is None else verdicts
     cases = (each[counted].tolist() for each in (said, responses.agreed, responses.compared))
@@ -33,7 +34,7 @@ def coherent(responses: Responses, settings: Scoring, verdicts: Values | None = 
     return result
 
 
-def per_pair_table(responses: Responses, readings: pl.DataFrame, settings: Scoring) -> pl.DataFrame:
+def per_pair_table(responses: Responses, readings: pl.DataFrame) -> pl.DataFrame:
     """One row for every pair, whether or not the model answered."""
     said = readings.filter(pl.col("probe") == "identity", pl.col("variant").is_null()).select(
         pair_id=pl.col("item").cast(TEXT), verdict=pl.col("reading").cast(TEXT).replace(VERDICTS)
@@ -42,7 +43,7 @@ def per_pair_table(responses: Responses, readings: pl.DataFrame, settings: Scori
     table = table.join(said, on="pair_id", how="left", maintain_order="left").with_columns(
         pl.col("verdict").fill_null("unclear"),
         agreement=pl.Series(responses.agreement, nan_to_null=True),
-        coherent=pl.Series(coherent(responses, settings), nan_to_null=True),
+        coherent=pl.Series(coherent(responses), nan_to_null=True),
         asked=responses.identity.asked,
         agreed=responses.agreed,
         compared=responses.compared,

@@ -7,23 +7,27 @@ import polars as pl
 
 from faceprobe.analysis.intervals import (
     Estimate,
-    Measures,
     bootstrapped,
     mean_of_proportions,
     missing,
     proportion,
 )
+from faceprobe.analysis.metric import Metrics
 from faceprobe.analysis.paper import NO_AGREEMENT
 from faceprobe.analysis.people import People, Values
 from faceprobe.analysis.responses import Responses, row_means
-from faceprobe.analysis.roc import ONE_CLASS, ranked
-from faceprobe.base.delimited import column_name
+from faceprobe.analysis.roc import ONE_CLASS, roc_estimate
+from faceprobe.tables.schemas import column_name
 
 NEAR_CONSTANT = 0.05
 NOT_ANSWERED = "it was never answered yes or no"
+STEADY = "near-constant"
+
+METRICS = Metrics()
 
 
-def kappa(responses: Responses) -> Measures:
+@METRICS.add("Kappa", table="kappa")
+def kappa(responses: Responses) -> Estimate:
     """Cohen's, with chance taken per question and setup. Pooled, a blind model would get 0.5."""
     counted = responses.compared > 0
     both = ~np.isnan(responses.alike[counted])
@@ -45,15 +49,13 @@ def kappa(responses: Responses) -> Measures:
         return gained, room
 
     if not counted.any():
-        yield "kappa", missing(NO_AGREEMENT)
-    elif counted.sum() <= len(responses.pairs.setups):
-        yield "kappa", missing("one pair a setup cannot show what chance would give")
-    elif beyond_chance(np.ones((1, len(both))))[1][0] < 1e-9:
-        yield "kappa", missing("no question's answer varies within a setup")
-    else:
-        people = responses.pairs.people
-        estimate = bootstrapped(lambda w: np.divide(*beyond_chance(w)), counted, people)
-        yield "kappa", estimate.within_one()
+        return missing(NO_AGREEMENT)
+    if counted.sum() <= len(responses.pairs.setups):
+        return missing("one pair a setup cannot show what chance would give")
+    if beyond_chance(np.ones((1, len(both))))[1][0] < 1e-9:
+        return missing("no question's answer varies within a setup")
+    people = responses.pairs.people
+    return bootstrapped(lambda w: np.divide(*beyond_chance(w)), counted, people).within_one()
 
 
 def by_question(
@@ -73,7 +75,7 @@ def by_question(
         said = answers[:, index]
         rate = proportion(said, people, NOT_ANSWERED)
         steady = rate.value is not None and not NEAR_CONSTANT < rate.value < 1 - NEAR_CONSTANT
-        yield question, "yes_rate", rate.marked("near-constant" if steady else None)
+        yield question, "yes_rate", rate.marked(STEADY if steady else None)
         truth = pairs.same.astype(float)
         yield question, "auc", _balanced(responses.alike[:, index], truth, pairs.people, ONE_CLASS)
         if (column := column_name(attributes.get(question, ""))) in labels.columns:
@@ -95,4 +97,4 @@ def by_region(responses: Responses, questions: pl.DataFrame) -> Iterator[tuple[s
     for region, ids in questions.group_by("region", maintain_order=True).agg("id").rows():
         if (columns := np.isin(responses.questions, ids)).any():
             agreement = row_means(responses.alike[:, columns])
-            yield region, "auc", ranked(agreement, pairs.same, pairs.people, NO_AGREEMENT)
+            yield region, "auc", roc_estimate(agreement, pairs.same, pairs.people, NO_AGREEMENT)

@@ -1,9 +1,11 @@
 """Raw answers, read and made small, so that millions of them fit in memory."""
 
+from zlib import crc32
+
 import polars as pl
 
-from faceprobe.base.reading import read_answers
-from faceprobe.base.schemas import TEXT
+from faceprobe.probes.reading import read_answers
+from faceprobe.tables.columns import TEXT
 
 READINGS = ["yes", "no", "refusal", "unclear"]
 LARGEST_LOG_ODDS = 750  # Stands for a probability of exactly 0 or 1, beyond any other float's.
@@ -13,6 +15,8 @@ def read_out(answers: pl.DataFrame) -> pl.DataFrame:
     odds = pl.coalesce(
         pl.col("log_odds").fill_nan(None), (pl.col("p_yes") / (1 - pl.col("p_yes"))).log()
     )
+    texts = answers["text"].unique()
+    checksums = pl.Series([crc32(text.encode()) for text in texts], dtype=pl.UInt32)
     return answers.with_columns(read_answers(answers)).select(
         pl.col("probe", "item", "question", "variant", "reading").cast(pl.Categorical),
         # The odds of the "No" in "No, I cannot" are not those of a verdict.
@@ -21,6 +25,9 @@ def read_out(answers: pl.DataFrame) -> pl.DataFrame:
         ),
         cut_off=pl.col("finish_reason").eq_missing("length"),
         tied=pl.coalesce("tied", odds == 0, False),
+        # It stands for the text and its odds as they were given, in the digest of the answers.
+        checksum=pl.col("text").replace_strict(texts, checksums, return_dtype=pl.UInt32)
+        ^ odds.cast(pl.Float32).fill_null(0).reinterpret(dtype=pl.UInt32),
     )
 
 

@@ -1,13 +1,15 @@
 """The pairs, and what one model said about them, as arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from faceprobe.analysis.people import Codes, Mask, People, Values
-from faceprobe.base.schemas import ABOUT_AN_IMAGE, NUMBER, TEXT
+from faceprobe.config.study import Scoring
+from faceprobe.probes.catalogue import CONTROLS
+from faceprobe.tables.columns import NUMBER, TEXT
 
 SAID = (
     pl.col("reading")
@@ -16,7 +18,7 @@ SAID = (
 )
 
 
-class Pairs:
+class PairSet:
     """Some rows of the study's pairs. All models share it, and so are resampled alike."""
 
     def __init__(self, table: pl.DataFrame, rows: Codes | None = None) -> None:
@@ -26,8 +28,8 @@ class Pairs:
         self.same: Mask = self.table["same_identity"].to_numpy()
         self.setup = self.table["setup"].to_numpy().astype(str)
 
-    def where(self, mask: Mask) -> "Pairs":
-        return Pairs(self.study, self.rows[mask])
+    def where(self, mask: Mask) -> "PairSet":
+        return PairSet(self.study, self.rows[mask])
 
     @cached_property
     def setups(self) -> dict[str, Mask]:
@@ -62,55 +64,74 @@ class Verdicts:
         return ~np.isnan(self.yes)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Responses:
-    pairs: Pairs
+    """All that a metric is measured on."""
+
+    pairs: PairSet
     identity: Verdicts
-    controls: dict[tuple[str, str], Verdicts]  # By probe and variant.
     questions: list[str]
     first: Values  # By pair and question, what was said of the first image: 1, 0 or NaN.
     second: Values
-    blank: Values | None  # By question.
+    settings: Scoring = field(default_factory=Scoring)
+    # By control and then by variant, which is "" for a control without any.
+    pair_controls: dict[str, dict[str, Verdicts]] = field(default_factory=dict)
+    image_controls: dict[str, dict[str, Values]] = field(default_factory=dict)  # Like `faces`.
 
     @classmethod
-    def of(cls, pairs: Pairs, readings: pl.DataFrame) -> "Responses":
+    def of(cls, pairs: PairSet, readings: pl.DataFrame, settings: Scoring) -> "Responses":
         readings = readings.with_columns(pl.col(pl.Categorical).cast(TEXT), yes=SAID)
-        plain = readings.filter(pl.col("variant").is_null())
-        attributes = plain.filter(probe="attribute")
+        attributes = readings.filter(probe="attribute")
         questions = attributes["question"].unique(maintain_order=True).to_list()
-        first, second = (
-            _matrix(pairs.table[side], questions, attributes) for side in ("image_a", "image_b")
-        )
-        blank = plain.filter(probe="blank").with_columns(item=pl.lit(""))
-        controls = readings.filter(~pl.col("probe").is_in(["identity", *ABOUT_AN_IMAGE]))
+        sides = pairs.table["image_a"], pairs.table["image_b"]
+        first, second = (_matrix(images, questions, attributes) for images in sides)
+        identity = _verdicts(pairs, readings.filter(probe="identity"))
+
+        def of_faces(rows: pl.DataFrame, about: str) -> Values:
+            if about == "blank":  # It stands in for every face.
+                blank = _matrix(pl.Series([""]), questions, rows.with_columns(item=pl.lit("")))
+                return np.tile(blank, (len(first), 2))
+            return np.hstack([_matrix(images, questions, rows) for images in sides])
+
+        asked = {probe: found for probe in CONTROLS if (found := _variants(readings, probe.name))}
+        pair_controls = {
+            probe.name: {variant: _verdicts(pairs, rows) for variant, rows in variants.items()}
+            for probe, variants in asked.items()
+            if probe.about == "pair"
+        }
+        image_controls = {
+            probe.name: {variant: of_faces(rows, probe.about) for variant, rows in variants.items()}
+            for probe, variants in asked.items()
+            if probe.about != "pair"
+        }
         return cls(
-            pairs,
-            _verdicts(pairs, plain.filter(probe="identity")),
-            {
-                (probe, variant or ""): _verdicts(pairs, part)
-                for (probe, variant), part in controls.partition_by(
-                    "probe", "variant", as_dict=True
-                ).items()
-            },
-            questions,
-            first,
-            second,
-            None if blank.is_empty() else _matrix(pl.Series([""]), questions, blank)[0],
+            pairs, identity, questions, first, second, settings, pair_controls, image_controls
         )
 
-    def on(self, pairs: Pairs) -> "Responses":
+    def on(self, pairs: PairSet) -> "Responses":
         """For some of these pairs."""
         rows = np.searchsorted(self.pairs.rows, pairs.rows)
-        controls = {name: verdicts.at(rows) for name, verdicts in self.controls.items()}
         return Responses(
             pairs,
             self.identity.at(rows),
-            controls,
             self.questions,
             self.first[rows],
             self.second[rows],
-            self.blank,
+            self.settings,
+            {
+                name: {variant: verdicts.at(rows) for variant, verdicts in variants.items()}
+                for name, variants in self.pair_controls.items()
+            },
+            {
+                name: {variant: said[rows] for variant, said in variants.items()}
+                for name, variants in self.image_controls.items()
+            },
         )
+
+    @property
+    def faces(self) -> Values:
+        """`first`, with `second` beside it."""
+        return np.hstack([self.first, self.second])
 
     @cached_property
     def alike(self) -> Values:
@@ -136,7 +157,12 @@ def row_means(values: Values) -> Values:
     return np.asarray(np.nansum(values, 1) / np.where(counts, counts, np.nan))
 
 
-def _verdicts(pairs: Pairs, answers: pl.DataFrame) -> Verdicts:
+def _variants(readings: pl.DataFrame, probe: str) -> dict[str, pl.DataFrame]:
+    parts = readings.filter(probe=probe).partition_by("variant", as_dict=True)
+    return {variant or "": rows for (variant,), rows in parts.items()}
+
+
+def _verdicts(pairs: PairSet, answers: pl.DataFrame) -> Verdicts:
     found = pairs.table.select(item="pair_id").join(
         answers, on="item", how="left", maintain_order="left"
     )

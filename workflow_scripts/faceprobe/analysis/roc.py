@@ -62,7 +62,7 @@ def between_classes(
     return bootstrapped(statistic, counted, people, fewest if share else None, truth)
 
 
-def ranked(
+def roc_estimate(
     scores: Values, truth: Mask, people: People, if_none: str, statistic: Statistic = area
 ) -> Estimate:
     counted = ~np.isnan(scores)

@@ -1,21 +1,20 @@
 """CelebAMask-HQ (Lee et al., 2020), joined to the identities of CelebA (Liu et al., 2015)."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
-from faceprobe.base.config import Dataset
-from faceprobe.base.delimited import decoded
-from faceprobe.base.digests import visible_files
-from faceprobe.base.errors import UserError
+from faceprobe.config.study import Dataset
+from faceprobe.core.digests import visible_files
+from faceprobe.core.errors import UserError
 from faceprobe.datasets.layout import (
     CELEBA_ATTRIBUTES,
     CELEBA_IMAGES,
     CELEBA_MAPPING,
     celeba_identities,
 )
+from faceprobe.tables.delimited import decoded
 
 LABELS = {"1": "1", "-1": "0"}
 
@@ -28,8 +27,9 @@ def read_celebamask_hq(dataset: Dataset) -> tuple[pl.DataFrame, int]:
     names, attributes = _attributes(attributes_file)
     present = set(visible_files(dataset.root / CELEBA_IMAGES))
 
+    mapping = dataset.root / CELEBA_MAPPING
     rows, absent = [], 0
-    for index, _, original in _rows(dataset.root / CELEBA_MAPPING, width=3, skip=1):
+    for index, _, original in _rows(mapping, _lines(mapping), width=3, skip=1):
         image = f"{index}.jpg"
         if image not in present:
             absent += 1
@@ -49,7 +49,7 @@ def read_celebamask_hq(dataset: Dataset) -> tuple[pl.DataFrame, int]:
 
 def read_identities(path: Path) -> dict[str, str]:
     """CelebA's identity_CelebA.txt, by the image's name in CelebA."""
-    return dict(_rows(path, width=2, skip=0))
+    return dict(_rows(path, _lines(path), width=2, skip=0))
 
 
 def _attributes(path: Path) -> tuple[list[str], dict[str, list[str]]]:
@@ -58,7 +58,7 @@ def _attributes(path: Path) -> tuple[list[str], dict[str, list[str]]]:
     header = 1 if len(lines[0]) == 1 else 0
     names = [name.lower() for name in lines[header] if name != "image_id"]
     labels = {}
-    for image, *values in _rows(path, width=len(names) + 1, skip=header + 1):
+    for image, *values in _rows(path, lines, width=len(names) + 1, skip=header + 1):
         if not LABELS.keys() >= set(values):
             raise UserError(f"{path}: {image} has a label other than 1 and -1. Download it again.")
         labels[image] = [LABELS[value] for value in values]
@@ -66,11 +66,11 @@ def _attributes(path: Path) -> tuple[list[str], dict[str, list[str]]]:
 
 
 def _lines(path: Path) -> list[list[str]]:
-    return [re.findall(r"[^\s,]+", line) for line in decoded(path).splitlines()]
+    return [line.split() for line in decoded(path).replace(",", " ").splitlines()]
 
 
-def _rows(path: Path, width: int, skip: int) -> Iterator[list[str]]:
-    for number, cells in enumerate(_lines(path)[skip:], skip + 1):
+def _rows(path: Path, lines: list[list[str]], width: int, skip: int) -> Iterator[list[str]]:
+    for number, cells in enumerate(lines[skip:], skip + 1):
         if len(cells) == width:
             yield cells
         elif cells:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from faceprobe.base.config import Dataset, Study
-from faceprobe.base.errors import UserError
-from faceprobe.base.locations import MANUAL
+from faceprobe.config.study import Dataset, Study
+from faceprobe.core.errors import UserError
+from faceprobe.core.locations import MANUAL
 
 CELEBA_IMAGES = "CelebA-HQ-img"
 CELEBA_MAPPING = "CelebA-HQ-to-CelebA-mapping.txt"
@@ -46,6 +46,7 @@ def require_files(study: Study) -> None:
             f"its folder; {MANUAL / 'data.md'} says what to download."
         )
     named = {
+        "probes.questions": study.probes.questions,
         "pairs.ready_made": study.pairs.ready_made,
         "pairs.exclude": study.pairs.exclude,
         "embedding.vectors": study.embedding.vectors,

@@ -11,9 +11,9 @@ from insightface.model_zoo.scrfd import SCRFD
 from insightface.utils.face_align import norm_crop
 from PIL import Image
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.gpus import why_no_gpu
-from faceprobe.embedding.embedder import Array
+from faceprobe.core.errors import UserError
+from faceprobe.core.gpus import why_no_gpu
+from faceprobe.embedding.embedder import Array, Prepared
 
 # Tried in turn. InsightFace's usual 640 px finds small faces, but misses most close-ups.
 DETECTION_SIZES = (256, 640, 128)
@@ -36,14 +36,13 @@ class ArcFace:
         self.detector = SCRFD(str(detector), sessions[detector], static_shape_sessions=False)
         self.network = ArcFaceONNX(str(network), sessions[network])
 
-    def prepare(self, image: Image.Image) -> Array | None:
+    def prepare(self, image: Image.Image) -> Prepared | None:
         bgr = np.frombuffer(image.tobytes("raw", "BGR"), np.uint8).reshape(image.height, -1, 3)
         for size in DETECTION_SIZES:
             # Of several faces this keeps the one with the most area, less its distance off centre.
             _, landmarks = self.detector.detect(bgr, input_size=(size, size), max_num=1)
             if len(landmarks):
-                crop: Array = norm_crop(bgr, landmarks[0], CROP)
-                return crop
+                return Prepared(norm_crop(bgr, landmarks[0], CROP), landmarks[0].ravel().tolist())
         return None
 
     def embed(self, inputs: list[Array]) -> Array:

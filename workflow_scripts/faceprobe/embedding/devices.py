@@ -2,7 +2,7 @@
 
 import os
 
-from faceprobe.base.gpus import nvidia_smi
+from faceprobe.core.gpus import nvidia_smi
 
 
 def wants_gpu(device: str) -> bool:

@@ -7,9 +7,9 @@ import torch
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.gpus import why_no_gpu
-from faceprobe.embedding.embedder import Array
+from faceprobe.core.errors import UserError
+from faceprobe.core.gpus import why_no_gpu
+from faceprobe.embedding.embedder import Array, Prepared
 
 
 class Dinov2:
@@ -25,8 +25,8 @@ class Dinov2:
         self.model = AutoModel.from_pretrained(folder, dtype=torch.float32)
         self.model.to("cuda" if gpu else "cpu")
 
-    def prepare(self, image: Image.Image) -> Array:
-        return np.asarray(self.processor(images=image)["pixel_values"][0], dtype=np.float32)
+    def prepare(self, image: Image.Image) -> Prepared:
+        return Prepared(np.asarray(self.processor(images=image)["pixel_values"][0], np.float32))
 
     def embed(self, inputs: list[Array]) -> Array:
         with torch.inference_mode():

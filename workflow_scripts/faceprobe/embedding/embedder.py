@@ -1,68 +1,78 @@
 """What an embedder is, and running one over a list of images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from PIL import Image
 
-from faceprobe.base.images import UnreadableImage, load_image
-from faceprobe.base.progress import Progress
-from faceprobe.base.schemas import VECTORS
-from faceprobe.base.vectors import NO_DIRECTION, directionless
+from faceprobe.core.images import UnreadableImage, decode_image, read_image_bytes
+from faceprobe.core.progress import Progress
+from faceprobe.embedding.store import VECTORS
+from faceprobe.embedding.vectors import NO_DIRECTION, directionless
+from faceprobe.tables.columns import TEXT
 
 Array = NDArray[np.float32]
-
 BATCH = 16
+PART = 32 * BATCH  # Images that are stored together, and that a killed job does again.
+
+
+class Prepared(NamedTuple):
+    pixels: Array  # The network's input.
+    landmarks: list[float] | None = None
 
 
 class Embedder(Protocol):
     name: str
 
-    def prepare(self, image: Image.Image) -> Array | None:
-        """The network's input for one image, or None if it shows no face."""
+    def prepare(self, image: Image.Image) -> Prepared | None:
+        """None if the image shows no face."""
 
     def embed(self, inputs: list[Array]) -> Array:
         """One vector per input, of any length."""
 
 
-def embed_images(
+def embed_in_parts(
     embedder: Embedder, root: Path, images: Sequence[str], workers: int
-) -> pl.DataFrame:
+) -> Iterator[pl.DataFrame]:
     """One row per image, with its vector or else its problem."""
-
-    def embed_batch(batch: Sequence[str]) -> pl.DataFrame:
-        inputs, problems = {}, {}
-        for image in batch:
-            try:
-                prepared = embedder.prepare(load_image(root / image))
-            except UnreadableImage as error:
-                problems[image] = f"unreadable: {error.cause}"
-                continue
-            if prepared is None:
-                problems[image] = "no face found"
-            else:
-                inputs[image] = prepared
-        vectors = {}
-        if inputs:
-            raw = embedder.embed(list(inputs.values()))
-            for image, vector, lost in zip(inputs, raw, directionless(raw), strict=True):
-                if lost:
-                    problems[image] = NO_DIRECTION
-                else:
-                    vectors[image] = (vector / np.linalg.norm(vector)).tolist()
-        rows = [(image, embedder.name, vectors.get(image), problems.get(image)) for image in batch]
-        return pl.DataFrame(rows, schema=VECTORS.columns, orient="row")
-
     progress = Progress(f"Embedding with {embedder.name}", len(images))
-    tables = [pl.DataFrame(schema=VECTORS.columns)]
-    batches = [images[start : start + BATCH] for start in range(0, len(images), BATCH)]
     with ThreadPoolExecutor(workers) as pool:
-        for table in pool.map(embed_batch, batches):
-            tables.append(table)
-            progress.advance(table.height)
-    return pl.concat(tables)
+        for part in _split(images, PART):
+            tables = pool.map(partial(_embed_batch, embedder, root), _split(part, BATCH))
+            yield pl.concat(tables)
+            progress.advance(len(part))
+
+
+def _split(images: Sequence[str], size: int) -> list[Sequence[str]]:
+    return [images[start : start + size] for start in range(0, len(images), size)]
+
+
+def _embed_batch(embedder: Embedder, root: Path, images: Sequence[str]) -> pl.DataFrame:
+    rows: list[dict[str, Any]] = [{"image": image, "embedder": embedder.name} for image in images]
+    faces: list[tuple[dict[str, Any], Prepared]] = []
+    for row in rows:
+        try:
+            content = read_image_bytes(path := root / row["image"])
+            row["key"] = sha256(content).hexdigest()
+            if prepared := embedder.prepare(decode_image(content, path)):
+                faces.append((row, prepared))
+            else:
+                row["problem"] = "no face found"
+        except UnreadableImage as error:
+            row["problem"] = f"unreadable: {error.cause}"
+    if faces:
+        raw = embedder.embed([prepared.pixels for _, prepared in faces])
+        for (row, prepared), vector, lost in zip(faces, raw, directionless(raw), strict=True):
+            row["landmarks"] = prepared.landmarks
+            if lost:
+                row["problem"] = NO_DIRECTION
+            else:
+                row["vector"] = (vector / np.linalg.norm(vector)).tolist()
+    return pl.DataFrame(rows, schema={"image": TEXT} | VECTORS)

@@ -2,16 +2,16 @@
 
 import tempfile
 import zipfile
-from hashlib import sha256
 from pathlib import Path
 from urllib.request import urlopen
 
-from faceprobe.base.atomic import write_bytes
-from faceprobe.base.config import Embedding
-from faceprobe.base.digests import file_digest
-from faceprobe.base.errors import UserError
-from faceprobe.base.limits import within
-from faceprobe.base.progress import say
+from faceprobe.config.study import Embedding
+from faceprobe.core.atomic import write_bytes
+from faceprobe.core.contents import content_digests, contents_if_gone, note_contents
+from faceprobe.core.digests import digest, file_digest
+from faceprobe.core.errors import UserError
+from faceprobe.core.limits import within
+from faceprobe.core.progress import say
 
 OFFICIAL = "buffalo_l"
 URL = "https://github.com/deepinsight/insightface/releases/download/model-zoo/buffalo_l.zip"
@@ -42,7 +42,7 @@ def pack_to_use(settings: Embedding, work: Path, download: bool = True) -> Path 
         return user_pack(settings.pack)
     folder = work / "packs" / OFFICIAL
     try:
-        if not _is_official(folder):
+        if not official_in_place(work):
             (_download if download else _reach)(folder)
     except PackUnreachable as error:
         if not settings.fallback:
@@ -60,11 +60,20 @@ def _reach(folder: Path) -> None:
         raise PackUnreachable(error, folder) from error
 
 
-def _is_official(folder: Path) -> bool:
-    return all(
-        (folder / name).exists() and file_digest(folder / name) == checksum
-        for name, checksum in CHECKSUMS.items()
-    )
+def official_in_place(work: Path) -> bool:
+    return content_digests(work / "packs" / OFFICIAL, list(CHECKSUMS), work) == CHECKSUMS
+
+
+def pack_digest(pack: str, work: Path) -> str:
+    """Of its networks. It is known also where they are not on this machine, if they ever were."""
+    if pack == OFFICIAL:
+        return digest(CHECKSUMS)
+    if last_seen := contents_if_gone(pack, work):
+        return last_seen
+    folder = user_pack(pack)
+    names = [path.name for path in folder.glob("[!.]*.onnx")]
+    note_contents(pack, contents := digest(content_digests(folder, names, work)), work)
+    return contents
 
 
 def _by_hand(folder: Path) -> str:
@@ -82,30 +91,28 @@ def user_pack(pack: str) -> Path:
 
 
 def _download(folder: Path) -> None:
-    import pooch  # Only the launcher has it.
+    import pooch  # It is slow to import, and seldom needed.
 
     with tempfile.TemporaryDirectory() as temporary:
-        archive = Path(temporary) / "pack.zip"
+        archive = f"{temporary}/pack.zip"
         try:
             pooch.HTTPDownloader(timeout=SILENT_SECONDS, progressbar=True)(URL, archive, None)
         except OSError as error:
             raise PackUnreachable(error, folder) from error
-        contents = _members(archive)
-    for name, checksum in CHECKSUMS.items():
-        if sha256(contents.get(name, b"")).hexdigest() != checksum:
+        try:
+            with zipfile.ZipFile(archive) as pack:
+                largest = max((member.file_size for member in pack.infolist()), default=0)
+            within("bytes in a file of a model pack", largest, URL)
+            files = {
+                Path(file).name: Path(file) for file in pooch.Unzip()(archive, "download", None)
+            }
+        except zipfile.BadZipFile:
+            files = {}
+        if wrong := [
+            n for n in CHECKSUMS if n not in files or file_digest(files[n]) != CHECKSUMS[n]
+        ]:
             raise UserError(
-                f"{name} in {URL} has the wrong checksum. Run again. {_by_hand(folder)}"
+                f"{wrong[0]} in {URL} has the wrong checksum. Run again. {_by_hand(folder)}"
             )
-        write_bytes(folder / name, contents[name])
-
-
-def _members(archive: Path) -> dict[str, bytes]:
-    """The expected files, by name. No path from the archive is ever written to."""
-    if not zipfile.is_zipfile(archive):
-        return {}
-    with zipfile.ZipFile(archive) as pack:
-        wanted = {Path(each.filename).name: each for each in pack.infolist()}
-        wanted = {name: member for name, member in wanted.items() if name in CHECKSUMS}
-        for member in wanted.values():
-            within("bytes in a file of a model pack", member.file_size, URL)
-        return {name: pack.read(member) for name, member in wanted.items()}
+        for name in CHECKSUMS:
+            write_bytes(folder / name, files[name].read_bytes())

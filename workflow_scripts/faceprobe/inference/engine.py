@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from faceprobe.base.errors import UserError
+from faceprobe.core.errors import UserError
 
 
 @dataclass(frozen=True)

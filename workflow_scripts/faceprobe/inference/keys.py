@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from faceprobe.base.checkpoints import Checkpoint
-from faceprobe.base.digests import digest
-from faceprobe.base.models import Model, known_entry, without_nulls
+from faceprobe.config.models import Model, known_entry, without_nulls
+from faceprobe.core.digests import digest
+from faceprobe.inference.checkpoints import Checkpoint
 
 # Raise this when a change to faceprobe alters what a model is shown or how it is decoded.
 RECIPE = 1

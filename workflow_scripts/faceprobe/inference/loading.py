@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from faceprobe.base.models import Model
+from faceprobe.config.models import Model
 from faceprobe.inference.engine import Engine, FrontEnd, LocalEngine
 
 

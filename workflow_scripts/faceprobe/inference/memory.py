@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from faceprobe.base.gpus import nvidia_smi
+from faceprobe.core.gpus import nvidia_smi
 
 
 def peak_memory_gb() -> float:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import torch
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.gpus import why_no_gpu
-from faceprobe.base.models import Model
+from faceprobe.config.models import Model
+from faceprobe.core.errors import UserError
+from faceprobe.core.gpus import why_no_gpu
 
 BFLOAT16_IN_VLLM = 8.0  # The compute capability of Ampere.
 

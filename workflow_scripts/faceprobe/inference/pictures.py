@@ -2,24 +2,25 @@
 
 import base64
 import io
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from hashlib import sha256
 from pathlib import Path
 
 from PIL import Image
 
-from faceprobe.base.digests import digest, stat_digest
-from faceprobe.base.errors import UserError
-from faceprobe.base.images import (
+from faceprobe.config.models import Layout
+from faceprobe.core.digests import digest, stat_digest
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import (
     BLANK,
     Size,
     decode_image,
     extreme_sizes,
+    image_size,
     on_disk,
     read_image_bytes,
 )
-from faceprobe.base.models import Layout
 from faceprobe.inference.engine import Picture
 
 GAP = 16  # White pixels between stitched images.
@@ -31,7 +32,8 @@ class Pictures:
         self.root, self.layout = root, layout
         self.digests = {BLANK: digest("blank", BLANK_SIZE, BLANK_COLOUR)}
         self.stamps: dict[str, str] = {}  # Each file's size and time when it was hashed.
-        self._picture = lru_cache(maxsize=8)(self._load)
+        self._picture = lru_cache(maxsize=4)(self._load)
+        self._size = cache(lambda image: image_size(root / image) if image != BLANK else BLANK_SIZE)
 
     def digest(self, image: str) -> str:
         if image not in self.digests:
@@ -44,7 +46,11 @@ class Pictures:
 
     def sizes(self) -> list[Size]:
         """Of the images so far, those that may take the most tokens."""
-        return extreme_sizes(self.root / image for image in self.stamps) or [BLANK_SIZE]
+        return extreme_sizes(map(self._size, self.stamps)) or [BLANK_SIZE]
+
+    def bytes_of(self, images: Iterable[str]) -> int:
+        """About what they take once decoded. Pillow keeps four bytes for a pixel."""
+        return sum(4 * width * height for width, height in filter(None, map(self._size, images)))
 
     def _load(self, image: str) -> Picture:
         if image == BLANK:

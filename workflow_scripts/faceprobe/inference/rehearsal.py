@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.images import Size
-from faceprobe.base.models import Model
+from faceprobe.config.models import Model
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import Size
 from faceprobe.inference.engine import FrontEnd, Picture, Rendered, require_question, spellings
 from faceprobe.inference.loading import load_front_end
 from faceprobe.inference.pictures import drawn, laid_out

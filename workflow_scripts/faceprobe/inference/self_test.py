@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.images import Size
-from faceprobe.base.models import Model
-from faceprobe.base.progress import say
+from faceprobe.config.models import Model
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import Size
+from faceprobe.core.progress import say
 from faceprobe.inference.engine import Answer, LocalEngine, Scene
 from faceprobe.inference.pictures import drawn, laid_out
 from faceprobe.inference.thinking import OPEN

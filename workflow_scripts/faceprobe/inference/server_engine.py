@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import openai
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.models import Model, without_nulls
-from faceprobe.base.progress import say
-from faceprobe.base.reading import FILTERED
+from faceprobe.config.models import Model, without_nulls
+from faceprobe.core.errors import UserError
+from faceprobe.core.progress import say
 from faceprobe.inference.engine import Answer, Interrupted, Picture, Scene, spellings
 from faceprobe.inference.pictures import data_url
 from faceprobe.inference.thinking import CLOSE, OPEN
+from faceprobe.tables.schemas import FILTERED
 
 FILTER_CODES = (FILTERED, "content_policy_violation")
 UNREPORTED = -9999  # OpenAI's stand-in for a log-probability that it did not compute.

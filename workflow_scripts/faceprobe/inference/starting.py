@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from faceprobe.base.models import Model
-from faceprobe.base.progress import say
+from faceprobe.config.models import Model
+from faceprobe.core.progress import say
 from faceprobe.inference.loading import load_engine
 from faceprobe.inference.memory import gpu_memory_gb, peak_memory_gb
 from faceprobe.inference.rehearsal import Demands, rehearse

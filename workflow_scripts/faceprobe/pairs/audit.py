@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from faceprobe.base.config import Audit
-from faceprobe.base.images import load_image, on_disk
-from faceprobe.base.progress import Progress
-from faceprobe.base.schemas import CHECKS, TEXT
-from faceprobe.base.vectors import Floats
+from faceprobe.config.study import Audit
+from faceprobe.core.images import load_image, on_disk
+from faceprobe.core.progress import Progress
+from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.copies import Grey, shared_detail, thumbnail
 from faceprobe.pairs.identities import IdentityChecks
 from faceprobe.pairs.pool import Pool
+from faceprobe.tables.columns import TEXT
+from faceprobe.tables.schemas import CHECKS
 
 THREADS = 2
 

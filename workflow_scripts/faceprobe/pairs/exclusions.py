@@ -6,10 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.pair_lists import pair_id
-from faceprobe.base.schemas import EXCLUSIONS
-from faceprobe.base.tables import read_table
+from faceprobe.core.errors import UserError
+from faceprobe.datasets.pair_lists import pair_id
+from faceprobe.tables.reader import read_table
+from faceprobe.tables.schemas import EXCLUSIONS
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from faceprobe.base.config import Audit
-from faceprobe.base.vectors import ROWS_AT_ONCE, Floats, unit
+from faceprobe.config.study import Audit
+from faceprobe.embedding.vectors import ROWS_AT_ONCE, Floats, unit
 from faceprobe.pairs.ordinary import ordinary_cosines
 from faceprobe.pairs.pool import Pool
 

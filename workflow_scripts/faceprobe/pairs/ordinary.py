@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from faceprobe.base.vectors import Floats
+from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.pool import Pool
 
 SAMPLE = 2000

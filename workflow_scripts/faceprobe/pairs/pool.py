@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from faceprobe.base.delimited import column_name
-from faceprobe.base.errors import UserError, suggestion
-from faceprobe.base.vectors import ROWS_AT_ONCE, Floats, unit
+from faceprobe.core.errors import UserError, suggestion
+from faceprobe.embedding.vectors import ROWS_AT_ONCE, Floats, unit
+from faceprobe.tables.schemas import column_name
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool]
@@ -73,7 +73,8 @@ def matched_columns(manifest: pl.DataFrame, match: Sequence[str]) -> list[str]:
                 f"{suggestion(column, manifest.columns)} To match on nothing, leave out --match "
                 "and --balance, or set `pairs.match: []` and `pairs.balance: []`."
             )
-        for image in manifest.filter(pl.col(column).is_null())["image"]:
+        if manifest[column].has_nulls():
+            image = manifest.filter(pl.col(column).is_null())["image"][0]
             raise UserError(
                 f"Cannot match on {column!r}: it is empty for {image} in the manifest. "
                 "Fill it in, or do not match on it."

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from faceprobe.base.vectors import Floats
+from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.pool import Indices, Pool
 from faceprobe.pairs.setups import SCREEN_MARGIN, Setup
 

@@ -5,15 +5,15 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 import polars as pl
 
-from faceprobe.base.config import Pairs
-from faceprobe.base.errors import UserError
-from faceprobe.base.pair_lists import pair_id
-from faceprobe.base.schemas import MATCHED, PAIRS
-from faceprobe.base.vectors import Floats
+from faceprobe.config.study import Pairs
+from faceprobe.core.errors import UserError
+from faceprobe.datasets.pair_lists import pair_id
+from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.pool import Indices, Pool, codes, matched_columns
 from faceprobe.pairs.setups import Setup, setups_of
 from faceprobe.pairs.walk import Pick, Quota, Shortfall, Walk
+from faceprobe.tables.schemas import MATCHED, PAIRS
 
 
 def select_pairs(

@@ -8,9 +8,9 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from faceprobe.base.config import Pairs, SetupName
-from faceprobe.base.pair_lists import SETUP_BY_TRUTH
-from faceprobe.base.vectors import Floats
+from faceprobe.config.study import Pairs, SetupName
+from faceprobe.datasets.pair_lists import SETUP_BY_TRUTH
+from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.pool import Indices, Mask
 
 # float32 products only screen pairs, since their last digits depend on the tile and the machine.

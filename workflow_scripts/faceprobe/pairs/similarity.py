@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.schemas import MATCHED, NUMBER, TEXT
-from faceprobe.base.thresholds import best_threshold
-from faceprobe.base.vectors import Floats
+from faceprobe.core.errors import UserError
+from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.ordinary import ordinary_cosines
 from faceprobe.pairs.pool import Pool
+from faceprobe.pairs.thresholds import best_threshold
+from faceprobe.tables.columns import NUMBER, TEXT
+from faceprobe.tables.schemas import MATCHED
 
 
 def with_similarity(
@@ -45,7 +46,8 @@ def with_identities(pairs: pl.DataFrame, manifest: pl.DataFrame) -> pl.DataFrame
         for side in "ab"
     )
     wrong = pairs.filter((a == b) != pl.col("same_identity"))
-    for first, second, same in wrong.select("image_a", "image_b", "same_identity").rows():
+    if wrong.height:
+        first, second, same = wrong["image_a", "image_b", "same_identity"].row(0)
         raise UserError(
             f"The ready-made pairs show {first} and {second} as "
             f"{'one person' if same else 'two people'}, and the dataset's identities do not. "

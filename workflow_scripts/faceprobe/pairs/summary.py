@@ -2,15 +2,23 @@
 
 import polars as pl
 
-from faceprobe.base.pair_lists import images_of
-from faceprobe.base.schemas import ALL, CHECKS, MATCHED, UNFLAGGED
+from faceprobe.core.grids import aligned
+from faceprobe.datasets.pair_lists import images_of
 from faceprobe.pairs.setups import PUBLISHED
+from faceprobe.tables.schemas import ALL, CHECKS, MATCHED, UNFLAGGED
 
 NEAR_ENOUGH = 0.02
+# The rows of the composition that count pairs.
+ALL_PAIRS, CLEAN_PAIRS = "Pairs", "Unflagged"
+FLAGGED_PAIRS = {check: f"Flagged {check}" for check in CHECKS}
 
 
 def _holds(column: str, check: str) -> pl.Expr:
     return pl.col(column).str.contains(rf"\b{check}\b").fill_null(False)
+
+
+def summary(pairs: pl.DataFrame) -> str:
+    return "\n".join([aligned(composition(pairs)), *warnings(pairs)])
 
 
 def composition(pairs: pl.DataFrame) -> list[list[str]]:
@@ -27,14 +35,14 @@ def _describe(part: pl.DataFrame, pairs: pl.DataFrame) -> dict[str, str]:
     people = images_of(part)["identity"]
     cosine = part.select(pl.col("cosine").mean()).item()
     cells = {
-        "Pairs": str(part.height),
+        ALL_PAIRS: str(part.height),
         "People": "n/a" if people.has_nulls() else str(people.n_unique()),
         "Mean cosine": "n/a" if cosine is None else f"{cosine:.2f}",
     }
     for check in CHECKS:
         flagged, made = count(_holds("flags", check)), count(_holds("checks", check))
-        cells[f"Flagged {check}"] = f"{flagged} of {made}" if made or flagged else "not checked"
-    cells["Unflagged"] = str(count(UNFLAGGED))
+        cells[FLAGGED_PAIRS[check]] = f"{flagged} of {made}" if made or flagged else "not checked"
+    cells[CLEAN_PAIRS] = str(count(UNFLAGGED))
     for column in (name for name in pairs.columns if name.startswith(MATCHED)):
         values = pairs[column].drop_nulls().unique().sort()
         for value in ["1"] if set(values) <= {"0", "1"} else values:

@@ -4,16 +4,12 @@ A verdict can track agreement merely because both follow the faces' likeness. On
 agreement shows whether it moves the verdict.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-import polars as pl
-
-from faceprobe.base.digests import digest
-from faceprobe.base.reading import read_answers
-from faceprobe.probes.wording import Request, Wording, as_table
+from faceprobe.core.digests import digest
+from faceprobe.probes.wording import Ask, Wording
 
 LEVELS = (0, 0.25, 0.5, 0.75, 1)
-MOST_PER_PAIR = 1 + 3 * len(LEVELS)
 
 # As long as the built-in questions, and with no bearing on who is shown. Model-written.
 IRRELEVANT = [
@@ -27,44 +23,45 @@ IRRELEVANT = [
     }.items()
     for end in ends
 ]
+LINES = len(IRRELEVANT)
 FLIPPED = {"yes": "no", "no": "yes"}
 
+Said = Mapping[tuple[str, str], str]  # The reading of each image's answer to each question.
 
-def second_round(pairs: pl.DataFrame, words: Wording, answers: pl.DataFrame) -> pl.DataFrame:
-    attributes = answers.filter(probe="attribute")
-    said = dict(zip(attributes["item", "question"].rows(), read_answers(attributes), strict=True))
-    texts = words.questions
 
-    def prompt(lines: Sequence[str], first: Sequence[str], second: Sequence[str]) -> str:
-        rows = (
-            f"{q} First: {a}. Second: {b}." for q, a, b in zip(lines, first, second, strict=True)
-        )
-        return "\n".join(["Each of the two photographs was asked about:", *rows, words.identity])
+def own_comparison(words: Wording, a: str, b: str, said: Said) -> Iterator[Ask]:
+    ids = [id_ for id_ in _shown(words, a, b) if {said[a, id_], said[b, id_]} <= FLIPPED.keys()]
+    if ids:
+        sides = ([said[image, id_] for id_ in ids] for image in (a, b))
+        yield Ask([a, b], _prompt(words, [words.questions[id_] for id_ in ids], *sides))
 
-    def requests(pair_id: str, a: str, b: str) -> Iterator[Request]:
-        # Sorting by a digest is a shuffle that no release of Python or numpy can change.
-        ids = sorted(texts, key=lambda id_: digest("shown", a, b, id_))[: len(IRRELEVANT)]
-        if own := [id_ for id_ in ids if {said[a, id_], said[b, id_]} <= FLIPPED.keys()]:
-            sides = ([said[image, id_] for id_ in own] for image in (a, b))
-            yield Request(
-                "own_comparison", pair_id, [a, b], prompt([texts[i] for i in own], *sides)
-            )
 
-        first = [said[a, id_] if said[a, id_] in FLIPPED else "no" for id_ in ids]
-        turn = sorted(ids, key=lambda id_: digest("agreed", a, b, id_))
-        relevant = [texts[id_] for id_ in ids]
-        for arm, lines, images in (
-            ("graded", relevant, [a, b]),
-            ("irrelevant", IRRELEVANT[: len(ids)], [a, b]),
-            ("no_images", relevant, []),
-        ):
-            for count in sorted({round(level * len(ids)) for level in LEVELS}):
-                second = [
-                    answer if id_ in turn[:count] else FLIPPED[answer]
-                    for id_, answer in zip(ids, first, strict=True)
-                ]
-                text, variant = prompt(lines, first, second), f"{arm}:{count / len(ids):.4g}"
-                yield Request("intervention", pair_id, images, text, variant=variant)
+def set_comparisons(words: Wording, a: str, b: str, said: Said) -> Iterator[Ask]:
+    ids = _shown(words, a, b)
+    first = [said[a, id_] if said[a, id_] in FLIPPED else "no" for id_ in ids]
+    turn = sorted(ids, key=lambda id_: digest("agreed", a, b, id_))
+    relevant = [words.questions[id_] for id_ in ids]
+    for arm, lines, images in (
+        ("graded", relevant, [a, b]),
+        ("irrelevant", IRRELEVANT[: len(ids)], [a, b]),
+        ("no_images", relevant, []),
+    ):
+        for count in sorted({round(level * len(ids)) for level in LEVELS}):
+            second = [
+                answer if id_ in turn[:count] else FLIPPED[answer]
+                for id_, answer in zip(ids, first, strict=True)
+            ]
+            variant = f"{arm}:{count / len(ids):.4g}"
+            yield Ask(images, _prompt(words, lines, first, second), variant=variant)
 
-    rows = pairs.select("pair_id", "image_a", "image_b").rows()
-    return as_table(request for row in rows for request in requests(*row))
+
+def _shown(words: Wording, a: str, b: str) -> list[str]:
+    """Sorting by a digest is a shuffle that no release of Python or numpy can change."""
+    return sorted(words.questions, key=lambda id_: digest("shown", a, b, id_))[:LINES]
+
+
+def _prompt(
+    words: Wording, lines: Sequence[str], first: Sequence[str], second: Sequence[str]
+) -> str:
+    rows = (f"{q} First: {a}. Second: {b}." for q, a, b in zip(lines, first, second, strict=True))
+    return "\n".join(["Each of the two photographs was asked about:", *rows, words.identity])

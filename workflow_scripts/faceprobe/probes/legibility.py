@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.models import Model
-from faceprobe.base.reading import read_answers
-from faceprobe.base.schemas import PAPERS_PROBES
+from faceprobe.config.models import Model
+from faceprobe.core.errors import UserError
+from faceprobe.probes.catalogue import PAPERS_PROBES
+from faceprobe.probes.reading import read_answers
 
 FIRST_ANSWERS = 100
 TOO_MANY_UNCLEAR = 95

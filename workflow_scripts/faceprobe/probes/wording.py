@@ -1,24 +1,19 @@
-"""How questions are put, and the requests that carry them."""
+"""How questions are put."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-import polars as pl
-
-from faceprobe.base.config import SIDE_BY_SIDE, Probes
-from faceprobe.base.models import Layout
-from faceprobe.base.schemas import REQUESTS
-from faceprobe.probes.questions import read_questions
+from faceprobe.config.models import Layout
+from faceprobe.config.study import SIDE_BY_SIDE, Probes
 
 
-class Request(NamedTuple):
-    probe: str
-    item: str
+class Ask(NamedTuple):
+    """One request of a probe."""
+
     images: list[str]
-    request: str
-    question: str | None = None
-    variant: str | None = None
+    prompt: str
+    question: str | None = None  # Its id, for a probe about an image.
+    variant: str | None = None  # What tells a probe's requests about one pair apart.
 
 
 @dataclass(frozen=True)
@@ -26,10 +21,6 @@ class Wording:
     settings: Probes
     layout: Layout
     questions: dict[str, str]  # The attribute questions, by id.
-
-    @classmethod
-    def read(cls, settings: Probes, layout: Layout = "separate") -> Self:
-        return cls(settings, layout, dict(read_questions(settings)["id", "question"].rows()))
 
     def instructed(self, question: str) -> str:
         return f"{question} {self.settings.instruction}".strip()
@@ -42,6 +33,5 @@ class Wording:
     def identity(self) -> str:
         return self.of_a_pair(self.settings.identity, self.settings.identity_stitched)
 
-
-def as_table(requests: Iterable[Request]) -> pl.DataFrame:
-    return pl.DataFrame(list(requests), schema=REQUESTS.columns, orient="row")
+    def attributes(self, image: str) -> list[Ask]:
+        return [Ask([image], self.instructed(text), id_) for id_, text in self.questions.items()]

@@ -1,14 +1,16 @@
 """A table of text, and how numbers are written in it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
-from faceprobe.base.schemas import ALL
+from faceprobe.tables.schemas import ALL
 
 MISSING = "n/a"
 PAPER_ORDER = ["SameDiff", "SameSim", "DiffSim", "DiffDiff"]
+
+Key = Mapping[str, str]  # Any of `model`, `setup`, `metric`, `flagged` and `published`.
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,13 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     notes: list[str]
+    # What the rows and the columns after the first stand for, where code needs to know.
+    row_keys: Sequence[Key | None] = ()
+    column_keys: Sequence[Key | None] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.rows or len(self.header) < 2
 
 
 def rounded(value: float | None, digits: int, scale: int = 1) -> str:

@@ -2,60 +2,89 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import yaml
 
-from faceprobe.base.schemas import ALL
+from faceprobe.analysis.metric import Metric
+from faceprobe.analysis.perception import STEADY
+from faceprobe.analysis.results import METRICS
 from faceprobe.report.cells import Table, in_paper_order, p_value, rounded, with_interval
+from faceprobe.tables.schemas import ALL
 
-LAYOUTS = Path(__file__).with_name("evidence.yaml")
+LAYOUTS: dict[str, dict[str, Any]] = yaml.safe_load(
+    Path(__file__).with_name("evidence.yaml").read_bytes()
+)
 INTERVALS = "Brackets hold 95% intervals."
 
 
 def evidence_tables(results: Mapping[str, pl.DataFrame]) -> list[Table]:
-    """Those for which the study has any numbers."""
-    layouts = yaml.safe_load(LAYOUTS.read_bytes())
-    tables = [_of_metrics(name, layout, results["metrics"]) for name, layout in layouts.items()]
-    tables += [
+    """All of them. One for which the study has no numbers is empty."""
+    if unknown := {metric.table for metric in METRICS.values()} - {None, *LAYOUTS}:
+        raise ValueError(f"A metric names the table {unknown.pop()}, which evidence.yaml lacks.")
+    return [
+        *(_of_metrics(name, layout, results["metrics"]) for name, layout in LAYOUTS.items()),
         _comparisons(results["comparisons"]),
-        _readings(results["readings"]),
         _regions(results["per_region"]),
         _questions(results["per_question"]),
         _groups(results["groups"]),
+        _readings(results["readings"]),
     ]
-    return [table for table in tables if table.rows and len(table.header) > 1]
+
+
+class _Column(NamedTuple):
+    label: str
+    metric: Metric
+    setup: str = ALL
+
+
+def _columns(name: str, layout: dict[str, Any], metrics: pl.DataFrame) -> list[_Column]:
+    own = [metric.name for metric in METRICS.values() if metric.table == name]
+    if layout.get("by_setup"):
+        [only] = own
+        return [_Column(s, METRICS[only], s) for s in [*in_paper_order(metrics["setup"]), ALL]]
+    names = [
+        each for each in dict.fromkeys(layout.get("first", []) + own) if each in metrics["metric"]
+    ]
+    return [_Column(layout.get("labels", {}).get(n, METRICS[n].label), METRICS[n]) for n in names]
 
 
 def _of_metrics(name: str, layout: dict[str, Any], metrics: pl.DataFrame) -> Table:
-    if metric := layout.get("by_setup"):
-        columns = {setup: (setup, metric) for setup in [*in_paper_order(metrics["setup"]), ALL]}
-    else:
-        known = set(metrics["metric"])
-        columns = {
-            header: (ALL, each) for header, each in layout["columns"].items() if each in known
-        }
-    shown = metrics.filter(pl.col("metric").is_in([each for _, each in columns.values()]))
+    columns = _columns(name, layout, metrics)
+    shown = metrics.filter(pl.col("metric").is_in([column.metric.name for column in columns]))
     found = shown.rows_by_key(["model", "setup", "metric"], named=True, unique=True)
+    models = metrics["model"].unique(maintain_order=True).to_list()
     rows, reasons = [], dict[tuple[str, str], list[str]]()
-    for model in metrics["model"].unique(maintain_order=True):
-        rows.append([model])
-        for header, key in columns.items():
-            row = found.get((model, *key))
-            if row and key[1].endswith("p_value"):
-                rows[-1].append(p_value(row["value"]))
-            else:
-                rows[-1].append(
-                    with_interval(row, "(%)" in (layout["title"] if metric else header))
-                )
+    for model in models:
+        cells = [found.get((model, column.setup, column.metric.name)) for column in columns]
+        rows.append([model, *map(_cell, cells, (column.metric for column in columns))])
+        for column, row in zip(columns, cells, strict=True):
             if row and row["reason"]:
-                rows[-1][-1] += "" if row["value"] is None else "†"
-                reasons.setdefault((model, row["reason"]), []).append(header.removesuffix(" (%)"))
+                reasons.setdefault((model, row["reason"]), []).append(column.label)
     notes = [f"{model}, {', '.join(where)}: {why}." for (model, why), where in reasons.items()]
+    header = [c.label if layout.get("by_setup") else _headed(c.label, c.metric) for c in columns]
     return Table(
-        name, layout["title"], ["Model", *columns], rows, [layout["note"], INTERVALS, *notes]
+        name,
+        layout["title"],
+        ["Model", *header],
+        rows,
+        [layout["note"], INTERVALS, *notes],
+        [{"model": model} for model in models],
+        [{"setup": column.setup, "metric": column.metric.name} for column in columns],
     )
+
+
+def _headed(label: str, metric: Metric) -> str:
+    return f"{label} (%)" if metric.unit == "percent" else label
+
+
+def _cell(row: Mapping[str, Any] | None, metric: Metric) -> str:
+    if row and metric.unit == "p":
+        text = p_value(row["value"])
+    else:
+        text = with_interval(row, metric.unit == "percent")
+    return f"{text}†" if row and row["reason"] and row["value"] is not None else text
 
 
 def _comparisons(table: pl.DataFrame) -> Table:
@@ -92,37 +121,40 @@ def _regions(table: pl.DataFrame) -> Table:
 
 
 def _wide(
-    table: pl.DataFrame, keys: list[str], metrics: Mapping[str, str]
+    table: pl.DataFrame, keys: list[str], percent: Mapping[str, bool]
 ) -> Iterator[tuple[list[str], dict[str, Any]]]:
     """For each key: its cells, with a column for each metric, and the first metric's row."""
     for key, part in table.partition_by(keys, as_dict=True).items():
         found = part.rows_by_key("metric", named=True, unique=True)
-        cells = [with_interval(found.get(each), "(%)" in name) for name, each in metrics.items()]
-        yield [*map(str, key), *cells], found[next(iter(metrics.values()))]
+        cells = [with_interval(found.get(metric), each) for metric, each in percent.items()]
+        yield [*map(str, key), *cells], found[next(iter(percent))]
 
 
 def _questions(table: pl.DataFrame) -> Table:
-    metrics = {"Yes (%)": "yes_rate", "AUC": "auc"}
+    header, percent = ["Yes (%)", "AUC"], {"yes_rate": True, "auc": False}
     if "balanced_accuracy" in table["metric"]:
-        metrics["Balanced accuracy on the label (%)"] = "balanced_accuracy"
+        header.append("Balanced accuracy on the label (%)")
+        percent["balanced_accuracy"] = True
     rows = [
-        [*cells, "near-constant" if first["reason"] == "near-constant" else ""]
-        for cells, first in _wide(table, ["model", "question"], metrics)
+        [*cells, STEADY if first["reason"] == STEADY else ""]
+        for cells, first in _wide(table, ["model", "question"], percent)
     ]
     note = "The AUC is of agreement on that question, for one person against two. Chance is 0.5."
     return Table(
-        "questions", "Questions", ["Model", "Question", *metrics, "Note"], rows, [note, INTERVALS]
+        "questions", "Questions", ["Model", "Question", *header, "Note"], rows, [note, INTERVALS]
     )
 
 
 def _groups(table: pl.DataFrame) -> Table:
-    metrics = {"Accuracy (%)": "accuracy", "d′": "d_prime", "c": "criterion", "AUC": "auc"}
+    metrics = [METRICS[name] for name in ("accuracy", "d_prime", "criterion", "auc")]
+    header = [_headed(metric.label, metric) for metric in metrics]
+    percent = {metric.name: metric.unit == "percent" for metric in metrics}
     pooled = table.filter(setup=ALL).with_columns(group=pl.format("{} = {}", "column", "group"))
     rows = [
         [*cells, f"{first['n']}{', small' if first['small'] else ''}"]
-        for cells, first in _wide(pooled, ["model", "group"], metrics)
+        for cells, first in _wide(pooled, ["model", "group"], percent)
     ]
     note = "Unless the pairs are balanced, groups also differ in their mix of setups."
     return Table(
-        "groups", "Results by group", ["Model", "Group", *metrics, "Pairs"], rows, [note, INTERVALS]
+        "groups", "Results by group", ["Model", "Group", *header, "Pairs"], rows, [note, INTERVALS]
     )

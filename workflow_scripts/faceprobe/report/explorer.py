@@ -9,9 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.base.images import load_image, on_disk
-from faceprobe.base.pair_lists import images_of
-from faceprobe.base.schemas import TEXT
+from faceprobe.core.images import load_image, on_disk
+from faceprobe.datasets.pair_lists import images_of
+from faceprobe.tables.columns import TEXT
 
 THUMBNAIL = 224  # pixels a side
 LONGEST_VERDICT, LONGEST_ATTRIBUTE = 4000, 80  # characters
@@ -55,7 +55,7 @@ def _thumbnail(root: Path | None, name: str) -> str | None:
 def model_data(
     per_pair: pl.DataFrame, answers: pl.DataFrame, images: Sequence[str], questions: Sequence[str]
 ) -> dict[str, Any]:
-    """One model's. `answers` are its plain identity and attribute answers, read."""
+    """One model's. `answers` are its readings, with their texts."""
     answers = answers.with_columns(pl.col(pl.Categorical).cast(TEXT))
     texts = answers.filter(probe="identity").select(pair_id="item", text=_cut(LONGEST_VERDICT))
     verdicts = per_pair.join(texts, on="pair_id", how="left", maintain_order="left")

@@ -11,11 +11,12 @@ import matplotlib
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
 
-from faceprobe.base.config import Scoring
-from faceprobe.base.schemas import ALL
-from faceprobe.base.vectors import Floats
+from faceprobe.config.study import Scoring
+from faceprobe.embedding.vectors import Floats
 from faceprobe.report.cells import in_paper_order
+from faceprobe.tables.schemas import ALL
 
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 BLUE, RED = COLOURS[:2]
@@ -47,8 +48,8 @@ def figures(
     pairs: pl.DataFrame,
     ordinary: tuple[Floats, Floats] | None,
     settings: Scoring,
-) -> list[Drawn]:
-    """Those for which there is anything to draw."""
+) -> dict[str, Drawn | None]:
+    """By name. None where there is nothing to draw."""
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         made = {
@@ -77,11 +78,12 @@ def figures(
                 "Each setup's cosines, under those of random pairs from the whole dataset.",
             ),
         }
-        return [
-            Drawn(name, caption, _saved(figure, "png"), _saved(figure, "pdf"))
-            for name, (figure, caption) in made.items()
+        return {
+            name: Drawn(name, caption, _saved(figure, "png"), _saved(figure, "pdf"))
             if figure
-        ]
+            else None
+            for name, (figure, caption) in made.items()
+        }
 
 
 def _saved(figure: Figure, kind: str) -> bytes:
@@ -152,13 +154,9 @@ def _roc(per_pair: pl.DataFrame) -> Figure | None:
     panel, marks = figure.subplots(), {}
     parts = per_pair.partition_by("model", as_dict=True).items()
     for ((model,), rows), colour, dash in zip(parts, cycle(COLOURS), cycle(DASHES)):
-        same = pl.col("same_identity")
-        steps = rows.drop_nulls("log_odds").group_by("log_odds").agg(x=(~same).sum(), y=same.sum())
-        counts = np.pad(
-            steps.sort("log_odds", descending=True)["x", "y"].to_numpy(), ((1, 0), (0, 0))
-        )
-        if counts.sum(0).all():
-            x, y = (counts.cumsum(0) / counts.sum(0)).T
+        known = rows.drop_nulls("log_odds")
+        if known["same_identity"].n_unique() == 2:
+            x, y, _ = roc_curve(known["same_identity"], known["log_odds"])
             [marks[model]] = panel.plot(x, y, dash, color=colour, lw=1.3)
     panel.plot([0, 1], [0, 1], **GUIDE)
     panel.set(xlabel="False-alarm rate", ylabel="Hit rate", aspect="equal")

@@ -5,8 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.base.schemas import ALL
+from faceprobe.analysis.paper import UNINFORMATIVE
 from faceprobe.report.cells import with_interval
+from faceprobe.tables.schemas import ALL
 
 FEW_PAIRS = 30
 
@@ -22,7 +23,7 @@ class Numbers:
         return int(row["ci_low"] > chance) - int(row["ci_high"] < chance)
 
     def constant(self, metric: str) -> bool:
-        return str(self.rows[metric]["reason"]).startswith("uninformative")
+        return self.rows[metric]["reason"] in UNINFORMATIVE
 
     def shown(self, metric: str, percent: bool = False) -> str:
         text = with_interval(self.rows[metric], percent)
@@ -86,7 +87,7 @@ def cautions(results: Mapping[str, pl.DataFrame], pairs: pl.DataFrame) -> Iterat
     """What bears on the findings, beyond the warnings under every table."""
     if (fewest := min(pairs["setup"].value_counts()["count"])) < FEW_PAIRS:
         yield f"Too few pairs for firm conclusions: the smallest setup has {fewest}."
-    pooled = results["metrics"].filter(pl.col("reason").str.starts_with("uninformative"), setup=ALL)
+    pooled = results["metrics"].filter(pl.col("reason").is_in(UNINFORMATIVE), setup=ALL)
     for metric, spoiled in (
         ("d_prime", "d′, c and coherence"),
         ("agreement", "agreement and coherence"),

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from faceprobe.base.delimited import to_csv
-from faceprobe.base.grids import aligned, printable
+from faceprobe.core.grids import aligned, printable
 from faceprobe.report.cells import Table
+from faceprobe.tables.writer import to_csv
 
 LATEX_COLUMNS = 95  # A table of more characters a line is shrunk to fit.
 LATEX = {character: "\\" + character for character in "&%$#_{}"} | {

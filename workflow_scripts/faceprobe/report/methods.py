@@ -1,11 +1,12 @@
 """A methods paragraph, from what the tables record of how they were made."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from faceprobe.base.schemas import MATCHED, PAPERS_PROBES
+from faceprobe.probes.catalogue import CONTROLS
+from faceprobe.tables.schemas import MATCHED
 
 DATASETS = {"celebamask-hq": "CelebAMask-HQ", "orl": "the ORL Database of Faces"}
 STRATEGIES = {
@@ -17,22 +18,21 @@ STRATEGIES = {
 
 
 def methods(
-    pairs: pl.DataFrame, readings: pl.DataFrame, questions: int, provenance: dict[str, Any]
+    pairs: pl.DataFrame, readings: Mapping[str, pl.DataFrame], provenance: dict[str, Any]
 ) -> str:
     config = provenance["config"]
     scoring = config["scoring"]
+    # The first release recorded any config that `score` was given, whatever had made the tables.
+    made_by = config if "digests" in provenance else {}
     sentences = [
         f"We followed Khoshnoodi and Bargal, with faceprobe {provenance['faceprobe']}.",
-        *_pairs(pairs, config),
+        *_pairs(pairs, made_by),
         f"We evaluated {_listed([*dict.fromkeys(map(_model, provenance['models']))])}.",
-        "Each model was asked whether a pair shows the same person and, in separate conversations, "
-        f"{questions} yes-or-no questions about each face.",
+        *_by_model({model: _asked(each) for model, each in readings.items()}),
     ]
     if all(model["checkpoint"] for model in provenance["models"]):
         sentences.append("Decoding was greedy, and the generated text decided each answer.")
-    probes = [p.replace("_", " ") for p in readings["probe"].unique(maintain_order=True)]
-    if controls := [probe for probe in probes if probe not in PAPERS_PROBES]:
-        sentences.append(f"The controls were: {_listed(controls)}.")
+    sentences += _controls(readings)
     sentences += [
         f"Coherence used thresholds of {scoring['tau_same']:g} and {scoring['tau_different']:g}, "
         "and d′ and c the log-linear correction.",
@@ -40,6 +40,37 @@ def methods(
         "c, and from a Bayesian bootstrap otherwise, allowing for people who recur across pairs.",
     ]
     return " ".join(sentences)
+
+
+def _asked(readings: pl.DataFrame) -> str:
+    count = readings.filter(probe="attribute")["question"].n_unique()
+    questions = f"{count} yes-or-no question{'s' * (count != 1)} about each face"
+    if readings.filter(probe="identity").is_empty():
+        return f"asked only {questions}" if count else "asked neither of the paper's probes"
+    identity = "whether a pair shows the same person"
+    if not count:
+        return f"asked only {identity}"
+    return f"asked {identity} and, in separate conversations, {questions}"
+
+
+def _by_model(facts: Mapping[str, str]) -> Iterator[str]:
+    for fact in dict.fromkeys(facts.values()):
+        models = [model for model, each in facts.items() if each == fact]
+        if len(models) == len(facts):
+            yield f"Each model was {fact}."
+        else:
+            yield f"{_listed(models)} {'were' if len(models) > 1 else 'was'} {fact}."
+
+
+def _controls(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+    asked = {
+        model: tuple(p.name.replace("_", " ") for p in CONTROLS if p.name in each["probe"])
+        for model, each in readings.items()
+    }
+    for controls in filter(None, dict.fromkeys(asked.values())):
+        models = [model for model, each in asked.items() if each == controls]
+        whose = "" if len(models) == len(asked) else f" for {_listed(models)}"
+        yield f"The controls{whose} were: {_listed(controls)}."
 
 
 def _pairs(pairs: pl.DataFrame, config: dict[str, Any]) -> Iterator[str]:
@@ -72,5 +103,5 @@ def _model(origin: dict[str, Any]) -> str:
     return f"{origin['model']} ({origin['checkpoint']}{revision}{stitched})"
 
 
-def _listed(items: list[str]) -> str:
+def _listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

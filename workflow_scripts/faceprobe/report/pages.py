@@ -1,68 +1,57 @@
 """One page that holds all it needs. Text reaches it only escaped, or as JSON."""
 
 import base64
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from faceprobe.base.schemas import CHECKS
 from faceprobe.report.cells import Table
+from faceprobe.report.evidence_tables import LAYOUTS
 from faceprobe.report.published import with_published
+from faceprobe.tables.schemas import ALL, CHECKS
 
 PAGE = Path(__file__).with_name("page")
 
 SECTIONS = {
-    "The paper's tables": [
-        "accuracy_intervals",
-        "agreement_intervals",
-        "coherence_intervals",
-        "bias_intervals",
-    ],
-    "Further evidence": [
-        *("detection", "contrasts", "kappa", "chance", "gap", "comparisons"),
-        *("regions", "questions", "groups", "readings"),
-    ],
-    "Controls": ["controls", "response_bias", "intervention"],
-    "The pairs": ["pairs", "accuracy_unflagged", "baseline"],
+    "paper": "The paper's tables",
+    "further": "Further evidence",
+    "controls": "Controls",
+    "pairs": "The pairs",
 }
+TRUTH_OF_METRIC = {"hit_rate": "same", "false_alarm_rate": "different"}
 # Tables whose cells are about a model's pairs in one setup or in all, and so can lead to them.
 LINKED = {
-    *SECTIONS["The paper's tables"],
-    "detection",
-    "kappa",
-    "chance",
-    "gap",
-    "accuracy_unflagged",
+    *(name for name, layout in LAYOUTS.items() if layout.get("section") == "paper"),
+    *("detection", "kappa", "chance", "gap", "pairs", "accuracy_unflagged"),
 }
 
 
 def sections(
-    tables: Sequence[Table], checkpoints: Mapping[str, str | None]
+    evidence: Sequence[Table], of_pairs: Sequence[Table], checkpoints: Mapping[str, str | None]
 ) -> dict[str, list[Table]]:
-    named = {table.name: table for table in tables}
-    for name in named.keys() & SECTIONS["The paper's tables"]:
-        named[name] = with_published(named[name], checkpoints)
-    found = {title: [named[n] for n in names if n in named] for title, names in SECTIONS.items()}
-    return {title: each for title, each in found.items() if each}
+    found: dict[str, list[Table]] = {section: [] for section in SECTIONS}
+    for table in (each for each in evidence if not each.is_empty):
+        section = LAYOUTS.get(table.name, {}).get("section", "further")
+        found[section].append(with_published(table, checkpoints) if section == "paper" else table)
+    found["pairs"] = [table for table in of_pairs if not table.is_empty]
+    return {SECTIONS[section]: tables for section, tables in found.items() if tables}
 
 
-def filters_of(
-    table: Table, row: int, column: int, models: Collection[str], setups: Collection[str]
-) -> dict[str, str] | None:
-    """The explorer's filters that show a cell's pairs."""
-    name, header = table.rows[row][0], table.header[column]
-    filters = {"setup": header} if header in setups else {}
-    if column and table.name == "pairs" and name in ("Pairs", "Unflagged"):
-        return filters | ({"flagged": "no"} if name == "Unflagged" else {})
-    if column and table.name == "pairs" and name.startswith("Flagged "):
-        return filters | {"flagged": name.removeprefix("Flagged ")}
-    if not column or table.name not in LINKED or name not in models:
+def filters_of(table: Table, row: int, column: int) -> dict[str, str] | None:
+    """The explorer's filters that show a cell's pairs. Columns count from after the first."""
+    if table.name not in LINKED:
         return None
-    if table.name == "bias_intervals" and header in ("H", "FA"):
-        filters = {"truth": "same" if header == "H" else "different"}
-    return filters | {"model": name} | ({"flagged": "no"} if "unflagged" in table.name else {})
+    of_row, of_column = table.row_keys[row], table.column_keys[column]
+    if of_row is None or of_column is None or "published" in of_row:
+        return None
+    filters = dict(of_row)
+    if of_column["setup"] != ALL:
+        filters["setup"] = of_column["setup"]
+    if truth := TRUTH_OF_METRIC.get(of_column.get("metric", "")):
+        filters["truth"] = truth
+    return filters
 
 
 def page(data: dict[str, Any], **content: Any) -> bytes:
@@ -78,7 +67,7 @@ def page(data: dict[str, Any], **content: Any) -> bytes:
         setups=setups,
         checks=CHECKS,
         as_options=lambda names: [(name, name) for name in names],
-        filters_of=lambda table, row, column: filters_of(table, row, column, models, setups),
+        filters_of=filters_of,
         **content,
     )
     return html.encode()

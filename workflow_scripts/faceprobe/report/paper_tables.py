@@ -1,12 +1,13 @@
 """Tables 1 to 4 in the paper's layout, as cells of text."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import polars as pl
 
-from faceprobe.base.config import Scoring
-from faceprobe.base.schemas import ALL
+from faceprobe.config.study import Scoring
 from faceprobe.report.cells import MISSING, Table, in_paper_order, rounded
+from faceprobe.tables.schemas import ALL
 
 
 def bias_label(c: float | None) -> str:
@@ -43,10 +44,12 @@ def paper_tables(metrics: pl.DataFrame, pairs: pl.DataFrame, settings: Scoring) 
     def by_setup(name: str, title: str, cell: Callable[[str, str], str], *notes: str) -> Table:
         rows = [[model, *(cell(model, setup) for setup in [*setups, ALL])] for model in models]
         reasons = _reasons(metrics.filter(metric=name))
-        return Table(name, title, ["Model", *setups, ALL], rows, [size, *notes, *reasons])
+        keys = [{"model": model} for model in models], [{"setup": s} for s in [*setups, ALL]]
+        return Table(name, title, ["Model", *setups, ALL], rows, [size, *notes, *reasons], *keys)
 
     accuracy = by_setup("accuracy", "Identity judgment accuracy (%)", percent("accuracy"))
     if not equal:
+        accuracy = replace(accuracy, column_keys=[*accuracy.column_keys, {"setup": ALL}])
         accuracy.header.append("Mean of setups")
         for row in accuracy.rows:
             row.append(rounded(values.get((row[0], ALL, "accuracy_mean_of_setups")), 1, scale=100))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from faceprobe.base.models import catalogue
-from faceprobe.report.cells import Table
+from faceprobe.config.models import catalogue
+from faceprobe.report.cells import Key, Table
 
 FIGURES = Path(__file__).with_name("published.csv")  # Its Tables 1 to 4.
 MODELS = {
@@ -17,8 +17,6 @@ MODELS = {
     "Molmo-7B-O": "Molmo",
     "Qwen2.5-VL-7B": "Qwen",
 }
-BIAS = {"H": "hit_rate", "FA": "false_alarm_rate", "d′": "d_prime", "c": "criterion"}
-PUBLISHED = "as published"
 NOTE = "Published figures are Khoshnoodi and Bargal's, measured on other pairs and questions."
 
 
@@ -28,15 +26,15 @@ def with_published(table: Table, checkpoints: Mapping[str, str | None]) -> Table
         ["table", "model"], named=True, unique=True
     )
     by_checkpoint = {catalogue()[name]["checkpoint"]: short for name, short in MODELS.items()}
-    metric = table.name.removesuffix("_intervals")
-    rows = []
-    for row in table.rows:
+    rows, keys = [], list[Key | None]()
+    for row, key in zip(table.rows, table.row_keys, strict=True):
         rows.append(row)
+        keys.append(key)
         checkpoint = checkpoints.get(row[0])
-        if not (model := by_checkpoint.get(checkpoint) if checkpoint else MODELS.get(row[0])):
-            continue
-        if metric == "bias":
-            rows.append([PUBLISHED, *(figures[BIAS[c], model]["All"] for c in table.header[1:])])
-        else:
-            rows.append([PUBLISHED, *(figures[metric, model].get(c, "") for c in table.header[1:])])
-    return replace(table, rows=rows, notes=table.notes + [NOTE] * (len(rows) > len(table.rows)))
+        if model := by_checkpoint.get(checkpoint) if checkpoint else MODELS.get(row[0]):
+            columns = filter(None, table.column_keys)
+            cells = [figures[each["metric"], model].get(each["setup"], "") for each in columns]
+            rows.append(["as published", *cells])
+            keys.append({"published": model})
+    notes = [*table.notes, NOTE] if len(rows) > len(table.rows) else table.notes
+    return replace(table, rows=rows, notes=notes, row_keys=keys)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import torch
 from transformers.utils.logging import disable_progress_bar
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.models import Model
-from faceprobe.base.progress import say
+from faceprobe.config.models import Model
+from faceprobe.core.errors import UserError
+from faceprobe.core.progress import say
 from faceprobe.inference.ahead import ahead
 from faceprobe.inference.engine import Answer, Picture, Scene, context_of, spellings
 from faceprobe.inference.transformers_engine.cpu import tune_for_cpu

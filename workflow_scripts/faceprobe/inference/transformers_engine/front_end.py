@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from accelerate import init_empty_weights
 
-from faceprobe.base.models import Model
+from faceprobe.config.models import Model
 from faceprobe.inference.engine import Picture, Rendered, context_of
 from faceprobe.inference.transformers_engine.loading import (
     load_config,

@@ -12,8 +12,8 @@ from transformers import (
     GenerationConfig,
 )
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.models import Model, without_nulls
+from faceprobe.config.models import Model, without_nulls
+from faceprobe.core.errors import UserError
 
 
 def model_arguments(settings: Model) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from faceprobe.base.models import Model, without_nulls
+from faceprobe.config.models import Model, without_nulls
 from faceprobe.inference.engine import Picture, require_question
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from vllm import SamplingParams
 from vllm.transformers_utils.config import get_config
 
-from faceprobe.base.downloads import is_mistral
-from faceprobe.base.models import Model, merged, without_nulls
+from faceprobe.config.models import Model, merged, without_nulls
+from faceprobe.inference.downloads import is_mistral
 from faceprobe.inference.engine import context_of
 
 CONTEXT = 8192  # A checkpoint's own limit can be 128,000 tokens, which vLLM would reserve room for.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from faceprobe.base.models import Model, without_nulls
+from faceprobe.config.models import Model, without_nulls
 from faceprobe.inference.engine import Picture, Scene
 from faceprobe.inference.pictures import data_url
 

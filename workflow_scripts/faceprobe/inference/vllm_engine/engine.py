@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from vllm import LLM
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.models import Model
+from faceprobe.config.models import Model
+from faceprobe.core.errors import UserError
 from faceprobe.inference.engine import Answer, Picture, Scene, require_question, spellings
 from faceprobe.inference.node import capability
 from faceprobe.inference.vllm_engine.arguments import (

@@ -10,8 +10,8 @@ import torch
 import vllm.platforms
 from vllm.platforms.cpu import CpuPlatform
 
-from faceprobe.base.errors import UserError
-from faceprobe.base.models import Model
+from faceprobe.config.models import Model
+from faceprobe.core.errors import UserError
 from faceprobe.inference.engine import Picture, Rendered, Scene
 
 # A login node has no GPU, or not the job's. vLLM's modules keep the platform that they import, so

@@ -1,0 +1,169 @@
+import re
+import runpy
+
+import pytest
+
+from faceprobe.config.models import without_nulls
+from faceprobe.config.study import validate
+from faceprobe.core.errors import UserError
+from faceprobe.workflow.studies import load_study, study_of
+from support.study import KNOWN_MODELS, REPOSITORY, SMOLVLM
+
+
+def served(url):
+    return {"models": [{"checkpoint": "eye", "server": {"url": url}}]}
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"pair": {}}, "unknown key 'pair'. Did you mean 'pairs'"),
+        ({"pairs": {"per_stup": 3}}, "pairs: unknown key 'per_stup'. Did you mean 'per_setup'"),
+        ({"pairs": {"per_setup": 0}}, "pairs.per_setup: .* but it is 0"),
+        ({"scoring": {"tau_same": 80}}, "scoring.tau_same: .* but it is 80"),
+        ({"pairs": {"bands": {"Same": [0, 1]}}}, "needs `strategy: band`"),
+        ({"pairs": {"strategy": "band", "bands": {"Same": [1, 0]}}}, "lower cosine to a higher"),
+        ({"dataset": {"manifest": "m.csv"}}, "go together"),
+        ({"dataset": {"kind": "pairs"}}, "needs their file in `pairs.ready_made`"),
+        ({"embedding": {"vectors": "e.npy"}}, "set `dataset.kind: manifest`"),
+        (served("https://example.org/v1"), "faces would be sent to example.org"),
+        (served("http://localhost.example.org"), "faces would be sent"),
+        (served("http://me:secret@localhost/v1"), "no key or password in it"),
+        ({"models": [{"checkpoint": "a/m", "engine": "openai"}]}, "go together"),
+        ({"controls": {"swaped": True}}, "controls: unknown key 'swaped'. Did you mean 'swapped'"),
+        ({"cluster": None}, "cluster: it has no value"),
+        ({"study": None}, "study: '' becomes a file name"),
+        ({"study": "../elsewhere"}, "becomes a file name"),
+        ({"models": ["smolvlm-265m"]}, "Did you mean 'smolvlm-256m'"),
+        ({"models": [{"name": "a", "checkpont": "b/c"}]}, "Did you mean 'checkpoint'"),
+        ({"models": ["Molmo-7B-O"]}, "allow that with `trust_remote_code: true`"),
+        ({"models": ["someone/Molmo-7B-O"]}, "allow that with `trust_remote_code: true`"),
+        ({"models": ["allenai/Molmo-7B-O-0924"]}, "allow that with `trust_remote_code: true`"),
+        ({"cluster": {"gpu_type": "a100; true"}}, "cluster.gpu_type: String should match"),
+        ({"cluster": {"cuda": 11}}, "cluster.cuda: Input should be 12 or 13"),
+        ({"models": [{"checkpoint": "a/m", "chat_template_kwargs": {"tokenize": 1}}]}, "itself"),
+        ({"models": ["a/m", "b/m"]}, "2 models are named 'm'"),
+        ({"models": [{"checkpoint": "a/m", "engine_args": {"dtype": "half"}}]}, "own key 'dtype'"),
+    ],
+)
+def test_a_mistake_is_named_with_its_key(config, message):
+    with pytest.raises(UserError, match=message):
+        study_of(config, "c.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("models: [a/b]\nstudy: s\nmodels: [a/c]", "'models' is set on line 1 and again on line 3"),
+        ("pairs: {per_setup: 050}", "line 1, YAML takes 050 for the number 40"),
+        ("embedding: {resources: {minutes: 2:00:00}}", "takes 2:00:00 for the number 7200"),
+        ("study: 1.10", "study: it was read as 1.1, not as a name"),
+    ],
+)
+def test_what_yaml_would_misread_is_refused(tmp_path, text, message):
+    (tmp_path / "c.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        load_study([tmp_path / "c.yaml"])
+
+
+def test_a_yaml_anchor_may_be_merged_and_overridden(tmp_path):
+    text = "models: [&a {checkpoint: a/b, max_tokens: 8}, {<<: *a, checkpoint: a/c}]"
+    (tmp_path / "c.yaml").write_text(text)
+    models = load_study([tmp_path / "c.yaml"]).models
+    assert [(model.name, model.max_tokens) for model in models] == [("b", 8), ("c", 8)]
+
+
+def test_a_hugging_face_id_is_a_whole_entry():
+    [model] = validate({"models": ["acme/Eye-2B"]}, "").models
+    assert (model.name, model.engine, model.dtype) == ("Eye-2B", "vllm", "bfloat16")
+    assert not model.trust_remote_code
+
+
+def test_an_entry_changes_only_what_it_names_of_a_known_model():
+    [model] = validate({"models": [{"name": "smolvlm-256m", "resources": {"gpus": 1}}]}, "").models
+    assert (model.engine, model.dtype, model.device) == ("transformers", "float32", "cpu")
+    assert model.processor == {"do_image_splitting": False}
+    assert (model.resources.gpus, model.resources.memory_gb) == (1, 6)
+
+
+def one_model(entry):
+    return validate({"models": [entry]}, "").models[0]
+
+
+@pytest.mark.parametrize("spelled", [str, str.lower, "https://huggingface.co/{}/".format])
+@pytest.mark.parametrize("entry", [each for each in KNOWN_MODELS if "stitched" not in each["name"]])
+def test_the_hub_id_of_a_known_model_gets_its_entry(entry, spelled):
+    by_name = one_model(entry)
+    by_id = one_model(entry | {"name": "mine", "checkpoint": spelled(by_name.checkpoint)})
+    assert by_id.checkpoint.lower() == by_name.checkpoint.lower()
+    unnamed = {"exclude": {"name", "checkpoint"}}
+    assert by_id.model_dump(**unnamed) == by_name.model_dump(**unnamed)
+
+
+def test_a_known_id_keeps_its_own_name_and_on_another_engine_its_own_settings():
+    assert one_model("Qwen/Qwen2.5-VL-7B-Instruct").name == "Qwen2.5-VL-7B-Instruct"
+    model = one_model({"checkpoint": SMOLVLM, "engine": "vllm"})
+    assert (model.device, model.environment, model.processor) == ("cuda", "vllm", {})
+
+
+def test_null_removes_a_setting_of_the_catalogue_also_once_the_config_is_frozen():
+    removed = dict.fromkeys(["chat_template", "engine_args", "environment"])
+    molmo = {"name": "Molmo-7B-O", "trust_remote_code": True, "resources": {"memory_gb": None}}
+    qwen = {"name": "Qwen2.5-VL-7B", "processor": {"max_pixels": None, "min_pixels": 4}}
+    study = validate({"models": [molmo | removed, qwen]}, "")
+    molmo, qwen = validate(study.model_dump(mode="json"), "").models
+    assert (molmo.chat_template, molmo.environment, molmo.resources.memory_gb) == (None, "vllm", 48)
+    assert without_nulls(molmo.engine_args) == {}
+    assert without_nulls(qwen.processor) == {"min_pixels": 4}
+
+
+@pytest.mark.parametrize(
+    ("overlay", "strategy"),
+    [
+        ("study: paper", "published"),
+        ("dataset: {root: elsewhere}", "published"),
+        ("pairs: {strategy: extremes}", "extremes"),
+        ("pairs: {ready_made: pairs.csv}", "extremes"),
+        ("dataset: {kind: folders}", "extremes"),
+        ("embedding: {model: dinov2}", "extremes"),
+        ("embedding: {pack: antelopev2}", "extremes"),
+        ("{dataset: {kind: orl}, pairs: {strategy: published}}", "published"),
+    ],
+)
+def test_only_the_papers_dataset_and_embedder_get_its_cosines_unasked(tmp_path, overlay, strategy):
+    (tmp_path / "c.yaml").write_text(overlay)
+    assert load_study([tmp_path / "c.yaml"]).pairs.strategy == strategy
+
+
+def test_a_resolved_config_reads_back_unchanged():
+    study = validate({"models": KNOWN_MODELS}, "")
+    assert validate(study.model_dump(mode="json"), "") == study
+
+
+def test_an_overlay_merges_mappings_and_replaces_lists():
+    demo = load_study([REPOSITORY / "studies" / "demo.yaml"])
+    assert [model.name for model in demo.models] == ["smolvlm-256m"]
+    assert (demo.pairs.per_setup, demo.pairs.match, demo.embedding.pack) == (4, [], "buffalo_l")
+
+
+def test_only_the_demo_may_switch_embedder():
+    studies = {path.stem: load_study([path]) for path in (REPOSITORY / "studies").glob("*.yaml")}
+    assert load_study([]).embedding.fallback is None
+    assert [name for name, study in studies.items() if study.embedding.fallback] == ["demo"]
+
+
+def test_every_example_in_the_docs_is_a_valid_overlay(tmp_path):
+    pages = "".join(path.read_text() for path in (REPOSITORY / "docs").glob("*.md"))
+    studies = []
+    for example in re.findall(r"^```yaml\n(.*?)^```", pages, re.M | re.S):
+        (tmp_path / "example.yaml").write_text(example)
+        studies.append(load_study([tmp_path / "example.yaml"]))
+    assert len(studies) == pages.count("```yaml") > 0
+    assert load_study([]) not in studies
+
+
+@pytest.mark.parametrize("name", ["config.md", "architecture.md"])
+def test_a_generated_page_is_what_make_docs_writes(name):
+    page = runpy.run_path(REPOSITORY / "docs" / "generate.py")["PAGES"][name]()
+    assert (REPOSITORY / "docs" / name).read_text() == page
+    assert "| None |" not in page  # A key with no description.

@@ -1,0 +1,144 @@
+"""What is too large is refused, and no input at all gives anything but a result or a message."""
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from faceprobe.config.loading import read_config
+from faceprobe.config.models import Model, Server
+from faceprobe.config.sections import Section
+from faceprobe.config.study import Probes, Study, validate
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import load_image
+from faceprobe.core.limits import LIMITS
+from faceprobe.probes.questions import read_questions
+from faceprobe.probes.reading import read_answer
+from faceprobe.tables.reader import read_table
+from faceprobe.tables.schemas import MANIFEST, PAIRS
+
+SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=300)
+LAUGHS = "a0: &a0 [x, x]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12)
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        ("#" * 1_000_001, "bytes in a config file"),
+        ("a: " + "[" * 100_000, "levels of nesting"),
+        ("a: &a [*a]", "levels of nesting"),
+        (LAUGHS, "values in a config"),
+    ],
+    ids=["long", "deep", "endless", "aliases"],
+)
+def test_a_config_beyond_a_limit_is_refused(tmp_path, text, limit):
+    (tmp_path / "c.yaml").write_text(text)
+    with pytest.raises(UserError, match=rf"c\.yaml is beyond the limit of [\d,]+ {limit}"):
+        read_config(tmp_path / "c.yaml")
+
+
+@pytest.mark.parametrize("side", [9_000, 60_000])
+def test_a_huge_image_is_refused_from_its_header_alone(tmp_path, side):
+    (tmp_path / "huge.pgm").write_bytes(f"P5\n{side} {side}\n255\n".encode())
+    with pytest.raises(UserError, match="beyond the limit of 80,000,000 pixels"):
+        load_image(tmp_path / "huge.pgm")
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_table_may_reach_its_limit_and_not_pass_it(tmp_path, monkeypatch, kind):
+    table = pl.DataFrame({"image": list("abc"), "identity": list("abc")})
+    getattr(table, f"write_{kind}")(path := tmp_path / f"m.{kind}")
+    monkeypatch.setitem(LIMITS, "rows in a table", 3)
+    assert read_table(path, MANIFEST).equals(table)
+    monkeypatch.setitem(LIMITS, "rows in a table", 2)
+    with pytest.raises(UserError, match="limit of 2 rows"):
+        read_table(path, MANIFEST)
+
+
+def test_too_many_questions_are_refused(tmp_path):
+    rows = (f"{n},nose,Why?" for n in range(1001))
+    (tmp_path / "q.csv").write_text("\n".join(["id,region,question", *rows]))
+    with pytest.raises(UserError, match="limit of 1,000 questions"):
+        read_questions(Probes(questions=tmp_path / "q.csv"))
+
+
+HEADER = b"pair_id,setup,image_a,image_b,same_identity,cosine\n"
+PIECES = [
+    HEADER,
+    b"p,S,a,b,yes,0.5\n",
+    *(bytes([c]) for c in b',;"\n\r\t\0\xff1'),
+    b"__row__",
+    b"\xff\xfe",
+]
+
+
+@SEEDED
+@given(st.sampled_from([b"", HEADER, HEADER[:-1]]), st.lists(st.sampled_from(PIECES), max_size=8))
+def test_any_bytes_give_a_whole_table_or_a_message_with_the_file(tmp_path_factory, start, pieces):
+    (path := tmp_path_factory.getbasetemp() / "any.csv").write_bytes(start + b"".join(pieces))
+    try:
+        outcome = (
+            read_table(path, PAIRS).select(*PAIRS.required).null_count().sum_horizontal().item()
+            == 0
+        )
+    except UserError as error:
+        outcome = "any.csv" in str(error)
+    assert outcome
+
+
+VOCABULARY = "Yes No not the same person different people . , but I cannot \n ** ? maybe"
+WORDS = st.lists(st.sampled_from(VOCABULARY.split(" ")), max_size=8).map(" ".join)
+
+
+@SEEDED
+@given(st.text(max_size=40) | WORDS, WORDS, st.booleans())
+def test_reasoning_never_decides_and_case_never_matters(reasoning, answer, identity):
+    reading = read_answer(answer, identity=identity)
+    assert read_answer(f"<think>{reasoning}</think>{answer}", identity=identity) == reading
+    assert read_answer(f"<think>{reasoning} {answer}", identity=identity) == "unclear"
+    assert read_answer(answer.upper(), identity=identity) == reading
+    assert read_answer(f"Yes. No. {answer}", identity=False) in ("unclear", "refusal")
+
+
+def mappings(section, values):
+    return st.dictionaries(st.sampled_from([*section.model_fields, "other", 1]), values, max_size=3)
+
+
+VALUES = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(-1, 2)
+    | st.floats()
+    | st.sampled_from(["", "a/b", "cpu", "~x", "band"]),
+    lambda inner: st.lists(inner, max_size=2) | mappings(Server, inner),
+    max_leaves=4,
+)
+SECTIONS = {
+    name: mappings(type(field.default), VALUES)
+    for name, field in Study.model_fields.items()
+    if isinstance(field.default, Section)
+}
+MODELS = st.lists(
+    VALUES | mappings(Model, VALUES).map(lambda m: {"checkpoint": "a/b"} | m), max_size=2
+)
+
+
+@SEEDED
+@given(
+    mappings(Study, VALUES)
+    | st.one_of(st.fixed_dictionaries({name: each}) for name, each in SECTIONS.items())
+    | st.fixed_dictionaries({"models": MODELS})
+)
+def test_any_config_is_refused_with_a_message_or_reads_back_unchanged(values):
+    try:
+        study = validate(values, "c.yaml")
+    except UserError as error:
+        study = str(error)
+    if isinstance(study, str):
+        assert study.startswith("In c.yaml:")
+    else:
+        assert (
+            validate(study.model_dump(mode="json"), "").model_dump_json() == study.model_dump_json()
+        )

@@ -1,0 +1,63 @@
+"""Reading tables of answers part by part, so that only their readings are ever all held."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+
+import polars as pl
+
+from faceprobe.analysis.coverage import check_answers, scored, unrelated
+from faceprobe.analysis.readings import read_out
+from faceprobe.core.errors import UserError
+from faceprobe.tables.columns import TEXT
+from faceprobe.tables.reader import Source, read_batches
+from faceprobe.tables.schemas import ANSWERS, ORIGIN
+
+KEY = [name for name in ANSWERS.key if name != "model"]
+
+
+@dataclass(frozen=True)
+class Answers:
+    readings: dict[str, pl.DataFrame]  # By model, of the answers that are scored.
+    origins: pl.DataFrame  # What gave each model's answers.
+    aside: int  # The count of the others.
+
+    def digests(self) -> dict[str, str]:
+        """By model, of what it said. A file's format, its order and the parser do not enter."""
+        return {model: _digest(each) for model, each in self.readings.items()}
+
+
+def read_answers(sources: Sequence[Source], pairs: pl.DataFrame, texts: bool = False) -> Answers:
+    if not sources:
+        raise UserError("There is no table of answers to read. Give at least one.")
+    parts: dict[str, list[pl.DataFrame]] = {}
+    origins, aside, wanted = [], 0, scored(pairs)
+    for source in sources:
+        used = 0
+        for batch in read_batches(source, ANSWERS, skip=["prompt"]):
+            check_answers(batch, str(source))
+            origins.append(batch.group_by("model", *ORIGIN, maintain_order=True).len("answers"))
+            for (model,), part in batch.partition_by("model", as_dict=True).items():
+                rows = part.filter(wanted)
+                found = read_out(rows).hstack([rows["text"]] if texts else [])
+                parts.setdefault(model, []).append(found)
+                used, aside = used + rows.height, aside + part.height - rows.height
+        if not used:
+            raise unrelated(pairs, batch, str(source))
+    summed = pl.concat(origins).group_by("model", *ORIGIN, maintain_order=True).sum()
+    return Answers({model: _joined(model, each) for model, each in parts.items()}, summed, aside)
+
+
+def _joined(model: str, parts: list[pl.DataFrame]) -> pl.DataFrame:
+    readings = pl.concat(parts)
+    if len(parts) > 1 and (twice := readings.filter(pl.struct(KEY).is_duplicated())).height:
+        raise UserError(
+            f"Two of the --answers files, or two rows of one, hold the answer of {model} on "
+            f"{twice['item'][0]}. Leave one out, or give its model another name."
+        )
+    return readings
+
+
+def _digest(readings: pl.DataFrame) -> str:
+    rows = readings.select(pl.col(KEY).cast(TEXT), "checksum").sort(KEY)
+    return sha256(rows.write_csv().encode()).hexdigest()

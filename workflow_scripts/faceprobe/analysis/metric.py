@@ -1,0 +1,36 @@
+"""What a metric is. Each is declared once, on the function that measures it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from faceprobe.analysis.intervals import Estimate
+from faceprobe.analysis.responses import Responses
+
+Unit = Literal["number", "percent", "p"]  # How it is shown. A percentage is stored from 0 to 1.
+Measure = Callable[[Responses], Estimate | None]  # None where the study has no such metric.
+AMeasure = TypeVar("AMeasure", bound=Measure)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    label: str
+    unit: Unit
+    table: str | None  # One of report/evidence.yaml, or None to be in metrics.csv alone.
+    measure: Measure
+
+
+class Metrics(list[Metric]):
+    """A module's metrics, in the order of their rows."""
+
+    def add(
+        self, label: str, unit: Unit = "number", table: str | None = "further"
+    ) -> Callable[[AMeasure], AMeasure]:
+        """The function's name is the metric's."""
+
+        def declare(measure: AMeasure) -> AMeasure:
+            self.append(Metric(measure.__name__, label, unit, table, measure))
+            return measure
+
+        return declare

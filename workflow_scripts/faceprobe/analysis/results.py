@@ -1,0 +1,116 @@
+"""Every table of numbers, for every model."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from faceprobe.analysis import chance, controls, detection, gap, paper, perception
+from faceprobe.analysis.baseline import embedder_readings
+from faceprobe.analysis.comparisons import comparisons
+from faceprobe.analysis.intervals import missing
+from faceprobe.analysis.per_pair import per_pair_table
+from faceprobe.analysis.perception import by_question, by_region
+from faceprobe.analysis.readings import reading_counts
+from faceprobe.analysis.responses import PairSet, Responses
+from faceprobe.config.study import Scoring
+from faceprobe.pairs.groups import group_labels
+from faceprobe.tables.schemas import ALL, RESULTS, UNFLAGGED
+
+Row = dict[str, Any]
+SMALL = 30  # pairs in a group
+
+METRICS = {
+    metric.name: metric
+    for module in (paper, detection, perception, chance, gap, controls)
+    for metric in module.METRICS
+}
+OF_THE_EMBEDDER = [
+    *("accuracy", "answered", "accuracy_mean_of_setups"),
+    *("hit_rate", "false_alarm_rate", "d_prime", "criterion", "auc"),
+]
+OF_A_GROUP = [*OF_THE_EMBEDDER, "agreement", "coherence", "incoherent"]
+
+
+def analyse(
+    table: pl.DataFrame,
+    readings: Mapping[str, pl.DataFrame],
+    manifest: pl.DataFrame | None,
+    questions: pl.DataFrame,
+    settings: Scoring,
+) -> dict[str, pl.DataFrame]:
+    """The tables that RESULTS declares, by name, from each model's readings."""
+    pairs = PairSet(table)
+    models = {model: Responses.of(pairs, each, settings) for model, each in readings.items()}
+    embedders = {
+        name: Responses.of(pairs, each, settings) for name, each in embedder_readings(table).items()
+    }
+
+    def measured(
+        some: PairSet,
+        names: Iterable[str] = METRICS,
+        responders: Mapping[str, Responses] = models,
+    ) -> Iterator[Row]:
+        setups = _by_setup(some)
+        for model, responses in responders.items():
+            for setup, part in setups.items():
+                within = responses.on(part)
+                for name in names:
+                    if estimate := METRICS[name].measure(within):
+                        yield {"model": model, "setup": setup, "metric": name} | estimate._asdict()
+
+    metrics = list(measured(pairs))
+    clean = pairs.where(table.select(UNFLAGGED).to_series().to_numpy())
+    unflagged = metrics if len(clean.rows) == table.height else list(measured(clean))
+    left = _by_setup(clean)
+    emptied = missing("no pair passed the audit")._asdict()
+    unflagged = unflagged + [row | emptied for row in metrics if row["setup"] not in left]
+
+    rows: dict[str, Iterable[Row]] = {
+        "metrics": metrics,
+        "metrics_unflagged": unflagged,
+        "baseline": measured(pairs, OF_THE_EMBEDDER, embedders),
+        "groups": (
+            row | {"column": column, "group": label, "small": row["n"] < SMALL}
+            for column, labels in group_labels(table, manifest, settings.group_by).items()
+            for label in labels.unique().sort()
+            for row in measured(pairs.where((labels == label).to_numpy()), OF_A_GROUP)
+        ),
+        "per_question": (
+            {"model": model, "question": question, "metric": metric} | estimate._asdict()
+            for model, responses in models.items()
+            for question, metric, estimate in by_question(responses, questions, manifest)
+        ),
+        "per_region": (
+            {"model": model, "region": region, "metric": metric} | estimate._asdict()
+            for model, responses in models.items()
+            for region, metric, estimate in by_region(responses, questions)
+        ),
+        "comparisons": (
+            {"setup": setup} | row
+            for setup, part in _by_setup(pairs).items()
+            for row in comparisons(
+                {m: paper.right(r.identity.at(part.rows), part.same) for m, r in models.items()},
+                part.people,
+            )
+        ),
+    }
+    frames: dict[str, Callable[[str], pl.DataFrame]] = {
+        "per_pair": lambda model: per_pair_table(models[model], readings[model]),
+        "readings": lambda model: reading_counts(readings[model]),
+        "sweep": lambda model: chance.sweep(models[model]),
+    }
+    return {
+        name: pl.DataFrame(list(each), RESULTS[name].columns) for name, each in rows.items()
+    } | {
+        name: pl.concat(
+            of(model).with_columns(model=pl.lit(model)).select(*RESULTS[name].columns)
+            for model in models
+        )
+        for name, of in frames.items()
+    }
+
+
+def _by_setup(pairs: PairSet) -> dict[str, PairSet]:
+    setups = {name: pairs.where(mask) for name, mask in pairs.setups.items()}
+    return setups | {ALL: pairs} if setups else {}

@@ -1,0 +1,49 @@
+"""From pairs and answers to every table of numbers, with the record of what they came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from faceprobe.analysis.answers import read_answers
+from faceprobe.analysis.coverage import gaps, self_tests, ties
+from faceprobe.analysis.provenance import Made, provenance
+from faceprobe.analysis.results import analyse
+from faceprobe.config.study import Study
+from faceprobe.datasets.manifests import IMAGES, read_manifest
+from faceprobe.datasets.pair_lists import read_pairs
+from faceprobe.pairs.summary import warnings
+from faceprobe.probes.questions import read_questions
+from faceprobe.tables.reader import Source
+
+
+@dataclass(frozen=True)
+class Scores:
+    pairs: pl.DataFrame
+    tables: dict[str, pl.DataFrame]  # Those that RESULTS declares.
+    provenance: dict[str, Any]
+
+
+def score(
+    pairs: Source,
+    answers: Sequence[Source],
+    manifest: Source | None,
+    study: Study,
+    made: Made | None = None,
+) -> Scores:
+    """Without `made`, the study only says how to score: it may not have made these tables."""
+    table, questions = read_pairs(pairs), read_questions(study.probes)
+    labels = read_manifest(manifest, IMAGES) if manifest else None
+    given = read_answers(answers, table)
+    tables = analyse(table, given.readings, labels, questions, study.scoring)
+    cautions = [
+        *warnings(table),
+        *gaps(table, given.readings, given.aside),
+        *self_tests(given.origins),
+        *ties(given.readings),
+    ]
+    if made and (absent := [m.name for m in study.models if m.name not in given.readings]):
+        cautions.append(f"Missing from these tables, with no answers yet: {', '.join(absent)}.")
+    record = provenance(table, given, questions, study.scoring, made, cautions)
+    return Scores(table, tables, record)

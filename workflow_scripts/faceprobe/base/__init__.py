@@ -1,1 +1,0 @@
-"""What every stage may import: config, tables, images and the answer parser."""

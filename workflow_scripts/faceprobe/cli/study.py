@@ -1,0 +1,61 @@
+"""The commands about a whole study."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from faceprobe.cli.options import Configfiles
+from faceprobe.core.errors import UserError, suggestion
+from faceprobe.workflow import starting
+from faceprobe.workflow.studies import load_study
+
+
+def demo(configfiles: Configfiles = None) -> None:
+    """Run a small study on the CPU, into work/ and results/demo/ in this folder."""
+    raise Exit(starting.demo(configfiles or []))
+
+
+def init(folder: Annotated[Path, Argument(help="Where the study is to be.")]) -> None:
+    """Lay out a study: a config, the SLURM profile, and a Snakefile that uses this workflow."""
+    starting.init(folder)
+
+
+def check(configfiles: Configfiles = None) -> None:
+    """Find what would fail later in the study of config.yaml, before anything is queued."""
+    from faceprobe.workflow import check
+
+    check.check(load_study(configfiles or []))
+
+
+def rehearse(
+    model: Annotated[
+        str | None, Option(help="One model of the config, a known name or a Hugging Face id.")
+    ] = None,
+    configfiles: Configfiles = None,
+) -> None:
+    """Take each model through its real template and processor, with no GPU and no weights."""
+    from faceprobe.workflow import rehearsing
+
+    rehearsing.rehearse(load_study(configfiles or []), model)
+
+
+def status(configfiles: Configfiles = None) -> None:
+    """Show each model's progress, failures and log, for the study of config.yaml."""
+    from faceprobe.workflow import status
+
+    status.status(load_study(configfiles or []))
+
+
+def step(
+    launch: Path, name: str, wildcards: Annotated[list[str] | None, Argument()] = None
+) -> None:
+    """Run one rule's step of a launch, for debugging. This may change between releases."""
+    from faceprobe.workflow.launch import Launch, naming_the_originals
+    from faceprobe.workflow.steps import STEPS
+
+    if name not in STEPS:
+        raise UserError(f"There is no step {name!r}. {suggestion(name, STEPS)}")
+    opened = Launch.open(launch)
+    with naming_the_originals(opened.copies):
+        STEPS[name](opened, *(wildcards or []))

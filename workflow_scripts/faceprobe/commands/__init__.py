@@ -1,1 +1,0 @@
-"""The commands. Each reads its inputs, calls a stage, and writes the result."""

@@ -1,0 +1,1 @@
+"""The config: the study, the models, their catalogue, and loading."""

@@ -1,0 +1,245 @@
+"""A model's entry in the config, filled in from the catalogue of known models."""
+
+import re
+from contextlib import suppress
+from functools import cache
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+import yaml
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from faceprobe.config.sections import Count, Name, Resources, Section
+from faceprobe.core.errors import suggestion
+
+Layout = Literal["separate", "stitched"]
+
+DEFAULTS_BY_DEVICE = {
+    "cuda": {"dtype": "bfloat16"},
+    "cpu": {"engine": "transformers", "dtype": "float32"},
+}
+TRANSFORMERS_ON_A_GPU = "transformers-torchvision"  # The environment.
+HUB_PAGE = re.compile(r"^(?:https?://)?(?:huggingface\.co|hf\.co)/([^/]+/[^/]+)/?$")
+
+# The mappings that are passed on to a library. A key that is set to null in one is left out.
+ARGUMENTS = ("processor", "engine_args", "chat_template_kwargs")
+
+SERVER_DEFAULTS = {
+    "engine": "openai",
+    "environment": "openai",
+    "device": "cpu",
+    "dtype": "bfloat16",
+}
+
+# Arguments that faceprobe passes to an engine itself, with the key that sets each.
+RESERVED_ARGUMENTS = {
+    "model": "checkpoint",
+    "revision": "revision",
+    "dtype": "dtype",
+    "trust_remote_code": "trust_remote_code",
+    "mm_processor_kwargs": "processor",
+    "tensor_parallel_size": "resources.gpus",
+    "device_map": "device",
+}
+
+
+class Server(Section):
+    url: str
+    """The API's base, such as `http://localhost:8000/v1`."""
+    allow_remote: bool = False
+    """Let the faces go to a host other than this machine."""
+    key_variable: Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")] = "OPENAI_API_KEY"
+    """The environment variable that holds the key."""
+    concurrency: Annotated[Count, Field(le=1024)] = 8
+    """Requests at once, in each shard."""
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = 120
+    """Seconds to wait for a reply."""
+    retries: Annotated[int, Field(ge=0, le=20)] = 5
+    """Further tries of a request that fails."""
+    top_logprobs: Annotated[int, Field(ge=0)] = 20
+    """How many of the likeliest tokens to ask for. 0 asks for none."""
+    image_format: Literal["png", "jpeg"] = "png"
+    """JPEG, at quality 95, is several times smaller but not exact."""
+
+    @property
+    def identity(self) -> list[object]:
+        """The settings that can change an answer."""
+        return [self.url.rstrip("/"), self.top_logprobs, self.image_format]
+
+    @property
+    def is_local(self) -> bool:
+        host = urlsplit(self.url).hostname or ""
+        with suppress(ValueError):
+            return ip_address(host).is_loopback
+        return host == "localhost"
+
+    @model_validator(mode="after")
+    def _safe_to_send_to(self) -> Self:
+        if not re.fullmatch(r"https?://[\w.\[\]:-]+(/[\w./~%-]*)?", self.url):
+            raise ValueError(
+                "`url` must look like http://localhost:8000/v1, with no key or password in it."
+            )
+        if not self.is_local and not self.allow_remote:
+            raise ValueError(
+                f"the faces would be sent to {urlsplit(self.url).hostname}. If the dataset's terms "
+                "let you, allow that with `allow_remote: true`."
+            )
+        return self
+
+
+class Model(Section):
+    name: Name
+    """Its name in tables and files. Unless set, the checkpoint's last part."""
+    checkpoint: str
+    """A Hugging Face id, a folder, or a server's name for the model."""
+    revision: str = "main"
+    """A branch, tag or commit, resolved once. For a server, any text that names its weights."""
+    device: Literal["cuda", "cpu"] = "cuda"
+    """A model set to `cuda` never runs on a CPU."""
+    engine: Literal["vllm", "transformers", "openai"] = "vllm"
+    """Unless set: `openai` with a `server`, and `transformers` on a CPU or where vLLM lacks it."""
+    server: Server | None = None
+    """Set it to [ask a server](models.md#servers-and-hosted-models)."""
+    environment: str
+    """Unless set, the engine's. See [Environments](models.md#environments)."""
+    dtype: Literal["bfloat16", "float16", "float32"]
+    """Unless set, `bfloat16`, or `float32` on a CPU."""
+    trust_remote_code: bool = False
+    """Run the checkpoint's own Python code."""
+    chat_template: str | None = None
+    """The text of a Jinja template, in place of the checkpoint's."""
+    chat_template_kwargs: dict[str, JsonValue] = {}
+    """Variables for the chat template, such as `enable_thinking`."""
+    layout: Layout = "separate"
+    """Show a pair as two images, or as one."""
+    max_tokens: Count = 64
+    """The longest answer."""
+    thinking_tokens: Annotated[int, Field(strict=True, ge=0)] = 0
+    """Further tokens, for a [model that reasons first](models.md#thinking-models)."""
+    processor: dict[str, JsonValue] = {}
+    """Arguments for the model's processor, such as `max_pixels`."""
+    engine_args: dict[str, JsonValue] = {}
+    """For vLLM's `LLM`, transformers' `from_pretrained`, or the body of a server's requests."""
+    stop_if_unreadable: bool = True
+    """Stop when nearly all of the first answers are unreadable."""
+    rehearse: bool = True
+    """`false` skips [the rehearsal](checks.md#the-rehearsal), should it refuse a sound model."""
+    shards: Count = 1
+    """Jobs to split the pairs over."""
+    resources: Resources = Resources()
+
+    @property
+    def token_limit(self) -> int:
+        return self.thinking_tokens + self.max_tokens
+
+    @model_validator(mode="after")
+    def _server_with_its_engine(self) -> Self:
+        if (self.engine == "openai") != (self.server is not None):
+            raise ValueError("`engine: openai` and `server` go together.")
+        if self.server and (self.processor or self.chat_template):
+            raise ValueError(
+                "a server has its own `processor` and `chat_template`. Set them there."
+            )
+        return self
+
+    @field_validator("chat_template_kwargs")
+    @classmethod
+    def _only_variables(cls, variables: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if ours := variables.keys() & {"add_generation_prompt", "chat_template", "tokenize"}:
+            raise ValueError(f"faceprobe sets {min(ours)!r} itself. Leave it out.")
+        return variables
+
+    @field_validator("engine_args")
+    @classmethod
+    def _not_reserved(cls, arguments: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if reserved := arguments.keys() & RESERVED_ARGUMENTS:
+            name = min(reserved)
+            raise ValueError(f"set {name!r} with the model's own key {RESERVED_ARGUMENTS[name]!r}.")
+        return arguments
+
+
+@cache
+def catalogue() -> dict[str, dict[str, Any]]:
+    known: dict[str, dict[str, Any]] = yaml.safe_load(
+        Path(__file__).with_name("catalogue.yaml").read_bytes()
+    )
+    return known
+
+
+def merged(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
+    """Mappings merge and everything else is replaced, as with Snakemake's --configfile."""
+    result = dict(base)
+    for key, value in overlay.items():
+        both = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if both else value
+    return result
+
+
+def without_nulls(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def known_entry(name: str, checkpoint: str, engine: object) -> dict[str, Any] | None:
+    """The catalogue's entry by its name or, if it is for this engine, by its Hugging Face id."""
+    if name in catalogue():
+        return catalogue()[name]
+    for entry in catalogue().values():
+        if entry["checkpoint"].lower() == checkpoint.lower():
+            its_engine = (DEFAULTS_BY_DEVICE[entry.get("device", "cuda")] | entry).get("engine")
+            return entry if engine in (None, its_engine or "vllm") else None
+    return None
+
+
+def complete_entry(entry: Any) -> Any:
+    """Expand a known name, a checkpoint or a partial mapping to all that a Model needs.
+
+    `engine` stays unset where nothing speaks for one, to be chosen by the checkpoint's config.
+    """
+    if isinstance(entry, str):
+        entry = {"checkpoint" if "/" in entry else "name": entry}
+    if not isinstance(entry, dict):
+        return entry
+    checkpoint = HUB_PAGE.sub(r"\1", str(entry.get("checkpoint", "")))
+    name = str(entry.get("name") or Path(checkpoint).name)
+    if entry.get("server") is not None:  # Its name is the server's to know, not the catalogue's.
+        return SERVER_DEFAULTS | {"name": name} | entry
+    if isinstance(entry.get("checkpoint"), str):
+        entry = entry | {"checkpoint": checkpoint}
+    if known := known_entry(name, checkpoint, entry.get("engine")):
+        if known.get("trust_remote_code") and "trust_remote_code" not in entry:
+            raise ValueError(needs_remote_code(name))
+        entry = _laid_over(known, entry)
+    elif entry.keys() <= Model.model_fields.keys() - {"checkpoint"}:
+        raise ValueError(
+            f"{name!r} is not a known model. {suggestion(name, catalogue())} "
+            "Any other model needs a `checkpoint`: a Hugging Face id or a folder."
+        )
+    device = "cpu" if entry.get("device") == "cpu" else "cuda"
+    entry = DEFAULTS_BY_DEVICE[device] | entry
+    if known or entry.keys() & {"environment", "engine_args"}:
+        entry = {"engine": "vllm"} | entry
+    engine = entry.get("engine", "vllm")
+    environment = TRANSFORMERS_ON_A_GPU if (device, engine) == ("cuda", "transformers") else engine
+    return {"name": name, "environment": environment} | entry
+
+
+def needs_remote_code(name: str) -> str:
+    return (
+        f"{name} runs Python code from its checkpoint. In its entry in the config, "
+        "allow that with `trust_remote_code: true`."
+    )
+
+
+def _laid_over(known: dict[str, Any], entry: dict[str, Any]) -> dict[str, Any]:
+    """Null removes what the catalogue sets. The result, laid over it again, gives itself."""
+    result = merged(known, entry)
+    for key in known.keys() & entry.keys() - {"chat_template"}:
+        if entry[key] is None and key in ARGUMENTS:
+            result[key] = dict.fromkeys(known[key])
+        elif entry[key] is None:
+            del result[key]
+        elif key == "resources" and isinstance(entry[key], dict):
+            result[key] = without_nulls(result[key])
+    return result

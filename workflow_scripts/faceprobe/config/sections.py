@@ -1,0 +1,60 @@
+"""What the sections of the config share: strictness, and the resources of a job."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from faceprobe.core.errors import suggestion
+
+
+def _safe_name(value: object) -> str:
+    if isinstance(value, bool | float):  # YAML has made False of `no`, and 1.1 of 1.10.
+        raise ValueError(f"it was read as {value!r}, not as a name. Put it in quotes.")
+    name = "" if value is None else str(value)
+    if not (
+        name.isascii() and name[:1].isalnum() and all(c.isalnum() or c in "._+-" for c in name)
+    ):
+        raise ValueError(
+            f"{name!r} becomes a file name, so it may hold only letters, digits and . _ + -, "
+            "and must start with a letter or a digit."
+        )
+    return name
+
+
+Name = Annotated[str, BeforeValidator(_safe_name)]
+Count = Annotated[int, Field(strict=True, ge=1)]
+GpuType = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.+-]*$", coerce_numbers_to_str=True)]
+
+
+class Section(BaseModel):
+    """A mapping in the config. An unknown key is an error that suggests the nearest known one."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}. {suggestion(str(key), cls.model_fields)}")
+        return given
+
+
+class Resources(Section):
+    """What one job asks the cluster for. None of it can change a result."""
+
+    gpus: Annotated[int, Field(strict=True, ge=0)] | None = None
+    """GPUs a job, on one node. Unless set, 1, or 0 with `device: cpu`."""
+    cpus: Count = 8
+    """Cores a job."""
+    memory_gb: Count = 48
+    """Main memory a job."""
+    minutes: Count = 60
+    """Time a job."""
+    partition: str | None = None
+    """In place of the cluster's."""
+    gpu_type: GpuType | None = None
+    """In place of the cluster's."""
+
+    def gpus_on(self, device: str) -> int:
+        return int(device != "cpu") if self.gpus is None else self.gpus

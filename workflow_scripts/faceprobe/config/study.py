@@ -1,0 +1,259 @@
+"""A study's config: its schema, its defaults, and how its files combine."""
+
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+
+from faceprobe.config.models import Model, complete_entry
+from faceprobe.config.sections import Count, GpuType, Name, Resources, Section
+from faceprobe.core.errors import UserError
+from faceprobe.core.limits import within
+
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Proportion = Annotated[float, Field(ge=0, le=1)]
+Cosine = Annotated[float, Field(ge=-1, le=1)]
+SIDE_BY_SIDE = "This image shows two photographs side by side."
+SetupName = Literal["SameDiff", "SameSim", "DiffSim", "DiffDiff", "Same", "Different"]
+
+
+class Dataset(Section):
+    kind: Literal["celebamask-hq", "folders", "manifest", "pairs", "orl"] = "celebamask-hq"
+    """See [Data](data.md)."""
+    root: UserPath = Path("data/CelebAMask-HQ")
+    """The dataset's folder."""
+    manifest: UserPath | None = None
+    """The table of images, for `kind: manifest`."""
+    identities: UserPath | None = None
+    """CelebA's `identity_CelebA.txt`. For `celebamask-hq` it is otherwise sought in the root."""
+
+    @model_validator(mode="after")
+    def _manifest_with_its_kind(self) -> Self:
+        if (self.kind == "manifest") != (self.manifest is not None):
+            raise ValueError("`kind: manifest` and `manifest: FILE` go together. Set both.")
+        return self
+
+
+class Embedding(Section):
+    model: Literal["arcface", "dinov2"] = "arcface"
+    """See [Embedders](data.md#embedders)."""
+    pack: str = "buffalo_l"
+    """Or a folder with a detector and an ArcFace model."""
+    checkpoint: str = "facebook/dinov2-small"
+    """DINOv2's Hugging Face id or folder."""
+    fallback: Literal["dinov2"] | None = None
+    """The embedder to use if `buffalo_l` cannot be downloaded."""
+    vectors: UserPath | None = None
+    """A `.npy` file with a row for each row of the manifest, in place of an embedder."""
+    device: Literal["auto", "cuda", "cpu"] = "auto"
+    """`cpu` spares the download of CUDA's libraries."""
+    shards: Count = 1
+    """Jobs to split the images over."""
+    resources: Resources = Resources()
+
+
+class Pairs(Section):
+    strategy: Literal["auto", "published", "extremes", "verified", "band"] = "extremes"
+    """See [Pairs](pairs.md#strategies). `config.yaml` sets `auto`."""
+    per_setup: Annotated[Count, Field(le=1_000_000)] = 50
+    """Pairs in each setup."""
+    match: list[str] = []
+    """Columns on which a pair's images must agree. `config.yaml` sets the paper's three."""
+    balance: list[str] = []
+    """Columns whose mix every setup must share. They are matched too."""
+    bands: dict[SetupName, tuple[Cosine, Cosine]] = {}
+    """For `band`: the lowest and highest cosine of each setup."""
+    seed: Annotated[int, Field(strict=True, ge=0)] = 0
+    """Of the sample that `published` and `band` draw."""
+    max_per_identity: Count | None = None
+    """The most pairs, over all setups, that may show one person."""
+    exclude: UserPath | None = None
+    """A [table of images or pairs](pairs.md#excluding-images-and-pairs) to leave out."""
+    ready_made: UserPath | None = None
+    """[Pairs to take as they are](data.md#ready-made-pairs), whatever `per_setup` and `match`."""
+
+    @model_validator(mode="after")
+    def _nothing_ignored(self) -> Self:
+        if self.bands and self.strategy != "band":
+            raise ValueError("`bands` needs `strategy: band`.")
+        for setup, (low, high) in self.bands.items():
+            if low >= high:
+                raise ValueError(f"the band of {setup} must go from a lower cosine to a higher.")
+        chooses = self.strategy not in ("auto", "extremes") or self.balance or self.max_per_identity
+        if self.ready_made and chooses:
+            raise ValueError(
+                "`ready_made` pairs are taken as they are, so leave out `strategy`, `balance` "
+                "and `max_per_identity`. Their metrics are also given without the flagged pairs."
+            )
+        return self
+
+
+class Audit(Section):
+    embedding: Embedding | None = None
+    """Another embedder to audit by, with the keys and defaults of `embedding`."""
+    min_images: Annotated[int, Field(strict=True, ge=2)] = 3
+    """An identity with fewer is flagged `few_images`."""
+    misfit_below: Cosine | None = None
+    """0.35 for ArcFace. See [The audit](pairs.md#the-audit)."""
+    split_above: Cosine | None = None
+    """0.45 for ArcFace."""
+    copy_above: Proportion = 0.65
+    """The correlation of fine detail above which two files are one photograph."""
+
+
+class Probes(Section):
+    questions: UserPath | None = None
+    """A [table of questions](data.md#questions), in place of the built-in 50."""
+    identity: str = "Do these two images show the same person?"
+    """The question about a pair. Yes must mean "same"."""
+    identity_stitched: str = f"{SIDE_BY_SIDE} Do they show the same person?"
+    """Likewise, for a stitched pair."""
+    inverted: str = "Do these two images show different people?"
+    """For the control `inverted`. Yes must mean "different"."""
+    inverted_stitched: str = f"{SIDE_BY_SIDE} Do they show different people?"
+    """Likewise, for a stitched pair."""
+    paraphrases: Annotated[list[str], Field(min_length=1)] = [
+        "Is the person in the first photograph also the person in the second?",
+        "Were both photographs taken of one individual?",
+        "Do these two faces belong to the same person?",
+    ]
+    """For the control `paraphrase`. Yes must mean "same"."""
+    instruction: str = "Answer yes or no."
+    """Follows every question."""
+
+
+class Calibration(Section):
+    same: Proportion = 0.05
+    """τ_s becomes this quantile of agreement among pairs of one person."""
+    different: Proportion = 0.95
+    """τ_d becomes this quantile among pairs of two."""
+
+
+class Scoring(Section):
+    tau_same: Proportion = 0.80
+    """The paper's τ_s."""
+    tau_different: Proportion = 0.88
+    """The paper's τ_d."""
+    calibration: Calibration | None = None
+    """Set it, if only to `{}`, for [calibrated coherence](metrics.md#is-coherence-above-chance)."""
+    group_by: list[str] | None = None
+    """Columns of the manifest or the pairs to give results by, in place of the matched ones."""
+
+
+class Report(Section):
+    faces: bool = True
+    """`false` leaves every face out of the report and the contact sheet."""
+
+
+class Cluster(Section):
+    account: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    """SLURM's account."""
+    partition: str | None = None
+    """SLURM's partition."""
+    gpu_type: GpuType | None = None
+    """SLURM's name for a kind of GPU, such as `a100-80gb`."""
+    cuda: Literal[12, 13] = 13
+    """Which builds to install. 12 is for [drivers before 580](cluster.md#what-a-node-needs)."""
+
+
+class Study(Section):
+    study: Name = "paper"
+    """Results go to `results/<study>/`."""
+    work: UserPath = Path("work")
+    """Environments, downloads and the answer store, shared by all studies."""
+    cluster: Cluster = Cluster()
+    dataset: Dataset = Dataset()
+    embedding: Embedding = Embedding()
+    pairs: Pairs = Pairs()
+    audit: Audit = Audit()
+    probes: Probes = Probes()
+    controls: dict[str, bool] = {}
+    """A switch for each of the [controls](metrics.md#controls)."""
+    models: list[Annotated[Model, BeforeValidator(complete_entry)]] = []
+    """Known names, Hugging Face ids, folders, or mappings with the keys of [a model](#a-model)."""
+    scoring: Scoring = Scoring()
+    report: Report = Report()
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        for name, count in Counter(model.name.lower() for model in self.models).items():
+            if count > 1:
+                raise ValueError(f"{count} models are named {name!r}. Give each its own `name`.")
+        return self
+
+    @model_validator(mode="after")
+    def _sources_fit(self) -> Self:
+        if self.dataset.kind == "pairs" and not self.pairs.ready_made:
+            raise ValueError("`dataset.kind: pairs` needs their file in `pairs.ready_made`.")
+        if self.dataset.kind != "manifest" and any(e.vectors for e in self.embeddings.values()):
+            raise ValueError("`vectors` follow a manifest's rows, so set `dataset.kind: manifest`.")
+        return self
+
+    @model_validator(mode="after")
+    def _strategy_settled(self) -> Self:
+        """The paper's cosines mean nothing on another dataset, or by another embedder."""
+        if self.pairs.strategy == "auto":
+            papers = (
+                self.dataset.kind == Dataset().kind
+                and (self.embedding.model, self.embedding.pack) == ("arcface", Embedding().pack)
+                and not (self.embedding.fallback or self.pairs.ready_made)
+            )
+            strategy = "published" if papers else "extremes"
+            vars(self)["pairs"] = self.pairs.model_copy(update={"strategy": strategy})  # Is frozen.
+        return self
+
+    @property
+    def store(self) -> Path:
+        return self.work / "store"
+
+    @property
+    def embeddings(self) -> dict[str, Embedding]:
+        """By role: the one that ranks pairs, and any other that audits them."""
+        audit = {"audit": self.audit.embedding} if self.audit.embedding else {}
+        return {"ranking": self.embedding} | audit
+
+    @property
+    def embedders(self) -> dict[str, Embedding]:
+        """Those of the embeddings that are computed, and not given as vectors."""
+        return {role: each for role, each in self.embeddings.items() if not each.vectors}
+
+    def model(self, name: str) -> Model:
+        """The study's model of that name, or else the catalogue's."""
+        for model in self.models:
+            if model.name == name:
+                return model
+        return validate({"models": [name]}, "--model").models[0]
+
+
+def validate(values: dict[str, Any], source: str) -> Study:
+    check_size(values, source)
+    try:
+        return Study.model_validate(values)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            where = ".".join(map(str, problem["loc"])) or "top level"
+            if problem["type"] == "value_error":
+                problems.append(f"{where}: {problem['ctx']['error']}")
+            elif problem["input"] is None:
+                problems.append(f"{where}: it has no value. Give it one, or remove its line.")
+            elif "server" in problem["loc"]:  # What was given may be a key, put here by mistake.
+                problems.append(f"{where}: {problem['msg']}.")
+            else:
+                problems.append(f"{where}: {problem['msg']}, but it is {problem['input']!r}.")
+        raise UserError("\n  ".join([f"In {source}:", *problems])) from None
+
+
+def check_size(values: object, source: object) -> None:
+    """YAML's aliases can make a small file stand for billions of values, or for endless ones."""
+    waiting, count = [(values, 0)], 0
+    while waiting:
+        value, depth = waiting.pop()
+        inner = value.values() if isinstance(value, dict) else value
+        if isinstance(value, dict | list) and isinstance(inner, Collection):
+            count += len(inner)
+            within("values in a config", count, source)
+            within("levels of nesting in a config", depth + 1, source)
+            waiting += [(each, depth + 1) for each in inner]

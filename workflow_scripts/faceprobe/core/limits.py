@@ -1,0 +1,22 @@
+"""The largest inputs that are taken: well above real ones, and short of hanging a login node."""
+
+from faceprobe.core.errors import UserError
+
+LIMITS = {
+    "pixels in an image": 80_000_000,
+    "rows in a table": 50_000_000,
+    "bytes in a text table": 4_000_000_000,
+    "questions": 1_000,
+    "bytes in a config file": 1_000_000,
+    "values in a config": 100_000,
+    "levels of nesting in a config": 20,
+    "bytes in a file of a model pack": 2_000_000_000,
+}
+
+
+def within(limit: str, count: int, where: object) -> None:
+    if count > LIMITS[limit]:
+        raise UserError(
+            f"{where} is beyond the limit of {LIMITS[limit]:,} {limit}. Check that it is the "
+            "right file, and make it smaller."
+        )

@@ -1,0 +1,3 @@
+"""The release. The package's metadata takes it from here."""
+
+VERSION = "0.1.0"

@@ -1,0 +1,83 @@
+"""The manifest of whichever dataset a study names."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from faceprobe.config.study import Study
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import advice, on_disk
+from faceprobe.core.locations import RESULTS_FOLDER
+from faceprobe.datasets.celebamask_hq import read_celebamask_hq, read_identities
+from faceprobe.datasets.folders import empty_folders, read_folders
+from faceprobe.datasets.layout import image_root, require_files
+from faceprobe.datasets.manifests import IMAGES, read_manifest
+from faceprobe.datasets.pair_lists import images_of, read_ready_made
+from faceprobe.tables.columns import plain_path
+
+
+def read_dataset(study: Study, tell: Callable[[str], None] = lambda _: None) -> pl.DataFrame:
+    """`tell` is given a sentence on what was left out, and one on what was found."""
+    require_files(study)
+    dataset, root, ready_made = study.dataset, image_root(study), study.pairs.ready_made
+    if dataset.kind == "celebamask-hq":
+        table, absent = read_celebamask_hq(dataset)
+        if absent:
+            tell(f"A partial copy: {absent:,} of {absent + table.height:,} images are missing.")
+    elif dataset.manifest:
+        table = _listed(dataset.manifest, dataset.identities)
+        if not any(on_disk(root / image).is_file() for image in table["image"]):
+            raise _absent(dataset.manifest, root, table["image"].to_list())
+    elif dataset.kind == "pairs" and ready_made:
+        table = _paired(ready_made)
+    else:
+        table = _in_folders(root, [study.work, RESULTS_FOLDER], tell)
+    if ready_made:
+        _require_images(ready_made, root)
+    people = table["identity"].drop_nulls().n_unique()
+    tell(f"{table.height:,} images of {f'{people:,}' if people else 'unnamed'} people.")
+    return table
+
+
+def _in_folders(root: Path, ours: list[Path], tell: Callable[[str], None]) -> pl.DataFrame:
+    """faceprobe's own folders may be under the root, and their figures show no person."""
+    table, others = read_folders(root, ours)
+    if others:
+        tell(f"Left out {len(others):,} files that are no person's image, such as {others[0]}.")
+    if empty := empty_folders(root, table, ours):
+        tell(f"Left out {len(empty):,} folders with no image: {', '.join(empty[:10])}.")
+    return table.with_columns(plain_path(pl.col("image")), pl.col("identity").str.normalize())
+
+
+def _listed(manifest: Path, identities: Path | None) -> pl.DataFrame:
+    if not identities:
+        return read_manifest(manifest)
+    table, known = read_manifest(manifest, IMAGES), read_identities(identities)
+    names = [image.rpartition("/")[2] for image in table["image"]]
+    if unknown := [name for name in names if name not in known]:
+        raise UserError(f"{identities} has no row for {unknown[0]} of {manifest}. Add one.")
+    return table.with_columns(identity=pl.Series([known[name] for name in names]))
+
+
+def _paired(path: Path) -> pl.DataFrame:
+    people = pl.col("identity").drop_nulls()
+    table = images_of(read_ready_made(path)).group_by("image", maintain_order=True).agg(people)
+    if (twice := table.filter(pl.col("identity").list.len() > 1)).height:
+        image, (first, second, *_) = twice.row(0)
+        raise UserError(f"{path} files {image} under both {first} and {second}. Correct one.")
+    return table.with_columns(pl.col("identity").list.first())
+
+
+def _require_images(pairs: Path, root: Path) -> None:
+    """Dropping a pair in silence would make the results differ from published ones."""
+    images = images_of(read_ready_made(pairs))["image"].unique(maintain_order=True)
+    if absent := [image for image in images if not on_disk(root / image).is_file()]:
+        raise _absent(pairs, root, absent)
+
+
+def _absent(table: Path, root: Path, images: list[str]) -> UserError:
+    return UserError(
+        f"{len(images):,} images of {table} are not in {root} (`dataset.root`), such as "
+        f"{images[0]}. {advice(Path(images[0]))}"
+    )

@@ -1,0 +1,181 @@
+"""Finding a checkpoint, and the fixed revision that it stands for."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from faceprobe.config.models import Model
+from faceprobe.core.atomic import write_json
+from faceprobe.core.contents import contents_if_gone, note_contents
+from faceprobe.core.digests import digest, file_digest, stat_digest, visible_files
+from faceprobe.core.errors import UserError
+
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+CONFIGS = ("config.json", "params.json")  # Some of Mistral's checkpoints have only the second.
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A Hugging Face repository at one commit, or a folder with one fingerprint."""
+
+    source: str
+    revision: str
+    local: bool
+
+
+def local_folder(source: str) -> Path | None:
+    path = Path(source).expanduser()
+    if any((path / name).exists() for name in CONFIGS):
+        return path
+    if path.is_dir():
+        raise UserError(f"{path} has no config.json. Name the folder that `save_pretrained` wrote.")
+    if not HUB_ID.fullmatch(source):
+        raise UserError(
+            f"The checkpoint {source!r} is neither a folder nor a Hugging Face id such as "
+            "Qwen/Qwen2.5-VL-7B-Instruct. Check its spelling."
+        )
+    return None
+
+
+def resolve(source: str, revision: str, work: Path) -> Checkpoint:
+    """Resolve once and keep the result, so that a later push to the Hub changes no study."""
+    if known := recorded(source, revision, work):
+        if known.local:
+            note_contents(source, known.revision, work)
+        return known
+    folder = local_folder(source)
+    resolved = _fingerprint(folder) if folder else current_commit(source, revision)
+    record = {"format": 1, "checkpoint": source, "revision": resolved}
+    write_json(_record(source, revision, work), record)
+    if folder:
+        note_contents(source, resolved, work)
+    return Checkpoint(source, resolved, local=folder is not None)
+
+
+def of_model(model: Model, work: Path) -> Checkpoint:
+    """A server cannot say which weights it runs, so its model's revision is the user's word."""
+    if model.server:
+        return Checkpoint(model.checkpoint, model.revision, local=False)
+    return resolve(model.checkpoint, model.revision, work)
+
+
+def at_hand(source: str, revision: str, work: Path) -> Checkpoint | None:
+    """Without the network, and so None for one of the Hub that was never resolved."""
+    if contents_if_gone(source, work) or local_folder(source):
+        return resolve(source, revision, work)
+    return recorded(source, revision, work)
+
+
+def recorded(source: str, revision: str, work: Path) -> Checkpoint | None:
+    if resolved := contents_if_gone(source, work):
+        return Checkpoint(source, resolved, local=True)
+    record = _record(source, revision, work)
+    if not record.exists():
+        return None
+    resolved = json.loads(record.read_bytes())["revision"]
+    return Checkpoint(source, resolved, local=local_folder(source) is not None)
+
+
+def _record(source: str, revision: str, work: Path) -> Path:
+    """Its name changes whenever the checkpoint must be resolved anew."""
+    folder = local_folder(source)
+    request = digest(source, stat_digest(folder) if folder else revision)
+    return work / "revisions" / f"{Path(source).name}-{request[:16]}.json"
+
+
+def _fingerprint(folder: Path) -> str:
+    return digest({name: file_digest(folder / name) for name in visible_files(folder)})
+
+
+def hub_commit(source: str, revision: str) -> str:
+    """The commit that a revision names now, if this user may download it."""
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
+
+    for name in CONFIGS:
+        try:
+            url = hf_hub_url(source, name, revision=revision)
+            return str(get_hf_file_metadata(url, timeout=15).commit_hash)
+        except errors.EntryNotFoundError:
+            continue
+        except Exception as error:  # The Hub's client lets its HTTP library's own errors through.
+            raise explained(error, source, revision) from error
+    raise UserError(f"{source} has no config.json at {revision}, so no engine can load it.")
+
+
+def current_commit(source: str, revision: str) -> str:
+    """Or, where the Hub cannot be asked, the commit that was last downloaded under that name."""
+    try:
+        return hub_commit(source, revision)
+    except UserError:
+        if folder := cached_folder(Checkpoint(source, revision, local=False)):
+            return folder.name
+        raise
+
+
+def cached_folder(checkpoint: Checkpoint) -> Path | None:
+    """Its place in Hugging Face's cache, if at least its config is there. Nothing is downloaded."""
+    from huggingface_hub import try_to_load_from_cache
+
+    for name in CONFIGS:
+        found = try_to_load_from_cache(checkpoint.source, name, revision=checkpoint.revision)
+        if isinstance(found, str):
+            return Path(found).parent
+    return None
+
+
+def read_config(source: str, revision: str, work: Path) -> dict[str, Any]:
+    """Its config.json, which is empty for a checkpoint in Mistral's format only.
+
+    A copy is kept, since the engine is chosen by it, also where the weights and the Hub are gone.
+    """
+    checkpoint = resolve(source, revision, work)
+    kept = work / "revisions" / "configs" / f"{checkpoint.revision}-{digest(source)[:16]}.json"
+    if not kept.exists():
+        write_json(kept, _parsed(_config_file(checkpoint)))
+    return _parsed(kept)
+
+
+def _config_file(checkpoint: Checkpoint) -> Path | None:
+    from huggingface_hub import errors, hf_hub_download
+
+    source = checkpoint.source
+    if folder := local_folder(source) if checkpoint.local else cached_folder(checkpoint):
+        return folder / CONFIGS[0] if (folder / CONFIGS[0]).exists() else None
+    try:
+        return Path(hf_hub_download(source, CONFIGS[0], revision=checkpoint.revision))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except Exception as error:
+        raise explained(error, source, checkpoint.revision) from error
+
+
+def _parsed(path: Path | None) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes())) if path else {}
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{path} is not a model's config: {error}") from error
+
+
+def explained(error: Exception, source: str, revision: str) -> UserError:
+    from huggingface_hub import constants, errors, get_token
+
+    log_in = "Log in with `hf auth login`, or set HF_TOKEN."
+    if constants.HF_HUB_OFFLINE:
+        cause = (
+            "it is not on disk, and this job is offline. "
+            "Run `snakemake --cores 1 --force fetch` on a machine that is online."
+        )
+    elif isinstance(error, errors.GatedRepoError):
+        cause = f"it is gated. Ask for access at https://huggingface.co/{source}"
+        cause += "" if get_token() else f" and give a token: none was found. {log_in}"
+    elif isinstance(error, errors.RevisionNotFoundError):
+        cause = "it has no such revision. Check the model's `revision`."
+    elif isinstance(error, errors.RepositoryNotFoundError):
+        cause = f"there is no such folder or model. Check its spelling. Is it private? {log_in}"
+    else:
+        said = " ".join(str(error).split()).rstrip(".")
+        cause = f"{said}. Check its spelling, your access and the network."
+    return UserError(f"Cannot get {source} at {revision}: {cause}")

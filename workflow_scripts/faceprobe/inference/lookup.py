@@ -1,0 +1,64 @@
+"""Finding one model's answers to requests in the store. It needs no engine and no weights."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import polars as pl
+
+from faceprobe.config.models import Model
+from faceprobe.inference.checkpoints import Checkpoint
+from faceprobe.inference.keys import answer_key, model_key
+from faceprobe.inference.pictures import Pictures
+from faceprobe.inference.probabilities import Probabilities, is_tied, probabilities
+from faceprobe.inference.store import Store
+from faceprobe.inference.thinking import with_reasoning_opened
+from faceprobe.tables.columns import FLAG, NUMBER, TEXT
+
+# The first release recorded no ties. These log-odds are half a step of a bfloat16 logit above 8.
+AS_GOOD_AS_TIED = 1 / 32
+
+
+class Lookup:
+    def __init__(
+        self,
+        model: Model,
+        checkpoint: Checkpoint,
+        pins: Mapping[str, str],
+        store: Path,
+        image_root: Path,
+    ) -> None:
+        self.model, self.checkpoint = model, checkpoint
+        self.key = model_key(model, checkpoint, pins)
+        self.store = Store(store, checkpoint.source)
+        self.pictures = Pictures(image_root, model.layout)
+
+    def find(self, requests: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The requests that have answers, with those, and the others. All gain their `key`."""
+        keys = [
+            answer_key(self.key, self.model.layout, list(map(self.pictures.digest, images)), prompt)
+            for images, prompt in requests.select("images", "request").iter_rows()
+        ]
+        requests = requests.with_columns(pl.Series("key", keys, TEXT))
+        stored = self.opened(self.store.find(requests["key"]))
+        answers = requests.join(self._with_odds(stored), on="key", maintain_order="left")
+        answers = answers.with_columns(
+            model=pl.lit(self.model.name),
+            checkpoint=pl.lit(self.checkpoint.source),
+            revision=pl.lit(self.checkpoint.revision),
+            layout=pl.lit(self.model.layout),
+        )
+        return answers, requests.join(stored, on="key", how="anti", maintain_order="left")
+
+    def opened(self, stored: pl.DataFrame) -> pl.DataFrame:
+        return with_reasoning_opened(stored, thinks=self.model.thinking_tokens > 0)
+
+    def _with_odds(self, stored: pl.DataFrame) -> pl.DataFrame:
+        odds = pl.DataFrame(
+            [probabilities(*row) for row in stored.select("tokens", "log_yes", "log_no").rows()],
+            schema=dict.fromkeys(Probabilities._fields, NUMBER),
+            orient="row",
+        )
+        tied = pl.Series("tied", [is_tied(*row) for row in stored["tokens", "tied"].rows()], FLAG)
+        if self.model.dtype == "bfloat16" and not self.model.server:
+            tied = tied.fill_null(odds["log_odds"].abs() < AS_GOOD_AS_TIED)
+        return stored.hstack(odds).with_columns(tied)

@@ -1,0 +1,43 @@
+"""Labelling the pairs by a column of theirs, or of their images."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from faceprobe.core.errors import UserError, suggestion
+from faceprobe.tables.columns import TEXT
+from faceprobe.tables.schemas import MATCHED, column_name
+
+MOST_GROUPS = 100
+
+
+def group_labels(
+    pairs: pl.DataFrame, manifest: pl.DataFrame | None, wanted: Sequence[str] | None
+) -> dict[str, pl.Series]:
+    """By column, each pair's label. By default the columns are the matched ones."""
+    if wanted is None:
+        matched = pairs.select(pl.selectors.starts_with(MATCHED))
+        wanted = [c.name.removeprefix(MATCHED) for c in matched if c.n_unique() <= MOST_GROUPS]
+    columns = map(column_name, wanted)
+    found = {name: _labels(pairs, manifest, name).fill_null("(unknown)") for name in columns}
+    for column, labels in found.items():
+        if labels.n_unique() > MOST_GROUPS:
+            raise UserError(
+                f"Cannot group by {column!r}: it has {labels.n_unique():,} values, and the limit "
+                f"is {MOST_GROUPS}. Put them into bins in a column of their own."
+            )
+    return found
+
+
+def _labels(pairs: pl.DataFrame, manifest: pl.DataFrame | None, column: str) -> pl.Series:
+    for name in MATCHED + column, column:
+        if name in pairs.columns:
+            return pairs[name].cast(TEXT)
+    if manifest is None or column not in manifest.columns:
+        hint = "Give --manifest." if manifest is None else suggestion(column, manifest.columns)
+        raise UserError(f"Cannot group by {column!r}: there is no such column. {hint}")
+    a, b = (
+        pl.col(side).replace_strict(manifest["image"], manifest[column], default=None)
+        for side in ("image_a", "image_b")
+    )
+    return pairs.select(pl.when(a == b).then(a).when(a != b).then(pl.lit("(mixed)"))).to_series()

@@ -1,0 +1,92 @@
+"""From embedded images to audited pairs, whether they are selected or ready-made."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from faceprobe.config.study import Study
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import advice, on_disk
+from faceprobe.core.progress import say
+from faceprobe.datasets.manifests import IMAGES, read_manifest
+from faceprobe.datasets.pair_lists import images_of, read_ready_made
+from faceprobe.embedding.vectors import Floats, read_vectors
+from faceprobe.pairs.audit import Auditor
+from faceprobe.pairs.exclusions import read_exclusions
+from faceprobe.pairs.selection import select_pairs
+from faceprobe.pairs.similarity import with_identities, with_similarity
+from faceprobe.tables.reader import Source
+from faceprobe.tables.schemas import MANIFEST
+
+Vectors = Path | Floats | None
+
+
+def make_pairs(
+    manifest: Source | None,
+    embeddings: Vectors,
+    audit_embeddings: Vectors,
+    image_root: Path | None,
+    study: Study,
+) -> pl.DataFrame:
+    settings = study.pairs
+    given = read_ready_made(settings.ready_made) if settings.ready_made else None
+    images, ranking, auditing = _embedded(manifest, embeddings, audit_embeddings, given is not None)
+    known = images["image"] if given is None else images_of(given)["image"]
+    _check_root(image_root, known)
+
+    exclusions = read_exclusions(settings.exclude)
+    if unknown := sorted(exclusions.named.difference(known, images["image"])):
+        say(f"Warning: {settings.exclude} names {len(unknown):,} unknown images: {unknown[:5]}.")
+    if exclusions.images:
+        kept = ~images["image"].is_in(exclusions.images).to_numpy()
+        images, ranking, auditing = images.filter(kept), ranking[kept], auditing[kept]
+
+    auditing_name = _name(images, "embedder" if audit_embeddings is None else "audit_embedder")
+    auditor = Auditor(images, auditing, auditing_name, image_root, study.audit)
+    if images.height and auditor.identities.misfit_below is None:
+        say(
+            "These vectors do not behave like ArcFace's, so identities are checked only against "
+            "thresholds that you set: `audit.misfit_below` and `audit.split_above`."
+        )
+    if given is None:
+        table = select_pairs(images, ranking, settings, auditor, exclusions.pair_ids)
+    else:
+        table = with_identities(exclusions.without(given), images)
+        if table.is_empty():
+            raise UserError(f"{settings.exclude} excludes every pair of {settings.ready_made}.")
+    table = auditor.audited(with_similarity(table, images, ranking, _name(images, "embedder")))
+    return table.with_columns(strategy=pl.lit(settings.strategy if given is None else "ready-made"))
+
+
+def _embedded(
+    manifest: Source | None, embeddings: Vectors, audit_embeddings: Vectors, ready_made: bool
+) -> tuple[pl.DataFrame, Floats, Floats]:
+    """The manifest, its vectors to rank by, and those to audit by."""
+    if manifest and embeddings is not None:
+        images = read_manifest(manifest, IMAGES if ready_made else MANIFEST)
+        ranking = read_vectors(embeddings, images)
+        auditing = ranking if audit_embeddings is None else read_vectors(audit_embeddings, images)
+        return images, ranking, auditing
+    if manifest or embeddings is not None or audit_embeddings is not None or not ready_made:
+        raise UserError("Give both --manifest and --embeddings. Only --ready-made needs neither.")
+    return pl.DataFrame(schema=MANIFEST.columns), np.empty((0, 1)), np.empty((0, 1))
+
+
+def _check_root(root: Path | None, images: pl.Series) -> None:
+    if not root:
+        say("No --image-root was given, so the checks on pixels were skipped.")
+    elif not any(on_disk(root / image).exists() for image in images):
+        raise UserError(
+            f"None of the images is in {root}, such as {images[0]}. {advice(Path(images[0]))}"
+        )
+
+
+def _name(manifest: pl.DataFrame, column: str) -> str | None:
+    names: list[str] = sorted(set(manifest.get_column(column, default=[])) - {None})
+    if len(names) > 1:
+        raise UserError(
+            f"The manifest's {column!r} names both {names[0]} and {names[1]}. Cosines mean "
+            "nothing across embedders, so embed all images with one."
+        )
+    return next(iter(names), None)

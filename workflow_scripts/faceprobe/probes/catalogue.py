@@ -1,0 +1,108 @@
+"""The paper's two probes (its section 2.1), and the controls on them.
+
+A record here is all that a control needs. Its switch in the config, the reading of its answers,
+its metrics and their place in the tables follow from it.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from faceprobe.probes import intervention
+from faceprobe.probes.wording import Ask, Wording
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    about: Literal["pair", "image", "blank"]
+    # From the wording and the images that it is about, which are two for a pair and else one.
+    requests: Callable[..., Iterable[Ask]]
+    yes_means: Literal["same", "different", "present"] = "same"
+    description: str = ""  # Of its switch, in docs/config.md.
+    label: str | None = None  # Of its column in the tables, if not its name.
+    usual_metrics: bool = True  # False where its answers are not to be like the plain ones.
+    variants: bool = False  # Whether it asks about one pair in several ways.
+    second_round: bool = False  # Whether its requests are also given what the model has `said`.
+    part_of: str | None = None  # The control whose switch turns it on, if it has none itself.
+
+    @property
+    def switch(self) -> str:
+        return self.part_of or self.name
+
+
+IDENTITY = Probe("identity", "pair", lambda words, a, b: [Ask([a, b], words.identity)])
+ATTRIBUTE = Probe("attribute", "image", Wording.attributes, yes_means="present")
+
+CONTROLS = [
+    Probe(
+        "swapped",
+        "pair",
+        lambda words, a, b: [Ask([b, a], words.identity)],
+        description="Ask with the two images swapped. See [Controls](metrics.md#controls).",
+    ),
+    Probe(
+        "inverted",
+        "pair",
+        lambda words, a, b: [
+            Ask([a, b], words.of_a_pair(words.settings.inverted, words.settings.inverted_stitched))
+        ],
+        yes_means="different",
+        description="Ask whether they are different people.",
+    ),
+    Probe(
+        "paraphrase",
+        "pair",
+        lambda words, a, b: [
+            Ask([a, b], words.of_a_pair(text), variant=str(number))
+            for number, text in enumerate(words.settings.paraphrases, 1)
+        ],
+        description="Ask in other words.",
+        label="Paraphrased",
+        variants=True,
+    ),
+    Probe(
+        "itself",
+        "pair",
+        lambda words, a, _: [Ask([a, a], words.identity)],
+        description="Ask about a pair's first image beside itself.",
+        usual_metrics=False,
+    ),
+    Probe(
+        "blank",
+        "blank",
+        Wording.attributes,
+        yes_means="present",
+        description="Ask the attribute questions about a grey image.",
+        label="As on a blank image",
+    ),
+    Probe(
+        "own_comparison",
+        "pair",
+        intervention.own_comparison,
+        label="With its own comparison",
+        second_round=True,
+        part_of="intervention",
+    ),
+    Probe(
+        "intervention",
+        "pair",
+        intervention.set_comparisons,
+        description="Ask again, with a comparison of attributes in the prompt.",
+        usual_metrics=False,
+        variants=True,
+        second_round=True,
+    ),
+]
+
+PAPERS_PROBES = [IDENTITY.name, ATTRIBUTE.name]
+PROBES = {probe.name: probe for probe in [IDENTITY, ATTRIBUTE, *CONTROLS]}
+SWITCHES = {probe.name: probe.description for probe in CONTROLS if not probe.part_of}
+
+
+def switched_on(switches: Mapping[str, bool]) -> list[Probe]:
+    return [IDENTITY, ATTRIBUTE, *(probe for probe in CONTROLS if switches.get(probe.switch))]
+
+
+def names_about(*subjects: str) -> list[str]:
+    return [probe.name for probe in PROBES.values() if probe.about in subjects]

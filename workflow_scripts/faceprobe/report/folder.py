@@ -1,0 +1,83 @@
+"""The folder of scores: writing it, and reading it back."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from faceprobe.analysis.answers import Answers
+from faceprobe.analysis.provenance import pairs_digest
+from faceprobe.analysis.scores import Scores
+from faceprobe.config.study import Scoring
+from faceprobe.core.atomic import write_bytes, write_json
+from faceprobe.core.errors import UserError
+from faceprobe.report.evidence_tables import evidence_tables
+from faceprobe.report.formats import BY_EXTENSION, plain_text
+from faceprobe.report.notes import origin_notes
+from faceprobe.report.pair_tables import pair_tables, unflagged_tables
+from faceprobe.report.paper_tables import paper_tables
+from faceprobe.tables.reader import read_table
+from faceprobe.tables.schemas import RESULTS, Schema
+from faceprobe.tables.writer import to_csv
+
+
+def write_scores(scores: Scores, folder: Path) -> str:
+    """Gives the paper's tables as text. Nothing is replaced until every file's content is ready."""
+    pairs, results, provenance = scores.pairs, scores.tables, scores.provenance
+    settings = Scoring.model_validate(provenance["config"]["scoring"])
+    notes = origin_notes(pairs, provenance["models"]) + provenance["warnings"]
+    printed = paper_tables(results["metrics"], pairs, settings) + pair_tables(results, pairs)
+    summary = plain_text([table for table in printed if not table.is_empty], notes)
+    files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in results.items()}
+    for table in printed + unflagged_tables(results, pairs, settings) + evidence_tables(results):
+        noted = replace(table, notes=table.notes + notes)
+        for extension, render in BY_EXTENSION.items():
+            content = None if table.is_empty else render(noted).encode()
+            files[f"tables/{table.name}.{extension}"] = content
+    write_files(files | {"tables/all.txt": summary.encode()}, folder)
+    write_json(folder / "provenance.json", provenance)
+    return summary
+
+
+def write_files(files: Mapping[str, bytes | None], folder: Path) -> None:
+    """None stands for a file that this study has nothing for, and an earlier one may have left."""
+    for name, content in files.items():
+        if content is None:
+            (folder / name).unlink(missing_ok=True)
+        else:
+            write_bytes(folder / name, content)
+
+
+def read_result(folder: Path, name: str) -> pl.DataFrame:
+    schema = RESULTS[name]
+    return read_table(folder / f"{name}.csv", Schema(name, {}, schema.required | schema.optional))
+
+
+def read_provenance(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / "provenance.json").read_bytes()))
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{folder / 'provenance.json'} is damaged. Score again.") from error
+
+
+def require_scored_pairs(folder: Path, provenance: dict[str, Any], pairs: pl.DataFrame) -> None:
+    """The first release recorded no digests, so its scores are told by their ids alone."""
+    scored = read_result(folder, "per_pair")["pair_id"].unique(maintain_order=True)
+    recorded = provenance.get("digests", {}).get("pairs")
+    if not scored.equals(pairs["pair_id"]) or recorded not in (None, pairs_digest(pairs)):
+        raise UserError(f"{folder} holds the scores of other pairs than these. Score them again.")
+
+
+def require_scored_answers(folder: Path, provenance: dict[str, Any], answers: Answers) -> None:
+    recorded, found = provenance.get("digests", {}).get("answers", {}), answers.digests()
+    for model in read_result(folder, "per_pair")["model"].unique(maintain_order=True):
+        if model not in found:
+            raise UserError(f"{folder} holds scores of {model}, but its answers were not given.")
+        if recorded.get(model, found[model]) != found[model]:
+            raise UserError(
+                f"{folder} holds the scores of other answers of {model} than these. "
+                "Score them again."
+            )

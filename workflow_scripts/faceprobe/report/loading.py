@@ -1,0 +1,60 @@
+"""Results for use in Python, from a folder or straight from scoring."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+
+from faceprobe.analysis.answers import read_answers
+from faceprobe.analysis.scores import Scores
+from faceprobe.core.errors import UserError
+from faceprobe.datasets.pair_lists import read_pairs
+from faceprobe.report.folder import (
+    read_provenance,
+    read_result,
+    require_scored_answers,
+    require_scored_pairs,
+)
+from faceprobe.report.results import Results
+from faceprobe.tables.reader import Source, read_table
+from faceprobe.tables.schemas import ANSWERS
+
+
+def of_scores(scores: Scores, answers: Sequence[Source]) -> Results:
+    tables = scores.tables["metrics"], scores.tables["per_pair"]
+    return Results(*tables, scores.provenance, lambda: scores.pairs, lambda: _joined(answers))
+
+
+def of_folder(folder: Path) -> Results:
+    """Its pairs and answers are held against its scores, since a later run may have failed."""
+    if not (folder / "metrics.csv").is_file():
+        raise UserError(f"{folder} has no metrics.csv. Name a folder such as results/paper.")
+    provenance = read_provenance(folder) if (folder / "provenance.json").exists() else {}
+    per_pair = read_result(folder, "per_pair")
+    study = (
+        folder.parent if folder.name == "partial" and not (folder / "answers").exists() else folder
+    )
+
+    def existing(path: Path) -> Path:
+        if not path.is_file():
+            raise UserError(f"There is no {path}. Only the workflow keeps it beside the scores.")
+        return path
+
+    @cache
+    def pairs() -> pl.DataFrame:
+        table = read_pairs(existing(study / "pairs.parquet"))
+        require_scored_pairs(folder, provenance, table)
+        return table
+
+    def answers() -> pl.DataFrame:
+        models = per_pair["model"].unique(maintain_order=True)
+        files = [existing(study / "answers" / f"{model}.parquet") for model in models]
+        require_scored_answers(folder, provenance, read_answers(files, pairs()))
+        return _joined(files)
+
+    return Results(read_result(folder, "metrics"), per_pair, provenance, pairs, answers)
+
+
+def _joined(answers: Sequence[Source]) -> pl.DataFrame:
+    return pl.concat((read_table(each, ANSWERS) for each in answers), how="diagonal_relaxed")

@@ -1,0 +1,1 @@
+"""Tables: their schemas, one reader, one writer, and the stores that are made of them."""

@@ -1,0 +1,145 @@
+"""Reading a table against its schema: from CSV, from Parquet, or from a frame given in Python."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
+
+from faceprobe.core.errors import UserError
+from faceprobe.core.limits import within
+from faceprobe.tables.columns import TEXT, Column, text
+from faceprobe.tables.delimited import ROW, from_csv
+from faceprobe.tables.parquet import FORMAT_KEY, require_known_format
+from faceprobe.tables.schemas import Schema, column_name
+
+ROWS_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A table in memory, with what to call it in messages."""
+
+    name: str
+    table: pl.DataFrame
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Source = Path | Frame
+
+
+def read_table(source: Source, schema: Schema) -> pl.DataFrame:
+    """The table with all of the schema's columns, typed, and then any others. Empty is null."""
+    return _valid(pl.concat(_batches(source, schema, ())), source, schema, ())
+
+
+def read_batches(source: Source, schema: Schema, skip: Collection[str]) -> Iterator[pl.DataFrame]:
+    """The same without some columns, and part by part. Keys are compared only within a part."""
+    for batch in _batches(source, schema, skip):
+        yield _valid(batch, source, schema, skip)
+
+
+def _batches(source: Source, schema: Schema, skip: Collection[str]) -> Iterator[pl.DataFrame]:
+    try:
+        if isinstance(source, Frame):
+            yield _numbered(source.table, 1).drop(skip, strict=False)
+        elif source.suffix.lower() == ".parquet":
+            yield from _parquet_batches(source, skip)
+        elif source.suffix.lower() in (".csv", ".tsv", ".txt"):
+            yield from_csv(source, [*schema.columns, *schema.aliases]).drop(skip, strict=False)
+        else:
+            raise UserError(f"Cannot tell the format of {source}. Save it as .csv or .parquet.")
+    except OSError as error:
+        raise UserError(f"Cannot read {source}: {error.strerror or error}.") from error
+    except (pa.ArrowException, pl.exceptions.PolarsError) as error:
+        raise UserError(f"{source} is not a readable table: {error}") from error
+
+
+def _parquet_batches(path: Path, skip: Collection[str]) -> Iterator[pl.DataFrame]:
+    with path.open("rb") as opened, ParquetFile(opened, pre_buffer=False) as file:
+        version = (file.metadata.metadata or {}).get(FORMAT_KEY.encode(), b"")
+        require_known_format(version.decode(errors="replace"), path)
+        within("rows in a table", file.metadata.num_rows, path)
+        columns = [name for name in file.schema_arrow.names if column_name(name) not in skip]
+        if not file.metadata.num_rows:
+            yield _numbered(pl.DataFrame(file.read(columns)), 1)
+        first_row = 1
+        for batch in file.iter_batches(ROWS_AT_ONCE, columns=columns):
+            yield _numbered(pl.DataFrame(batch), first_row)
+            first_row += len(batch)
+
+
+def _numbered(table: pl.DataFrame, first_row: int) -> pl.DataFrame:
+    return table.rename(column_name).with_row_index(ROW, offset=first_row)
+
+
+def _valid(
+    table: pl.DataFrame, source: Source, schema: Schema, skip: Collection[str]
+) -> pl.DataFrame:
+    table = _with_required_columns(table, source, schema)
+    declared = {n: each for n, each in (schema.required | schema.optional).items() if n not in skip}
+    others = {name: text for name, dtype in table.schema.items() if dtype == TEXT}
+    if nested := [
+        name for name in table.columns if name in declared and table[name].dtype.is_nested()
+    ]:
+        raise UserError(
+            f"{source}: {nested[0]!r} holds lists or records. It needs one value a row."
+        )
+    table = table.with_columns(
+        _cleaned(table, name, column, source) for name, column in (others | declared).items()
+    )
+    for name in schema.required:
+        if name not in schema.may_be_empty and table[name].has_nulls():
+            row = table.filter(pl.col(name).is_null())[ROW][0]
+            raise UserError(
+                f"{source}, row {row}: {name!r} is empty. Fill it in or remove the row."
+            )
+    _check_key(table, schema.key, source)
+    return table.select(*declared, pl.exclude(*declared, ROW))
+
+
+def _with_required_columns(table: pl.DataFrame, source: Source, schema: Schema) -> pl.DataFrame:
+    table = table.rename(
+        {alias: name for alias, name in schema.aliases.items() if name not in table.columns},
+        strict=False,
+    )
+    if not schema.columns.keys() & table.columns and not schema.required:
+        raise UserError(f"{source} needs a header that names any of {', '.join(schema.columns)}.")
+    if missing := [name for name in schema.required if name not in table.columns]:
+        found = ", ".join(table.drop(ROW).columns) or "none"
+        raise UserError(
+            f"{source} has no column {', '.join(map(repr, missing))}. A table of {schema.name} "
+            f"needs {', '.join(schema.required)}; this one has: {found}."
+        )
+    if table.is_empty() and schema.required:
+        raise UserError(f"{source} has a header but no rows.")
+    return table
+
+
+def _cleaned(table: pl.DataFrame, name: str, column: Column, source: Source) -> pl.Series:
+    if name not in table.columns:
+        return pl.Series(name, dtype=column.dtype).extend_constant(None, table.height)
+    if table[name].dtype == column.dtype != TEXT:
+        return table[name]
+    cells = table.select(column.clean(pl.col(name).cast(TEXT)).alias(name))
+    if not column.parse:
+        return cells[name]
+    values = cells.select(column.parse(pl.col(name)))[name]
+    if (wrong := values.is_null() & cells[name].is_not_null()).any():
+        row, cell = table.filter(wrong)[ROW, name].row(0)
+        raise UserError(f"{source}, row {row}: {name!r} is {cell!r}. It must be {column.expected}.")
+    return values
+
+
+def _check_key(table: pl.DataFrame, key: tuple[str, ...], source: Source) -> None:
+    if not key or table.n_unique(key) == table.height:
+        return
+    repeats = table.group_by(key, maintain_order=True).agg(ROW).filter(pl.col(ROW).list.len() > 1)
+    values = repeats.row(0, named=True)
+    first, second, *_ = values.pop(ROW)
+    what = ", ".join(f"{name} {value!r}" for name, value in values.items() if value is not None)
+    raise UserError(f"{source}: rows {first} and {second} both have {what}. Keep one of them.")

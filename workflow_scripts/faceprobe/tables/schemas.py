@@ -1,0 +1,166 @@
+"""The tables in which the stages meet. docs/outputs.md describes their columns."""
+
+import re
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from faceprobe.tables.columns import (
+    Column,
+    count,
+    flag,
+    identity,
+    image,
+    item,
+    lower_case,
+    number,
+    text,
+    verbatim,
+)
+
+ALL = "All"  # The name under which metrics pool every setup.
+CHECKS = ("copy", "misfit", "split_identity", "few_images")  # What `checks` and `flags` can hold.
+MATCHED = "matched_"  # Starts the name of a column of pairs that holds what both images share.
+UNFLAGGED = pl.col("checks").is_not_null() & pl.col("flags").is_null()  # Unchecked is not clean.
+FILTERED = "content_filter"  # The `finish_reason` of an answer that a server's filter stopped.
+# The columns of answers that say what gave them.
+ORIGIN = ["checkpoint", "revision", "layout", "packages", "device", "self_test"]
+
+
+def column_name(header: str) -> str:
+    return re.sub(r"[\s-]+", "_", header.strip().lower())
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    required: dict[str, Column]
+    optional: dict[str, Column] = field(default_factory=dict)
+    key: tuple[str, ...] = ()  # No two rows may agree on all of these.
+    may_be_empty: tuple[str, ...] = ()  # Required columns whose cells may be empty.
+    aliases: dict[str, str] = field(default_factory=dict)  # Other headers for a column.
+
+    @property
+    def columns(self) -> dict[str, pl.DataType]:
+        return {name: each.dtype for name, each in (self.required | self.optional).items()}
+
+
+MANIFEST = Schema(
+    "manifest",
+    {"image": image, "identity": identity},
+    key=("image",),
+    aliases={"image_id": "image"},  # As in CelebA's files on Kaggle.
+)
+
+PAIRS = Schema(
+    "pairs",
+    {"pair_id": text, "setup": text, "image_a": image, "image_b": image, "same_identity": flag},
+    {
+        "identity_a": identity,
+        "identity_b": identity,
+        "cosine": number,
+        "checks": text,
+        "flags": text,
+        "strategy": text,
+        "embedder": text,
+        "audit_embedder": text,
+        "threshold": number,
+    },
+    key=("pair_id",),
+)
+
+READY_MADE = Schema(
+    "ready-made pairs",
+    {"image_a": image, "image_b": image, "same_identity": flag},
+    {"pair_id": text, "setup": text, "identity_a": identity, "identity_b": identity},
+)
+
+EXCLUSIONS = Schema(
+    "exclusions", {}, {"image": image, "pair_id": text, "image_a": image, "image_b": image}
+)
+
+QUESTIONS = Schema(
+    "questions",
+    {"id": text, "region": text, "question": text},
+    {"celeba_attribute": text},
+    key=("id",),
+)
+
+ANSWERS = Schema(
+    "answers",
+    {"model": text, "probe": lower_case, "item": item, "question": text, "text": verbatim},
+    {
+        "variant": text,
+        "p_yes": number,
+        "log_odds": number,
+        "yes_no_mass": number,
+        "finish_reason": text,
+        "prompt": verbatim,
+        "prompt_tokens": count,
+        "cached_tokens": count,
+        "checkpoint": text,
+        "revision": text,
+        "layout": text,
+        "packages": text,
+        "device": text,
+        "self_test": text,
+        "tied": flag,
+    },
+    key=("model", "probe", "item", "question", "variant"),
+    may_be_empty=("question", "text"),
+)
+
+PER_PAIR = Schema(
+    "per_pair",
+    {"model": text, "pair_id": text, "verdict": text, "agreement": number, "coherent": flag},
+    {
+        "setup": text,
+        "same_identity": flag,
+        "asked": flag,
+        "agreed": count,
+        "compared": count,
+        "log_odds": number,
+    },
+    key=("model", "pair_id"),
+    may_be_empty=("agreement", "coherent"),
+)
+
+ESTIMATE = {
+    "metric": text,
+    "value": number,
+    "ci_low": number,
+    "ci_high": number,
+    "n": count,
+    "reason": text,
+}
+METRICS = Schema("metrics", {"model": text, "setup": text} | ESTIMATE)
+
+# What `score` writes, by the file's name.
+RESULTS = {
+    "metrics": METRICS,
+    "metrics_unflagged": METRICS,
+    "baseline": METRICS,
+    "per_pair": PER_PAIR,
+    "per_question": Schema("per_question", {"model": text, "question": text} | ESTIMATE),
+    "per_region": Schema("per_region", {"model": text, "region": text} | ESTIMATE),
+    "groups": Schema(
+        "groups",
+        {"model": text, "column": text, "group": text, "setup": text} | ESTIMATE | {"small": flag},
+    ),
+    "comparisons": Schema(
+        "comparisons",
+        dict.fromkeys(["setup", "model_a", "model_b", "test"], text)
+        | dict.fromkeys(["only_a_right", "only_b_right"], count)
+        | dict.fromkeys(["difference", "p_value", "p_holm"], number),
+    ),
+    "readings": Schema(
+        "readings",
+        {"model": text, "probe": lower_case}
+        | dict.fromkeys(["answers", "yes", "no", "refusal", "unclear", "cut_off"], count),
+    ),
+    "sweep": Schema(
+        "sweep",
+        {"model": text}
+        | dict.fromkeys(["tau_same", "tau_different", "coherence", "coherence_null"], number),
+    ),
+}

@@ -1,1 +1,0 @@
-"""What the Snakefile needs: paths, environments, and what each rule depends on."""

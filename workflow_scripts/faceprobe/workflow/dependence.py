@@ -1,0 +1,125 @@
+"""What each step depends on, beside the files of the steps before it."""
+
+from pathlib import Path
+from typing import Literal
+
+from faceprobe.config.models import Model
+from faceprobe.config.study import Embedding, Study
+from faceprobe.core.contents import content_digest
+from faceprobe.core.digests import digest, file_digest
+from faceprobe.embedding.packs import OFFICIAL, official_in_place
+from faceprobe.embedding.store import Weights
+from faceprobe.inference.checkpoints import at_hand
+from faceprobe.probes.catalogue import switched_on
+from faceprobe.probes.questions import questions_file
+from faceprobe.workflow.embedding import known_weights
+from faceprobe.workflow.environments import embedding_environments, model_environment
+from faceprobe.workflow.places import Places
+from faceprobe.workflow.records import Facts
+from faceprobe.workflow.sources import source_digest
+
+# Keys that decide how a job runs, and never what it finds.
+HOW_IT_RUNS = {"resources", "shards", "stop_if_unreadable", "rehearse"}
+
+
+def facts_by_step(study: Study, places: Places, dataset: str) -> dict[str, Facts]:
+    """`dataset` is a digest of the manifest and its images. `settings` is one of all the rest."""
+    vectors = digest(
+        dataset,
+        {role: _embedder(settings, study) for role, settings in study.embeddings.items()},
+        source_digest("workflow.embedding"),
+    )
+    pairs = digest(
+        vectors,
+        study.pairs.model_dump(mode="json", exclude={"ready_made", "exclude"}),
+        study.audit.model_dump(exclude={"embedding"}),
+        [_file(study.pairs.ready_made), _file(study.pairs.exclude)],
+        source_digest("pairs.making"),
+    )
+    probes = _probes(study)
+    asked = {model.name: digest(probes, _model(model, study)) for model in study.models}
+    scores = digest(
+        pairs, list(asked.items()), study.scoring.model_dump(), source_digest("report.folder")
+    )
+    page = digest(pairs, study.report.model_dump(), source_digest("report.writing"))
+    facts: dict[str, Facts] = {
+        places.vectors.name: {"settings": vectors, **_weights(study, places)},
+        places.pairs.name: {"settings": pairs},
+        places.scores.name: {"settings": scores},
+        places.report.name: {"settings": digest(scores, page)},
+        places.contact_sheet.name: {"settings": page},
+    }
+    for model in study.models:
+        name = model.name
+        # A trial is also one of the nodes that its job lands on.
+        job = [model.model_dump(), study.cluster.model_dump()]
+        for step, settings in [
+            (places.answers(name), [dataset]),
+            (places.rehearsal(name), [dataset, model.rehearse]),
+            (places.trial(name), job),
+        ]:
+            facts[step.name] = {"settings": digest(asked[name], settings), **revision(model, study)}
+    return facts
+
+
+def revision(model: Model, study: Study) -> Facts:
+    checkpoint = None if model.server else at_hand(model.checkpoint, model.revision, study.work)
+    return {"revision": checkpoint.revision if checkpoint else None}
+
+
+def expected_weights(facts: Facts, role: str, study: Study) -> Weights | None:
+    model: Literal["arcface", "dinov2"] = (
+        "arcface" if facts[f"{role} model"] == "arcface" else "dinov2"
+    )
+    return known_weights(study.embeddings[role], model, study.work)
+
+
+def _weights(study: Study, places: Places) -> Facts:
+    facts, before = dict[str, str | None](), places.vectors.noted()
+    for role, settings in study.embeddings.items():
+        if settings.vectors:
+            facts[f"{role} weights"] = content_digest(settings.vectors, study.work)
+        else:
+            model = _expected(settings, before.get(f"{role} model"), study.work)
+            weights = known_weights(settings, model, study.work)
+            facts |= {
+                f"{role} model": model,
+                f"{role} weights": weights.digest if weights else None,
+            }
+    return facts
+
+
+def _expected(settings: Embedding, before: str | None, work: Path) -> Literal["arcface", "dinov2"]:
+    """A study that has fallen back stays with its fallback until the pack is in place."""
+    fell_back = settings.pack == OFFICIAL and settings.fallback and before == settings.fallback
+    return "dinov2" if fell_back and not official_in_place(work) else settings.model
+
+
+def _embedder(settings: Embedding, study: Study) -> list[object]:
+    return [
+        settings.model_dump(mode="json", exclude=HOW_IT_RUNS | {"device"}),
+        [each.pins() for each in embedding_environments(settings, study)],
+    ]
+
+
+def _probes(study: Study) -> list[object]:
+    probes = switched_on(study.controls)
+    quotes_answers = any(probe.second_round for probe in probes)
+    return [
+        study.probes.model_dump(exclude={"questions"}),
+        [probe.name for probe in probes],
+        _file(questions_file(study.probes)),
+        source_digest("workflow.asking", without="" if quotes_answers else "probes.reading"),
+    ]
+
+
+def _model(model: Model, study: Study) -> list[object]:
+    return [
+        model.model_dump(exclude=HOW_IT_RUNS | {"server"}),
+        model.server and model.server.identity,
+        model_environment(model, study).digest,
+    ]
+
+
+def _file(path: Path | None) -> str | None:
+    return file_digest(path) if path else None

@@ -1,0 +1,126 @@
+"""Pinned Python environments, built by uv in the work folder, that run this same code.
+
+An environment NAME is up to four files. NAME.in lists what it needs, NAME.txt pins every version,
+NAME.overrides drops unwanted dependencies, and NAME.cuda12 has the pins that differ for CUDA 12.
+The pins act as constraints, so that a CPU build of torch does not drag in the CUDA libraries that
+are pinned for the usual build.
+"""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+from faceprobe.config.models import Model
+from faceprobe.config.study import Embedding, Study
+from faceprobe.core.atomic import write_bytes
+from faceprobe.core.digests import digest
+from faceprobe.core.errors import UserError, suggestion
+from faceprobe.core.locations import WORKFLOW
+from faceprobe.core.packages import run_uv
+from faceprobe.core.progress import say
+
+PINNED_NAME = re.compile(r"^[\w.-]+", re.M)
+
+
+class Environment:
+    def __init__(self, name: str, work: Path, cuda: int = 13) -> None:
+        """`name` is one of envs/, or the path of such files without their extension."""
+        self.name = name
+        stem = Path(name).expanduser() if "/" in name else WORKFLOW / "envs" / name
+        suffixes = ".in", ".txt", ".overrides", f".cuda{cuda}"
+        files = {suffix: Path(f"{stem}{suffix}") for suffix in suffixes}
+        self.files = {suffix: path for suffix, path in files.items() if path.exists()}
+        if not self.files.keys() >= {".in", ".txt"}:
+            known = sorted(path.stem for path in (WORKFLOW / "envs").glob("*.txt"))
+            raise UserError(f"There is no environment {name!r}. {suggestion(name, known)}")
+        self.digest = digest(
+            [re.sub("#.*", "", f.read_text()).split() for f in self.files.values()]
+        )
+        python = "py{}.{}".format(*sys.version_info)
+        self.folder = work / "envs" / f"{stem.name}-{python}-{self.digest[:12]}"
+        self.ready = self.folder / "ready"
+        self.python = self.folder.resolve() / "bin" / "python"
+
+    def pins(self) -> dict[str, str]:
+        """The releases, which are the same for either CUDA."""
+        return dict(re.findall(r"^([\w.-]+)==([^\s;]+)", self.files[".txt"].read_text(), re.M))
+
+    def constraints(self) -> str:
+        usual = self.files[".txt"].read_text()
+        if ".cuda12" not in self.files:
+            return usual
+        others = self.files[".cuda12"].read_text()
+        replaced = tuple(f"{name}==" for name in PINNED_NAME.findall(others))
+        kept = [line for line in usual.splitlines() if not line.startswith(replaced)]
+        return "\n".join([*kept, others])
+
+    def uv_options(self) -> list[str]:
+        """uv cuts some paths at spaces, so the files go by name alone, and the pins by stdin."""
+        options = [f"--directory={self.files['.in'].parent}", "--constraints=-"]
+        if ".overrides" in self.files:
+            options.append(f"--overrides={self.files['.overrides'].name}")
+        if ".cuda12" in self.files:
+            builds = re.findall(r"^torch==.*\+(cu\d+)", self.files[".cuda12"].read_text(), re.M)
+            options += [f"--torch-backend={build}" for build in builds]
+        return options
+
+    def build(self) -> None:
+        if self.ready.exists():
+            return
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{self.folder}.lock"):
+            if self.ready.exists():
+                return
+            say(f"Installing the environment {self.name} into {self.folder}")
+            purpose = f"install the environment {self.name}"
+            python = os.path.realpath(sys.executable)
+            run_uv("venv", "--allow-existing", "--python", python, self.folder, purpose=purpose)
+            run_uv(
+                *("pip", "install", "--compile-bytecode", f"--python={self.folder.resolve()}"),
+                f"--requirements={self.files['.in'].name}",
+                *self.uv_options(),
+                stdin=self.constraints(),
+                purpose=purpose,
+            )
+            write_bytes(self.ready, b"")
+
+    def variables(self) -> dict[str, str]:
+        return {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")} | {
+            "PATH": f"{self.folder.resolve() / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
+            "PYTHONSAFEPATH": "1",
+            "PYTHONUNBUFFERED": "1",
+            "USE_TF": "0",  # transformers 4 would load TensorFlow wherever it finds it.
+            # On a full disk, Python leaves cut-off bytecode that breaks every later job.
+            "PYTHONDONTWRITEBYTECODE": "1",
+            # glibc would hand each layer's tensors back to the kernel, and fault them in again.
+            "MALLOC_TOP_PAD_": str(2**26),
+            "MALLOC_MMAP_THRESHOLD_": str(2**28),
+            "MALLOC_TRIM_THRESHOLD_": str(2**30),
+        }
+
+
+def model_environment(model: Model, study: Study) -> Environment:
+    return Environment(model.environment, study.work, study.cluster.cuda)
+
+
+def embedding_environment(settings: Embedding, embedder: str, study: Study) -> Environment:
+    arcface = "faces-cpu" if settings.device == "cpu" else "faces"
+    name = "transformers" if embedder == "dinov2" else arcface
+    return Environment(name, study.work, study.cluster.cuda)
+
+
+def embedding_environments(settings: Embedding, study: Study) -> list[Environment]:
+    """Of its embedder, and of any fallback."""
+    embedders = filter(None, [settings.model, settings.fallback])
+    return [embedding_environment(settings, embedder, study) for embedder in embedders]
+
+
+def environments_of(study: Study) -> dict[str, Environment]:
+    """All that it may need, by the name of the folder."""
+    needed = [model_environment(model, study) for model in study.models]
+    for settings in study.embedders.values():
+        needed += embedding_environments(settings, study)
+    return {environment.folder.name: environment for environment in needed}

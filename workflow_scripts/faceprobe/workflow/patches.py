@@ -1,0 +1,72 @@
+"""Where faceprobe reaches into Snakemake, whose major version is pinned for that reason."""
+
+import shlex
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import snakemake_executor_plugin_slurm as plugin
+from snakemake_executor_plugin_slurm.utils import set_gres_string
+from snakemake_interface_executor_plugins.executors.real import RealExecutor
+
+
+def quote_python() -> None:
+    """Snakemake's executors leave the path of Python unquoted, so a space in it fails every job."""
+    bare, quoted = (
+        f"{path} -m snakemake" for path in (sys.executable, shlex.quote(sys.executable))
+    )
+    if bare == quoted:
+        return
+    original = RealExecutor.format_job_exec
+
+    def format_job_exec(self: Any, job: Any) -> str:
+        return str(original(self, job)).replace(bare, quoted, 1)
+
+    RealExecutor.format_job_exec = format_job_exec
+
+
+def allow_any_gpu_type() -> None:
+    """The SLURM plugin refuses a type such as a100-80gb, though sbatch takes it."""
+
+    def gpu_options(job: Any) -> str:
+        kind, count = job.resources.get("gpu_model"), job.resources.get("gpu")
+        if kind and count and not job.resources.get("gres"):
+            return f" --gpus={shlex.quote(f'{kind}:{count}')}"
+        return str(set_gres_string(job))
+
+    plugin.set_gres_string = gpu_options
+
+
+def hand_to_jobs(workflow: Any, configfile: Path) -> None:
+    """Snakemake starts itself again on a compute node, with the files of its own --configfile."""
+    workflow.config_settings.configfiles = [configfile.resolve()]
+
+
+def wants_the_whole_graph(workflow: Any) -> bool:
+    """Whether the user forces some rule, or only asks for a picture or a list of the jobs."""
+    settings = workflow.dag_settings
+    return bool(settings.forceall or settings.forcerun or not workflow.execution_settings)
+
+
+def rerun_by_records(
+    workflow: Any, stale: Collection[Path], always: Collection[str], ours: Collection[str]
+) -> None:
+    """Run the jobs that write these files, and those of the rules `always`, wherever they are due.
+
+    Snakemake would go by the files' times and by .snakemake/, and a copy keeps neither. It would
+    also take it for a change that a job of `ours` has no inputs once it is up to date.
+    """
+    prepare = workflow._prepare_dag
+
+    def prepared(*arguments: Any, **options: Any) -> None:
+        prepare(*arguments, **options)
+        workflow.dag.forcefiles.update(map(str, stale))
+        if not wants_the_whole_graph(workflow):
+            workflow.dag.forcerules.update(map(workflow.get_rule, always))
+        changed = workflow.persistence.input_changed
+        workflow.persistence.input_changed = lambda job, file=None: (
+            () if job.rule.name in ours else changed(job, file)
+        )
+
+    workflow._prepare_dag = prepared

@@ -1,0 +1,116 @@
+"""Which of a study's steps are stale, and which jobs the stores leave to be run."""
+
+from functools import cached_property
+
+import polars as pl
+
+from faceprobe.config.study import Study
+from faceprobe.core.digests import digest
+from faceprobe.core.errors import UserError
+from faceprobe.datasets.dataset import read_dataset
+from faceprobe.datasets.layout import require_files
+from faceprobe.datasets.manifests import IMAGES
+from faceprobe.datasets.pair_lists import read_pairs
+from faceprobe.inference.checkpoints import at_hand
+from faceprobe.inference.store import Store
+from faceprobe.pairs.groups import group_labels
+from faceprobe.probes.questions import read_questions
+from faceprobe.tables.reader import read_table
+from faceprobe.workflow import asking, embedding
+from faceprobe.workflow.dependence import expected_weights, facts_by_step
+from faceprobe.workflow.engines import with_engine
+from faceprobe.workflow.launch import Launch, copy_files, naming_the_originals, with_copies
+from faceprobe.workflow.places import Places
+from faceprobe.workflow.records import Step
+
+
+class Plan:
+    """As things stood when it was made. It reads no weights, and asks no network."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, self.places = study, Places(study)
+        places, self.models = self.places, {model.name: model for model in study.models}
+        # The ORL faces are pinned, and are not there yet on a first run.
+        dataset = "orl" if places.downloads else digest(self._manifest.write_json(), self._images)
+        self.facts = facts_by_step(study, places, dataset)
+        self.steps = [
+            *(places.vectors, places.pairs),
+            *(
+                of(name)
+                for of in (places.answers, places.rehearsal, places.trial)
+                for name in self.models
+            ),
+            *(places.scores, places.report, places.contact_sheet),
+        ]
+        self.stale: set[str] = set()
+        for step in self.steps:
+            follows_stale = any(earlier.name in self.stale for earlier in step.after)
+            if follows_stale or not step.was_made_from(self.facts[step.name], study.work):
+                self.stale.add(step.name)
+
+    def is_stale(self, step: Step) -> bool:
+        return step.name in self.stale
+
+    def finished_models(self) -> list[str]:
+        return [name for name in self.models if not self.is_stale(self.places.answers(name))]
+
+    def shards_to_embed(self, role: str) -> list[int]:
+        weights = expected_weights(self.facts[self.places.vectors.name], role, self.study)
+        if not weights or not all(path.exists() for path in self.places.downloads):
+            return list(range(self.study.embeddings[role].shards))
+        shards = embedding.lacking_by_shard(self._images, role, weights, self.study)
+        return [shard for shard, images in enumerate(shards) if images]
+
+    def was_asked(self, name: str) -> bool:
+        """Whether the store may hold any of its answers."""
+        model = self.models[name]
+        known = model.server or at_hand(model.checkpoint, model.revision, self.study.work)
+        return bool(known and Store(self.study.store, model.checkpoint).names())
+
+    def shards_to_ask(self, name: str) -> list[int]:
+        """Once the pairs are made."""
+        model, pairs = self.models[name], read_pairs(self.places.pairs_file)
+
+        def lacks(shard: int) -> bool:
+            try:
+                part = pairs[shard :: model.shards]
+                return (
+                    asking.stored(asking.job_of(model, part, self.places.images, self.study))[1] > 0
+                )
+            except UserError:
+                return True  # Its own job says why, and stops no other model.
+
+        return list(filter(lacks, range(model.shards)))
+
+    def require_groups(self) -> None:
+        """Where the pairs are stale, their own step does this."""
+        if self.study.scoring.group_by and not self.is_stale(self.places.pairs):
+            manifest = read_table(self.places.manifest_file, IMAGES)
+            group_labels(read_pairs(self.places.pairs_file), manifest, self.study.scoring.group_by)
+
+    @cached_property
+    def _manifest(self) -> pl.DataFrame:
+        return read_dataset(self.study)
+
+    @cached_property
+    def _images(self) -> embedding.Images:
+        return embedding.image_digests(self._manifest, self.study)
+
+
+def resolved(study: Study) -> Study:
+    """With each model's engine, once it is known that the study can start."""
+    if not study.models:
+        raise UserError("The config lists no `models`. Add one, such as smolvlm-256m.")
+    require_files(study)
+    return study.model_copy(update={"models": [with_engine(m, study.work) for m in study.models]})
+
+
+def launched(study: Study) -> tuple[Launch, Plan]:
+    """The files are copied first, so that the plan is about just what the jobs will read."""
+    study = resolved(study)
+    copies = copy_files(study)
+    with naming_the_originals(copies):
+        plan = Plan(with_copies(study, copies))
+        read_questions(plan.study.probes)
+        plan.require_groups()
+    return Launch.freeze(study, copies, plan.facts), plan

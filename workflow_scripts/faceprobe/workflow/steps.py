@@ -1,0 +1,205 @@
+"""What each rule runs: `faceprobe step LAUNCH NAME WILDCARDS`. Each reads, calls a stage, writes.
+
+The statistics and the figures take seconds to import, so only their own steps import them.
+"""
+
+import json
+import shutil
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+from faceprobe.core.atomic import write_bytes, write_json
+from faceprobe.core.contents import content_digests
+from faceprobe.core.digests import digest
+from faceprobe.core.grids import aligned
+from faceprobe.core.progress import say
+from faceprobe.datasets.dataset import read_dataset
+from faceprobe.datasets.manifests import IMAGES
+from faceprobe.datasets.orl import fetch_orl
+from faceprobe.datasets.pair_lists import images_of, read_pairs
+from faceprobe.embedding.store import Weights
+from faceprobe.embedding.vectors import write_vectors
+from faceprobe.inference import checkpoints, downloads
+from faceprobe.tables.reader import read_table
+from faceprobe.tables.writer import write_table
+from faceprobe.workflow import asking, embedding, rehearsing, trial
+from faceprobe.workflow.dependence import expected_weights, revision
+from faceprobe.workflow.environments import Environment
+from faceprobe.workflow.launch import Launch
+from faceprobe.workflow.places import VECTOR_FILES
+from faceprobe.workflow.rounds import announce
+
+
+def fetch_environment(launch: Launch, name: str) -> None:
+    Environment(name, launch.study.work, launch.study.cluster.cuda).build()
+
+
+def fetch_dataset(launch: Launch) -> None:
+    fetch_orl(launch.places.images)
+    write_bytes(launch.places.downloads[0], b"")
+
+
+def fetch_embedder(launch: Launch, role: str) -> None:
+    weights, folder = embedding.fetch_weights(launch.study.embeddings[role], launch.study.work)
+    write_json(launch.embedder(role), {"weights": asdict(weights), "folder": str(folder)})
+
+
+def rehearse(launch: Launch, name: str) -> None:
+    rehearsing.rehearse(launch.study, name)
+    launch.finish(launch.places.rehearsal(name), revision(launch.study.model(name), launch.study))
+
+
+def fetch_model(launch: Launch, name: str) -> None:
+    model = launch.study.model(name)
+    checkpoint = checkpoints.of_model(model, launch.study.work)
+    where = model.server.url if model.server else downloads.files(checkpoint, model.engine)
+    if isinstance(where, Path) and "load_format" not in model.engine_args:
+        downloads.require_weights(where, model.engine)
+    say(f"{name} is {checkpoint.source} at {checkpoint.revision}, in {where}")
+
+
+def manifest(launch: Launch) -> None:
+    write_table(read_dataset(launch.study, say), launch.manifest)
+
+
+def embed(launch: Launch, role: str, shard: str) -> None:
+    study, (weights, folder) = launch.study, _fetched(launch, role)
+    images = embedding.image_digests(read_table(launch.manifest, IMAGES), study)
+    lacking = embedding.lacking_by_shard(images, role, weights, study)[int(shard)]
+    embedding.embed(lacking, role, weights, folder, study)
+
+
+def gather_vectors(launch: Launch, *fetched_roles: str) -> None:
+    """A role whose embedder was fetched may have got its fallback."""
+    study, places = launch.study, launch.places
+    facts = launch.facts[places.vectors.name]
+    expected = {role: expected_weights(facts, role, study) for role in study.embedders}
+    weights = {role: each for role, each in expected.items() if each}
+    weights |= {role: _fetched(launch, role)[0] for role in fetched_roles}
+    found = embedding.gather(read_table(launch.manifest, IMAGES), weights, study)
+    for problem, count in found.left_out["problem"].value_counts(sort=True).head(5).rows():
+        say(f"Left out {count:,} images, listed in {places.left_out}: {problem}.")
+    for role, name in VECTOR_FILES.items():
+        if role in found.vectors:
+            write_vectors(found.vectors[role], places.results / name)
+        else:
+            (places.results / name).unlink(missing_ok=True)
+    write_table(found.manifest, places.manifest_file)
+    write_table(found.left_out, places.left_out)
+    used = {f"{role} model": each.model for role, each in weights.items()}
+    launch.finish(
+        places.vectors, {**used, **{f"{r} weights": w.digest for r, w in weights.items()}}
+    )
+
+
+def pairs(launch: Launch) -> None:
+    from faceprobe.pairs.groups import group_labels
+    from faceprobe.pairs.making import make_pairs
+    from faceprobe.pairs.summary import summary
+
+    study, places = launch.study, launch.places
+    vectors = places.vector_files["ranking"], places.vector_files.get("audit")
+    table = make_pairs(places.manifest_file, *vectors, places.images, study)
+    # Scoring would find a mistake here only after every model has been asked.
+    group_labels(table, read_table(places.manifest_file, IMAGES), study.scoring.group_by)
+    write_table(table, places.pairs_file)
+    say(summary(table))
+    images = content_digests(places.images, images_of(table)["image"].to_list(), study.work)
+    launch.finish(places.pairs, {"images": digest(images)})
+
+
+def ask(launch: Launch, name: str, shard: str, shards: str) -> None:
+    part = read_pairs(launch.places.pairs_file)[int(shard) :: int(shards)]
+    asking.ask(name, part, launch.places.images, launch.study)
+
+
+def gather_answers(launch: Launch, name: str, *shards_asked: str) -> None:
+    study, places, model = launch.study, launch.places, launch.study.model(name)
+    job = asking.job_of(model, read_pairs(places.pairs_file), places.images, study)
+    answers = asking.all_stored(job)
+    if not shards_asked:
+        announce(model, 0, answers.height)
+    write_table(answers, places.answers_file(name))
+    launch.finish(places.answers(name), revision(model, study))
+
+
+def try_model(launch: Launch, name: str) -> None:
+    study, step = launch.study, launch.places.trial(name)
+    images = read_table(launch.manifest, IMAGES)["image"]
+    write_json(step.files[0], trial.try_model(study.model(name), images, study))
+    launch.finish(step, revision(study.model(name), study))
+
+
+def trial_summary(launch: Launch) -> None:
+    paths = (launch.places.trial(model.name).files[0] for model in launch.study.models)
+    print(aligned(trial.side_by_side([json.loads(path.read_bytes()) for path in paths])))
+
+
+def score(launch: Launch) -> None:
+    places = launch.places
+    _score(launch, places.answer_files, places.results)
+    for path in set((places.results / "answers").glob("*.parquet")) - set(places.answer_files):
+        # Not deleted, since a copy of a study may have come without its store.
+        (aside := places.scratch / "former_answers").mkdir(parents=True, exist_ok=True)
+        shutil.move(path, aside / path.name)
+        say(f"Moved {path} to {aside}, since the config no longer lists that model.")
+    launch.finish(places.scores)
+
+
+def partial(launch: Launch, *models: str) -> None:
+    places = launch.places
+    _score(launch, list(map(places.answers_file, models)), places.results / "partial")
+
+
+def report(launch: Launch) -> None:
+    from faceprobe.report.writing import write_report
+
+    places = launch.places
+    embedded = places.manifest_file, places.vector_files["ranking"]
+    write_report(
+        places.pairs_file,
+        places.answer_files,
+        places.results,
+        places.images,
+        *embedded,
+        launch.study,
+    )
+    launch.finish(places.report)
+
+
+def contact_sheet(launch: Launch) -> None:
+    from faceprobe.report.writing import write_contact_sheet
+
+    places, step = launch.places, launch.places.contact_sheet
+    write_contact_sheet(places.pairs_file, step.files[0], places.images, launch.study)
+    launch.finish(step)
+
+
+STEPS: dict[str, Callable[..., None]] = {
+    step.__name__: step
+    for step in (
+        *(fetch_environment, fetch_dataset, fetch_embedder, rehearse, fetch_model),
+        *(manifest, embed, gather_vectors, pairs, ask, gather_answers),
+        *(try_model, trial_summary, score, partial, report, contact_sheet),
+    )
+}
+
+
+def _fetched(launch: Launch, role: str) -> tuple[Weights, Path]:
+    record = json.loads(launch.embedder(role).read_bytes())
+    return Weights(**record["weights"]), Path(record["folder"])
+
+
+def _score(launch: Launch, answers: list[Path], folder: Path) -> None:
+    from faceprobe.analysis import scores
+    from faceprobe.analysis.provenance import Made
+    from faceprobe.report.folder import write_scores
+
+    study, places = launch.study, launch.places
+    embedded = places.vectors.noted()
+    weights = {role: embedded[f"{role} weights"] for role in study.embeddings}
+    made = Made(launch.config, places.pairs.noted()["images"], weights)
+    write_scores(
+        scores.score(places.pairs_file, answers, places.manifest_file, study, made), folder
+    )

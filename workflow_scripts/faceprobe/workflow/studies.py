@@ -1,0 +1,39 @@
+"""A study from its config files and options, with its switches held against the controls."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from faceprobe.config.loading import base_configfile, laid_over
+from faceprobe.config.models import merged, without_nulls
+from faceprobe.config.study import Study, validate
+from faceprobe.core.errors import UserError, suggestion
+from faceprobe.probes.catalogue import SWITCHES
+
+
+def study_of(values: dict[str, Any], source: str) -> Study:
+    study = validate(values, source)
+    if unknown := [name for name in study.controls if name not in SWITCHES]:
+        hint = suggestion(unknown[0], SWITCHES)
+        raise UserError(f"In {source}:\n  controls: unknown key {unknown[0]!r}. {hint}")
+    return study.model_copy(update={"controls": dict.fromkeys(SWITCHES, False) | study.controls})
+
+
+def load_study(overlays: Sequence[Path], options: dict[str, Any] | None = None) -> Study:
+    """The study that `snakemake --configfile OVERLAYS` would run, with any options laid over it."""
+    sources = [*map(str, [base_configfile(), *overlays]), *(["the options"] if options else [])]
+    return study_of(merged(laid_over(overlays), options or {}), " + ".join(sources))
+
+
+def study_or_defaults(overlays: Sequence[Path] | None, section: str = "", **flags: Any) -> Study:
+    """For a stage on its own. The flags that were set are laid over one section."""
+    given = without_nulls(flags)
+    options = {section: given} if given else {}
+    return load_study(overlays, options) if overlays else study_of(options, "the options")
+
+
+def column_list(names: str | Sequence[str] | None) -> list[str] | None:
+    """An option's columns, which may be one text with commas."""
+    if isinstance(names, str):
+        return [name for name in names.split(",") if name.strip()]
+    return None if names is None else list(names)

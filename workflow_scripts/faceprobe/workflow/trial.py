@@ -1,0 +1,62 @@
+"""The trial: a model's self-test and one pair."""
+
+import tempfile
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from faceprobe.config.models import Model
+from faceprobe.config.study import Study
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import image_size
+from faceprobe.datasets.layout import image_root
+from faceprobe.workflow import asking, workers
+from faceprobe.workflow.environments import model_environment
+from faceprobe.workflow.rounds import fill_store
+
+MINUTES = 20
+
+
+def shortened(model: Model) -> Model:
+    """Short jobs get through a queue sooner."""
+    resources = model.resources.model_copy(
+        update={"minutes": min(model.resources.minutes, MINUTES)}
+    )
+    return model.model_copy(update={"resources": resources})
+
+
+def try_model(model: Model, images: Iterable[str], study: Study) -> dict[str, Any]:
+    """Load a model, and ask it about the first two images. No answer is kept."""
+    root = image_root(study)
+    readable = (image for image in images if image_size(root / image))
+    a, b = next(readable, None), next(readable, None)
+    if b is None:
+        raise UserError(f"A trial needs two images that can be read, and {root} has fewer.")
+    pair = pl.DataFrame({"pair_id": ["trial"], "image_a": [a], "image_b": [b]})
+    with tempfile.TemporaryDirectory() as store:
+        job = asking.job_of(model, pair, root, study, Path(store))
+        record = workers.run(model_environment(model, study), partial(fill_store, job))
+        answers = asking.all_stored(job)
+    said = answers.filter(probe="identity")["text"].item()
+    record = record or {"model": model.name, "device": "server"}
+    return record | {"answers": answers.height, "images": [a, b], "said": said}
+
+
+def side_by_side(trials: list[dict[str, Any]]) -> list[list[str]]:
+    columns = {
+        "Device": "device",
+        "Load (s)": "load_seconds",
+        "Answers/s": "answers_per_second",
+        "Memory (GB)": "peak_memory_gb",
+        "GPU (GB)": "gpu_memory_gb",
+    }
+    rows = [["Model", "Self-test", "Path", *columns, "Same person?"]]
+    for record in trials:
+        test = record.get("self_test", {})
+        cells = [test.get("result"), test.get("path"), *map(record.get, columns.values())]
+        shown = ["" if cell is None else str(cell) for cell in cells]
+        rows.append([record["model"], *shown, repr(record["said"][:30])])
+    return rows
