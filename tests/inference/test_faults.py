@@ -63,8 +63,14 @@ def test_a_job_that_is_told_to_stop_stores_the_batch_in_hand(finished, number):
     assert not (finished.path / "a.parquet").exists()
 
 
-def test_a_second_ctrl_c_stops_at_once(finished):
-    job, worker = in_the_third_batch(finished)
+def test_a_second_ctrl_c_stops_at_once(finished, server):
+    finished.config["models"] = [
+        {"name": "quick", "checkpoint": "eye", "server": {"url": server.url}}
+    ]
+    server.reply = lambda *_: time.sleep(60)
+    job = finished.start(*ASK)
+    wait_for(lambda: server.requests, job)
+    [worker] = psutil.Process(job.pid).children()
     job.send_signal(signal.SIGINT)
     next(line for line in job.stdout if "Press Ctrl-C again" in line)
     job.send_signal(signal.SIGINT)
@@ -81,6 +87,16 @@ def test_a_killed_job_takes_its_worker_along_and_the_next_continues(finished):
     assert before.items() <= chunks(finished).items()
     assert stored(finished) < TOTAL
     assert_a_rerun_completes(finished)
+
+
+def test_a_worker_that_dies_is_reported(finished, server):
+    finished.config["models"] = [
+        {"name": "quick", "checkpoint": "eye", "server": {"url": server.url}}
+    ]
+    server.reply = lambda *_: psutil.Process(job.pid).children()[0].kill()
+    job = finished.start(*ASK)
+    assert "ended with status -9. It may have run out of memory." in job.communicate()[0]
+    assert job.returncode == 1
 
 
 def test_a_damaged_chunk_is_reported_and_asked_again(finished):

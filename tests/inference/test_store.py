@@ -1,4 +1,6 @@
+import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -6,8 +8,11 @@ from PIL import Image
 
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
+from faceprobe.inference import asking
 from faceprobe.inference.checkpoints import Checkpoint, resolve
+from faceprobe.inference.engine import Answer
 from faceprobe.inference.keys import answer_key, model_key
+from faceprobe.inference.lookup import Lookup
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.store import CHUNK, Store
 from support.study import SMOLVLM
@@ -103,3 +108,27 @@ def test_a_stitched_pair_is_one_picture_in_order(tmp_path):
     colours = [pair.pixels.getpixel((x, 39)) for x in (19, 20, 36)]
     assert colours == [(255, 0, 0), (255, 255, 255), (0, 0, 255)]
     assert pair.digest != swapped.digest
+
+
+def test_large_photographs_are_decoded_only_a_few_at_a_time(tmp_path, monkeypatch):
+    """Each takes 40,000 bytes. A batch may hold three, and three more may be decoded ahead."""
+    monkeypatch.setattr(asking, "MOST_BYTES", 120_000)
+    for number in range(40):
+        Image.new("RGB", (100, 100), (number, 0, 0)).save(tmp_path / f"{number}.png")
+    [model] = validate({"models": ["acme/eye"]}, "").models
+    lookup = Lookup(model, CHECKPOINT, {}, tmp_path / "store", tmp_path)
+    decoded, batches, held, shown = [], [], [], lookup.pictures.shown
+    monkeypatch.setattr(lookup.pictures, "shown", lambda images: decoded.append(1) or shown(images))
+
+    def answer(scenes):
+        time.sleep(0.02)
+        held.append(len(decoded) - sum(batches))
+        batches.append(len(scenes))
+        return [Answer("Yes", "stop", [], [], [], "", 1, 0, [])] * len(scenes)
+
+    requests = pl.DataFrame({"images": [[f"{n}.png"] for n in range(40)], "request": "Why?"})
+    asker = asking.Asker(lookup, SimpleNamespace(device="cpu", answer=answer))
+    asker.ask(lookup.find(requests)[1], lambda _: None)
+    assert lookup.find(requests)[0].height == 40
+    assert max(batches) == 3
+    assert max(held) <= 6

@@ -14,7 +14,7 @@ def test_a_new_control_and_a_new_metric_are_found_in_the_tables(finished, server
     package = finished.path / "workflow_scripts/faceprobe"
     catalogue, paper = package / "probes/catalogue.py", package / "analysis/paper.py"
     catalogue.write_text(
-        catalogue.read_text().replace("CONTROLS = [\n", f"CONTROLS = [\n{control}")
+        catalogue.read_text().replace("CONTROLS = [\n", control.removesuffix("]\n"))
     )
     paper.write_text(f"{paper.read_text()}\n\n{metric}")
 

@@ -19,8 +19,8 @@ def test_one_models_failure_leaves_the_others_their_tables(finished):
     assert status[1].startswith("  rehearsal failed: ")
     assert "a broken template" in status[1]
     assert (finished.path / status[2].removeprefix("  log: ")).exists()
-    assert status[-3] == "sound: finished, 20 of 20 answers stored"
-    assert status[-2].startswith("  last job: self-test poor, fast path, loaded in ")
+    assert status[-2] == "sound: finished, 20 of 20 answers stored"
+    assert status[-1].startswith("  last job: self-test poor, fast path, loaded in ")
 
 
 def test_a_mistake_in_the_config_stops_everything_with_one_message(study):

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from faceprobe.core.digests import digest
+from support.stub_server import completion
 from support.study import QUICK, SMOLVLM, jobs, ran
 
 FETCHING = {"rehearse": 1, "fetch_model": 1}
@@ -158,15 +159,20 @@ def test_naming_another_hub_revision_fetches_and_asks(finished):
     assert planned(finished) == FETCHING | ONE_MODEL
 
 
-def test_shards_run_as_separate_jobs_and_give_the_same_results(finished):
-    before = (finished.results / "per_pair.csv").read_text()
+def test_shards_run_as_separate_jobs_and_give_the_same_results(finished, server):
+    """The server's answer depends on the pixels and the question."""
+    server.reply = lambda _, request: completion(f"Yes, {digest(request['messages'])}.")
+    finished.config["models"] = [{"checkpoint": "eye", "server": {"url": server.url}}]
+    finished.ask("eye")
+    before = finished.answers("eye")
     finished.config["embedding"]["shards"] = 2
     finished.config["models"][0]["shards"] = 5  # One more than there are pairs.
     for folder in "results", "work/store", "work/vectors":
         shutil.rmtree(finished.path / folder)
-    output = finished.snakemake("score")
-    assert (ran(output)["embed"], ran(output)["ask"]) == (2, 5)
-    assert (finished.results / "per_pair.csv").read_text() == before
+    output = finished.ask("eye")
+    assert (ran(output)["embed"], ran(output)["ask_server"]) == (2, 5)
+    assert finished.answers("eye").equals(before)
+    assert before["text"].n_unique() == 20
 
 
 @pytest.mark.parametrize("rule", ["ask", "embed"])

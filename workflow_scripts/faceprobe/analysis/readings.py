@@ -15,8 +15,9 @@ def read_out(answers: pl.DataFrame) -> pl.DataFrame:
     odds = pl.coalesce(
         pl.col("log_odds").fill_nan(None), (pl.col("p_yes") / (1 - pl.col("p_yes"))).log()
     )
-    texts = answers["text"].unique()
-    checksums = pl.Series([crc32(text.encode()) for text in texts], dtype=pl.UInt32)
+    texts = answers.select(pl.col("text").unique())
+    sums = pl.Series("checksum", [crc32(text.encode()) for text in texts["text"]], pl.UInt32)
+    answers = answers.join(texts.with_columns(sums), on="text", maintain_order="left")
     return answers.with_columns(read_answers(answers)).select(
         pl.col("probe", "item", "question", "variant", "reading").cast(pl.Categorical),
         # The odds of the "No" in "No, I cannot" are not those of a verdict.
@@ -26,7 +27,7 @@ def read_out(answers: pl.DataFrame) -> pl.DataFrame:
         cut_off=pl.col("finish_reason").eq_missing("length"),
         tied=pl.coalesce("tied", odds == 0, False),
         # It stands for the text and its odds as they were given, in the digest of the answers.
-        checksum=pl.col("text").replace_strict(texts, checksums, return_dtype=pl.UInt32)
+        checksum=pl.col("checksum")
         ^ odds.cast(pl.Float32).fill_null(0).reinterpret(dtype=pl.UInt32),
     )
 

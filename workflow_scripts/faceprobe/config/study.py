@@ -1,5 +1,6 @@
 """A study's config: its schema, its defaults, and how its files combine."""
 
+import os
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
@@ -12,7 +13,8 @@ from faceprobe.config.sections import Count, GpuType, Name, Resources, Section
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
 
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+# Path's own expanduser raises for a name such as ~draft.csv.
+UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 Proportion = Annotated[float, Field(ge=0, le=1)]
 Cosine = Annotated[float, Field(ge=-1, le=1)]
 SIDE_BY_SIDE = "This image shows two photographs side by side."

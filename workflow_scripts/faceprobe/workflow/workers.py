@@ -78,11 +78,11 @@ def _pass_on(
     worker: subprocess.Popen[bytes], stops: list[signal.Signals], cause: signal.Signals
 ) -> None:
     """The worker stores its batch first, unless Ctrl-C comes twice."""
-    if cause == signal.SIGINT and cause in stops:
+    stops.append(cause)
+    if stops.count(signal.SIGINT) > 1:
         with suppress(ProcessLookupError):
             os.killpg(worker.pid, signal.SIGKILL)
-    else:
-        if cause == signal.SIGINT:
-            say("Stopping, once the work in hand is stored. Press Ctrl-C again to drop it.")
-        worker.send_signal(cause)
-    stops.append(cause)
+        return
+    worker.send_signal(cause)
+    if cause == signal.SIGINT:
+        say("Stopping, once the work in hand is stored. Press Ctrl-C again to drop it.")
