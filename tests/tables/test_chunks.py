@@ -47,7 +47,7 @@ def test_later_chunks_are_found_and_the_first_still_decides(store, added):
 
 @pytest.mark.parametrize("length", [0, 20, 1000])
 def test_a_cut_off_index_is_made_again(store, length):
-    path = store.folder / "index.npy"
+    path = store.folder / "index.bin"
     whole = path.read_bytes()
     path.write_bytes(whole[:length])
     assert found(store, range(200)) == list(range(200))

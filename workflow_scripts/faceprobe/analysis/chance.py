@@ -1,7 +1,6 @@
 """Whether coherence is more than any verdicts would get, and how it hangs on its thresholds."""
 
 from functools import lru_cache
-from statistics import fmean
 
 import numpy as np
 import polars as pl
@@ -128,7 +127,7 @@ def _calibration(responses: Responses) -> list[tuple[Mask, float, float]]:
 
 
 def _mean_threshold(taus: list[float], responses: Responses) -> Estimate | None:
-    return Estimate(fmean(taus), n=int((responses.compared > 0).sum())) if taus else None
+    return Estimate(sum(taus) / len(taus), n=int((responses.compared > 0).sum())) if taus else None
 
 
 def sweep(responses: Responses) -> pl.DataFrame:

@@ -4,7 +4,6 @@ A chunk is named TIME-SHA256.parquet and appears by atomic rename, so jobs can s
 over NFS with no lock. Where several chunks hold one key, the first by name decides.
 """
 
-import io
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,9 +14,12 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.core.atomic import write_bytes
+from faceprobe.core.digests import file_digest
 from faceprobe.core.progress import say
 from faceprobe.tables.index import Index
 from faceprobe.tables.parquet import FORMAT_KEY, require_known_format, to_parquet
+
+AT_ONCE = 50  # chunks
 
 
 class Chunks:
@@ -36,36 +38,47 @@ class Chunks:
     def find(self, keys: pl.Series, columns: Iterable[str] | None = None) -> pl.DataFrame:
         """One row for each of the keys that the store holds. Only their chunks are read."""
         schema = {name: self.columns[name] for name in columns or self.columns}
-        names = Index(self.folder / "index.npy", self.names(), self._keys).chunks_with(keys)
+        names = Index(self.folder / "index.bin", self.names(), self._keys).chunks_with(keys)
+        wanted = pl.col("key").is_in(keys.implode())
         found = [pl.DataFrame(schema=schema)]
-        for path, content in self._whole(names):
-            version = pl.read_parquet_metadata(io.BytesIO(content)).get(FORMAT_KEY)
-            require_known_format(version, path)
-            chunk = pl.scan_parquet(io.BytesIO(content)).select(
-                pl.selectors.by_name(*schema, require_all=False)
-            )
-            found.append(chunk.filter(pl.col("key").is_in(keys.implode())).collect())
-        return pl.concat(found, how="diagonal").unique("key", keep="first", maintain_order=True)
+        for paths in self._whole(names):
+            for path in paths:
+                require_known_format(pl.read_parquet_metadata(path).get(FORMAT_KEY), path)
+            found.append(_scan(paths, schema).drop("chunk").collect().filter(wanted))
+        return pl.concat(found).unique("key", keep="first", maintain_order=True)
 
-    def _keys(self, names: list[str]) -> pl.DataFrame:
-        """Each `key` in these chunks, with the name of its `chunk`."""
-        schema = {"key": pl.String}
-        if not (paths := [path for path, _ in self._whole(names)]):
-            return pl.DataFrame(schema=schema | {"chunk": pl.String})
-        keys = pl.scan_parquet(
-            paths, schema=schema, extra_columns="ignore", glob=False, include_file_paths="chunk"
-        )
-        return keys.with_columns(pl.col("chunk").str.split("/").list.last()).collect()
+    def _keys(self, names: list[str]) -> Iterator[pl.DataFrame]:
+        """Each `key` in these chunks, with the path of its `chunk`."""
+        return (_scan(paths, {"key": pl.String()}).collect() for paths in self._whole(names))
 
-    def _whole(self, names: Iterable[str]) -> Iterator[tuple[Path, bytes]]:
-        for path in (self.folder / name for name in names):
-            try:
-                content = path.read_bytes()
-            except FileNotFoundError:
-                continue  # Another job has just set it aside.
-            if path.stem.endswith(f"-{sha256(content).hexdigest()}"):
-                yield path, content
-            else:
-                say(f"Warning: {path} is damaged. It is set aside, and what it held is made again.")
-                with suppress(OSError):
-                    path.rename(path.with_suffix(".damaged"))
+    def _whole(self, names: list[str]) -> Iterator[list[Path]]:
+        """Those that are, some at a time."""
+        for start in range(0, len(names), AT_ONCE):
+            paths = [self.folder / name for name in names[start : start + AT_ONCE]]
+            if whole := list(filter(_is_whole, paths)):
+                yield whole
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        if path.stem.endswith(f"-{file_digest(path)}"):
+            return True
+    except FileNotFoundError:
+        return False  # Another job has just set it aside.
+    say(f"Warning: {path} is damaged. It is set aside, and what it held is made again.")
+    with suppress(OSError):
+        path.rename(path.with_suffix(".damaged"))
+    return False
+
+
+def _scan(paths: list[Path], schema: dict[str, pl.DataType]) -> pl.LazyFrame:
+    """A chunk may be older or newer than some column."""
+    return pl.scan_parquet(
+        paths,
+        schema=schema,
+        missing_columns="insert",
+        extra_columns="ignore",
+        glob=False,
+        hive_partitioning=False,
+        include_file_paths="chunk",
+    )

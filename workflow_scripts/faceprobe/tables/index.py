@@ -5,7 +5,6 @@ It is one array of 64-bit numbers: a header, the chunks that it lists, its keys 
 chunk of each key. Two keys may share a number, which only costs the reading of a chunk.
 """
 
-import io
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from hashlib import sha256
@@ -19,7 +18,6 @@ from faceprobe.core.atomic import write_bytes
 from faceprobe.core.errors import UserError
 
 FORMAT = 1
-CHUNKS_AT_ONCE = 100
 FEWEST_TO_SAVE = 5000  # New keys. Fewer are read again faster than the index is written.
 
 Numbers = NDArray[np.uint64]
@@ -28,20 +26,20 @@ NONE: Numbers = np.empty(0, np.uint64)
 
 class Index:
     def __init__(
-        self, path: Path, names: list[str], keys_of: Callable[[list[str]], pl.DataFrame]
+        self, path: Path, names: list[str], keys_of: Callable[[list[str]], Iterable[pl.DataFrame]]
     ) -> None:
-        """`keys_of` gives each `key` in some of the named chunks, with the name of its `chunk`."""
+        """`keys_of` gives each `key` in the named chunks, with the path of its `chunk`."""
         self.names = dict(zip(_chunk_numbers(names).tolist(), names, strict=True))
         listed, keys, chunks = _load(path)
         known = set(listed.tolist())
-        new = [name for number, name in self.names.items() if number not in known]
-        parts = [(NONE, NONE)] + [
-            _numbered(keys_of(new[start : start + CHUNKS_AT_ONCE]))
-            for start in range(0, len(new), CHUNKS_AT_ONCE)
-        ]
-        self.parts = [(keys, chunks), _in_order(parts)]
-        if len(self.parts[1][0]) >= FEWEST_TO_SAVE:
-            _save(path, *_in_order(self.parts))
+        unlisted = [name for number, name in self.names.items() if number not in known]
+        new = list(map(_numbered, keys_of(unlisted)))
+        if sum(len(each) for each, _ in new) < FEWEST_TO_SAVE:
+            self.parts = [(keys, chunks), _in_order(new)]
+        else:
+            self.parts = [_in_order([(keys, chunks), *new])]
+            new.clear()
+            _save(path, *self.parts[0])
 
     def chunks_with(self, keys: pl.Series) -> list[str]:
         wanted, found = np.unique(_key_numbers(keys)), set()
@@ -65,19 +63,21 @@ def _chunk_numbers(names: Iterable[str]) -> Numbers:
 
 
 def _numbered(rows: pl.DataFrame) -> tuple[Numbers, Numbers]:
-    names, counts = rows["chunk"].rle().struct.unnest()["value", "len"]
+    paths, counts = rows["chunk"].rle().struct.unnest()["value", "len"]
+    names = (Path(path).name for path in paths)
     return _key_numbers(rows["key"]), _chunk_numbers(names).astype(np.uint64).repeat(counts)
 
 
 def _in_order(parts: list[tuple[Numbers, Numbers]]) -> tuple[Numbers, Numbers]:
-    keys, chunks = map(np.concatenate, zip(*parts, strict=True))
+    keys, chunks = map(np.concatenate, zip((NONE, NONE), *parts, strict=True))
     order = keys.argsort()
-    return keys[order], chunks[order]
+    keys.sort()
+    return keys, chunks[order]
 
 
 def _load(path: Path) -> tuple[Numbers, Numbers, Numbers]:
     with suppress(OSError, ValueError):
-        whole = np.lib.format.open_memmap(path, mode="r")  # Only the pages searched are read.
+        whole = np.memmap(path, np.uint64, "r")  # Only the pages searched are read.
         version, listed, keys = whole[:3].tolist()
         if version == FORMAT and len(whole) == 3 + listed + 2 * keys:
             _, first, second, third = np.split(whole, np.cumsum([3, listed, keys]))
@@ -86,8 +86,7 @@ def _load(path: Path) -> tuple[Numbers, Numbers, Numbers]:
 
 
 def _save(path: Path, keys: Numbers, chunks: Numbers) -> None:
-    listed = np.unique(chunks)
+    listed = np.array(pl.Series(chunks).unique().sort())
     header = np.array([FORMAT, len(listed), len(keys)], np.uint64)
-    np.save(content := io.BytesIO(), np.concatenate([header, listed, keys, chunks]))
     with suppress(UserError):  # The store may be someone else's, and read-only.
-        write_bytes(path, content.getvalue())
+        write_bytes(path, b"".join(map(memoryview, [header, listed, keys, chunks])))
