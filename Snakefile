@@ -23,7 +23,7 @@ if workflow.is_main_process:
         raise WorkflowError(str(error)) from None
     patches.hand_to_jobs(workflow, launch.configfile)
 else:  # On a compute node, for the one job that it was started for.
-    launch, plan = Launch.open(Path(workflow.configfiles[-1])), None
+    launch, plan = Launch.open(Path(workflow.overwrite_configfiles[0])), None
 
 STEP = shlex.join([sys.executable, "-P", "-m", "faceprobe", "step", str(launch.configfile)])
 OFFLINE = "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1"

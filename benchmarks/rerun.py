@@ -38,7 +38,7 @@ def main(scratch: Path) -> None:
         launch, plan = launched(load_study([]))
         for step in plan.steps:
             for path in step.files:
-                write_bytes(path, b"")
+                write_bytes(path if path.suffix else path / "file", b"")
             launch.finish(step)
     study = *SNAKEMAKE, WORKFLOW / "Snakefile"
     (scratch / "empty.smk").write_text("rule all:\n    input: 'empty.smk'\n")

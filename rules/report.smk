@@ -2,7 +2,7 @@ rule report:
     input:
         if_stale(places.report, [*files_of(places.scores), *places.downloads]),
     output:
-        files_of(places.report),
+        outputs(places.report),
     log:
         places.logs / "report.log",
     benchmark:

@@ -30,7 +30,8 @@ def outputs(step):
 
 
 def kept(path):
-    return update(path) if "{" in str(path) or path.exists() else path
+    output = path if path.suffix else directory(path)
+    return update(output) if "{" in str(path) or path.exists() else output
 
 
 def files_of(*steps):

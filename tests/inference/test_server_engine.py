@@ -181,7 +181,7 @@ def test_check_counts_the_requests_that_the_workflow_then_sends(
     assert jobs(output)["ask_server"] == 1
     assert len(server.requests) == 26
     written = [*finished.results.rglob("*"), *finished.path.glob("work/st*/**/*")]
-    written += finished.path.glob(".snakemake/**/*")
+    written += [*finished.path.glob(".snakemake/**/*"), *finished.path.glob("work/launches/**/*")]
     assert not any(KEY.encode() in path.read_bytes() for path in written if path.is_file())
 
 

@@ -19,7 +19,7 @@ from faceprobe.config.models import catalogue
 from faceprobe.workflow.engines import supported
 from support.environments import VLLM_LIMITS, VLLM_ON_THE_CPU, cpu_build, run_in
 from support.hub import downloaded, serving
-from support.study import KNOWN_MODELS, REPOSITORY, jobs
+from support.study import KNOWN_MODELS, REPOSITORY, ran
 from support.weights import unpack_llama_vocabulary
 
 pytestmark = [pytest.mark.checkpoints, pytest.mark.usefixtures("no_local_wheels")]
@@ -107,7 +107,7 @@ def test_each_answers_on_its_own_engine_and_a_new_one_is_asked_alone(study, hub,
     study.snakemake("score")
     study.config["models"].append({"checkpoint": PIXTRAL} | VLLM)
     output = study.snakemake()
-    assert jobs(output)["ask"] == jobs(output)["rehearse"] == 1
+    assert ran(output)["ask"] == ran(output)["rehearse"] == 1
     assert "Pixtral-12B-2409" in (study.results / "report.html").read_text()
 
     answers = pl.read_parquet(study.results / "answers/*.parquet")

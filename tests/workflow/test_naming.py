@@ -1,6 +1,7 @@
 """Models that the catalogue does not know, on a Hub on loopback."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
+from faceprobe.inference.checkpoints import resolve
 from faceprobe.workflow.engines import with_engine
 from support.hub import downloaded, serving
 
@@ -39,6 +41,18 @@ def test_the_engine_follows_the_architecture_unless_it_is_set(tmp_path, config, 
     [model] = validate({"models": [{"checkpoint": str(tmp_path / "m")} | entry]}, "").models
     model = with_engine(model, tmp_path)
     assert (model.engine, model.environment) == expected
+
+
+def test_a_folder_that_is_gone_keeps_the_engine_of_its_last_config(tmp_path):
+    folder = tmp_path / "m"
+    publish(folder, QWEN)
+    [model] = validate({"models": [{"checkpoint": str(folder)}]}, "").models
+    assert with_engine(model, tmp_path).engine == "vllm"
+    (folder / "config.json").write_text(json.dumps(LLAMA))
+    assert with_engine(model, tmp_path).engine == "transformers"
+    resolve(str(folder), "main", tmp_path)
+    shutil.rmtree(folder)
+    assert with_engine(model, tmp_path).engine == "transformers"
 
 
 @pytest.mark.parametrize("entry", [{}, {"device": "cpu"}])

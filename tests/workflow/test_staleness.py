@@ -92,12 +92,12 @@ def test_the_pack_takes_over_from_the_fallback_once_it_is_in_place(finished, pac
 
 def test_a_failed_score_leaves_the_last_good_tables_and_is_tried_again(finished):
     def files():
-        kept = [*finished.results.glob("*.*"), *finished.results.glob("tables/*")]
+        kept = [*finished.results.glob("*.*"), *finished.results.glob("tables/[!.]*")]
         return {path: path.read_bytes() for path in kept}
 
     before = files()
     append(finished, "analysis/results.py", "\nanalyse = None\n")
-    assert "not callable" in finished.snakemake(fails=True)
+    assert "not callable" in finished.snakemake("results/small/figures", fails=True)
     assert files() == before
     assert jobs(finished.snakemake("--dry-run")) == SUMMARIES
 

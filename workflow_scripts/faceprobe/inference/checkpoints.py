@@ -11,6 +11,7 @@ from faceprobe.core.atomic import write_json
 from faceprobe.core.contents import contents_if_gone, note_contents
 from faceprobe.core.digests import digest, file_digest, stat_digest, visible_files
 from faceprobe.core.errors import UserError
+from faceprobe.core.progress import say
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -87,6 +88,7 @@ def _record(source: str, revision: str, work: Path) -> Path:
 
 
 def _fingerprint(folder: Path) -> str:
+    say(f"Reading {folder}, to know it by its content from now on.")
     return digest({name: file_digest(folder / name) for name in visible_files(folder)})
 
 
@@ -131,25 +133,36 @@ def read_config(source: str, revision: str, work: Path) -> dict[str, Any]:
 
     A copy is kept, since the engine is chosen by it, also where the weights and the Hub are gone.
     """
+    kept = work / "revisions" / "configs" / f"{Path(source).name}-{digest(source)[:16]}"
+    if contents_if_gone(source, work):
+        return _parsed(kept / "last.json")
+    if folder := local_folder(source):
+        config = _parsed(_config_in(folder))
+        if not (kept / "last.json").exists() or _parsed(kept / "last.json") != config:
+            write_json(kept / "last.json", config)
+        return config
     checkpoint = resolve(source, revision, work)
-    kept = work / "revisions" / "configs" / f"{checkpoint.revision}-{digest(source)[:16]}.json"
-    if not kept.exists():
-        write_json(kept, _parsed(_config_file(checkpoint)))
-    return _parsed(kept)
+    copy = kept / f"{checkpoint.revision}.json"
+    if not copy.exists():
+        write_json(copy, _parsed(_hub_config(checkpoint)))
+    return _parsed(copy)
 
 
-def _config_file(checkpoint: Checkpoint) -> Path | None:
+def _config_in(folder: Path) -> Path | None:
+    return folder / CONFIGS[0] if (folder / CONFIGS[0]).exists() else None
+
+
+def _hub_config(checkpoint: Checkpoint) -> Path | None:
     from huggingface_hub import errors, hf_hub_download
 
-    source = checkpoint.source
-    if folder := local_folder(source) if checkpoint.local else cached_folder(checkpoint):
-        return folder / CONFIGS[0] if (folder / CONFIGS[0]).exists() else None
+    if folder := cached_folder(checkpoint):
+        return _config_in(folder)
     try:
-        return Path(hf_hub_download(source, CONFIGS[0], revision=checkpoint.revision))
+        return Path(hf_hub_download(checkpoint.source, CONFIGS[0], revision=checkpoint.revision))
     except errors.RemoteEntryNotFoundError:
         return None
     except Exception as error:
-        raise explained(error, source, checkpoint.revision) from error
+        raise explained(error, checkpoint.source, checkpoint.revision) from error
 
 
 def _parsed(path: Path | None) -> dict[str, Any]:
@@ -166,7 +179,7 @@ def explained(error: Exception, source: str, revision: str) -> UserError:
     if constants.HF_HUB_OFFLINE:
         cause = (
             "it is not on disk, and this job is offline. "
-            "Run `snakemake --cores 1 --force fetch` on a machine that is online."
+            "Run `snakemake --cores 1 fetch` on a machine that is online."
         )
     elif isinstance(error, errors.GatedRepoError):
         cause = f"it is gated. Ask for access at https://huggingface.co/{source}"

@@ -89,4 +89,4 @@ def _save(path: Path, keys: Numbers, chunks: Numbers) -> None:
     listed = np.array(pl.Series(chunks).unique().sort())
     header = np.array([FORMAT, len(listed), len(keys)], np.uint64)
     with suppress(UserError):  # The store may be someone else's, and read-only.
-        write_bytes(path, b"".join(map(memoryview, [header, listed, keys, chunks])))
+        write_bytes(path, b"".join(part.data for part in (header, listed, keys, chunks)))

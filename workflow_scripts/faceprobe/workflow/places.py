@@ -32,7 +32,8 @@ class Places:
         self.scores = self._step(
             "scores", score_files(results), [self.vectors, self.pairs, *answers], guarded=True
         )
-        self.report = self._step("report", [results / "report.html"], [self.scores], guarded=True)
+        drawn = [results / "report.html", results / "figures"]
+        self.report = self._step("report", drawn, [self.scores], guarded=True)
         self.contact_sheet = self._step("contact_sheet", [results / "pairs.html"], [self.pairs])
 
     def answers_file(self, model: str) -> Path:
@@ -61,5 +62,5 @@ class Places:
 
 
 def score_files(folder: Path) -> list[Path]:
-    names = [*(f"{name}.csv" for name in RESULTS), "provenance.json", "tables/all.txt"]
+    names = [*(f"{name}.csv" for name in RESULTS), "provenance.json", "tables"]
     return [folder / name for name in names]

@@ -25,7 +25,7 @@ from faceprobe.workflow.records import Step
 
 
 class Plan:
-    """As things stood when it was made. It reads no weights, and asks no network."""
+    """As things stood when it was made. It asks no network."""
 
     def __init__(self, study: Study) -> None:
         self.study, self.places = study, Places(study)
@@ -33,15 +33,10 @@ class Plan:
         # The ORL faces are pinned, and are not there yet on a first run.
         dataset = "orl" if places.downloads else digest(self._manifest.write_json(), self._images)
         self.facts = facts_by_step(study, places, dataset)
-        self.steps = [
-            *(places.vectors, places.pairs),
-            *(
-                of(name)
-                for of in (places.answers, places.rehearsal, places.trial)
-                for name in self.models
-            ),
-            *(places.scores, places.report, places.contact_sheet),
-        ]
+        self.steps = [places.vectors, places.pairs]
+        for name in self.models:
+            self.steps += [places.answers(name), places.rehearsal(name), places.trial(name)]
+        self.steps += [places.scores, places.report, places.contact_sheet]
         self.stale: set[str] = set()
         for step in self.steps:
             follows_stale = any(earlier.name in self.stale for earlier in step.after)
@@ -55,10 +50,13 @@ class Plan:
         return [name for name in self.models if not self.is_stale(self.places.answers(name))]
 
     def shards_to_embed(self, role: str) -> list[int]:
+        settings = self.study.embeddings[role]
         weights = expected_weights(self.facts[self.places.vectors.name], role, self.study)
         if not weights or not all(path.exists() for path in self.places.downloads):
-            return list(range(self.study.embeddings[role].shards))
+            return list(range(settings.shards))
         shards = embedding.lacking_by_shard(self._images, role, weights, self.study)
+        if settings.fallback and any(shards):  # The fetch may bring other weights than expected.
+            return list(range(settings.shards))
         return [shard for shard, images in enumerate(shards) if images]
 
     def was_asked(self, name: str) -> bool:
@@ -72,13 +70,14 @@ class Plan:
         model, pairs = self.models[name], read_pairs(self.places.pairs_file)
 
         def lacks(shard: int) -> bool:
+            part = pairs[shard :: model.shards]
             try:
-                part = pairs[shard :: model.shards]
-                return (
-                    asking.stored(asking.job_of(model, part, self.places.images, self.study))[1] > 0
+                _, lacking = asking.stored(
+                    asking.job_of(model, part, self.places.images, self.study)
                 )
             except UserError:
                 return True  # Its own job says why, and stops no other model.
+            return lacking > 0
 
         return list(filter(lacks, range(model.shards)))
 

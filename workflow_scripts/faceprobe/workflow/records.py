@@ -18,7 +18,7 @@ Facts = Mapping[str, str | None]  # None for one that cannot be known without th
 class Step:
     name: str
     record: Path
-    files: Sequence[Path] = ()  # That it writes.
+    files: Sequence[Path] = ()  # That it writes. One without a suffix is a folder.
     after: Sequence["Step"] = ()  # Those whose files it reads.
     guarded: bool = False  # Whether it must run again once something else has written its files.
 
@@ -42,7 +42,8 @@ class Step:
     def _with_files(self, facts: Facts, work: Path) -> Facts:
         paths = [path for step in self.after for path in step.files]
         paths += self.files if self.guarded else []
+        files = [path for path in paths if path.suffix]
         return {
             **facts,
-            **{path.as_posix(): content_digest(path, work) or "absent" for path in paths},
+            **{path.as_posix(): content_digest(path, work) or "absent" for path in files},
         }
