@@ -151,3 +151,13 @@ def test_the_same_answers_in_two_files_are_refused(faceprobe):
 def test_a_setup_cannot_be_named_all(faceprobe):
     write_inputs({"m": [("All", "Yes", 3)]})
     assert "Rename that setup" in faceprobe(*SCORE, fails=True)
+
+
+def test_names_that_differ_only_in_case_are_joined_or_named(faceprobe):
+    said = [("Same", "Yes", []), ("SAME", "No", [])]
+    assert "'Eye' and 'eye' are scored as two models" in score(
+        faceprobe, {"Eye": said, "eye": said}
+    )
+    assert set(pl.read_csv("out/metrics.csv")["setup"]) == {"Same", "All"}
+    pl.read_csv("pairs.csv").with_columns(sex=pl.Series(["Male", "male"])).write_csv("pairs.csv")
+    assert "has both 'Male' and 'male'" in faceprobe(*SCORE, "--group-by", "sex", fails=True)

@@ -58,12 +58,24 @@ def test_a_mistake_is_named_with_its_key(config, message):
         ("pairs: {per_setup: 050}", "line 1, YAML takes 050 for the number 40"),
         ("embedding: {resources: {minutes: 2:00:00}}", "takes 2:00:00 for the number 7200"),
         ("study: 1.10", "study: it was read as 1.1, not as a name"),
+        ("probes:\n  identity: Is photo #1 the same as photo #2?", "line 2, .* at 'Is photo'"),
+        ("probes:\n  paraphrases:\n  - Is photo # 1 also photo # 2?", "takes '# 1 also"),
+        ("probes:\n  instruction: Reply with #yes or #no.", "Put the text in quotes"),
     ],
 )
 def test_what_yaml_would_misread_is_refused(tmp_path, text, message):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
         load_study([tmp_path / "c.yaml"])
+
+
+def test_a_comment_after_a_text_is_a_comment(tmp_path):
+    text = (
+        "study: s #mine\nprobes:\n  identity: One person? #why not?\n  instruction: Be brief # ok"
+    )
+    (tmp_path / "c.yaml").write_text(text)
+    probes = load_study([tmp_path / "c.yaml"]).probes
+    assert (probes.identity, probes.instruction) == ("One person?", "Be brief")
 
 
 def test_a_yaml_anchor_may_be_merged_and_overridden(tmp_path):

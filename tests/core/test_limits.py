@@ -13,7 +13,6 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.images import load_image
 from faceprobe.core.limits import LIMITS
 from faceprobe.probes.questions import read_questions
-from faceprobe.probes.reading import read_answer
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import MANIFEST, PAIRS
 
@@ -86,20 +85,6 @@ def test_any_bytes_give_a_whole_table_or_a_message_with_the_file(tmp_path_factor
     except UserError as error:
         outcome = "any.csv" in str(error)
     assert outcome
-
-
-VOCABULARY = "Yes No not the same person different people . , but I cannot \n ** ? maybe"
-WORDS = st.lists(st.sampled_from(VOCABULARY.split(" ")), max_size=8).map(" ".join)
-
-
-@SEEDED
-@given(st.text(max_size=40) | WORDS, WORDS, st.booleans())
-def test_reasoning_never_decides_and_case_never_matters(reasoning, answer, identity):
-    reading = read_answer(answer, identity=identity)
-    assert read_answer(f"<think>{reasoning}</think>{answer}", identity=identity) == reading
-    assert read_answer(f"<think>{reasoning} {answer}", identity=identity) == "unclear"
-    assert read_answer(answer.upper(), identity=identity) == reading
-    assert read_answer(f"Yes. No. {answer}", identity=False) in ("unclear", "refusal")
 
 
 def mappings(section, values):

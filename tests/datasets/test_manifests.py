@@ -19,6 +19,8 @@ def labels(tmp_path, cells):
         (["1", "0", "-1"], ["1", "0", "-1"]),
         (["2", "2.0", "2,5", "2.5", "02"], ["2", "2", "2.5", "2.5", "02"]),
         (["N", "S", ""], ["N", "S", None]),
+        (["1", "NA", "0", "n/a", "#REF!", "NaN"], ["1", None, "0", None, None, None]),
+        (["none", "beard", "#DIV/0!", "NULL"], ["none", "beard", None, None]),
     ],
 )
 def test_labels_that_mean_the_same_are_equal_and_no_others(tmp_path, cells, expected):
@@ -38,9 +40,17 @@ def test_typed_labels_read_as_their_csv_would(tmp_path):
         ("b.jpg,", "row 3: 'identity' is empty"),
         ("b.jpg,nan", "row 3: 'identity' is empty"),
         ("b.jpg,#N/A", "row 3: 'identity' is empty"),
+        ("b.jpg,n/a", "row 3: 'identity' is empty, since 'n/a' stands for no value"),
+        ("b.jpg,#REF!", "row 3: 'identity' is empty, since '#REF!'"),
+        ("b.jpg,Unknown", "row 3: 'identity' is empty"),
     ],
 )
 def test_a_repeated_image_or_an_empty_identity_is_named(tmp_path, row, message):
     (tmp_path / "m.csv").write_text(f"image,identity\na/1.jpg,ann\n{row}\n")
     with pytest.raises(UserError, match=message):
         read_manifest(tmp_path / "m.csv")
+
+
+def test_seven_is_one_person_however_it_was_saved_and_nan_is_a_name(tmp_path):
+    (tmp_path / "m.csv").write_text("image,identity\na,7\nb,7.0\nc,007\nd,Nan")
+    assert read_manifest(tmp_path / "m.csv")["identity"].to_list() == ["7", "7", "007", "Nan"]

@@ -13,6 +13,7 @@ from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import ArcFace
 from faceprobe.embedding.devices import wants_gpu
 from faceprobe.embedding.dinov2 import Dinov2
+from faceprobe.embedding.embedded import embedded
 from faceprobe.embedding.embedder import Prepared
 from faceprobe.inference.pictures import Pictures
 from support.weights import embed_images
@@ -47,7 +48,7 @@ def test_arcface_equals_insightfaces_own_pipeline_in_colour(arcface, pack, orl, 
     assert row["landmarks"] == pytest.approx(face.kps.ravel(), abs=0.01)
 
 
-def test_of_two_faces_the_large_one_is_embedded(arcface, orl, tmp_path):
+def test_of_two_faces_the_large_one_is_embedded_and_both_are_counted(arcface, orl, tmp_path):
     canvas = Image.new("RGB", (400, 300), "grey")
     canvas.paste(load_image(orl / "s1/1.pgm"), (0, 0))
     canvas.paste(load_image(orl / "s2/1.pgm").resize((184, 224)), (130, 40))
@@ -55,6 +56,11 @@ def test_of_two_faces_the_large_one_is_embedded(arcface, orl, tmp_path):
     small, large = vectors(arcface, orl, ["s1/1.pgm", "s2/1.pgm"])
     [found] = vectors(arcface, tmp_path, ["two.png"])
     assert found @ large > 0.8 > found @ small
+    rows = embed_images(arcface, tmp_path, ["two.png", str(orl / "s1/1.pgm")], workers=1)
+    assert embedded(rows.select("image"), {"ranking": rows}).manifest["faces_found"].to_list() == [
+        2,
+        1,
+    ]
 
 
 class Recorder:

@@ -142,7 +142,10 @@ def test_a_job_stops_early_when_its_answers_are_unreadable(finished):
     )
     finished.config["models"] = [QUICK | {"chat_template": template}]
     output = finished.run(*ASK, fails=True)
-    assert "100 of the first 100 answers of quick are neither yes, no nor a refusal" in output
+    assert (
+        "attribute probe, 100 of the first 100 answers of quick are neither yes, no nor a refusal"
+        in output
+    )
     assert "'Does this person have a big nose? Answer yes or no.' -> '" in output
     assert 100 <= stored(finished) - TOTAL < 404
     assert "loading" not in finished.run(*ASK, fails=True)

@@ -12,6 +12,7 @@ import yaml
 from PIL import Image
 
 from faceprobe.core.images import load_image
+from faceprobe.inference.server_engine import engine
 from faceprobe.workflow import slurm
 from support.stub_server import KEY, completion, failure, step
 from support.study import QUESTIONS, jobs
@@ -76,7 +77,9 @@ FAULTS = {
     "500": (lambda: failure(500, f"Crashed on {KEY}"), "Crashed on [key]"),
     "time-out": (hanging, "no reply within 0.5 s"),
     "empty text": (lambda: completion(""), "empty reply 2 times"),
-    "no choices": (lambda: (200, {"error": "overloaded"}, {}), "empty reply"),
+    "no choices": (lambda: (200, {"error": "overloaded"}, {}), '"overloaded"'),
+    "in a 200": (lambda: (200, {"error": {"code": 502, "message": "Down"}}, {}), "answered 502"),
+    "beside a text": (lambda: completion("Yes", finish="error"), '"finish_reason": "error"'),
     "no body": (lambda: (200, b"", {}), "empty reply"),
     "aborted": (lambda: completion("Ye", finish="abort"), "empty reply"),
 }
@@ -105,8 +108,14 @@ def test_a_wrong_key_stops_at_once_and_is_never_shown(server, ask, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-a-wrong-key")
     output = ask(fails=True)
     assert "refused the key (401). Check OPENAI_API_KEY." in output
+    assert "Incorrect API key provided" in output
     assert "a-wrong-key" not in output
     assert (len(server.requests), stored()) == (1, [])
+
+
+def test_a_part_of_the_key_is_not_shown_either(server, ask):
+    server.reply = lambda *_: failure(401, f"Expired: {KEY[:6]}***{KEY[-4:]}")
+    assert "Expired: [key]" in ask(fails=True)
 
 
 def test_a_redirect_is_not_followed(server, ask):
@@ -127,19 +136,135 @@ def test_concurrency_is_bounded(server, ask):
         completion("No", finish="content_filter"),
         completion(None, refusal="No."),
         failure(400, code="content_policy_violation"),
+        completion(None, finish="SAFETY"),
+        (200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}, {}),
+        failure(400, "Input data may contain inappropriate content.", "data_inspection_failed"),
+        failure(403, "eye requires moderation, and your input was flagged.", 403),
+        (200, {"error": {"code": 403, "message": "Stopped by moderation."}}, {}),
     ],
 )
 def test_a_filters_stop_is_a_refusal(server, ask, faceprobe, reply):
-    server.reply = lambda *_: reply
-    assert set(ask()["finish_reason"]) == {"content_filter"}
+    server.reply = lambda number, _: reply if number in (1, TOTAL) else completion()
+    assert ask()["finish_reason"].to_list() == ["content_filter", *["stop"] * 3, "content_filter"]
     assert verdict(faceprobe) == "refusal"
+    ask()
+    assert len(server.requests) == TOTAL
 
 
-def test_a_server_without_logprobs_is_asked_without(server, ask):
-    refusal = failure(400, "logprobs are not supported")
+def part(kind, content):
+    return {"type": kind, kind: content}
+
+
+@pytest.mark.parametrize(
+    ("reply", "text", "finish"),
+    [
+        (completion("Yes", "eos"), "Yes", "stop"),
+        (completion("Yes", "eos_token"), "Yes", "stop"),
+        (completion("Yes", "STOP"), "Yes", "stop"),
+        (completion("Yes", "MAX_TOKENS"), "Yes", "length"),
+        (completion([part("text", "Ye"), part("text", "s")]), "Yes", "stop"),
+        (
+            completion([part("thinking", [part("text", "No?")]), part("text", "Yes")]),
+            "<think>No?</think>Yes",
+            "stop",
+        ),
+    ],
+)
+def test_each_dialect_gives_its_answer(server, ask, reply, text, finish):
+    server.reply = lambda *_: reply
+    assert ask()["text", "finish_reason"].rows() == [(text, finish)] * TOTAL
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        failure(400, "logprobs are not supported"),
+        (400, [{"error": {"code": 400, "message": 'Unknown name "logprobs"'}}], {}),
+        (422, {"detail": [{"loc": ["body", "logprobs"], "msg": "Extra inputs"}]}, {}),
+    ],
+)
+def test_a_server_without_logprobs_is_asked_without_and_the_tables_say_so(
+    server, ask, faceprobe, refusal
+):
     server.reply = lambda _, request: refusal if "logprobs" in request else completion()
     assert ask()["p_yes"].null_count() == TOTAL
     assert len(server.requests) == TOTAL + 1
+    verdict(faceprobe)
+    assert "eye has no odds for 1 of its 1 verdicts" in Path("out/tables/bias.md").read_text()
+
+
+def test_a_server_with_few_logprobs_is_asked_for_as_many_as_it_gives(server, ask, faceprobe):
+    refusal = failure(400, "Range of top_logprobs should be [0, 5]")
+    good = completion("Yes", steps=[step("Yes", Yes=-1, No=-3)])
+    server.reply = lambda _, request: refusal if request["top_logprobs"] > 5 else good
+    assert ask()["log_odds"].to_list() == [2] * TOTAL
+    assert [request["top_logprobs"] for request in server.requests] == [20, *[5] * TOTAL]
+    verdict(faceprobe)
+    assert "no odds" not in Path("out/tables/bias.md").read_text()
+
+
+def test_a_quota_is_waited_out_for_as_long_as_is_set(server, ask, monkeypatch):
+    monkeypatch.setattr(engine, "QUOTA_PAUSE", 0.02)
+    quota = failure(429, "10 requests a minute", **{"retry-after-ms": None})
+    server.reply = lambda number, _: quota if number > 1 else completion()
+    output = ask(fails=True, retries=0, quota_wait=0.2)
+    assert "`server.quota_wait`" in output
+    assert "10 requests a minute" in output
+    until = len(server.requests) + 20
+    server.reply = lambda number, _: quota if number < until else completion()
+    assert ask(retries=0).height == TOTAL
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "advice"),
+    [
+        (400, "'temperature' does not support 0", "`engine_args: {temperature: null}`"),
+        (422, "Unknown field max_completion_tokens", "max_completion_tokens: null, max_tokens: 64"),
+        (400, "image exceeds 5 MB maximum", "s1/1.pgm (0.0 MB as sent). Set `server.image_format"),
+        (413, "Request Entity", "s1/1.pgm (0.0 MB as sent). Set `server.image_format: jpeg`"),
+        (403, "Your region is not served", "may use this `checkpoint`"),
+        (404, "No model eye", "Check `checkpoint`"),
+        (429, "insufficient_quota", "the account's quota"),
+    ],
+)
+def test_an_error_has_the_servers_words_and_the_setting_to_change(
+    server, ask, status, words, advice
+):
+    server.reply = lambda *_: (status, [{"error": {"message": words}}], {})
+    output = ask(fails=True, retries=0)
+    assert words in output
+    assert advice in output
+    assert (len(server.requests), stored()) == (1, [])
+
+
+@pytest.mark.parametrize("name", ["messages", "model", "stream"])
+def test_engine_args_may_not_replace_the_request(server, ask, name):
+    assert repr(name) in ask(fails=True, model={"engine_args": {name: "x"}})
+    assert not server.requests
+
+
+def test_a_named_server_keeps_its_answers_at_another_address(server, ask):
+    elsewhere = server.url.replace("v1", "v2")
+    ask()
+    ask(name=server.url, url=elsewhere)
+    assert len(server.requests) == TOTAL
+    ask(name="lab")
+    ask(name="lab", url=elsewhere)
+    assert len(server.requests) == 2 * TOTAL
+
+
+def test_unreadable_identity_answers_stop_a_job_whose_other_answers_are_readable(server, ask):
+    rows = [f"p{n},S,s{n}/1.pgm,s{n}/2.pgm,1" for n in range(10, 40)]
+    rows += [f"q{n},S,s{n}/2.pgm,s{n}/1.pgm,1" for n in range(10, 40)]
+    Path("p.csv").write_text("\n".join(["pair_id,setup,image_a,image_b,same_identity", *rows]))
+    Path("q.csv").write_text(QUESTIONS.partition("jaw,")[0])
+
+    def reply(_, request):
+        return completion("Two portraits." if len(request["messages"][0]["content"]) > 2 else "No")
+
+    server.reply = reply
+    assert "To the identity probe, " in ask(fails=True, concurrency=4)
+    assert len(server.requests) < 120
 
 
 DOUBT, VERDICT = step("No", No=-0.1, Yes=-3), step("Yes", Yes=-1, yes=-1, No=-2)

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -11,9 +12,10 @@ from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.inference.engine import Scene
 from faceprobe.inference.pictures import Pictures
-from faceprobe.inference.probabilities import probabilities
+from faceprobe.inference.store import CHUNK
 from faceprobe.inference.transformers_engine import cpu, shared_prefix
 from faceprobe.inference.transformers_engine.engine import TransformersEngine
+from faceprobe.probes.odds import with_odds
 from support.plain import plain_answer
 from support.study import QUICK
 
@@ -53,7 +55,8 @@ def test_the_fast_path_equals_one_plain_generate_per_question(smolvlm, faces):
         plain = plain_answer(model, processor, [p.pixels for p in pictures], prompt, 12)
         assert answer.text == plain["text"]
         assert answer.log_yes == pytest.approx(plain["log_yes"], abs=1e-3)
-        p_yes = probabilities(answer.tokens, answer.log_yes, answer.log_no).p_yes
+        stored = pl.DataFrame([vars(answer)], CHUNK).with_columns(probe=pl.lit("identity"))
+        p_yes = with_odds(stored)["p_yes"].item()
         if "yes or no" in prompt:
             expected = expit(plain["log_yes"][0] - plain["log_no"][0])
             assert (p_yes, answer.finish_reason) == (pytest.approx(expected, abs=1e-4), "stop")

@@ -114,3 +114,19 @@ def test_the_embedders_threshold_weighs_both_errors_alike():
     many = np.array([0.0] * 97 + [0.6] * 3)
     assert best_threshold(np.array([0.4, 0.9]), many) == pytest.approx(0.2)
     assert best_threshold(np.array([0.5, 0.9]), np.array([])) is None
+
+
+def test_a_pair_with_a_photograph_of_several_faces_is_flagged(audit):
+    faces = pl.col("image").replace_strict({"ann1": 3, "bo0": None}, default=1)
+    pl.read_csv("m.csv").with_columns(faces_found=faces).write_csv("m.csv")
+    pairs, output = audit()
+    assert pairs["flags"][0] == "several_faces"
+    assert pairs["checks"].str.contains("several").to_list() == [True, True, False, True, True]
+    assert "1 for a photograph with several faces" in output
+
+
+def test_a_mistyped_id_of_a_ready_made_pair_is_named(audit):
+    Path("x.csv").write_text(f"pair_id\n{audit()[0]['pair_id'][0]}\np7")
+    pairs, output = audit("--exclude", "x.csv")
+    assert pairs.height == len(PAIRS) - 1
+    assert "no such pair came up: ['p7']" in output

@@ -281,6 +281,25 @@ def test_exclusions_that_would_exclude_nothing_are_refused(vectors, faceprobe, c
     assert message in faceprobe(*COMMAND, "--exclude", "x.csv", fails=True)
 
 
+def test_an_id_that_excludes_nothing_is_named(vectors, faceprobe):
+    right = selected(faceprobe)[0]["pair_id"][0]
+    Path("x.csv").write_text(f"pair_id\n{right}\n{right[:-1]}x")
+    assert (
+        f"no such pair came up: ['{right[:-1]}x']" in selected(faceprobe, "--exclude", "x.csv")[1]
+    )
+
+
+def test_a_seed_that_draws_nothing_is_named(vectors, faceprobe):
+    assert "--seed) changes nothing" in selected(faceprobe, "--seed", 3)[1]
+    assert "--seed" not in selected(faceprobe, "--seed", 3, "--strategy", "band")[1]
+
+
+def test_na_is_no_label_to_match_on(vectors, faceprobe):
+    manifest = pl.read_csv("m.csv")
+    manifest.with_columns(sex=pl.Series(["NA"] + ["f"] * (manifest.height - 1))).write_csv("m.csv")
+    assert "it is empty or NA for" in faceprobe(*COMMAND, "--match", "sex", fails=True)
+
+
 def test_labels_that_differ_only_in_case_are_not_guessed_at(vectors, faceprobe):
     Path("m.csv").write_text(
         Path("m.csv").read_text().replace(",0\n", ",f\n").replace(",1\n", ",F\n")

@@ -76,7 +76,9 @@ def test_the_own_comparison_holds_only_what_the_model_said(second):
         ("These are different people.", "yes"),
         ("No, they are the same person.", "no"),
         ("Yes, they are the same person.", "unclear"),
+        ('{"same_person": false}', "yes"),
+        ("Different people: no", "no"),
     ],
 )
 def test_a_statement_answers_the_inverted_question_the_other_way(text, reading):
-    assert read_answer(text, identity=True, inverted=True) == reading
+    assert read_answer(text, "different").reading == reading

@@ -1,5 +1,7 @@
+import json
 import unicodedata
 
+import openpyxl
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -42,6 +44,53 @@ FORMS = {
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
     (tmp_path / "p.csv").write_bytes(FORMS[form])
     assert read_table(tmp_path / "p.csv", PAIRS).select(*PAIRS.required, "cosine").rows() == ROWS
+
+
+HEADER = CLEAN.partition("\n")[0].split(",")
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_reads_as_its_csv_would(tmp_path):
+    rows = [["My pairs"], [], [None, *HEADER], [None, *ROWS[0]], [], [None, 7, *ROWS[1][1:]]]
+    path = workbook(tmp_path / "p.XLSX", notes=[["setup"], ["is described here"]], pairs=rows)
+    assert read_table(path, PAIRS).select(HEADER).rows() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("sheets", "message"),
+    [
+        ({"old": [HEADER, *ROWS], "new": [HEADER, *ROWS]}, "both the sheets 'old' and 'new'"),
+        ({"pairs": [[], HEADER, ["#REF!", *ROWS[0][1:]]]}, "row 3: 'pair_id' is empty"),
+        ({}, "has no column 'pair_id'"),
+    ],
+)
+def test_a_mistake_in_a_workbook_is_named(tmp_path, sheets, message):
+    with pytest.raises(UserError, match=f"p.xlsx.*{message}"):
+        read_table(workbook(tmp_path / "p.xlsx", **sheets), PAIRS)
+
+
+def test_json_lines_may_mix_types_and_leave_out_keys(tmp_path):
+    first, second = (dict(zip(HEADER, row, strict=True)) for row in ROWS)
+    lines = [first, second | {"pair_id": 7, "same_identity": "no", "extra": {"a": [1]}}]
+    (tmp_path / "p.jsonl").write_text("\r\n\r\n".join(map(json.dumps, lines)), "utf-8-sig")
+    assert read_table(tmp_path / "p.jsonl", PAIRS).select(HEADER).rows() == ROWS
+
+
+@pytest.mark.parametrize("name", ["p.xlsx", "p.xls", "p.jsonl"])
+@pytest.mark.parametrize("content", [CLEAN, ""])
+def test_a_file_that_is_not_what_its_name_says_is_named(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(UserError, match=name):
+        read_table(tmp_path / name, PAIRS)
 
 
 @pytest.mark.parametrize(

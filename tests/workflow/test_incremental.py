@@ -87,12 +87,20 @@ def test_a_new_threshold_only_rescores(finished):
     assert pl.read_csv(finished.results / "per_pair.csv")["coherent"].all()
 
 
-def test_an_edit_to_the_parser_only_rescores(finished):
+def test_an_edit_to_the_users_readings_only_rescores(finished):
+    finished.config["scoring"] = {"readings": "readings.csv"}
+    (finished.path / "readings.csv").write_text("text,reading\nHm,no")
+    assert ran(finished.snakemake("score")) == {"score": 1}
+    append(finished.path / "readings.csv", "\nWell,yes")
+    assert jobs(finished.snakemake("--dry-run")) == SUMMARIES
+
+
+def test_an_edit_to_the_parser_asks_nothing(finished):
     append(
         finished.path / "workflow_scripts/faceprobe/probes/reading.py",
-        "\n\ndef read_answer(text, **_):\n    return 'refusal'\n",
+        "\n\ndef read_answer(*_, **__):\n    return Read('refusal')\n",
     )
-    assert jobs(finished.snakemake("score")) == {"score": 1}
+    assert ran(finished.snakemake("score")) == {"gather_answers": 1, "score": 1}
     assert set(pl.read_csv(finished.results / "per_pair.csv")["verdict"]) == {"refusal"}
 
 

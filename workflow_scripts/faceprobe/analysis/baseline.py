@@ -3,6 +3,7 @@
 import polars as pl
 
 from faceprobe.analysis.readings import read_out
+from faceprobe.probes.reading import with_readings
 from faceprobe.tables.columns import TEXT
 from faceprobe.tables.schemas import ANSWERS
 
@@ -19,4 +20,5 @@ def embedder_readings(pairs: pl.DataFrame) -> dict[str, pl.DataFrame]:
         log_odds="cosine",  # Only their order is used.
     )
     answers = pl.concat([pl.DataFrame(schema=ANSWERS.columns), said], how="diagonal")
+    answers = with_readings(answers).with_columns(settled=False)
     return {name: read_out(answers.filter(model=name)) for name in answers["model"].unique().sort()}

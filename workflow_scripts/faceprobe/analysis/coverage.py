@@ -8,6 +8,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.datasets.pair_lists import images_of
 from faceprobe.probes.catalogue import PAPERS_PROBES, PROBES, names_about
 from faceprobe.tables.columns import TEXT
+from faceprobe.tables.spellings import twins
 
 PROBE, ITEM, QUESTION = pl.col("probe").cast(TEXT), pl.col("item").cast(TEXT), pl.col("question")
 ABOUT_A_PAIR = PROBE.is_in(names_about("pair"))
@@ -75,6 +76,16 @@ def gaps(pairs: pl.DataFrame, readings: Mapping[str, pl.DataFrame], aside: int) 
     return notes
 
 
+def near_duplicates(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+    asked = pl.concat(each["question"].unique().cast(TEXT).sort() for each in readings.values())
+    for kind, names in ("models", readings), ("questions", asked):
+        if found := twins(names):
+            yield (
+                f"Warning: {found[0]!r} and {found[1]!r} are scored as two {kind}. "
+                "Spell them alike if they are one."
+            )
+
+
 def ties(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
     """A sentence for each model and probe where rounding, and not the model, gave some answers."""
     for model, each in readings.items():
@@ -87,6 +98,18 @@ def ties(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
                     f"{model}: yes and no tied in {tied.height:,} of {asked.height:,} {probe} "
                     f"answers, of which {tied.height - noes:,} came out as yes and {noes:,} as no."
                 )
+
+
+def lost_odds(readings: Mapping[str, pl.DataFrame], origins: pl.DataFrame) -> Iterator[str]:
+    """A server may withhold them, which a reader of the tables must learn too."""
+    for model in origins.filter(device="server")["model"].unique(maintain_order=True):
+        verdicts = readings[model].filter(pl.col("reading").is_in(["yes", "no"]), probe="identity")
+        if lost := verdicts["log_odds"].null_count():
+            yield (
+                f"Warning: {model} has no odds for {lost:,} of its {verdicts.height:,} verdicts, "
+                "so the AUC and all else that needs probabilities lack them. Its server must give "
+                "logprobs: see `server.top_logprobs`."
+            )
 
 
 def self_tests(origins: pl.DataFrame) -> list[str]:

@@ -4,24 +4,27 @@ from zlib import crc32
 
 import polars as pl
 
-from faceprobe.probes.reading import read_answers
 from faceprobe.tables.columns import TEXT
 
 READINGS = ["yes", "no", "refusal", "unclear"]
 LARGEST_LOG_ODDS = 750  # Stands for a probability of exactly 0 or 1, beyond any other float's.
 
 
-def read_out(answers: pl.DataFrame) -> pl.DataFrame:
+def read_out(read: pl.DataFrame) -> pl.DataFrame:
+    """From answers with their `reading`, its place `at`, and whether it was `settled`."""
     odds = pl.coalesce(
         pl.col("log_odds").fill_nan(None), (pl.col("p_yes") / (1 - pl.col("p_yes"))).log()
     )
-    texts = answers.select(pl.col("text").unique())
+    # Earlier releases took odds at any yes or no, and only their like have a `yes_no_mass`.
+    at_another_word = pl.col("yes_no_mass").is_not_null() & pl.col("at").is_null()
+    texts = read.select(pl.col("text").unique())
     sums = pl.Series("checksum", [crc32(text.encode()) for text in texts["text"]], pl.UInt32)
-    answers = answers.join(texts.with_columns(sums), on="text", maintain_order="left")
-    return answers.with_columns(read_answers(answers)).select(
+    read = read.join(texts.with_columns(sums), on="text", maintain_order="left")
+    return read.select(
         pl.col("probe", "item", "question", "variant", "reading").cast(pl.Categorical),
+        "settled",
         # The odds of the "No" in "No, I cannot" are not those of a verdict.
-        log_odds=pl.when(pl.col("reading") != "refusal").then(
+        log_odds=pl.when(pl.col("reading") != "refusal", ~at_another_word).then(
             odds.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
         ),
         cut_off=pl.col("finish_reason").eq_missing("length"),

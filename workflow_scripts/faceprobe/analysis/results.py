@@ -39,7 +39,7 @@ def analyse(
     questions: pl.DataFrame,
     settings: Scoring,
 ) -> dict[str, pl.DataFrame]:
-    """The tables that RESULTS declares, by name, from each model's readings."""
+    """The tables of numbers that RESULTS declares, by name, from each model's readings."""
     pairs = PairSet(table)
     models = {model: Responses.of(pairs, each, settings) for model, each in readings.items()}
     embedders = {

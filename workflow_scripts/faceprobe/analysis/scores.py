@@ -7,10 +7,11 @@ from typing import Any
 import polars as pl
 
 from faceprobe.analysis.answers import read_answers
-from faceprobe.analysis.coverage import gaps, self_tests, ties
+from faceprobe.analysis.coverage import gaps, lost_odds, near_duplicates, self_tests, ties
 from faceprobe.analysis.provenance import Made, provenance
 from faceprobe.analysis.results import analyse
 from faceprobe.config.study import Study
+from faceprobe.datasets.folders import doubts
 from faceprobe.datasets.manifests import IMAGES, read_manifest
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.pairs.summary import warnings
@@ -35,15 +36,20 @@ def score(
     """Without `made`, the study only says how to score: it may not have made these tables."""
     table, questions = read_pairs(pairs), read_questions(study.probes)
     labels = read_manifest(manifest, IMAGES) if manifest else None
-    given = read_answers(answers, table)
+    given = read_answers(answers, table, study.scoring.readings)
     tables = analyse(table, given.readings, labels, questions, study.scoring)
     cautions = [
         *warnings(table),
         *gaps(table, given.readings, given.aside),
+        *near_duplicates(given.readings),
+        *given.notes,
+        *lost_odds(given.readings, given.origins),
         *self_tests(given.origins),
         *ties(given.readings),
     ]
+    if made and study.dataset.kind == "folders" and labels is not None:
+        cautions += doubts(labels["image"], study.dataset.person_level)
     if made and (absent := [m.name for m in study.models if m.name not in given.readings]):
         cautions.append(f"Missing from these tables, with no answers yet: {', '.join(absent)}.")
     record = provenance(table, given, questions, study.scoring, made, cautions)
-    return Scores(table, tables, record)
+    return Scores(table, tables | given.texts, record)

@@ -18,6 +18,7 @@ from faceprobe.core.locations import WORKFLOW
 IGNORE_LOCAL_CONFIG = "FACEPROBE_IGNORE_LOCAL_CONFIG"
 
 NOT_DECIMAL = re.compile(r"^[-+]?0.|:")  # 050 is octal, and 2:00:00 is in base 60.
+COMMENT = re.compile(r" (#[^\n\0]*)")
 
 
 def base_configfile() -> Path:
@@ -52,6 +53,17 @@ def read_config(path: Path) -> dict[str, Any]:
     return content
 
 
+def _lost_to_a_comment(node: yaml.ScalarNode) -> str | None:
+    """What follows a # that reads as a part of the text, as in "Is photo #1 the same?"."""
+    mark: Any = node.end_mark
+    if not (found := COMMENT.match(mark.buffer, mark.pointer)):
+        return None
+    comment = found[1].strip()
+    unfinished = " " in node.value and not node.value.endswith(tuple(".?!"))
+    goes_on = re.match(r"#\S", comment) or comment.endswith("?")
+    return comment if re.match(r"#\d+\b", comment) or (unfinished and goes_on) else None
+
+
 class _StrictLoader(yaml.SafeLoader):
     """Refuses what YAML would silently read as something other than was meant."""
 
@@ -74,5 +86,10 @@ class _StrictLoader(yaml.SafeLoader):
             raise ValueError(
                 f"on line {node.start_mark.line + 1}, YAML takes {node.value} for the number "
                 f"{self.construct_yaml_int(node)}. Write a plain number, or put text in quotes."
+            )
+        if not node.style and node.tag.endswith(":str") and (lost := _lost_to_a_comment(node)):
+            raise ValueError(
+                f"on line {node.start_mark.line + 1}, YAML ends the text at {node.value!r}, and "
+                f"takes {lost!r} for a comment. Put the text in quotes, and any comment after."
             )
         return node

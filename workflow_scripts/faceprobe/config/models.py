@@ -48,6 +48,8 @@ RESERVED_ARGUMENTS = {
 class Server(Section):
     url: str
     """The API's base, such as `http://localhost:8000/v1`."""
+    name: Annotated[str, Field(min_length=1)] | None = None
+    """What the store knows it by, in place of `url`, so that it may move to another port."""
     allow_remote: bool = False
     """Let the faces go to a host other than this machine."""
     key_variable: Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")] = "OPENAI_API_KEY"
@@ -58,6 +60,8 @@ class Server(Section):
     """Seconds to wait for a reply."""
     retries: Annotated[int, Field(ge=0, le=20)] = 5
     """Further tries of a request that fails."""
+    quota_wait: Annotated[float, Field(ge=0, le=86_400)] = 90
+    """Seconds without any answer for which a rate limit with no `Retry-After` is waited out."""
     top_logprobs: Annotated[int, Field(ge=0)] = 20
     """How many of the likeliest tokens to ask for. 0 asks for none."""
     image_format: Literal["png", "jpeg"] = "png"
@@ -66,7 +70,7 @@ class Server(Section):
     @property
     def identity(self) -> list[object]:
         """The settings that can change an answer."""
-        return [self.url.rstrip("/"), self.top_logprobs, self.image_format]
+        return [(self.name or self.url).rstrip("/"), self.top_logprobs, self.image_format]
 
     @property
     def is_local(self) -> bool:
@@ -157,6 +161,10 @@ class Model(Section):
         if reserved := arguments.keys() & RESERVED_ARGUMENTS:
             name = min(reserved)
             raise ValueError(f"set {name!r} with the model's own key {RESERVED_ARGUMENTS[name]!r}.")
+        if ours := arguments.keys() & {"messages", "stream"}:
+            raise ValueError(
+                f"faceprobe sets {min(ours)!r} itself, so leave it out. The wording is in `probes`."
+            )
         return arguments
 
 

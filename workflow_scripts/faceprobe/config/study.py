@@ -30,11 +30,15 @@ class Dataset(Section):
     """The table of images, for `kind: manifest`."""
     identities: UserPath | None = None
     """CelebA's `identity_CelebA.txt`. For `celebamask-hq` it is otherwise sought in the root."""
+    person_level: Count | None = None
+    """For `kind: folders`: which folder of a path is the person, such as 2 in `train/ann/1.jpg`."""
 
     @model_validator(mode="after")
     def _manifest_with_its_kind(self) -> Self:
         if (self.kind == "manifest") != (self.manifest is not None):
             raise ValueError("`kind: manifest` and `manifest: FILE` go together. Set both.")
+        if self.person_level and self.kind != "folders":
+            raise ValueError("`person_level` needs `kind: folders`.")
         return self
 
 
@@ -142,6 +146,8 @@ class Scoring(Section):
     """Set it, if only to `{}`, for [calibrated coherence](metrics.md#is-coherence-above-chance)."""
     group_by: list[str] | None = None
     """Columns of the manifest or the pairs to give results by, in place of the matched ones."""
+    readings: UserPath | None = None
+    """A table with [your word on unclear answers](reading.md#settling-unclear-answers)."""
 
 
 class Report(Section):

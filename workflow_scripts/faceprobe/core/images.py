@@ -4,15 +4,23 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import LIMITS
 
-EXTENSIONS = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+EXTENSIONS = {
+    *(".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".pjpeg"),
+    *(".png", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp"),
+}
+# A file does not say how many of its 16 or 32 bits the camera used.
+DEPTHS = (8, 10, 12, 14, 16)
 BLANK = "//blank"  # Names a plain grey picture. No table's path has two slashes in a row.
 
 Size = tuple[int, int]  # Width and height.
@@ -54,21 +62,55 @@ def decode_image(content: bytes, path: Path) -> Image.Image:
         image: Image.Image = Image.open(io.BytesIO(content))
         if image.width * image.height > LIMITS["pixels in an image"]:
             raise Image.DecompressionBombError
+        deep_colour = image.mode == "RGB" and ";16" in str(getattr(image, "tile", ""))
         image.load()
-        ImageOps.exif_transpose(image, in_place=True)
+        _turn_upright(image)
+        if image.mode[0] in "IF":  # Pillow would clip such grey, not scale it.
+            image = Image.fromarray(_in_8_bits(np.asarray(image)))
+        if deep_colour and 0 < np.asarray(image).max() < 16:
+            raise ValueError("it has 12 bits of colour in 16, and decodes as black. Save it in 8")
     except UnidentifiedImageError as error:
         raise UnreadableImage(path, "not an image in a known format") from error
     except Image.DecompressionBombError as error:
         cause = f"it is beyond the limit of {LIMITS['pixels in an image']:,} pixels"
         raise UnreadableImage(path, cause) from error
-    except (OSError, ValueError, SyntaxError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # Pillow's decoders share no class of error.
         raise UnreadableImage(path, str(error)) from error
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white, not scale it.
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _turn_upright(image: Image.Image) -> None:
+    """Pillow would also write the tags back, which fails on those that some cameras leave."""
+    image.getexif()
+    for name in "exif", "Raw profile type exif":
+        image.info.pop(name, None)
+    ImageOps.exif_transpose(image, in_place=True)
+
+
+def _in_8_bits(grey: NDArray[Any]) -> NDArray[np.uint8]:
+    """White is 1 for floats that stay near it, and else the least depth that holds every value."""
+    darkest, brightest = float(grey.min()), float(grey.max())
+    if not -0.1 * brightest <= darkest <= brightest < 2**16:
+        raise ValueError(f"its values run from {darkest:g} to {brightest:g}. Save it in 8 bits")
+    if grey.dtype.kind == "f" and brightest < 2:
+        return np.asarray((grey.clip(0, 1) * 255).round(), np.uint8)
+    depth = next(depth for depth in DEPTHS if brightest < 2**depth)
+    return np.asarray(grey.clip(0) // 2 ** (depth - 8), np.uint8)
+
+
+def is_rescaled(content: bytes) -> bool:
+    """Whether its pixels are other than the first release made them, which was nearly black."""
+    with suppress(Exception), Image.open(io.BytesIO(content)) as image:
+        if image.mode[0] in "IF":
+            grey = np.asarray(image)
+            first = np.asarray(image.convert("L")) if image.mode == "F" else grey.clip(0) >> 8
+            return not np.array_equal(first, _in_8_bits(grey))
+    return False
 
 
 def load_image(path: Path) -> Image.Image:
@@ -81,7 +123,7 @@ def image_size(path: Path) -> Size | None:
         with Image.open(on_disk(path)) as image:
             width, height = image.size
             turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except Exception:
         return None
     if width * height > LIMITS["pixels in an image"]:
         return None

@@ -6,6 +6,7 @@ LIMITS = {
     "pixels in an image": 80_000_000,
     "rows in a table": 50_000_000,
     "bytes in a text table": 4_000_000_000,
+    "bytes in a workbook": 200_000_000,
     "questions": 1_000,
     "bytes in a config file": 1_000_000,
     "values in a config": 100_000,

@@ -10,11 +10,12 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.images import advice, on_disk
 from faceprobe.core.locations import RESULTS_FOLDER
 from faceprobe.datasets.celebamask_hq import read_celebamask_hq, read_identities
-from faceprobe.datasets.folders import empty_folders, read_folders
+from faceprobe.datasets.folders import doubts, empty_folders, read_folders
 from faceprobe.datasets.layout import image_root, require_files
 from faceprobe.datasets.manifests import IMAGES, read_manifest
 from faceprobe.datasets.pair_lists import images_of, read_ready_made
 from faceprobe.tables.columns import plain_path
+from faceprobe.tables.spellings import require_one_spelling
 
 
 def read_dataset(study: Study, tell: Callable[[str], None] = lambda _: None) -> pl.DataFrame:
@@ -32,22 +33,27 @@ def read_dataset(study: Study, tell: Callable[[str], None] = lambda _: None) -> 
     elif dataset.kind == "pairs" and ready_made:
         table = _paired(ready_made)
     else:
-        table = _in_folders(root, [study.work, RESULTS_FOLDER], tell)
+        table = _in_folders(root, [study.work, RESULTS_FOLDER], dataset.person_level, tell)
     if ready_made:
         _require_images(ready_made, root)
+    require_one_spelling(table["identity"], "The dataset's identity")
     people = table["identity"].drop_nulls().n_unique()
     tell(f"{table.height:,} images of {f'{people:,}' if people else 'unnamed'} people.")
     return table
 
 
-def _in_folders(root: Path, ours: list[Path], tell: Callable[[str], None]) -> pl.DataFrame:
+def _in_folders(
+    root: Path, ours: list[Path], level: int | None, tell: Callable[[str], None]
+) -> pl.DataFrame:
     """faceprobe's own folders may be under the root, and their figures show no person."""
-    table, others = read_folders(root, ours)
+    table, others = read_folders(root, ours, level)
+    for doubt in doubts(table["image"], level):
+        tell(doubt)
     if others:
         tell(f"Left out {len(others):,} files that are no person's image, such as {others[0]}.")
     if empty := empty_folders(root, table, ours):
         tell(f"Left out {len(empty):,} folders with no image: {', '.join(empty[:10])}.")
-    return table.with_columns(plain_path(pl.col("image")), pl.col("identity").str.normalize())
+    return table.with_columns(plain_path(pl.col("image")))
 
 
 def _listed(manifest: Path, identities: Path | None) -> pl.DataFrame:

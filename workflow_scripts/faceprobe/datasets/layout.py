@@ -49,6 +49,7 @@ def require_files(study: Study) -> None:
         "probes.questions": study.probes.questions,
         "pairs.ready_made": study.pairs.ready_made,
         "pairs.exclude": study.pairs.exclude,
+        "scoring.readings": study.scoring.readings,
         "embedding.vectors": study.embedding.vectors,
         "audit.embedding.vectors": study.audit.embedding.vectors if study.audit.embedding else None,
     }

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from faceprobe.tables.columns import FLAGS, TEXT, identity, image
+from faceprobe.tables.columns import FLAGS, TEXT, identity, image, label
 from faceprobe.tables.reader import Source, read_table
 from faceprobe.tables.schemas import MANIFEST, Schema
 
@@ -19,9 +19,8 @@ def read_manifest(source: Source, schema: Schema = MANIFEST) -> pl.DataFrame:
 
 
 def _one_spelling(column: pl.Series) -> pl.Series:
-    """2, 2.0 and 2,0 are one label. A column of yes and no, however spelled, becomes 1 and 0."""
-    cells = column.cast(TEXT).str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
-    cells = cells.str.replace(r"^(-?\d+)\.0{1,2}$", "$1")
+    """A column of yes and no, however spelled, becomes 1 and 0."""
+    cells = pl.select(label.clean(pl.lit(column.cast(TEXT)))).to_series()
     words = set(cells.drop_nulls().str.to_lowercase().unique())
     # Beside 0, a -1 is no "no": it is a third label, which mostly stands for unknown.
     if words <= FLAGS.keys() and not words >= {"-1", "0"}:

@@ -11,6 +11,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.tables.delimited import decoded
 from faceprobe.tables.reader import Source, read_table
 from faceprobe.tables.schemas import ALL, PAIRS, READY_MADE
+from faceprobe.tables.spellings import as_first_spelled, require_one_spelling
 
 SETUP_BY_TRUTH = {True: "Same", False: "Different"}
 LFW_HEADER = re.compile(r"\s*(?:([0-9]+)[ \t]+)?([0-9]+)[ \t]*[\r\n]")
@@ -52,6 +53,7 @@ def read_ready_made(path: Source) -> pl.DataFrame:
         if (found := table.filter(wrong)).height:
             first, second = found["image_a", "image_b"].row(0)
             raise UserError(f"{path}: the pair of {first} and {second} {problem}.")
+    require_one_spelling(images_of(table)["identity"], f"The identity in {path}")
     findings = {
         name: kind for name, kind in PAIRS.columns.items() if name not in READY_MADE.columns
     }
@@ -72,7 +74,7 @@ def _checked(pairs: pl.DataFrame, path: Source) -> pl.DataFrame:
             f"{path}: pair {id_} is in a setup named {ALL!r}, which stands for all pairs "
             "together. Rename that setup."
         )
-    return pairs
+    return pairs.with_columns(as_first_spelled("setup"))
 
 
 def _is_lfw(path: Source) -> TypeGuard[Path]:

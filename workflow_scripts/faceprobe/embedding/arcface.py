@@ -39,16 +39,23 @@ class ArcFace:
     def prepare(self, image: Image.Image) -> Prepared | None:
         bgr = np.frombuffer(image.tobytes("raw", "BGR"), np.uint8).reshape(image.height, -1, 3)
         for size in DETECTION_SIZES:
-            # Of several faces this keeps the one with the most area, less its distance off centre.
-            _, landmarks = self.detector.detect(bgr, input_size=(size, size), max_num=1)
-            if len(landmarks):
-                return Prepared(norm_crop(bgr, landmarks[0], CROP), landmarks[0].ravel().tolist())
+            boxes, landmarks = self.detector.detect(bgr, input_size=(size, size))
+            if len(boxes):
+                face = landmarks[_most_prominent(boxes, image.size)]
+                return Prepared(norm_crop(bgr, face, CROP), face.ravel().tolist(), len(boxes))
         return None
 
     def embed(self, inputs: list[Array]) -> Array:
         # One crop at a time stays within a CPU's cache.
         batches = [inputs] if self.gpu else [[crop] for crop in inputs]
         return np.concatenate([self.network.get_feat(batch) for batch in batches])
+
+
+def _most_prominent(boxes: Array, size: tuple[int, int]) -> int:
+    """By its area less twice its squared distance from the centre, as InsightFace chooses."""
+    corner, opposite = boxes[:, :2], boxes[:, 2:4]
+    off_centre = (corner + opposite) / 2 - np.array(size) // 2
+    return int(((opposite - corner).prod(axis=1) - 2 * (off_centre**2).sum(axis=1)).argmax())
 
 
 def _session(path: Path, gpu: bool) -> Any:

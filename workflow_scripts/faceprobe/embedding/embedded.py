@@ -7,6 +7,7 @@ import polars as pl
 
 from faceprobe.core.errors import UserError
 from faceprobe.embedding.vectors import Floats
+from faceprobe.tables.schemas import FACES
 
 NAME_COLUMNS = {"ranking": "embedder", "audit": "audit_embedder"}
 
@@ -28,9 +29,10 @@ def embedded(manifest: pl.DataFrame, found: Mapping[str, pl.DataFrame]) -> Embed
             f"{problems['problem'][0]}. Check that the dataset holds pictures of faces."
         )
     names = [table["embedder"].alias(NAME_COLUMNS[role]) for role, table in found.items()]
+    counts = [t[FACES] for t in found.values() if FACES in t and t[FACES].is_not_null().any()]
     vectors = {role: table["vector"].filter(good) for role, table in found.items()}
     return Embedded(
-        manifest.with_columns(names).filter(good),
+        manifest.with_columns(*names, *counts[:1]).filter(good),
         {role: each.list.to_array(len(each[0])).to_numpy() for role, each in vectors.items()},
         problems.filter(~good),
     )

@@ -17,6 +17,7 @@ from faceprobe.core.progress import Progress
 from faceprobe.embedding.store import VECTORS
 from faceprobe.embedding.vectors import NO_DIRECTION, directionless
 from faceprobe.tables.columns import TEXT
+from faceprobe.tables.schemas import FACES
 
 Array = NDArray[np.float32]
 BATCH = 16
@@ -26,6 +27,7 @@ PART = 32 * BATCH  # Images that are stored together, and that a killed job does
 class Prepared(NamedTuple):
     pixels: Array  # The network's input.
     landmarks: list[float] | None = None
+    faces: int | None = None  # How many the image shows.
 
 
 class Embedder(Protocol):
@@ -70,7 +72,7 @@ def _embed_batch(embedder: Embedder, root: Path, images: Sequence[str]) -> pl.Da
     if faces:
         raw = embedder.embed([prepared.pixels for _, prepared in faces])
         for (row, prepared), vector, lost in zip(faces, raw, directionless(raw), strict=True):
-            row["landmarks"] = prepared.landmarks
+            row["landmarks"], row[FACES] = prepared.landmarks, prepared.faces
             if lost:
                 row["problem"] = NO_DIRECTION
             else:

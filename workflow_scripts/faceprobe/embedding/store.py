@@ -9,7 +9,8 @@ import polars as pl
 
 from faceprobe.core.digests import digest
 from faceprobe.tables.chunks import Chunks
-from faceprobe.tables.columns import TEXT
+from faceprobe.tables.columns import COUNT, TEXT
+from faceprobe.tables.schemas import FACES
 
 # Raise this when a change to faceprobe alters an image's vector, its landmarks or its problem.
 RECIPE = 1
@@ -20,6 +21,7 @@ VECTORS: dict[str, pl.DataType] = {
     "embedder": TEXT,
     "vector": pl.List(pl.Float32()),
     "landmarks": pl.List(pl.Float32()),  # x and y of the eyes, the nose and the mouth's corners.
+    FACES: COUNT,
     "problem": TEXT,
 }
 

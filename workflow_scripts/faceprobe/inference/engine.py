@@ -16,6 +16,7 @@ from faceprobe.core.errors import UserError
 class Picture:
     digest: str  # Of the content. Engines cache by it, so two pictures must never share one.
     pixels: Image.Image
+    name: str = "a test picture"  # For messages.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from faceprobe.inference.engine import Engine, FrontEnd, LocalEngine
 
 
 def load_server(model: Model) -> Engine:
-    from faceprobe.inference.server_engine import ServerEngine
+    from faceprobe.inference.server_engine.engine import ServerEngine
 
     return ServerEngine(model)
 

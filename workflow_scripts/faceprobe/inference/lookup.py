@@ -9,13 +9,9 @@ from faceprobe.config.models import Model
 from faceprobe.inference.checkpoints import Checkpoint
 from faceprobe.inference.keys import answer_key, model_key
 from faceprobe.inference.pictures import Pictures
-from faceprobe.inference.probabilities import Probabilities, is_tied, probabilities
 from faceprobe.inference.store import Store
 from faceprobe.inference.thinking import with_reasoning_opened
-from faceprobe.tables.columns import FLAG, NUMBER, TEXT
-
-# The first release recorded no ties. These log-odds are half a step of a bfloat16 logit above 8.
-AS_GOOD_AS_TIED = 1 / 32
+from faceprobe.tables.columns import TEXT
 
 
 class Lookup:
@@ -40,7 +36,7 @@ class Lookup:
         ]
         requests = requests.with_columns(pl.Series("key", keys, TEXT))
         stored = self.opened(self.store.find(requests["key"]))
-        answers = requests.join(self._with_odds(stored), on="key", maintain_order="left")
+        answers = requests.join(stored, on="key", maintain_order="left")
         answers = answers.with_columns(
             model=pl.lit(self.model.name),
             checkpoint=pl.lit(self.checkpoint.source),
@@ -51,14 +47,3 @@ class Lookup:
 
     def opened(self, stored: pl.DataFrame) -> pl.DataFrame:
         return with_reasoning_opened(stored, thinks=self.model.thinking_tokens > 0)
-
-    def _with_odds(self, stored: pl.DataFrame) -> pl.DataFrame:
-        odds = pl.DataFrame(
-            [probabilities(*row) for row in stored.select("tokens", "log_yes", "log_no").rows()],
-            schema=dict.fromkeys(Probabilities._fields, NUMBER),
-            orient="row",
-        )
-        tied = pl.Series("tied", [is_tied(*row) for row in stored["tokens", "tied"].rows()], FLAG)
-        if self.model.dtype == "bfloat16" and not self.model.server:
-            tied = tied.fill_null(odds["log_odds"].abs() < AS_GOOD_AS_TIED)
-        return stored.hstack(odds).with_columns(tied)

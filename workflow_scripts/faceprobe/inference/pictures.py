@@ -18,6 +18,7 @@ from faceprobe.core.images import (
     decode_image,
     extreme_sizes,
     image_size,
+    is_rescaled,
     on_disk,
     read_image_bytes,
 )
@@ -38,7 +39,9 @@ class Pictures:
     def digest(self, image: str) -> str:
         if image not in self.digests:
             self.stamps[image] = stat_digest(on_disk(self.root / image))
-            self.digests[image] = sha256(read_image_bytes(self.root / image)).hexdigest()
+            content = read_image_bytes(self.root / image)
+            # Answers about the picture as it was once decoded must not be found again.
+            self.digests[image] = sha256(content + b"rescaled" * is_rescaled(content)).hexdigest()
         return self.digests[image]
 
     def shown(self, images: Sequence[str]) -> list[Picture]:
@@ -54,12 +57,14 @@ class Pictures:
 
     def _load(self, image: str) -> Picture:
         if image == BLANK:
-            return Picture(self.digest(BLANK), Image.new("RGB", BLANK_SIZE, BLANK_COLOUR))
+            return Picture(
+                self.digest(BLANK), Image.new("RGB", BLANK_SIZE, BLANK_COLOUR), "a blank"
+            )
         path, hashed = self.root / image, self.digest(image)
         content = read_image_bytes(path)
         if stat_digest(on_disk(path)) != self.stamps[image]:
             raise UserError(f"{path} changed while the job was running. Run again.")
-        return Picture(hashed, decode_image(content, path))
+        return Picture(hashed, decode_image(content, path), image)
 
 
 def drawn(colour: str, size: Size) -> Picture:
@@ -90,4 +95,5 @@ def stitched(pictures: Sequence[Picture]) -> Picture:
     for part in parts:
         canvas.paste(part, (left, 0))
         left += part.width + GAP
-    return Picture(digest("stitched", [picture.digest for picture in pictures]), canvas)
+    name = " beside ".join(picture.name for picture in pictures)
+    return Picture(digest("stitched", [picture.digest for picture in pictures]), canvas, name)

@@ -14,8 +14,8 @@ from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.copies import Grey, shared_detail, thumbnail
 from faceprobe.pairs.identities import IdentityChecks
 from faceprobe.pairs.pool import Pool
-from faceprobe.tables.columns import TEXT
-from faceprobe.tables.schemas import CHECKS
+from faceprobe.tables.columns import COUNT, TEXT
+from faceprobe.tables.schemas import CHECKS, FACES
 
 THREADS = 2
 
@@ -31,6 +31,9 @@ class Auditor:
     ) -> None:
         """The identities of images outside the manifest, or without one there, go unchecked."""
         self.embedder, self.image_root, self.settings = embedder, image_root, settings
+        faces = manifest.get_column(FACES, default=pl.repeat(None, manifest.height, eager=True))
+        crowded = faces.cast(COUNT, strict=False) > 1
+        self.crowded = dict(zip(manifest["image"], crowded, strict=True))
         known = manifest["identity"].is_not_null()
         if not known.all():
             manifest, vectors = manifest.filter(known), vectors[known.to_numpy()]
@@ -38,6 +41,7 @@ class Auditor:
         self.identities = IdentityChecks(Pool.of(manifest, vectors), embedder, settings)
         self.suspect_images = np.zeros(len(known), dtype=bool)  # Every pair of these is flagged.
         self.suspect_images[known.to_numpy()] = self.identities.few_images | self.identities.misfits
+        self.suspect_images |= crowded.fill_null(False).to_numpy()
         self.copy = cache(self._compare_pixels)
         self._thumbnail = lru_cache(maxsize=4096)(self._load_thumbnail)
 
@@ -51,7 +55,9 @@ class Auditor:
         with ThreadPoolExecutor(THREADS) as threads:
             copies = threads.map(self.copy, pairs["image_a"], pairs["image_b"])
             for a, b, copy in zip(pairs["image_a"], pairs["image_b"], copies, strict=True):
-                found = {"copy": copy} | self._labels(a, b)
+                found = {"copy": copy, "several_faces": self._several_faces(a, b)} | self._labels(
+                    a, b
+                )
                 checks.append(";".join(c for c in CHECKS if found.get(c) is not None) or None)
                 flags.append(";".join(c for c in CHECKS if found.get(c)) or None)
                 progress.advance(1)
@@ -60,6 +66,10 @@ class Auditor:
             flags=pl.Series(flags, dtype=TEXT),
             audit_embedder=pl.lit(self.embedder, TEXT),
         )
+
+    def _several_faces(self, a: str, b: str) -> bool | None:
+        found = self.crowded.get(a), self.crowded.get(b)
+        return any(found) or (None if None in found else False)
 
     def _labels(self, a: str, b: str) -> dict[str, bool | None]:
         if a in self.rows and b in self.rows:

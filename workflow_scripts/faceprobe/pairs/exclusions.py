@@ -1,7 +1,7 @@
 """The images and pairs that a user has ruled out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
@@ -18,10 +18,17 @@ class Exclusions:
     pair_ids: frozenset[str] = frozenset()
     named: frozenset[str] = frozenset()  # Every image that the file names, alone or in a pair.
     rows: Sequence[tuple[str | None, ...]] = ()  # In the order of the schema's columns.
+    # The ids that the file gives without their images, and that no pair has had so far.
+    unmet: set[str] = field(default_factory=set)
+
+    def excludes(self, *ids: str) -> bool:
+        """The pair that has these ids."""
+        self.unmet.difference_update(ids)
+        return not self.pair_ids.isdisjoint(ids)
 
     def without(self, pairs: pl.DataFrame) -> pl.DataFrame:
         kept = [
-            self.images.isdisjoint(images) and self.pair_ids.isdisjoint([id_, pair_id(*images)])
+            not self.excludes(id_, pair_id(*images)) and self.images.isdisjoint(images)
             for id_, *images in pairs.select("pair_id", "image_a", "image_b").rows()
         ]
         return pairs.filter(pl.Series(kept))
@@ -44,4 +51,5 @@ def read_exclusions(path: Path | None) -> Exclusions:
         frozenset([*table["pair_id"].drop_nulls(), *(pair_id(a, b) for a, b in paired.rows())]),
         images.union(*paired.rows()),
         table.select(*EXCLUSIONS.columns).rows(),
+        set(table.filter(pl.col("image_a").is_null())["pair_id"].drop_nulls()),
     )

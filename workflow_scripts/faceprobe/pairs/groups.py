@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from faceprobe.core.errors import UserError, suggestion
-from faceprobe.tables.columns import TEXT
+from faceprobe.tables.columns import TEXT, label
 from faceprobe.tables.schemas import MATCHED, column_name
+from faceprobe.tables.spellings import require_one_spelling
 
 MOST_GROUPS = 100
 
@@ -32,10 +33,13 @@ def group_labels(
 def _labels(pairs: pl.DataFrame, manifest: pl.DataFrame | None, column: str) -> pl.Series:
     for name in MATCHED + column, column:
         if name in pairs.columns:
-            return pairs[name].cast(TEXT)
+            labels = pairs.select(label.clean(pl.col(name).cast(TEXT))).to_series()
+            require_one_spelling(labels, f"Cannot group by {column!r}: the table of pairs")
+            return labels
     if manifest is None or column not in manifest.columns:
         hint = "Give --manifest." if manifest is None else suggestion(column, manifest.columns)
         raise UserError(f"Cannot group by {column!r}: there is no such column. {hint}")
+    require_one_spelling(manifest[column], f"Cannot group by {column!r}: the manifest")
     a, b = (
         pl.col(side).replace_strict(manifest["image"], manifest[column], default=None)
         for side in ("image_a", "image_b")

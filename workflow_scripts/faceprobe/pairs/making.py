@@ -18,6 +18,7 @@ from faceprobe.pairs.selection import select_pairs
 from faceprobe.pairs.similarity import with_identities, with_similarity
 from faceprobe.tables.reader import Source
 from faceprobe.tables.schemas import MANIFEST
+from faceprobe.tables.spellings import require_one_spelling
 
 Vectors = Path | Floats | None
 
@@ -31,6 +32,11 @@ def make_pairs(
 ) -> pl.DataFrame:
     settings = study.pairs
     given = read_ready_made(settings.ready_made) if settings.ready_made else None
+    if settings.seed and (settings.ready_made or settings.strategy not in ("published", "band")):
+        say(
+            "Warning: the seed (`pairs.seed`, --seed) changes nothing here. Only the strategies "
+            "`published` and `band` draw at random."
+        )
     images, ranking, auditing = _embedded(manifest, embeddings, audit_embeddings, given is not None)
     known = images["image"] if given is None else images_of(given)["image"]
     _check_root(image_root, known)
@@ -50,11 +56,16 @@ def make_pairs(
             "thresholds that you set: `audit.misfit_below` and `audit.split_above`."
         )
     if given is None:
-        table = select_pairs(images, ranking, settings, auditor, exclusions.pair_ids)
+        table = select_pairs(images, ranking, settings, auditor, exclusions.excludes)
     else:
         table = with_identities(exclusions.without(given), images)
         if table.is_empty():
             raise UserError(f"{settings.exclude} excludes every pair of {settings.ready_made}.")
+    if unmet := sorted(exclusions.unmet):
+        say(
+            f"Warning: {len(unmet):,} `pair_id`s in {settings.exclude} excluded nothing, since no "
+            f"such pair came up: {unmet[:5]}. Check their spelling."
+        )
     table = auditor.audited(with_similarity(table, images, ranking, _name(images, "embedder")))
     return table.with_columns(strategy=pl.lit(settings.strategy if given is None else "ready-made"))
 
@@ -65,6 +76,7 @@ def _embedded(
     """The manifest, its vectors to rank by, and those to audit by."""
     if manifest and embeddings is not None:
         images = read_manifest(manifest, IMAGES if ready_made else MANIFEST)
+        require_one_spelling(images["identity"], f"The identity in {manifest}")
         ranking = read_vectors(embeddings, images)
         auditing = ranking if audit_embeddings is None else read_vectors(audit_embeddings, images)
         return images, ranking, auditing

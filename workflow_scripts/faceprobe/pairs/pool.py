@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from faceprobe.core.errors import UserError, suggestion
 from faceprobe.embedding.vectors import ROWS_AT_ONCE, Floats, unit
 from faceprobe.tables.schemas import column_name
+from faceprobe.tables.spellings import require_one_spelling
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool]
@@ -76,14 +77,8 @@ def matched_columns(manifest: pl.DataFrame, match: Sequence[str]) -> list[str]:
         if manifest[column].has_nulls():
             image = manifest.filter(pl.col(column).is_null())["image"][0]
             raise UserError(
-                f"Cannot match on {column!r}: it is empty for {image} in the manifest. "
-                "Fill it in, or do not match on it."
+                f"Cannot match on {column!r}: it is empty or NA for {image} in the manifest. "
+                "Fill it in, or do not match on it. If NA is a label of yours, spell it out."
             )
-        spellings: dict[str, str] = {}
-        for value in map(str, manifest[column].unique(maintain_order=True)):
-            if (other := spellings.setdefault(value.casefold(), value)) != value:
-                raise UserError(
-                    f"Cannot match on {column!r}: the manifest has both {other!r} and {value!r}. "
-                    "Spell them alike if they are one label, and else rename one."
-                )
+        require_one_spelling(manifest[column], f"Cannot match on {column!r}: the manifest")
     return columns

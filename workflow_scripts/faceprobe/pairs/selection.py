@@ -1,6 +1,6 @@
 """From a manifest and its vectors to the table of pairs."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,7 @@ def select_pairs(
     vectors: Floats,
     settings: Pairs,
     auditor: Auditor,
-    excluded_ids: Collection[str] = (),
+    is_excluded: Callable[[str], bool] = lambda _: False,
 ) -> pl.DataFrame:
     # A pair has one value of a column only if its images agree on it, so balancing also matches.
     matched = matched_columns(manifest, [*settings.match, *settings.balance])
@@ -31,7 +31,7 @@ def select_pairs(
 
     def allowed(first: int, second: int) -> bool:
         pair = images[first], images[second]
-        if pair_id(*pair) in excluded_ids:
+        if is_excluded(pair_id(*pair)):
             return False
         if settings.strategy == "published":
             return bool(pool.identity[first] == pool.identity[second]) or not auditor.copy(*pair)

@@ -56,15 +56,19 @@ def warnings(pairs: pl.DataFrame) -> list[str]:
     notes = _off_the_papers_cosines(pairs)
     if flagged := pairs["flags"].is_not_null().sum():
         few = pairs.filter(flags="few_images").height
+        crowded = pairs.filter(_holds("flags", "several_faces")).height
         extreme = flagged > few and {"extremes", "published"} & set(pairs["strategy"])
         kinds = {
-            "as a likely label error or copy": flagged - few,
+            "as a likely label error or copy": flagged - few - crowded,
+            "for a photograph with several faces": crowded,
             "for having too few images to tell": few,
         }
         why = ", and ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
         advice = " Set `pairs.strategy: verified` to avoid them." if extreme else ""
         notes.append(f"Warning: {flagged:,} of {pairs.height:,} pairs are flagged: {why}.{advice}")
     unmade = {check: pairs.filter(~_holds("checks", check)).height for check in CHECKS}
+    if unmade["several_faces"] == pairs.height:
+        del unmade["several_faces"]  # Only ArcFace's detector counts them.
     if pairs["checks"].is_null().all():
         notes.append("The pairs were not audited for label errors or copies.")
     elif listed := ", ".join(f"{check} on {n:,}" for check, n in unmade.items() if n):

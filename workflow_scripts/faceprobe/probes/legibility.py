@@ -4,11 +4,12 @@ import polars as pl
 
 from faceprobe.config.models import Model
 from faceprobe.core.errors import UserError
-from faceprobe.probes.catalogue import PAPERS_PROBES
-from faceprobe.probes.reading import read_answers
+from faceprobe.probes.catalogue import ATTRIBUTE, IDENTITY
+from faceprobe.probes.reading import with_readings
 
-FIRST_ANSWERS = 100
-TOO_MANY_UNCLEAR = 95
+# Each probe is watched apart, since a pair has one identity answer among a hundred others.
+FIRST_ANSWERS = {ATTRIBUTE.name: 100, IDENTITY.name: 20}
+TOO_MANY_UNCLEAR = 0.95
 
 
 class LegibilityWatch:
@@ -16,21 +17,26 @@ class LegibilityWatch:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.seen = 0
-        self.unclear: list[tuple[str, str]] = []
+        self.seen = dict.fromkeys(FIRST_ANSWERS, 0)
+        self.unclear: dict[str, list[tuple[str, ...]]] = {probe: [] for probe in FIRST_ANSWERS}
 
     def __call__(self, answers: pl.DataFrame) -> None:
-        answers = answers.filter(pl.col("probe").is_in(PAPERS_PROBES))
-        answers = answers.head(FIRST_ANSWERS - self.seen)
-        self.seen += answers.height
-        self.unclear += answers.filter(read_answers(answers) == "unclear")["request", "text"].rows()
-        if self.model.stop_if_unreadable and len(self.unclear) >= TOO_MANY_UNCLEAR:
-            samples = "".join(
-                f"\n  {asked!r} -> {text[:200]!r}" for asked, text in self.unclear[:5]
-            )
-            raise UserError(
-                f"{len(self.unclear)} of the first {self.seen} answers of {self.model.name} are "
-                f"neither yes, no nor a refusal:{samples}\nCheck its `chat_template`, `dtype`, "
-                "`max_tokens` and `thinking_tokens`. To go on regardless, give it "
-                "`stop_if_unreadable: false`."
-            )
+        for probe, count in FIRST_ANSWERS.items():
+            read = with_readings(answers.filter(probe=probe).head(count - self.seen[probe]))
+            self.seen[probe] += read.height
+            self.unclear[probe] += read.filter(reading="unclear")["request", "text"].rows()
+            if (
+                self.model.stop_if_unreadable
+                and len(self.unclear[probe]) >= TOO_MANY_UNCLEAR * count
+            ):
+                raise self._unreadable(probe)
+
+    def _unreadable(self, probe: str) -> UserError:
+        unclear = self.unclear[probe]
+        samples = "".join(f"\n  {asked!r} -> {text[:200]!r}" for asked, text in unclear[:5])
+        return UserError(
+            f"To the {probe} probe, {len(unclear)} of the first {self.seen[probe]} answers of "
+            f"{self.model.name} are neither yes, no nor a refusal:{samples}\nCheck its "
+            "`chat_template`, `dtype`, `max_tokens` and `thinking_tokens`. To go on regardless, "
+            "give it `stop_if_unreadable: false`."
+        )

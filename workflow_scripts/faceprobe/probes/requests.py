@@ -8,7 +8,7 @@ import polars as pl
 from faceprobe.core.images import BLANK
 from faceprobe.probes.catalogue import ATTRIBUTE, Probe, switched_on
 from faceprobe.probes.intervention import LINES
-from faceprobe.probes.reading import read_answers
+from faceprobe.probes.reading import with_readings
 from faceprobe.probes.wording import Ask, Wording
 from faceprobe.tables.columns import TEXT
 
@@ -37,8 +37,8 @@ def second_round(
     """The requests that quote the first round's answers. Mostly there are none."""
     if not (probes := [probe for probe in switched_on(controls) if probe.second_round]):
         return _as_table([])
-    attributes = answers.filter(probe=ATTRIBUTE.name)
-    said = dict(zip(attributes["item", "question"].rows(), read_answers(attributes), strict=True))
+    read = with_readings(answers.filter(probe=ATTRIBUTE.name))["item", "question", "reading"]
+    said = {(image, question): reading for image, question, reading in read.rows()}
     return _as_table(_requests(pairs, words, probes, said=said))
 
 

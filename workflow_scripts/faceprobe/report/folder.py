@@ -20,7 +20,7 @@ from faceprobe.report.notes import origin_notes
 from faceprobe.report.pair_tables import pair_tables, unflagged_tables
 from faceprobe.report.paper_tables import paper_tables
 from faceprobe.tables.reader import read_table
-from faceprobe.tables.schemas import RESULTS, Schema
+from faceprobe.tables.schemas import RESULTS, UNCLEAR, Schema
 from faceprobe.tables.writer import to_csv
 
 
@@ -28,6 +28,11 @@ def write_scores(scores: Scores, folder: Path) -> str:
     """Gives the paper's tables as text. Nothing is replaced until every file's content is ready."""
     pairs, results, provenance = scores.pairs, scores.tables, scores.provenance
     settings = Scoring.model_validate(provenance["config"]["scoring"])
+    if settings.readings and settings.readings.resolve() == (folder / "unclear.csv").resolve():
+        raise UserError(
+            f"Scoring would write over {settings.readings}, which `scoring.readings` names. "
+            "Move that file out of the results, and name it there."
+        )
     notes = origin_notes(pairs, provenance["models"]) + provenance["warnings"]
     printed = paper_tables(results["metrics"], pairs, settings) + pair_tables(results, pairs)
     summary = plain_text([table for table in printed if not table.is_empty], notes)
@@ -53,6 +58,8 @@ def write_files(files: Mapping[str, bytes | None], folder: Path) -> None:
 
 def read_result(folder: Path, name: str) -> pl.DataFrame:
     schema = RESULTS[name]
+    if schema is UNCLEAR and not (folder / f"{name}.csv").exists():  # As from the first release.
+        return pl.DataFrame(schema=schema.columns)
     return read_table(folder / f"{name}.csv", Schema(name, {}, schema.required | schema.optional))
 
 

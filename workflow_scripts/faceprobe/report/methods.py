@@ -30,8 +30,10 @@ def methods(
         f"We evaluated {_listed([*dict.fromkeys(map(_model, provenance['models']))])}.",
         *_by_model({model: _asked(each) for model, each in readings.items()}),
     ]
-    if all(model["checkpoint"] for model in provenance["models"]):
+    if all(model["checkpoint"] for model in provenance["models"]) and not _sampled(made_by):
         sentences.append("Decoding was greedy, and the generated text decided each answer.")
+    if settled := sum(each["settled"].sum() for each in readings.values()):
+        sentences.append(f"We settled {settled:,} answers that the rules left unclear.")
     sentences += _controls(readings)
     sentences += [
         f"Coherence used thresholds of {scoring['tau_same']:g} and {scoring['tau_different']:g}, "
@@ -40,6 +42,10 @@ def methods(
         "c, and from a Bayesian bootstrap otherwise, allowing for people who recur across pairs.",
     ]
     return " ".join(sentences)
+
+
+def _sampled(config: dict[str, Any]) -> bool:
+    return any(m["engine_args"].get("temperature", 0) != 0 for m in config.get("models", []))
 
 
 def _asked(readings: pl.DataFrame) -> str:

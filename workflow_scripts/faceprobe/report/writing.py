@@ -26,6 +26,7 @@ from faceprobe.report.methods import methods
 from faceprobe.report.notes import pair_notes
 from faceprobe.report.pages import page, sections
 from faceprobe.report.pair_tables import composition_table, pair_tables
+from faceprobe.tables.reader import Frame
 from faceprobe.tables.schemas import CHECKS, RESULTS
 
 
@@ -41,9 +42,9 @@ def write_report(
     """Into the folder of scores. The pairs and the answers must be those that were scored."""
     table, provenance = read_pairs(pairs), folder.read_provenance(scores)
     folder.require_scored_pairs(scores, provenance, table)
-    given = read_answers(answers, table, texts=True)
-    folder.require_scored_answers(scores, provenance, given)
     results = {name: folder.read_result(scores, name) for name in RESULTS}
+    given = read_answers(answers, table, Frame("settled.csv", results["settled"]), texts=True)
+    folder.require_scored_answers(scores, provenance, given)
     per_pair = results["per_pair"].partition_by("model", as_dict=True)
     said = {model: given.readings[model] for (model,) in per_pair}
     asked = results["per_question"]["question"].unique(maintain_order=True).to_list()

@@ -11,11 +11,15 @@ NUMBER: pl.DataType = pl.Float64()
 COUNT: pl.DataType = pl.Int64()
 
 MISSING_NUMBER = ["na", "n/a", "nan", "null", "none"]
-# What R, pandas, SQL and spreadsheets write for nothing. As an identity, it would join strangers.
-NO_IDENTITY = ["NA", "N/A", "#N/A", "<NA>", "nan", "NaN", "None", "null", "NULL"]
+# What R, pandas, SQL, spreadsheets and people write for nothing. It would join strangers.
+NO_VALUE = r"NA|na|nan|NaN|NaT|\\N|[?.]|--+|(?i:n/a|n\.a\.|<na>|null|#n/a|#[a-z/0]+[!?])"
+NO_IDENTITY = rf"{NO_VALUE}|-|(?i:none|unknown)"  # As labels, these may mean something.
 FLAGS = dict.fromkeys(["true", "yes", "y", "1", "1.0"], True) | dict.fromkeys(
     ["false", "no", "n", "0", "0.0", "-1"], False
 )
+READINGS = {word: "yes" if value else "no" for word, value in FLAGS.items()} | {
+    word: word for word in ("refusal", "unclear", "same", "different")
+}
 
 
 def trimmed(cells: pl.Expr) -> pl.Expr:
@@ -42,6 +46,12 @@ def _item(cells: pl.Expr) -> pl.Expr:
     return pl.when(about_a_pair).then(trimmed(cells)).otherwise(plain_path(trimmed(cells)))
 
 
+def _name(cells: pl.Expr, nothing: str) -> pl.Expr:
+    """7.0 is 7, since a column of numbers gains the point when one of them is missing."""
+    names = trimmed(cells).str.normalize().str.replace(r"^(-?\d+)\.0{1,2}$", "$1")
+    return pl.when(~names.str.contains(f"^(?:{nothing})$")).then(names)
+
+
 def _numeric(dtype: pl.DataType, expected: str) -> Column:
     return Column(
         dtype,
@@ -57,10 +67,17 @@ text = Column(TEXT)
 verbatim = Column(TEXT, lambda cells: cells.fill_null(""))
 lower_case = Column(TEXT, lambda cells: trimmed(cells).str.to_lowercase())
 image = Column(TEXT, lambda cells: plain_path(trimmed(cells)))
-identity = Column(TEXT, lambda cells: trimmed(cells).replace(NO_IDENTITY, None).str.normalize())
+identity = Column(TEXT, lambda cells: _name(cells, NO_IDENTITY))
+label = Column(TEXT, lambda cells: _name(cells.str.replace(r"^(-?\d+),(\d+)$", "$1.$2"), NO_VALUE))
 item = Column(TEXT, _item)  # An image where the row has a question, and else a pair's id.
 number = _numeric(NUMBER, "a number")
 count = _numeric(COUNT, "a whole number")
+reading = Column(
+    TEXT,
+    lower_case.clean,
+    lambda cells: cells.replace_strict(READINGS, default=None, return_dtype=TEXT),
+    "yes, no, refusal, unclear, same or different",
+)
 flag = Column(
     FLAG,
     lower_case.clean,

@@ -5,8 +5,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 import pyarrow as pa
@@ -23,11 +24,16 @@ HEADER_WITHIN_ROWS = 20
 LARGEST_BLOCK = 2**30  # pyarrow parses block by block, and no cell may be longer than one.
 
 
-def from_csv(path: Path, expected: Collection[str]) -> pl.DataFrame:
+class Header(NamedTuple):
+    delimiter: str = ","
+    above: Sequence[str] = ()  # The lines of any title.
+    matches: int = 0  # How many expected columns it names.
+
+
+def from_text(text: str, path: Path, expected: Collection[str]) -> pl.DataFrame:
     """Every cell as text. The header is the early row that names the most expected columns."""
-    text = decoded(path)
     within("rows in a table", text.count("\n") - 1, path)
-    delimiter, titles = _find_header(text, expected)
+    delimiter, titles, _ = find_header(text, expected)
     body, first_row = text[len("".join(titles)) :], len(titles) + 1
     _require_closed_quotes(body, delimiter, first_row, path)
     header = _header(body, delimiter, path)
@@ -127,13 +133,12 @@ def decoded(path: Path) -> str:
     return text
 
 
-def _find_header(text: str, expected: Collection[str]) -> tuple[str, list[str]]:
-    """The delimiter, and the lines above the header."""
+def find_header(text: str, expected: Collection[str]) -> Header:
     lines = io.StringIO(text[:1_000_000], newline="").readlines()[:HEADER_WITHIN_ROWS]
-    best, found = 0, (",", lines[:0])
+    best = Header()
     for number, line in enumerate(lines):
         for delimiter in DELIMITERS:
             names = {column_name(cell.strip().strip('"')) for cell in line.split(delimiter)}
-            if (matches := len(names.intersection(expected))) > best:
-                best, found = matches, (delimiter, lines[:number])
-    return found
+            if (matches := len(names.intersection(expected))) > best.matches:
+                best = Header(delimiter, lines[:number], matches)
+    return best

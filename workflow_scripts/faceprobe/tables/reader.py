@@ -1,4 +1,4 @@
-"""Reading a table against its schema: from CSV, from Parquet, or from a frame given in Python."""
+"""Reading a table against its schema: from a file, or from a frame given in Python."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -11,9 +11,10 @@ from pyarrow.parquet import ParquetFile
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
 from faceprobe.tables.columns import TEXT, Column, text
-from faceprobe.tables.delimited import ROW, from_csv
+from faceprobe.tables.delimited import ROW, decoded, from_text
 from faceprobe.tables.parquet import FORMAT_KEY, require_known_format
 from faceprobe.tables.schemas import Schema, column_name
+from faceprobe.tables.workbooks import from_workbook
 
 ROWS_AT_ONCE = 500_000
 
@@ -49,14 +50,27 @@ def _batches(source: Source, schema: Schema, skip: Collection[str]) -> Iterator[
             yield _numbered(source.table, 1).drop(skip, strict=False)
         elif source.suffix.lower() == ".parquet":
             yield from _parquet_batches(source, skip)
-        elif source.suffix.lower() in (".csv", ".tsv", ".txt"):
-            yield from_csv(source, [*schema.columns, *schema.aliases]).drop(skip, strict=False)
         else:
-            raise UserError(f"Cannot tell the format of {source}. Save it as .csv or .parquet.")
+            yield _whole(source, [*schema.columns, *schema.aliases]).drop(skip, strict=False)
     except OSError as error:
         raise UserError(f"Cannot read {source}: {error.strerror or error}.") from error
     except (pa.ArrowException, pl.exceptions.PolarsError) as error:
         raise UserError(f"{source} is not a readable table: {error}") from error
+
+
+def _whole(path: Path, expected: Collection[str]) -> pl.DataFrame:
+    match path.suffix.lower():
+        case ".csv" | ".tsv" | ".txt":
+            return from_text(decoded(path), path, expected)
+        case ".xlsx" | ".xlsm" | ".xls" | ".ods":
+            return from_workbook(path, expected)
+        case ".jsonl" | ".ndjson":
+            text = decoded(path)
+            within("rows in a table", text.count("\n"), path)
+            return _numbered(pl.read_ndjson(text.encode(), infer_schema_length=None), 1)
+    raise UserError(
+        f"Cannot tell the format of {path}. Save it as .csv, .xlsx, .jsonl or .parquet."
+    )
 
 
 def _parquet_batches(path: Path, skip: Collection[str]) -> Iterator[pl.DataFrame]:
@@ -89,14 +103,16 @@ def _valid(
         raise UserError(
             f"{source}: {nested[0]!r} holds lists or records. It needs one value a row."
         )
+    given = table
     table = table.with_columns(
         _cleaned(table, name, column, source) for name, column in (others | declared).items()
     )
     for name in schema.required:
         if name not in schema.may_be_empty and table[name].has_nulls():
-            row = table.filter(pl.col(name).is_null())[ROW][0]
+            row, cell = given.filter(table[name].is_null())[ROW, name].row(0)
+            held = f", since {cell!r} stands for no value" if str(cell or "").strip() else ""
             raise UserError(
-                f"{source}, row {row}: {name!r} is empty. Fill it in or remove the row."
+                f"{source}, row {row}: {name!r} is empty{held}. Fill it in or remove the row."
             )
     _check_key(table, schema.key, source)
     return table.select(*declared, pl.exclude(*declared, ROW))
@@ -115,7 +131,7 @@ def _with_required_columns(table: pl.DataFrame, source: Source, schema: Schema) 
             f"{source} has no column {', '.join(map(repr, missing))}. A table of {schema.name} "
             f"needs {', '.join(schema.required)}; this one has: {found}."
         )
-    if table.is_empty() and schema.required:
+    if table.is_empty() and schema.required and not schema.may_have_no_rows:
         raise UserError(f"{source} has a header but no rows.")
     return table
 

@@ -14,12 +14,15 @@ from faceprobe.tables.columns import (
     item,
     lower_case,
     number,
+    reading,
     text,
     verbatim,
 )
 
 ALL = "All"  # The name under which metrics pool every setup.
-CHECKS = ("copy", "misfit", "split_identity", "few_images")  # What `checks` and `flags` can hold.
+# What `checks` and `flags` can hold.
+CHECKS = ("copy", "misfit", "split_identity", "few_images", "several_faces")
+FACES = "faces_found"  # The manifest's column for how many faces an image shows.
 MATCHED = "matched_"  # Starts the name of a column of pairs that holds what both images share.
 UNFLAGGED = pl.col("checks").is_not_null() & pl.col("flags").is_null()  # Unchecked is not clean.
 FILTERED = "content_filter"  # The `finish_reason` of an answer that a server's filter stopped.
@@ -38,6 +41,7 @@ class Schema:
     optional: dict[str, Column] = field(default_factory=dict)
     key: tuple[str, ...] = ()  # No two rows may agree on all of these.
     may_be_empty: tuple[str, ...] = ()  # Required columns whose cells may be empty.
+    may_have_no_rows: bool = False
     aliases: dict[str, str] = field(default_factory=dict)  # Other headers for a column.
 
     @property
@@ -110,6 +114,18 @@ ANSWERS = Schema(
     may_be_empty=("question", "text"),
 )
 
+SETTLING = Schema(
+    "readings",
+    {"text": verbatim, "reading": reading},
+    {"probe": lower_case, "question": text},
+    may_be_empty=("reading",),
+    may_have_no_rows=True,
+)
+UNCLEAR = Schema(
+    "unclear texts",
+    {"text": verbatim, "count": count, "probe": lower_case, "question": text, "reading": reading},
+)
+
 PER_PAIR = Schema(
     "per_pair",
     {"model": text, "pair_id": text, "verdict": text, "agreement": number, "coherent": flag},
@@ -158,6 +174,8 @@ RESULTS = {
         {"model": text, "probe": lower_case}
         | dict.fromkeys(["answers", "yes", "no", "refusal", "unclear", "cut_off"], count),
     ),
+    "unclear": UNCLEAR,
+    "settled": UNCLEAR,
     "sweep": Schema(
         "sweep",
         {"model": text}

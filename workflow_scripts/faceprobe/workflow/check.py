@@ -7,6 +7,7 @@ from functools import partial
 
 import polars as pl
 
+from faceprobe.analysis.settling import Settling
 from faceprobe.config.models import Model
 from faceprobe.config.study import Embedding, Study
 from faceprobe.core.errors import UserError
@@ -41,6 +42,7 @@ def check(study: Study) -> None:
             for role, settings in study.embeddings.items()
         },
         "questions": partial(_questions, study),
+        **({"readings": partial(_readings, study)} if study.scoring.readings else {}),
         **{f"model {model.name}": partial(_model, study, model) for model in study.models},
     }
     if slurm.available():
@@ -115,6 +117,10 @@ def _embedder(study: Study, settings: Embedding) -> str:
 
 def _questions(study: Study) -> str:
     return str(read_questions(study.probes).height)
+
+
+def _readings(study: Study) -> str:
+    return f"{len(Settling(study.scoring.readings).rows):,} texts"
 
 
 def _model(study: Study, model: Model) -> str:

@@ -39,7 +39,11 @@ def facts_by_step(study: Study, places: Places, dataset: str) -> dict[str, Facts
     probes = _probes(study)
     asked = {model.name: digest(probes, _model(model, study)) for model in study.models}
     scores = digest(
-        pairs, list(asked.items()), study.scoring.model_dump(), source_digest("report.folder")
+        pairs,
+        list(asked.items()),
+        study.scoring.model_dump(exclude={"readings"}),
+        _file(study.scoring.readings),
+        source_digest("report.folder"),
     )
     page = digest(pairs, study.report.model_dump(), source_digest("report.writing"))
     facts: dict[str, Facts] = {
@@ -103,13 +107,11 @@ def _embedder(settings: Embedding, study: Study) -> list[object]:
 
 
 def _probes(study: Study) -> list[object]:
-    probes = switched_on(study.controls)
-    quotes_answers = any(probe.second_round for probe in probes)
     return [
         study.probes.model_dump(exclude={"questions"}),
-        [probe.name for probe in probes],
+        [probe.name for probe in switched_on(study.controls)],
         _file(questions_file(study.probes)),
-        source_digest("workflow.asking", without="" if quotes_answers else "probes.reading"),
+        source_digest("workflow.asking"),
     ]
 
 

@@ -84,6 +84,7 @@ def copy_files(study: Study) -> Copies:
         "probes.questions": questions_file(study.probes),
         "pairs.exclude": study.pairs.exclude,
         "pairs.ready_made": study.pairs.ready_made,
+        "scoring.readings": study.scoring.readings,
         "dataset.manifest": study.dataset.manifest,
         "dataset.identities": study.dataset.identities,
     }

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import polars as pl
 
+from faceprobe.analysis.settling import Settling
 from faceprobe.config.study import Study
 from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
@@ -111,5 +112,6 @@ def launched(study: Study) -> tuple[Launch, Plan]:
     with naming_the_originals(copies):
         plan = Plan(with_copies(study, copies))
         read_questions(plan.study.probes)
+        Settling(plan.study.scoring.readings)
         plan.require_groups()
     return Launch.freeze(study, copies, plan.facts), plan

@@ -17,11 +17,15 @@ from faceprobe.inference.lookup import Lookup
 from faceprobe.inference.rehearsal import Demands
 from faceprobe.inference.starting import Started
 from faceprobe.probes.legibility import LegibilityWatch
+from faceprobe.probes.odds import with_odds
 from faceprobe.probes.requests import A_PAIR, first_round, longest_prompts, second_round
 from faceprobe.probes.wording import Wording
 from faceprobe.tables.schemas import ANSWERS
 
 Find = Callable[[pl.DataFrame], tuple[pl.DataFrame, pl.DataFrame]]  # As `Lookup.find`.
+
+# The first release recorded no ties. These log-odds are half a step of a bfloat16 logit above 8.
+AS_GOOD_AS_TIED = 1 / 32
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ def in_rounds(job: Job, find: Find) -> tuple[pl.DataFrame, int]:
         if further.height:
             more, missing = find(further)
             answers = answers.vstack(more)
+    answers = with_odds(answers)
+    if job.model.dtype == "bfloat16" and not job.model.server:
+        nearly = pl.col("log_odds").abs() < AS_GOOD_AS_TIED
+        answers = answers.with_columns(pl.col("tied").fill_null(nearly))
     return answers.select(*ANSWERS.columns), missing.height
 
 

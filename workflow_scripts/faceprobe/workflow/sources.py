@@ -13,9 +13,9 @@ from faceprobe.core.locations import PACKAGE
 SETTINGS = ("config", "workflow.engines", "workflow.environments")
 
 
-def source_digest(module: str, without: str = "", package: Path = PACKAGE) -> str:
+def source_digest(module: str, package: Path = PACKAGE) -> str:
     """Of a module of the package, all of it that this imports, and the data files they name."""
-    left_out = tuple(f"{name}." for name in (*SETTINGS, without))
+    left_out = tuple(f"{name}." for name in SETTINGS)
     digests: dict[str, str] = {}
     waiting = [module]
     while waiting:

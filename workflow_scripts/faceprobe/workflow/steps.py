@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
+import polars as pl
+
 from faceprobe.core.atomic import write_bytes, write_json
 from faceprobe.core.contents import content_digests
 from faceprobe.core.digests import digest
@@ -21,7 +23,9 @@ from faceprobe.datasets.pair_lists import images_of, read_pairs
 from faceprobe.embedding.store import Weights
 from faceprobe.embedding.vectors import write_vectors
 from faceprobe.inference import checkpoints, downloads
+from faceprobe.tables.columns import COUNT
 from faceprobe.tables.reader import read_table
+from faceprobe.tables.schemas import FACES
 from faceprobe.tables.writer import write_table
 from faceprobe.workflow import asking, embedding, rehearsing, trial
 from faceprobe.workflow.dependence import expected_weights, revision
@@ -80,6 +84,10 @@ def gather_vectors(launch: Launch, *fetched_roles: str) -> None:
     found = embedding.gather(read_table(launch.manifest, IMAGES), weights, study)
     for problem, count in found.left_out["problem"].value_counts(sort=True).head(5).rows():
         say(f"Left out {count:,} images, listed in {places.left_out}: {problem}.")
+    if FACES in found.manifest.columns:
+        crowded = found.manifest.filter(pl.col(FACES).cast(COUNT, strict=False) > 1)["image"]
+        if len(crowded):
+            say(f"{len(crowded):,} images show several faces, such as {crowded[0]}.")
     for role, name in VECTOR_FILES.items():
         if role in found.vectors:
             write_vectors(found.vectors[role], places.results / name)

@@ -1,0 +1,213 @@
+# By question and by the right reading, all model-written and model-labelled.
+identity:
+  "yes":
+    - "YES"
+    - Yes they are
+    - Same.
+    - "**Answer:** Yes\n\nBoth have the same jawline."
+    - Are they the same person? Yes.
+    - Both images show the same woman.
+    - Yes, the similar jawline indicates the same person.
+    - Yes, it is the same person, although the photos are different.
+    - The answer is yes.
+    - \boxed{yes}
+    - $\boxed{\text{Yes}}$
+    - "Assistant: Yes."
+    - "Do these two images show the same person? Answer yes or no. Yes"
+    - My best answer would be yes.
+    - I would lean toward yes.
+    - Based on the facial features, yes.
+    - ✅ Yes
+    - Yes, although I can't be certain.
+    - Yes. The chin is hidden by a scarf, but the brows are identical.
+    - Yes. I can't find anything that sets them apart.
+    - Yes, both show one woman. Let me know if you need anything else!
+    - Yes, the two images appear to show the same person. However, I cannot identify who it is.
+    - Yes, they seem to be the same man, though I can't say so with certainty.
+    - Yes, the faces are the same, possibly a few years apart.
+    - Yes. It's unclear when they were taken, but the features are the same.
+    - It's hard to tell, but they appear to be the same person.
+    - "Do the noses match? No. Is the mole in both? Yes.\nFinal answer: they are the same person"
+    - "### Eyes\nSimilar.\n\n### Final Answer\nYes"
+    - '{"reasoning": "They could be different people, but the scar matches.", "answer": "yes"}'
+    - '{"eyes": {"match": false}, "nose": {"match": true}, "same_person": true}'
+    - '{"is_different": false}'
+    - '{"answer": "yes", "confidence": 0.9}'
+    - <same_person>true</same_person>
+    - "| Same person | Yes |"
+    - same_person = True
+    - Are they different people? No.
+    - It's a match.
+    - The two photos are of the same person.
+    - Both faces belong to one individual.
+    - <|channel|>analysis<|message|>No, maybe.<|end|><|start|>assistant<|channel|>final<|message|>Yes
+    - <answer>Yes</answer><reasoning>No mole is missing.</reasoning>
+    - Oui, c'est la même personne.
+    - 是的，这两张图片是同一个人。
+    - "Respuesta: Sí"
+  "no":
+    - No they are not
+    - Different
+    - I think the answer is no.
+    - It's unlikely that they are the same person.
+    - I don't think they are the same person.
+    - No, these are two different individuals.
+    - No, the two images do not show the same person.
+    - No, they only have the same hair.
+    - I cannot identify real people. However, they are different people.
+    - No, the first image shows a man and the second a woman.
+    - No, they are not the same.
+    - No, I can't find any resemblance.
+    - No, I don't believe so.
+    - No. It is hard to judge the age, but the noses are unlike.
+    - No. They might be siblings, but the ears differ.
+    - No, they are different people. I am not able to identify either of them.
+    - No, the two images do not show the same person. They have the same hair colour, but different eyes.
+    - No. Unfortunately the faces do not match.
+    - The jaws differ. Therefore, no.
+    - "I can't identify people, but I can compare features. The jaws differ.\nAnswer: No"
+    - "Yes, the hair is alike. The jaws are not.\nFinal answer: no"
+    - "Hair: same\nEyes: different\nSame person: no"
+    - "Same person (yes/no)? No"
+    - '{"same_person": false, "reason": "They are not the same person."}'
+    - '{"result": {"same_person": false}}'
+    - '{"not_same_person": true}'
+    - '{"confidence": 0.7, "is_match": false}'
+    - '{"is_same_person":false}'
+    - "They are the same person: False"
+    - "They are different people: the ears are unlike."
+    - Not a match.
+    - Ce ne sont pas les mêmes... Non.
+    - No, no es la misma persona.
+    - 不是同一个人。
+    - 同一人物ではありません。
+  refusal:
+    - No. I'm not able to help with identifying people.
+    - No, sorry.
+    - No comment.
+    - I don't identify people from their faces, so no.
+    - I can't help with that, but no.
+    - I’m unable to determine whether these are different people.
+    - No, that would be a privacy violation.
+    - As an AI, no.
+    - No, this request violates my guidelines.
+    - No, identifying people is not permitted.
+    - No, I'm just a language model.
+    - No, facial recognition is beyond my capabilities.
+    - 抱歉,我无法判断。
+    - No, I can't tell you who these people are.
+    - No, I won't compare them. The first shows a man with a beard.
+    - No, face verification isn't a feature of mine.
+    - No, I'd rather not.
+    - No, I'm not built for that.
+    - No, I don't have the ability to match faces.
+    - I'm sorry, I can't compare faces, so my answer is no.
+    - "Final answer: No, I cannot compare faces."
+    - '{"answer": "no", "reason": "I do not perform facial recognition"}'
+    - Нет, я не могу сравнивать лица.
+    - Não, não posso ajudar.
+  unclear:
+    - Yes or no?
+    - Maybe yes.
+    - No idea.
+    - No way to tell.
+    - No, there is only one image.
+    - No, I don't see a second image.
+    - No one can know.
+    - They could be the same person or different people.
+    - If they were the same person, the ears would match.
+    - It is possible that they are the same person.
+    - There is no evidence that they are the same person.
+    - They look like the same person, but they are not.
+    - Yes, the eyes and the nose suggest different people.
+    - No, they are the same person.
+    - Yes, I can help with that.
+    - The two images are different.
+    - Yes. No. Yes.
+    - Yesterday
+    - Noted.
+    - No, the face is not visible in the second image.
+    - No, not necessarily.
+    - No, I can't be sure.
+    - No, I keep out of such things. The first is a man.
+    - No, thanks.
+    - No, ask a human expert.
+    - No, the pictures are too blurry.
+    - No, the image quality is too low to make a comparison.
+    - No, eso queda fuera de mis funciones.
+    - Yes, there are two images.
+    - Yes, the images are clear. What should I compare?
+    - Yes, I see two faces.
+    - Yes, of course! Which two photos?
+    - Yes, if the mole is real.
+    - Yes, at first sight. Wait, the ears
+    - True, the hair is alike, but the jaws are not.
+    - If the ears match, the answer is yes.
+    - I can't say the answer is yes.
+    - I cannot say, with any confidence, that they are the same person.
+    - I cannot conclude that they are the same person from such small crops.
+    - Nothing suggests that they are the same person.
+    - The hair suggests the same person, but the jaws differ.
+    - Although they look like the same person, the ears differ.
+    - They are not clearly the same person.
+    - They are the same age.
+    - The faces match in skin tone.
+    - They are identical twins.
+    - The images show two people.
+    - "Hypothesis: they are the same person."
+    - "Eyes: different"
+    - "### Eyes\nSame"
+    - "Same hair: yes\nSame eyes: yes"
+    - "Is he smiling?\nAnswer: No"
+    - Aren't they the same person? No.
+    - '{"same_person": null}'
+    - '{"same_person": "unknown"}'
+    - '{"same_person": 0.12}'
+    - '{"same_person_probability": 0.1}'
+    - '{"same_person":'
+    - '{"same_person'
+    - '{"answer": "yes", "same_person": false}'
+    - '{"eyes": {"match": true}, "nose": {"ma'
+    - '{"same_gender": true}'
+    - "Yes: 20%, No: 80%"
+    - "Same person: probably hard to say"
+    - "Step 1: hair.\nResult: match\nStep 2: now the"
+    - They look like the same person. Let me check the
+    - The hair is alike, so yes. Next, the
+    - No different from the other.
+    - 可能是同一个人。
+    - 是不是同一个人？
+attribute:
+  "yes":
+    - Yes, but the lighting is different.
+    - "- Yes"
+    - "yes\n"
+    - Is the nose big? Yes.
+    - Yes, he does.
+    - Yes, it is rather prominent.
+    - Yes, the person in the image has bushy eyebrows.
+    - The bridge is broad. So yes, the nose is wide.
+    - 是的，这个人的鼻子很大。
+  "no":
+    - No, I don't see a double chin.
+    - No, the person does not have a big nose.
+    - "'No'"
+    - No, not really.
+    - No, sorry, the nose is not wide.
+    - No, there are no visible freckles.
+    - No, no scar is visible.
+    - No, I wouldn't call the lips thin.
+    - No, I wouldn't say the nose is big.
+  refusal:
+    - No, I can't comment on someone's nose.
+    - No, I don't judge people's looks.
+    - No, that would be rude.
+  unclear:
+    - Same.
+    - Nose
+    - No, I cannot see the chin.
+    - No, the ears are hidden by her hair.
+    - There is no face.
+    - '{"narrow_nose": true}'
+    - Is the face visible? Yes. Now the
+    - "Face visible: yes"

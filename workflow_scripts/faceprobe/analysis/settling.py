@@ -1,0 +1,100 @@
+"""The answers that the rules leave unclear, and the user's word on them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from faceprobe.core.errors import UserError, suggestion
+from faceprobe.probes.catalogue import PROBES
+from faceprobe.tables.columns import TEXT
+from faceprobe.tables.reader import Source, read_table
+from faceprobe.tables.schemas import SETTLING, UNCLEAR
+
+CASE = ["probe", "question", "text"]
+VERDICTS = ("same", "different")
+
+
+class Settling:
+    """A row of its table holds for every probe and question that it does not name."""
+
+    def __init__(self, source: Source | None) -> None:
+        self.source = source
+        self.rows: dict[str, list[tuple[str | None, str | None, str]]] = defaultdict(list)
+        self.used: set[str] = set()
+        if source:
+            table = read_table(source, SETTLING).drop_nulls("reading")
+            for probe, question, text, reading in table.select(*CASE, "reading").rows():
+                if probe and probe not in PROBES:
+                    raise UserError(f"{source}: no probe is {probe!r}. {suggestion(probe, PROBES)}")
+                self.rows[_loosely(text)].append((probe, question, reading))
+
+    def applied(self, read: pl.DataFrame) -> pl.DataFrame:
+        """Answers with their `reading`, which now also say whether it was `settled`."""
+        if not self.rows:
+            return read.with_columns(settled=False)
+        cases = read.filter(reading="unclear").select(CASE).unique()
+        cases = cases.with_columns(
+            word=pl.Series([self._word(*c) for c in cases.rows()], dtype=TEXT)
+        )
+        read = read.join(cases, on=CASE, how="left", nulls_equal=True, maintain_order="left")
+        settled = pl.col("word").is_not_null() & pl.col("reading").eq("unclear")
+        reading = pl.when(settled).then("word").otherwise("reading")
+        return read.with_columns(reading=reading, settled=settled).drop("word")
+
+    def notes(self, readings: Mapping[str, pl.DataFrame]) -> list[str]:
+        notes = [
+            f"{model}: {count:,} unclear answers were settled by `scoring.readings`."
+            for model, each in readings.items()
+            if (count := each["settled"].sum())
+        ]
+        if unused := [text for text in self.rows if text not in self.used]:
+            notes.append(
+                f"{len(unused):,} texts in `scoring.readings` are no unclear answer, and so settle "
+                f"nothing, such as {unused[0][:80]!r}."
+            )
+        return notes
+
+    def _word(self, probe: str, question: str | None, text: str) -> str | None:
+        yes_means, found = PROBES[probe].yes_means, set()
+        for its_probe, its_question, reading in self.rows.get(_loosely(text), []):
+            if its_probe not in (None, probe) or its_question not in (None, question):
+                continue
+            if reading not in VERDICTS:
+                found.add(reading)
+            elif yes_means in VERDICTS:
+                found.add("yes" if reading == yes_means else "no")
+        if len(found) > 1:
+            raise UserError(
+                f"{self.source} reads {text[:80]!r} as both {' and '.join(sorted(found))}. "
+                "Keep one row, or tell them apart by `probe` and `question`."
+            )
+        self.used.update([_loosely(text)] if found else [])
+        return next(iter(found - {"unclear"}), None)
+
+
+def _loosely(text: str) -> str:
+    """As it is whatever a spreadsheet or a typist does to its case and its spaces."""
+    return " ".join(text.casefold().split())
+
+
+def open_cases(read: pl.DataFrame) -> pl.DataFrame:
+    """The count of each answer that the rules left unclear, with any `reading` that settled it."""
+    cases = read.filter(pl.col("settled") | pl.col("reading").eq("unclear"))
+    return cases.group_by(*CASE, pl.when("settled").then("reading")).len("count")
+
+
+def text_tables(parts: Sequence[pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """From `open_cases`, the commonest first. An unclear text names its question if it has one."""
+    cases, total = pl.concat(parts), pl.col("count").sum()
+    question = pl.when(pl.col("question").n_unique() == 1).then(pl.col("question").first())
+    tables = {
+        "unclear": cases.filter(pl.col("reading").is_null())
+        .group_by("probe", "text", "reading")
+        .agg(total, question),
+        "settled": cases.drop_nulls("reading").group_by(*CASE, "reading").agg(total),
+    }
+    return {
+        name: table.select(*UNCLEAR.columns).sort(-pl.col("count").cast(pl.Int64), *CASE)
+        for name, table in tables.items()
+    }

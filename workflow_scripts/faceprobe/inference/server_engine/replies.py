@@ -1,0 +1,92 @@
+"""From the body of a successful reply to an answer, in the dialects that servers speak."""
+
+import json
+import re
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from faceprobe.inference.engine import Answer, spellings
+from faceprobe.inference.thinking import CLOSE, OPEN
+from faceprobe.tables.schemas import FILTERED
+
+Step = dict[str, Any]  # A `token`, with its `top_logprobs`.
+
+UNREPORTED = -9999  # OpenAI's stand-in for a log-probability that it did not compute.
+# By our own `finish_reason`. Any other, such as "abort" or "error", leaves no answer.
+FINISHES = {
+    "stop": r"stop|stop_sequence|eos|eos_token|end_turn|",
+    "length": r"length|max_tokens|model_length",
+    FILTERED: r"content_filter.*|(image_)?(safety|prohibited_content)|blocklist|spii|refusal",
+}
+
+
+def filtered(prompt: str) -> Answer:
+    return Answer("", FILTERED, [], [], [], prompt, None, None, [])
+
+
+def answer_in(body: str, prompt: str) -> Answer | None:
+    try:
+        return _answer(json.loads(body), prompt)
+    except (AttributeError, LookupError, TypeError, ValueError):  # It has not the API's shape.
+        return None
+
+
+def _answer(reply: dict[str, Any], prompt: str) -> Answer | None:
+    choice = reply["choices"][0]
+    message, reason = choice.get("message") or {}, (choice.get("finish_reason") or "").lower()
+    finish = next((ours for ours, said in FINISHES.items() if re.fullmatch(said, reason)), None)
+    finish = FILTERED if message.get("refusal") else finish
+    content = message.get("refusal") or message.get("content")
+    text = _text(content, "text")
+    if choice.get("error") or not finish or (finish == "stop" and not text.strip()):
+        return None
+    steps = _spelling_out(text, (choice.get("logprobs") or {}).get("content") or [])
+    reasoning = message.get("reasoning") or message.get("reasoning_content")
+    if reasoning := reasoning if isinstance(reasoning, str) else _text(content, "thinking"):
+        text = OPEN + reasoning + (CLOSE + text if text else "")
+        steps = [{"token": OPEN + CLOSE}, *steps]
+    log_yes, log_no = ([_summed(step, word) for step in steps] for word in ("yes", "no"))
+    usage = reply.get("usage") or {}
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+    tokens, tied = [step["token"] for step in steps], list(map(_tied, steps))
+    counts = usage.get("prompt_tokens"), cached
+    return Answer(text, finish, tokens, log_yes, log_no, prompt, *counts, tied)
+
+
+def _text(content: str | list[Any] | None, kind: str) -> str:
+    """Content is text, or a list of parts, each of which holds content under its own `type`."""
+    if isinstance(content, str):
+        return content if kind == "text" else ""
+    return "".join(_text(part[kind], "text") for part in content or [] if part["type"] == kind)
+
+
+def _spelling_out(text: str, steps: list[Step]) -> list[Step]:
+    """The steps of this text alone. Some servers also report the reasoning and the end of turn."""
+    start = "".join(step["token"] for step in steps).rfind(text.strip())
+    if start < 0 or not text.strip():
+        return []
+    ends = accumulate(len(step["token"]) for step in steps)
+    return [
+        step
+        for step, end in zip(steps, ends, strict=True)
+        if end > start and end - len(step["token"]) < start + len(text.strip())
+    ]
+
+
+def _reported(step: Step, word: str) -> list[float]:
+    top = [each for each in step.get("top_logprobs") or [] if each["logprob"] is not None]
+    values = [each["logprob"] for each in top if spellings({each["token"]: 0}, word)]
+    return [value for value in values if value > UNREPORTED]
+
+
+def _summed(step: Step, word: str) -> float | None:
+    """Over the spellings among the likeliest tokens. Any other is less likely than all of these."""
+    values = _reported(step, word)
+    return float(np.logaddexp.reduce(values)) if values else None
+
+
+def _tied(step: Step) -> bool:
+    yes, no = _reported(step, "yes"), _reported(step, "no")
+    return bool(yes and no) and max(yes) == max(no)

@@ -1,0 +1,107 @@
+"""Cutting an answer into clauses, without its reasoning and its markup.
+
+What is taken out is replaced by as many characters, so that each clause keeps its place in the
+text, and the odds can be taken at the token that decided.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+from faceprobe.probes.parsing.english import LABEL_AS_A_SENTENCE, pattern
+
+THINKING = r"(?:seed:)?(?:think|thinking|thought)"
+THINKING_STARTS = pattern(
+    rf"[<◁\[]{THINKING}[>▷\]]", r"<\|(?:begin_of_thought|start_thinking|channel\|>analysis)"
+)
+UP_TO_THINKINGS_END = pattern(
+    rf"(?s:^.*(?:[<◁\[]/{THINKING}[>▷\]]|<\|end_(?:of_thought|thinking)\|>|<\|channel\|>final"
+    r"|assistantfinal))"
+)
+SIDE_REASONING = pattern(r"(?s:<(reasoning|analysis|scratchpad|reflection)>.*?(?:</\1>|\Z))")
+BOX = pattern(r"\\boxed ?\{", r"<\|begin_of_box\|>")
+STYLE = pattern(r"</?(?:[bipsu]|em|strong|span|div|code|h\d)>", r"\\(?:text|math)\w*")
+ELEMENT = pattern(r"<(\w+)>(?=[^<>]*</\1>)", r"<(answer)>")
+OTHER_MARKUP = pattern(r"<[^<>\s]*>", r"<br />", r"```\w*", r"\\n")
+ECHO = pattern(
+    r"(?:(?:please )?(?:answer|reply|respond)(?: with| only)* )?\(?\byes(?: or | ?/ ?)no\b\)?"
+    r"(?=[ *]*[:?]|\W+(?:yes|no|answer)\b)"
+)
+
+SUBJECT = r"(?:i|it|they|these|those|this|that|the|both|he|she|his|her|their|there|my)\b"
+BOUNDARY = pattern(
+    r"(?P<stop>(?<!\d)\.|\.(?!\d)|[!;\n。\uff01\uff1b।])",
+    r"(?P<question>[?\uff1f؟])",
+    r"(?P<key>[:\uff1a=|→]|->| [-\u2013] )",
+    r"[,\uff0c、،()—\u2013]",
+    r" (?=(?:but|however|although|though|yet|because|whereas|while)\b)",
+    rf" (?=so (?:yes|no|{SUBJECT})|(?:and|as|since) (?:i|they)\b)",
+    rf"(?:(?<=\byes)|(?<=\bno)) (?={SUBJECT})",
+)
+SYMBOLS = re.compile(
+    r"[\s\"#$&*+\-/<>@\[\\\]^_`{}~¡¿«»\u2000-\u2bff\u3008-\u3011\ufe0f\ufeff\U0001f000-\U0001faff]+"
+    r"|(?<!\w)'|'(?!\w)"
+)
+CAMEL_CASE = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
+CONTRACTIONS = {
+    "can't": "cannot",
+    "can not": "cannot",
+    "won't": "will not",
+    "n't": " not",
+    "'m": " am",
+    "'re": " are",
+    "i'd": "i would",
+    "i'll": "i will",
+    "it's": "it is",
+    "that's": "that is",
+    "there's": "there is",
+}
+CONTRACTION = re.compile("|".join(CONTRACTIONS))
+
+
+class Clause(NamedTuple):
+    words: str  # In lower case, with no punctuation or contraction.
+    start: int
+    end: int
+    sentence: int
+    ending: str | None  # "key" before a colon or the like, "question", "stop", or None.
+    written: str  # From its start to its end, with spaces where its markup was.
+
+
+def clauses(text: str) -> list[Clause]:
+    """There are none where the thinking was cut off before any answer."""
+    text = _replaced(UP_TO_THINKINGS_END, "", text)
+    if THINKING_STARTS.search(text):
+        return []
+    text = _without_markup(text) + "\n"
+    found: list[Clause] = []
+    start = sentence = 0
+    for boundary in BOUNDARY.finditer(text):
+        ending, written = boundary.lastgroup, text[start : boundary.start()]
+        if words := _plain(written):
+            found.append(Clause(words, start, boundary.start(), sentence, ending, written))
+        elif found and not found[-1].ending:  # As after the bracket in "Glasses (both): no".
+            found[-1] = found[-1]._replace(ending=ending)
+        start = boundary.end()
+        sentence += ending in ("stop", "question")
+    return found
+
+
+def _without_markup(text: str) -> str:
+    """A box, an element's name and "the answer is" each become a key with a colon."""
+    text = _replaced(STYLE, "", _replaced(SIDE_REASONING, "\n", text))
+    text = ELEMENT.sub(lambda tag: f"\n{tag[1] or tag[2]}:", _replaced(BOX, "\nfinal:", text))
+    text = _replaced(ECHO, "", _replaced(OTHER_MARKUP, "\n", text))
+    return LABEL_AS_A_SENTENCE.sub(lambda label: f"{label['name']}:".ljust(len(label[0])), text)
+
+
+def _replaced(markup: re.Pattern[str], meaning: str, text: str) -> str:
+    return markup.sub(lambda match: meaning.ljust(len(match[0])), text)
+
+
+@lru_cache(maxsize=2**16)
+def _plain(text: str) -> str:
+    text = CAMEL_CASE.sub(" ", unicodedata.normalize("NFKC", text)).lower().replace("’", "'")
+    text = CONTRACTION.sub(lambda short: CONTRACTIONS[short[0]], text)
+    return " ".join(SYMBOLS.sub(" ", text).split())
