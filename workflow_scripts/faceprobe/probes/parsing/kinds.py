@@ -27,6 +27,7 @@ class Kind(Enum):
 
 
 BOOLEANS = {"true": True, "false": False}
+LONGEST_CLAUSE = 1000  # characters. A longer one is a model caught in a loop.
 
 
 def literal(words: str) -> bool | None:
@@ -40,6 +41,8 @@ def literal(words: str) -> bool | None:
 @lru_cache(maxsize=2**16)
 def kind_of(words: str, same_means: bool | None) -> tuple[Kind, bool | None]:
     """With the answer that it gives. `same_means` is the one that "the same person" gives."""
+    if len(words) > LONGEST_CLAUSE:
+        return Kind.OTHER, None
     if (answer := literal(words)) is not None:
         return Kind.WORD, answer
     if en.FILLER.fullmatch(words):
