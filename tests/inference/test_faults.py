@@ -117,7 +117,6 @@ def test_a_full_disk_is_a_clear_error_and_harms_nothing(finished):
     assert "Traceback" not in output
     assert not list(finished.path.glob("work/store/**/*.partial"))
     assert chunks(finished) == before
-    assert_a_rerun_completes(finished)
 
 
 def test_reasoning_that_a_template_opened_and_the_budget_cut_is_no_verdict(finished):

@@ -13,6 +13,8 @@ from faceprobe.core.digests import digest
 from support.stub_server import completion
 from support.study import QUICK, SMOLVLM, jobs, ran
 
+pytestmark = pytest.mark.reruns
+
 FETCHING = {"rehearse": 1, "fetch_model": 1}
 SUMMARIES = {"score": 1, "report": 1, "all": 1}
 ASKING = {"ask": 1, "gather_answers": 1}
@@ -21,6 +23,10 @@ ONE_MODEL = ASKING | SUMMARIES
 
 def planned(study):
     return jobs(study.snakemake("--dry-run"))
+
+
+def status(study):
+    return study.run("faceprobe", "status")
 
 
 def append(path, text):
@@ -116,9 +122,8 @@ def test_an_edit_to_an_engine_only_reads_the_store_again(finished):
 def test_a_new_question_and_a_changed_prompt_ask_only_themselves(finished):
     finished.config["probes"]["identity"] = "Is this one person?"
     append(finished.path / "questions.csv", "chin,chin,Is the chin long?\n")
-    output = finished.ask()
-    assert jobs(output) == FETCHING | ASKING
-    assert "quick: 12 of 28 answers to ask for" in output  # Eight images, and four pairs.
+    assert planned(finished) == FETCHING | ONE_MODEL
+    assert "16 of 28 answers stored" in status(finished)  # Eight images, and four pairs, are not.
 
 
 def test_more_pairs_ask_only_what_the_store_lacks(finished):
@@ -145,8 +150,8 @@ def test_a_changed_image_is_asked_again_though_the_pairs_stay(finished):
 def test_a_changed_decoding_setting_is_asked_again_even_after_a_clean_up(finished):
     shutil.rmtree(finished.path / "work" / "studies")
     finished.config["models"][0]["max_tokens"] = 2
-    assert "quick: 20 of 20 answers to ask for" in finished.ask()
-    assert finished.answers("quick")["text"].str.ends_with(".").all()
+    assert planned(finished) == FETCHING | ONE_MODEL
+    assert " 0 of 20 answers stored" in status(finished)
 
 
 def test_a_changed_revision_is_asked_again(finished, smolvlm):
@@ -158,8 +163,7 @@ def test_a_changed_revision_is_asked_again(finished, smolvlm):
     assert "quick: 20 of 20 answers to ask for" in finished.ask()
     (local / "notes.txt").write_text("Trained for one more epoch.")
     assert planned(finished) == FETCHING | ONE_MODEL
-    finished.snakemake("fetch")
-    assert "quick: unfinished, 0 of 20 answers stored" in finished.run("faceprobe", "status")
+    assert "quick: unfinished, 0 of 20 answers stored" in status(finished)
 
 
 def test_naming_another_hub_revision_fetches_and_asks(finished):

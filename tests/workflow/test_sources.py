@@ -8,7 +8,7 @@ from faceprobe.core.images import load_image
 from support.study import REPOSITORY, jobs
 
 
-def test_a_study_in_lfws_format_runs_end_to_end(study, orl):
+def test_a_study_in_lfws_format_runs_end_to_end(study, orl, server):
     for person in 1, 2:
         (folder := study.path / f"data/lfw/P_{person}").mkdir(parents=True)
         for photo in 1, 2, 3:
@@ -16,8 +16,9 @@ def test_a_study_in_lfws_format_runs_end_to_end(study, orl):
     (study.path / "data/lfw-pairs.txt").write_text("1\t1\nP_1\t1\t2\nP_1\t1\tP_2\t3\n")
     lfw = yaml.safe_load((REPOSITORY / "studies/lfw.yaml").read_text())
     study.config |= lfw | {"study": "small"}
+    study.config["models"] = [{"checkpoint": "eye", "server": {"url": server.url}}]
     output = study.snakemake()
-    assert "quick: 8 of 8 answers to ask for" in output  # The image in both pairs is asked once.
+    assert "eye: 8 of 8 answers to ask for" in output  # The image in both pairs is asked once.
     assert "Pairs were ready-made. They were audited" in output.replace("\n", " ")
     assert pl.read_csv(study.results / "per_pair.csv")["setup"].to_list() == ["Same", "Different"]
     baseline = pl.read_csv(study.results / "baseline.csv").filter(metric="accuracy")

@@ -12,6 +12,8 @@ import pytest
 import faceprobe
 from support.study import QUICK, jobs, ran
 
+pytestmark = pytest.mark.reruns
+
 SUMMARIES = {"score": 1, "report": 1, "all": 1}
 
 
