@@ -81,6 +81,7 @@ def test_a_mistake_in_a_workbook_is_named(tmp_path, sheets, message):
 def test_json_lines_may_mix_types_and_leave_out_keys(tmp_path):
     first, second = (dict(zip(HEADER, row, strict=True)) for row in ROWS)
     lines = [first, second | {"pair_id": 7, "same_identity": "no", "extra": {"a": [1]}}]
+    lines[0]["threshold"] = float("nan")
     (tmp_path / "p.jsonl").write_text("\r\n\r\n".join(map(json.dumps, lines)), "utf-8-sig")
     assert read_table(tmp_path / "p.jsonl", PAIRS).select(HEADER).rows() == ROWS
 

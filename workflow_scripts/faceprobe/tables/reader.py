@@ -12,6 +12,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
 from faceprobe.tables.columns import TEXT, Column, text
 from faceprobe.tables.delimited import ROW, decoded, from_text
+from faceprobe.tables.json_lines import from_json_lines
 from faceprobe.tables.parquet import FORMAT_KEY, require_known_format
 from faceprobe.tables.schemas import Schema, column_name
 from faceprobe.tables.workbooks import from_workbook
@@ -65,9 +66,7 @@ def _whole(path: Path, expected: Collection[str]) -> pl.DataFrame:
         case ".xlsx" | ".xlsm" | ".xls" | ".ods":
             return from_workbook(path, expected)
         case ".jsonl" | ".ndjson":
-            text = decoded(path)
-            within("rows in a table", text.count("\n"), path)
-            return _numbered(pl.read_ndjson(text.encode(), infer_schema_length=None), 1)
+            return from_json_lines(path)
     raise UserError(
         f"Cannot tell the format of {path}. Save it as .csv, .xlsx, .jsonl or .parquet."
     )
