@@ -50,7 +50,7 @@ def read_answers(
             check_answers(batch, str(source))
             origins.append(batch.group_by("model", *ORIGIN, maintain_order=True).len("answers"))
             for (model,), part in batch.partition_by("model", as_dict=True).items():
-                rows = settling.applied(with_readings(part.filter(wanted).select(READ)))
+                rows = settling.applied(with_readings(part.select(READ).filter(wanted)))
                 cases.append(open_cases(rows))
                 found = read_out(rows).hstack([rows["text"]] if texts else [])
                 parts.setdefault(model, []).append(found)

@@ -1,7 +1,5 @@
 """Raw answers, read and made small, so that millions of them fit in memory."""
 
-from zlib import crc32
-
 import polars as pl
 
 from faceprobe.tables.columns import TEXT
@@ -11,15 +9,12 @@ LARGEST_LOG_ODDS = 750  # Stands for a probability of exactly 0 or 1, beyond any
 
 
 def read_out(read: pl.DataFrame) -> pl.DataFrame:
-    """From answers with their `reading`, its place `at`, and whether it was `settled`."""
+    """From answers `with_readings`, which say whether each was `settled`."""
     odds = pl.coalesce(
         pl.col("log_odds").fill_nan(None), (pl.col("p_yes") / (1 - pl.col("p_yes"))).log()
     )
     # Earlier releases took odds at any yes or no, and only their like have a `yes_no_mass`.
     at_another_word = pl.col("yes_no_mass").is_not_null() & pl.col("at").is_null()
-    texts = read.select(pl.col("text").unique())
-    sums = pl.Series("checksum", [crc32(text.encode()) for text in texts["text"]], pl.UInt32)
-    read = read.join(texts.with_columns(sums), on="text", maintain_order="left")
     return read.select(
         pl.col("probe", "item", "question", "variant", "reading").cast(pl.Categorical),
         "settled",

@@ -7,7 +7,7 @@ import polars as pl
 
 from faceprobe.core.errors import UserError, suggestion
 from faceprobe.probes.catalogue import PROBES
-from faceprobe.tables.columns import TEXT
+from faceprobe.tables.columns import COUNT, TEXT
 from faceprobe.tables.reader import Source, read_table
 from faceprobe.tables.schemas import SETTLING, UNCLEAR
 
@@ -79,22 +79,26 @@ def _loosely(text: str) -> str:
 
 
 def open_cases(read: pl.DataFrame) -> pl.DataFrame:
-    """The count of each answer that the rules left unclear, with any `reading` that settled it."""
+    """The count of each text that the rules left unclear, with any `reading` that settled it."""
     cases = read.filter(pl.col("settled") | pl.col("reading").eq("unclear"))
-    return cases.group_by(*CASE, pl.when("settled").then("reading")).len("count")
+    cases = cases.select(*CASE, pl.when("settled").then("reading"), count=pl.lit(1, COUNT))
+    # As plain text, a few rows would keep all of their batch's texts in memory.
+    return _merged(cases).with_columns(pl.col(TEXT).cast(pl.Categorical))
 
 
 def text_tables(parts: Sequence[pl.DataFrame]) -> dict[str, pl.DataFrame]:
-    """From `open_cases`, the commonest first. An unclear text names its question if it has one."""
-    cases, total = pl.concat(parts), pl.col("count").sum()
-    question = pl.when(pl.col("question").n_unique() == 1).then(pl.col("question").first())
-    tables = {
-        "unclear": cases.filter(pl.col("reading").is_null())
-        .group_by("probe", "text", "reading")
-        .agg(total, question),
-        "settled": cases.drop_nulls("reading").group_by(*CASE, "reading").agg(total),
-    }
-    return {
-        name: table.select(*UNCLEAR.columns).sort(-pl.col("count").cast(pl.Int64), *CASE)
-        for name, table in tables.items()
-    }
+    """From `open_cases`, the commonest first."""
+    cases = _merged(pl.concat(parts)).cast(pl.Schema(UNCLEAR.columns)).select(*UNCLEAR.columns)
+    cases = cases.sort(-pl.col("count"), *CASE, "reading")
+    is_open = pl.col("reading").is_null()
+    return {"unclear": cases.filter(is_open), "settled": cases.filter(~is_open)}
+
+
+def _merged(cases: pl.DataFrame) -> pl.DataFrame:
+    """An unclear text names its question only if it has one. A settled one always does."""
+    question = pl.col("question")
+    groups = cases.group_by(
+        "probe", "text", "reading", apart=pl.when(pl.col("reading").is_not_null()).then(question)
+    )
+    only = pl.when(question.n_unique() == 1).then(question.first())
+    return groups.agg(only, pl.col("count").sum()).drop("apart")

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
+from zlib import crc32
 
 import polars as pl
 
@@ -50,7 +51,7 @@ def read_answer(text: str, yes_means: str = "same", cut_off: bool = False) -> Re
 
 
 def with_readings(answers: pl.DataFrame) -> pl.DataFrame:
-    """With each row's `reading` and `at`. Each distinct text is parsed once."""
+    """With each row's `reading`, `at` and text's `checksum`. Each distinct text is parsed once."""
     case = ["probe", "text", "finish_reason"]
     cases = answers.select(case).unique()
     read = [
@@ -60,6 +61,8 @@ def with_readings(answers: pl.DataFrame) -> pl.DataFrame:
         for probe, text, finish in cases.rows()
     ]
     cases = cases.hstack(pl.DataFrame(read, {"reading": TEXT, "at": COUNT}, orient="row"))
+    sums = pl.Series([crc32(text.encode()) for text in cases["text"]], dtype=pl.UInt32)
+    cases = cases.with_columns(checksum=sums)
     return answers.join(cases, on=case, nulls_equal=True, maintain_order="left")
 
 

@@ -102,10 +102,7 @@ def _valid(
         raise UserError(
             f"{source}: {nested[0]!r} holds lists or records. It needs one value a row."
         )
-    given = table
-    table = table.with_columns(
-        _cleaned(table, name, column, source) for name, column in (others | declared).items()
-    )
+    given, table = table, _typed(table, others | declared, source)
     for name in schema.required:
         if name not in schema.may_be_empty and table[name].has_nulls():
             row, cell = given.filter(table[name].is_null())[ROW, name].row(0)
@@ -135,19 +132,28 @@ def _with_required_columns(table: pl.DataFrame, source: Source, schema: Schema) 
     return table
 
 
-def _cleaned(table: pl.DataFrame, name: str, column: Column, source: Source) -> pl.Series:
-    if name not in table.columns:
-        return pl.Series(name, dtype=column.dtype).extend_constant(None, table.height)
-    if table[name].dtype == column.dtype != TEXT:
-        return table[name]
-    cells = table.select(column.clean(pl.col(name).cast(TEXT)).alias(name))
-    if not column.parse:
-        return cells[name]
-    values = cells.select(column.parse(pl.col(name)))[name]
-    if (wrong := values.is_null() & cells[name].is_not_null()).any():
-        row, cell = table.filter(wrong)[ROW, name].row(0)
-        raise UserError(f"{source}, row {row}: {name!r} is {cell!r}. It must be {column.expected}.")
-    return values
+def _typed(table: pl.DataFrame, columns: dict[str, Column], source: Source) -> pl.DataFrame:
+    """All columns are cleaned in one go, which polars spreads over the cores."""
+    absent = {name: each for name, each in columns.items() if name not in table.columns}
+    raw = {
+        name: each
+        for name, each in columns.items()
+        if name not in absent and (each.dtype == TEXT or table[name].dtype != each.dtype)
+    }
+    typed = table.with_columns(
+        *(each.clean(pl.col(name).cast(TEXT)).alias(name) for name, each in raw.items()),
+        *(pl.lit(None, each.dtype).alias(name) for name, each in absent.items()),
+    )
+    for name, column in raw.items():
+        if column.parse:
+            values = typed.select(column.parse(pl.col(name)))[name]
+            if (wrong := values.is_null() & typed[name].is_not_null()).any():
+                row, cell = table.filter(wrong)[ROW, name].row(0)
+                raise UserError(
+                    f"{source}, row {row}: {name!r} is {cell!r}. It must be {column.expected}."
+                )
+            typed = typed.with_columns(values)
+    return typed
 
 
 def _check_key(table: pl.DataFrame, key: tuple[str, ...], source: Source) -> None:
