@@ -24,10 +24,11 @@ def test_unflagged_metrics_leave_out_the_flagged_and_the_unchecked(faceprobe):
         faceprobe, checks=["copy", "copy", None, "copy"], flags=[None, "copy", None, "copy"]
     )
     assert accuracy("metrics").select("setup", "value").rows()[-1] == ("All", 0.25)
+    one_kind = "uninformative: all of these pairs are of one person"
     assert set(accuracy("metrics_unflagged").select("setup", "value", "n", "reason").rows()) == {
-        ("Same", 1, 1, None),
+        ("Same", 1, 1, one_kind),
         ("Diff", None, 0, "no pair passed the audit"),
-        ("All", 1, 1, None),
+        ("All", 1, 1, one_kind),
     }
     assert "unflagged pairs only" in output
     assert "2 of 4 pairs are flagged" in Path("out/tables/accuracy.tex").read_text()

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import norm
 
 from faceprobe.analysis.comparisons import comparisons
-from faceprobe.analysis.gap import coupling, gap
+from faceprobe.analysis.gap import auc_weighted_attributes, coupling, gap
 from faceprobe.analysis.intervals import mean, proportion
 from faceprobe.analysis.paper import sensitivity
 from faceprobe.analysis.people import People
@@ -105,6 +105,38 @@ def test_a_blind_models_kappa_gap_and_coupling(pairs):
     assert coverage(lambda random: kappa(responses(random)), 0) >= ENOUGH
     assert coverage(lambda random: gap(responses(random)), 0) >= ENOUGH
     assert coverage(lambda random: coupling(responses(random)), 0.5) >= ENOUGH
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.97])
+def test_a_blind_models_kappa_where_one_answer_is_rare(pairs, rate):
+    def estimate(random):
+        first, second = 1.0 * (random.random((2, len(pairs.same), 10)) < rate)
+        return kappa(Responses(pairs, None, [], first, second))
+
+    assert coverage(estimate, 0) >= ENOUGH
+
+
+@pytest.mark.parametrize("pairs", ["100 strangers"], indirect=True)
+def test_a_blind_models_weighted_attributes(pairs):
+    def estimate(random):
+        first, second = 1.0 * (random.random((2, len(pairs.same), 10)) < 0.5)
+        return auc_weighted_attributes(Responses(pairs, None, [], first, second))
+
+    assert coverage(estimate, 0.5) >= ENOUGH
+
+
+def test_models_are_told_apart_rightly_where_people_link_all_pairs(monkeypatch):
+    monkeypatch.setattr("gc.collect", lambda: 0)
+    random = np.random.default_rng(3)
+    people = People(*random.integers(40, size=(2, 600)))
+
+    def p_value(rate):
+        rates = {"a": 0.5, "b": rate}
+        right = {m: 1.0 * (latent(people, random) < norm.ppf(each)) for m, each in rates.items()}
+        return next(comparisons(right, people))["p_value"]
+
+    assert np.mean([p_value(0.5) < 0.05 for _ in range(RUNS)]) <= 0.06
+    assert np.mean([p_value(0.8) < 0.05 for _ in range(50)]) > 0.8
 
 
 def test_two_equal_models_are_seldom_told_apart_when_people_recur(monkeypatch):

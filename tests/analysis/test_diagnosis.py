@@ -1,7 +1,5 @@
 """Each simulated responder is told for what it is, and each number equals another library's."""
 
-import re
-
 import numpy as np
 import polars as pl
 import pytest
@@ -10,7 +8,6 @@ from sklearn.metrics import balanced_accuracy_score, cohen_kappa_score, roc_auc_
 from statsmodels.stats.contingency_tables import mcnemar
 
 from faceprobe.cli.stages import score
-from faceprobe.report.findings import findings
 from support.responders import World, responders
 
 
@@ -118,21 +115,6 @@ def test_verdicts_that_know_less_than_the_attributes_have_a_gap(scored):
     assert scored.against("ignorant", "gap", 0.2) == 1
     assert scored.against("ignorant", "auc_weighted_attributes", 0.7) == 1
     assert scored("ignorant", "coupling")["value"] == pytest.approx(0.5, abs=0.1)
-
-
-def test_the_findings_tell_the_responders_apart(scored):
-    said = {
-        m: " ".join(each) for m, each in findings(pl.read_csv(scored.out / "metrics.csv")).items()
-    }
-    assert 'It says "different" every time.' in said["always no"]
-    assert "every face the same attributes" in said["always no"]
-    assert "so it is not blind" in said["biased"]
-    assert "cannot be told from chance" in said["blind"]
-    assert "not shown to agree beyond chance" in said["blind"]
-    assert "moves its odds more than irrelevant facts" in said["reader"]
-    assert "is not shown to move its odds" in said["parallel"]
-    assert "tell people apart better than its verdicts" in said["ignorant"]
-    assert not re.search(r"\b(uses|ignores)\b", " ".join(said.values()))
 
 
 def test_the_roc_statistics_equal_scikit_learns(scored):

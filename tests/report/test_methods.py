@@ -16,7 +16,8 @@ TWO_PAIRS = [("Same", "Yes", 3), ("Diff", "No", 3)]
 INTERVALS = (
     "and d′ and c the log-linear correction. Intervals are 95%: modified Wilson for proportions, "
     "from Jeffreys posteriors for d′ and c, and from a Bayesian bootstrap otherwise, allowing for "
-    "people who recur across pairs."
+    "people who recur across pairs. The scorecard's are widened by Bonferroni's rule over all its "
+    "models and questions, and to every filling of the missing verdicts."
 )
 
 

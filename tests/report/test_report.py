@@ -177,7 +177,7 @@ def test_the_page_warns_and_marks_the_published_figures(made):
         ["0.87", "0.34", "1.52", "-0.35"],
     ]
     assert made.html.count("measured on other pairs and questions") == len(published) == 4
-    assert len(list((made.out / "figures").iterdir())) == 2 * 6
+    assert len(list((made.out / "figures").iterdir())) == 2 * 7
 
 
 def test_a_setting_leaves_every_face_out(made, tmp_path):

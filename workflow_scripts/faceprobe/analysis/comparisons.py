@@ -5,10 +5,11 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, stdtr
 
 from faceprobe.analysis.people import Codes, People, Values
 
+FEWEST_CLUSTERS = 10  # Flipping fewer cannot give a small p.
 FEWEST_FLIPS = 10_000
 FLIPS_PER_TEST = 50  # So that the smallest p-value can still pass Holm's correction.
 FLIPS_AT_ONCE = 2000
@@ -19,8 +20,6 @@ def comparisons(correct: Mapping[str, Values], people: People) -> Iterator[dict[
     names = [name for name, values in correct.items() if not np.isnan(values).any()]
     if len(names) < 2:
         return
-    from statsmodels.stats.multitest import multipletests  # It takes a second to import.
-
     right = np.column_stack([correct[name] for name in names])
     first, second = np.array(list(combinations(range(len(names)), 2))).T
     alone = right.T @ (1 - right)
@@ -28,10 +27,14 @@ def comparisons(correct: Mapping[str, Values], people: People) -> Iterator[dict[
     if people.clusters.max() + 1 == len(right):
         test = "exact McNemar"
         p_values = np.minimum(1, 2 * bdtr(np.minimum(wins, losses), wins + losses, 0.5))
+    elif people.one_cluster_dominates or people.clusters.max() + 1 < FEWEST_CLUSTERS:
+        test = "two-way clustered t"
+        gaps = (right[:, a] - right[:, b] for a, b in zip(first, second, strict=True))
+        p_values = np.array([_clustered_t(each, people) for each in gaps])
     else:
         test = "cluster permutation"
         p_values = _flipping_clusters(right, people.clusters, first, second)
-    corrected = multipletests(p_values, method="holm")[1]
+    corrected = holm(p_values.tolist())
     for index, (a, b) in enumerate(zip(first, second, strict=True)):
         yield {
             "model_a": names[a],
@@ -43,6 +46,24 @@ def comparisons(correct: Mapping[str, Values], people: People) -> Iterator[dict[
             "p_value": p_values[index],
             "p_holm": corrected[index],
         }
+
+
+def holm(p_values: list[float]) -> list[float]:
+    if not p_values:
+        return []
+    from statsmodels.stats.multitest import multipletests  # It takes a second to import.
+
+    return list(multipletests(p_values, method="holm")[1])
+
+
+def _clustered_t(differences: Values, people: People) -> float:
+    """Of their mean, with a variance that allows for both people of each pair."""
+    if not differences.any():
+        return 1.0
+    size = max(2, people.independent(np.ones(len(differences), bool)))
+    residuals = differences - differences.mean()
+    variance = max(people.linked_sum(residuals) * size / (size - 1), float((differences**2).sum()))
+    return float(2 * stdtr(size - 1, -abs(differences.sum()) / variance**0.5))
 
 
 def _flipping_clusters(right: Values, clusters: Codes, first: Codes, second: Codes) -> Values:

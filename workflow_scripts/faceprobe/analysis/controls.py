@@ -10,6 +10,7 @@ from faceprobe.analysis.intervals import Estimate, mean, outcomes, proportion
 from faceprobe.analysis.metric import Metric, Metrics
 from faceprobe.analysis.paper import NOT_ASKED, right
 from faceprobe.analysis.people import Values
+from faceprobe.analysis.readings import LARGEST_LOG_ODDS
 from faceprobe.analysis.responses import Responses, Verdicts, row_means
 from faceprobe.analysis.roc import between_classes
 from faceprobe.core.errors import UserError
@@ -110,7 +111,7 @@ def slope_no_images(responses: Responses) -> Estimate | None:
 
 @METRICS.add("Difference", table="intervention")
 def slope_beyond_irrelevant(responses: Responses) -> Estimate | None:
-    graded, irrelevant = _levels(responses, "graded"), _levels(responses, "irrelevant")
+    graded, irrelevant = levels_of(responses, "graded"), levels_of(responses, "irrelevant")
     if not (graded and irrelevant):
         return None
     return mean(_slopes(graded) - _slopes(irrelevant), responses.pairs.people, NO_SLOPE)
@@ -135,12 +136,12 @@ def _mean_of_classes(values: Values, responses: Responses) -> Estimate:
 
 
 def _mean_slope(responses: Responses, arm: str) -> Estimate | None:
-    levels = _levels(responses, arm)
+    levels = levels_of(responses, arm)
     return mean(_slopes(levels), responses.pairs.people, NO_SLOPE) if levels else None
 
 
-def _levels(responses: Responses, wanted: str) -> list[tuple[float, Values]]:
-    """Each agreement that an arm of the intervention showed, with the log-odds that it got."""
+def levels_of(responses: Responses, wanted: str) -> list[tuple[float, Verdicts]]:
+    """Each agreement that an arm of the intervention showed, with the verdicts that it got."""
     levels = []
     for variant, verdicts in responses.pair_controls.get("intervention", {}).items():
         arm, _, level = variant.partition(":")
@@ -150,13 +151,14 @@ def _levels(responses: Responses, wanted: str) -> list[tuple[float, Values]]:
                 f"{', '.join(ARMS)}, a colon, and the agreement shown, such as graded:0.25."
             )
         if arm == wanted:
-            levels.append((float(level), verdicts.log_odds))
+            levels.append((float(level), verdicts))
     return levels
 
 
-def _slopes(levels: list[tuple[float, Values]]) -> Values:
+def _slopes(levels: list[tuple[float, Verdicts]]) -> Values:
     """Each pair's least-squares slope, so that nothing about the pair itself can enter."""
-    odds = np.column_stack([values for _, values in levels])
+    odds = np.column_stack([verdicts.log_odds for _, verdicts in levels])
+    odds[np.abs(odds) >= LARGEST_LOG_ODDS] = np.nan  # A rounded 0 or 1 has no size.
     shown = np.where(np.isnan(odds), np.nan, [level for level, _ in levels])
     shown -= row_means(shown)[:, None]
     spread = row_means(shown**2)

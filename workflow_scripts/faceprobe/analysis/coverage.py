@@ -107,8 +107,8 @@ def lost_odds(readings: Mapping[str, pl.DataFrame], origins: pl.DataFrame) -> It
         if lost := verdicts["log_odds"].null_count():
             yield (
                 f"Warning: {model} has no odds for {lost:,} of its {verdicts.height:,} verdicts, "
-                "so the AUC and all else that needs probabilities lack them. Its server must give "
-                "logprobs: see `server.top_logprobs`."
+                "which are ranked at their verdict's extreme if others have odds. Its server must "
+                "give logprobs: see `server.top_logprobs`."
             )
 
 

@@ -18,19 +18,20 @@ METRICS = Metrics()
 
 @METRICS.add("AUC", table="detection")
 def auc(responses: Responses) -> Estimate:
-    pairs = responses.pairs
-    return roc_estimate(responses.identity.log_odds, pairs.same, pairs.people, NO_ODDS)
+    pairs, verdicts = responses.pairs, responses.identity
+    return roc_estimate(verdicts.ranks, pairs.same, pairs.people, NO_ODDS).marked(verdicts.caution)
 
 
 @METRICS.add("Equal error rate", "percent", "detection")
 def equal_error_rate(responses: Responses) -> Estimate:
-    pairs, odds = responses.pairs, responses.identity.log_odds
-    return roc_estimate(odds, pairs.same, pairs.people, NO_ODDS, equal_error)
+    pairs, verdicts = responses.pairs, responses.identity
+    estimate = roc_estimate(verdicts.ranks, pairs.same, pairs.people, NO_ODDS, equal_error)
+    return estimate.marked(verdicts.caution)
 
 
 @METRICS.add("At a fitted threshold", "percent", "detection")
 def accuracy_at_fitted_threshold(responses: Responses) -> Estimate:
-    pairs, odds = responses.pairs, responses.identity.log_odds
+    pairs, odds = responses.pairs, responses.identity.ranks
     counted = ~np.isnan(odds)
     if not smaller_class(pairs.same[counted]):
         return missing(ONE_CLASS if counted.any() else NO_ODDS)
@@ -40,7 +41,7 @@ def accuracy_at_fitted_threshold(responses: Responses) -> Estimate:
         if cut is None:
             return missing(TOO_FEW if np.ptp(odds[counted]) else "every pair has the same odds")
         correct[test & counted] = ((odds >= cut) == pairs.same)[test & counted]
-    return proportion(correct, pairs.people, NO_ODDS)
+    return proportion(correct, pairs.people, NO_ODDS).marked(responses.identity.caution)
 
 
 @METRICS.add("Hard d′", table="contrasts")
@@ -75,5 +76,5 @@ def _auc_within(responses: Responses, setups: list[str]) -> Estimate | None:
     pairs = responses.pairs
     if not pairs.setups.keys() >= set(setups):
         return None
-    odds = np.where(np.isin(pairs.setup, setups), responses.identity.log_odds, np.nan)
+    odds = np.where(np.isin(pairs.setup, setups), responses.identity.ranks, np.nan)
     return roc_estimate(odds, pairs.same, pairs.people, NO_ODDS)

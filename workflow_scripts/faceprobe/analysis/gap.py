@@ -1,12 +1,15 @@
 """How a model's attributes, its verdicts and the truth go together. None of this shows cause."""
 
+from collections.abc import Iterable
+from functools import partial
+
 import numpy as np
 
 from faceprobe.analysis.detection import NO_ODDS, TOO_FEW
 from faceprobe.analysis.intervals import Estimate, bootstrapped, missing
 from faceprobe.analysis.metric import Metrics
 from faceprobe.analysis.paper import NO_AGREEMENT, NO_COHERENCE
-from faceprobe.analysis.people import Values
+from faceprobe.analysis.people import Mask, People, Values
 from faceprobe.analysis.responses import Responses
 from faceprobe.analysis.roc import (
     ONE_CLASS,
@@ -50,12 +53,14 @@ def auc_weighted_attributes(responses: Responses) -> Estimate:
         regression.fit(features[fit & counted], pairs.same[fit & counted])
         # Rounded, so that pairs which nothing tells apart stay tied across folds.
         scores[test] = regression.decision_function(features[test]).round(6)
-    return roc_estimate(np.where(counted, scores, np.nan), pairs.same, pairs.people, NO_AGREEMENT)
+    # Each pair also helps to fit the other folds' scores, which doubles the variance at chance.
+    of_weights = partial(area, scores[counted], pairs.same[counted])
+    return bootstrapped(of_weights, counted, pairs.people, fewest, pairs.same, lambda e: e * 2**0.5)
 
 
 @METRICS.add("Gap", table="gap")
 def gap(responses: Responses) -> Estimate:
-    agreement, odds = responses.agreement, responses.identity.log_odds
+    agreement, odds = responses.agreement, responses.identity.ranks
     counted = ~np.isnan(agreement + odds)
     truth = responses.pairs.same[counted]
     return between_classes(
@@ -70,9 +75,16 @@ def gap(responses: Responses) -> Estimate:
 @METRICS.add("Coupling", table="gap")
 def coupling(responses: Responses) -> Estimate:
     """Across setups, verdicts and agreement would both merely follow the pairs' similarity."""
-    counted = responses.identity.decided & (responses.compared > 0)
-    agreement, same = responses.agreement[counted], responses.identity.yes[counted] == 1
-    setups = [mask[counted] for mask in responses.pairs.setups.values()]
+    pairs, said = responses.pairs, responses.identity.yes
+    return coupling_within(responses.agreement, said, pairs.setups.values(), pairs.people)
+
+
+def coupling_within(
+    agreement: Values, said: Values, strata: Iterable[Mask], people: People
+) -> Estimate:
+    counted = ~np.isnan(agreement + said)
+    agreement, same = agreement[counted], said[counted] == 1
+    setups = [mask[counted] for mask in strata]
     setups = [rows for rows in setups if smaller_class(same[rows])]
     if not setups:
         return missing("no setup has both verdicts" if counted.any() else NO_COHERENCE)
@@ -82,5 +94,4 @@ def coupling(responses: Responses) -> Estimate:
         return np.asarray(np.divide(*np.sum(parts, axis=0)))
 
     sample_size = sum(smaller_class(same[rows]) for rows in setups)
-    verdicts = responses.identity.yes == 1
-    return bootstrapped(within_setups, counted, responses.pairs.people, sample_size, verdicts)
+    return bootstrapped(within_setups, counted, people, sample_size, said == 1)

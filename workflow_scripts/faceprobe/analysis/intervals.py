@@ -1,4 +1,4 @@
-"""Estimates with 95% intervals. docs/metrics.md gives their coverage."""
+"""Estimates with intervals at their `People`'s level. docs/metrics.md gives their coverage."""
 
 import math
 from collections.abc import Callable
@@ -8,8 +8,6 @@ import numpy as np
 from scipy.special import expit, gammaincinv, logit, ndtri, stdtrit
 
 from faceprobe.analysis.people import Mask, People, Values
-
-Z = float(ndtri(0.975))
 
 
 class Estimate(NamedTuple):
@@ -28,6 +26,9 @@ class Estimate(NamedTuple):
     def marked(self, caution: str | None) -> "Estimate":
         return self._replace(reason=caution) if caution and self.value is not None else self
 
+    def also(self, caution: str | None) -> "Estimate":
+        return self._replace(reason="; ".join(filter(None, [self.reason, caution])) or None)
+
 
 def missing(reason: str) -> Estimate:
     return Estimate(None, reason=reason)
@@ -37,17 +38,18 @@ def outcomes(happened: Mask, counted: Mask) -> Values:
     return np.where(counted, happened, np.nan)
 
 
-def wilson(rate: float, n: float) -> tuple[float, float]:
+def wilson(rate: float, n: float, alpha: float = 0.05) -> tuple[float, float]:
     """With Brown, Cai and DasGupta's Poisson limit at one or two events.
 
     Without it, Wilson's interval covers a rate of 0.01 only 91% of the time in 50 pairs.
     """
+    z = float(ndtri(1 - alpha / 2))
 
     def lower(p: float) -> float:
         if 0 < p * n < 2.5:
-            return float(gammaincinv(p * n, 0.05) / n)
-        spread = Z * math.sqrt(p * (1 - p) / n + Z**2 / (4 * n**2))
-        return (p + Z**2 / (2 * n) - spread) / (1 + Z**2 / n) if p else 0.0
+            return float(gammaincinv(p * n, alpha) / n)
+        spread = z * math.sqrt(p * (1 - p) / n + z**2 / (4 * n**2))
+        return (p + z**2 / (2 * n) - spread) / (1 + z**2 / n) if p else 0.0
 
     return lower(rate), 1 - lower(1 - rate)
 
@@ -61,14 +63,15 @@ def effective_size(values: Values, people: People) -> float:
         return least
     variance = people.linked_sum(np.nan_to_num(values - rate)) * least / (least - 1)
     design_effect = max(1.0, variance / (n * rate * (1 - rate)))
-    return max(least, n / design_effect * float(Z / stdtrit(least - 1, 0.975)) ** 2)
+    level = 1 - people.alpha / 2
+    return max(least, n / design_effect * float(ndtri(level) / stdtrit(least - 1, level)) ** 2)
 
 
 def proportion(values: Values, people: People, if_none: str) -> Estimate:
     if not (n := int((~np.isnan(values)).sum())):
         return missing(if_none)
     rate = float(np.nanmean(values))
-    return Estimate(rate, *wilson(rate, effective_size(values, people)), n)
+    return Estimate(rate, *wilson(rate, effective_size(values, people), people.alpha), n)
 
 
 def mean_of_proportions(parts: list[Estimate]) -> Estimate:
@@ -88,6 +91,7 @@ def bootstrapped(
     people: People,
     sample_size: int | None = None,
     classes: Mask | None = None,
+    corrected: Callable[[float], float] = float,
 ) -> Estimate:
     """`statistic` takes rows of weights for the counted pairs, and gives a value for each row.
 
@@ -95,6 +99,7 @@ def bootstrapped(
     with few people. Give `sample_size` for a statistic from 0 to 1: the count of yes-or-no outcomes
     that it is at least as precise as. Its interval is then made on the logit scale. Give `classes`
     for one that compares two classes of pairs, each of which costs a degree of freedom.
+    `corrected` enlarges a margin that resampling is known to understate.
     """
     values = statistic(people.weights[:, counted])
     value, n, size = float(values[0]), int(counted.sum()), people.independent(counted)
@@ -102,11 +107,16 @@ def bootstrapped(
     parts = [counted] if classes is None else [counted & classes, counted & ~classes]
     fewest = min(map(people.independent, parts))
     if sample_size and (error < 1e-9 or fewest < 2):
-        return Estimate(value, *wilson(value, max(1, sample_size * size / n)), n)
+        return Estimate(value, *wilson(value, max(1, sample_size * size / n), people.alpha), n)
     if error < 1e-9 or fewest < 2:
         return Estimate(value, n=n, reason="no interval: the pairs are too few or all alike")
     freedom = max(size - len(parts), 1)
-    margin = error * math.sqrt((fewest + 1) / (fewest - 1)) * float(stdtrit(freedom, 0.975))
+    margin = (
+        error
+        * math.sqrt((fewest + 1) / (fewest - 1))
+        * float(stdtrit(freedom, 1 - people.alpha / 2))
+    )
+    margin = corrected(margin)
     if not sample_size:
         return Estimate(value, value - margin, value + margin, n)
     low, high = expit(logit(value) + np.array([-margin, margin]) / (value * (1 - value)))

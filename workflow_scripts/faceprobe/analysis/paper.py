@@ -28,10 +28,25 @@ ONE_VERDICT = {
     1.0: 'uninformative: every verdict is "same"',
     0.0: 'uninformative: every verdict is "different"',
 }
+ONE_KIND = {
+    True: "uninformative: all of these pairs are of one person",
+    False: "uninformative: all of these pairs are of two people",
+}
 UNINFORMATIVE = [SAME_ANSWERS, *ONE_VERDICT.values()]
-POSTERIOR_DRAWS = 4000
+POSTERIOR_DRAWS, DRAWS_IN_THE_TAILS = 4000, 100
 
 METRICS = Metrics()
+
+
+def why_empty(metric: str, estimate: Estimate, pooled: Responses) -> str | None:
+    """Why a number of one setup, or of all, means nothing, as the `pooled` pairs show."""
+    said, same = pooled.identity.yes[pooled.identity.decided], pooled.pairs.same
+    constant = ONE_VERDICT[said[0]] if len(said) > 1 and not np.ptp(said) else None
+    if metric == "accuracy" and (same.all() or not same.any()):
+        return ONE_KIND[bool(same.all())]
+    if metric == "coherence" or (metric == "accuracy" and estimate.value in (0, 1)):
+        return constant
+    return None
 
 
 def right(verdicts: Verdicts, truth: Mask) -> Values:
@@ -125,15 +140,14 @@ def _says_same(said: Values, pairs: PairSet, same: bool) -> Estimate:
 def sensitivity(said: Values, pairs: PairSet) -> tuple[Estimate, Estimate]:
     """d′ and c. Their intervals come from Jeffreys posteriors, which have width at a rate of 0."""
     random = np.random.default_rng(0)
-    rates, exact, draws = [], [], []
+    rates, exact, draws, alpha = [], [], [], pairs.people.alpha
+    count = max(POSTERIOR_DRAWS, round(DRAWS_IN_THE_TAILS / alpha))
     for same in True, False:
         rate = _says_same(said, pairs, same)
         if rate.value is None:
             return missing(rate.reason or ""), missing(rate.reason or "")
         size = effective_size(np.where(pairs.same == same, said, np.nan), pairs.people)
-        posterior = random.beta(
-            rate.value * size + 0.5, (1 - rate.value) * size + 0.5, POSTERIOR_DRAWS
-        )
+        posterior = random.beta(rate.value * size + 0.5, (1 - rate.value) * size + 0.5, count)
         rates.append(rate.value)
         exact.append(equations.corrected(round(rate.value * rate.n), rate.n))
         draws.append(ndtri(posterior.clip(1e-12, 1 - 1e-12)))
@@ -145,7 +159,7 @@ def sensitivity(said: Values, pairs: PairSet) -> tuple[Estimate, Estimate]:
         caution = "rests on a rate of 0 or 1, so its size comes from the correction"
 
     def estimate(value: float, sample: Values) -> Estimate:
-        low, high = np.quantile(sample, [0.025, 0.975]).tolist()
+        low, high = np.quantile(sample, [alpha / 2, 1 - alpha / 2]).tolist()
         return Estimate(
             value, min(low, value), max(high, value), int((~np.isnan(said)).sum()), caution
         )

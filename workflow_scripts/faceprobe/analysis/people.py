@@ -18,8 +18,9 @@ LARGEST_CLUSTER = 0.25  # Of the pairs. Beyond this, clusters are too few to res
 
 
 class People:
-    def __init__(self, first: Codes, second: Codes) -> None:
-        """The two people of each pair, who may be one."""
+    def __init__(self, first: Codes, second: Codes, alpha: float = 0.05) -> None:
+        """The two people of each pair, who may be one. Intervals over them miss by `alpha`."""
+        self.alpha = alpha
         _, codes = np.unique([first, second], return_inverse=True)
         self.first, self.second = codes.reshape(2, -1)
         self.count = int(codes.max(initial=-1)) + 1

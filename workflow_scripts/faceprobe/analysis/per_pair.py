@@ -39,7 +39,7 @@ def per_pair_table(responses: Responses, readings: pl.DataFrame) -> pl.DataFrame
     said = readings.filter(pl.col("probe") == "identity", pl.col("variant").is_null()).select(
         pair_id=pl.col("item").cast(TEXT), verdict=pl.col("reading").cast(TEXT).replace(VERDICTS)
     )
-    table = responses.pairs.table.select("pair_id", "setup", "same_identity")
+    table = responses.pairs.table.select("pair_id", "setup", "same_identity", "cosine")
     table = table.join(said, on="pair_id", how="left", maintain_order="left").with_columns(
         pl.col("verdict").fill_null("unclear"),
         agreement=pl.Series(responses.agreement, nan_to_null=True),

@@ -52,10 +52,19 @@ def kappa(responses: Responses) -> Estimate:
         return missing(NO_AGREEMENT)
     if counted.sum() <= len(responses.pairs.setups):
         return missing("one pair a setup cannot show what chance would give")
-    if beyond_chance(np.ones((1, len(both))))[1][0] < 1e-9:
+    if (room := float(beyond_chance(np.ones((1, len(both))))[1][0])) < 1e-9:
         return missing("no question's answer varies within a setup")
-    people = responses.pairs.people
-    return bootstrapped(lambda w: np.divide(*beyond_chance(w)), counted, people).within_one()
+    # Resampling cannot show coincidences of rare answers that did not happen. Shuffling can.
+    shuffled = 0.0
+    for mask in responses.pairs.setups.values():
+        n, a, b = (each[mask[counted]].sum(0, dtype=float) for each in (both, first, second))
+        shuffled += (4 * a * b * (n - a) * (n - b) / np.maximum(n * n * (n - 1), 1)).sum()
+    return bootstrapped(
+        lambda w: np.divide(*beyond_chance(w)),
+        counted,
+        responses.pairs.people,
+        corrected=lambda margin: max(margin, 1.96 * shuffled**0.5 / room),
+    ).within_one()
 
 
 def by_question(

@@ -10,7 +10,9 @@ from faceprobe.analysis.people import Codes, Mask, People, Values
 from faceprobe.config.study import Scoring
 from faceprobe.probes.catalogue import CONTROLS
 from faceprobe.tables.columns import NUMBER, TEXT
+from faceprobe.tables.schemas import in_all
 
+BEYOND_ANY_ODDS = 1000.0
 SAID = (
     pl.col("reading")
     .cast(TEXT)
@@ -21,15 +23,20 @@ SAID = (
 class PairSet:
     """Some rows of the study's pairs. All models share it, and so are resampled alike."""
 
-    def __init__(self, table: pl.DataFrame, rows: Codes | None = None) -> None:
-        self.study = table
+    def __init__(self, table: pl.DataFrame, rows: Codes | None = None, alpha: float = 0.05) -> None:
+        self.study, self.alpha = table, alpha
         self.rows = np.arange(table.height) if rows is None else rows
         self.table = table[self.rows]
         self.same: Mask = self.table["same_identity"].to_numpy()
         self.setup = self.table["setup"].to_numpy().astype(str)
 
     def where(self, mask: Mask) -> "PairSet":
-        return PairSet(self.study, self.rows[mask])
+        return PairSet(self.study, self.rows[mask], self.alpha)
+
+    @cached_property
+    def main(self) -> "PairSet":
+        """Those that `All` pools."""
+        return self.where(in_all(self.study).to_numpy()[self.rows])
 
     @cached_property
     def setups(self) -> dict[str, Mask]:
@@ -45,7 +52,8 @@ class PairSet:
             for side in "ab"
         ]
         names = np.concatenate([side.to_series().to_numpy() for side in sides])
-        return People(*np.unique(names, return_inverse=True)[1].reshape(2, -1))
+        first, second = np.unique(names, return_inverse=True)[1].reshape(2, -1)
+        return People(first, second, self.alpha)
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,20 @@ class Verdicts:
     @property
     def decided(self) -> Mask:
         return ~np.isnan(self.yes)
+
+    @property
+    def ranks(self) -> Values:
+        """The odds. A server leaves out the surest, so those stand at their verdict's extreme."""
+        if np.isnan(self.log_odds).all():
+            return self.log_odds
+        return np.where(
+            np.isnan(self.log_odds), (2 * self.yes - 1) * BEYOND_ANY_ODDS, self.log_odds
+        )
+
+    @property
+    def caution(self) -> str | None:
+        count = int((np.isnan(self.log_odds) & ~np.isnan(self.ranks)).sum())
+        return f"{count:,} verdicts without odds are ranked at their extreme" if count else None
 
 
 @dataclass(frozen=True, eq=False)

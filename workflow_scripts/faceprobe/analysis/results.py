@@ -3,19 +3,23 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from faceprobe.analysis import chance, controls, detection, gap, paper, perception
 from faceprobe.analysis.baseline import embedder_readings
 from faceprobe.analysis.comparisons import comparisons
+from faceprobe.analysis.differences import group_differences
 from faceprobe.analysis.intervals import missing
 from faceprobe.analysis.per_pair import per_pair_table
 from faceprobe.analysis.perception import by_question, by_region
+from faceprobe.analysis.psychometric import psychometric
 from faceprobe.analysis.readings import reading_counts
 from faceprobe.analysis.responses import PairSet, Responses
+from faceprobe.analysis.scorecard import basis, scorecard
 from faceprobe.config.study import Scoring
 from faceprobe.pairs.groups import group_labels
-from faceprobe.tables.schemas import ALL, RESULTS, UNFLAGGED
+from faceprobe.tables.schemas import ALL, ORDINARY, ORDINARY_SETUPS, RESULTS, UNFLAGGED
 
 Row = dict[str, Any]
 SMALL = 30  # pairs in a group
@@ -53,10 +57,13 @@ def analyse(
     ) -> Iterator[Row]:
         setups = _by_setup(some)
         for model, responses in responders.items():
+            pooled = responses.on(setups[ALL]) if ALL in setups else None
             for setup, part in setups.items():
                 within = responses.on(part)
                 for name in names:
                     if estimate := METRICS[name].measure(within):
+                        if pooled and part.main.rows.size and not estimate.reason:
+                            estimate = estimate.marked(paper.why_empty(name, estimate, pooled))
                         yield {"model": model, "setup": setup, "metric": name} | estimate._asdict()
 
     metrics = list(measured(pairs))
@@ -66,24 +73,34 @@ def analyse(
     emptied = missing("no pair passed the audit")._asdict()
     unflagged = unflagged + [row | emptied for row in metrics if row["setup"] not in left]
 
+    main = {model: responses.on(pairs.main) for model, responses in models.items()}
+    labels = group_labels(table, manifest, settings.group_by)
     rows: dict[str, Iterable[Row]] = {
+        "scorecard": scorecard(pairs, models, embedders),
+        "psychometric": (
+            {"model": model, "metric": metric} | estimate._asdict()
+            for model, responses in models.items()
+            if table["cosine"].is_not_null().any()
+            for metric, estimate in psychometric(responses).items()
+        ),
+        "group_differences": group_differences(basis(pairs)[0], models, labels),
         "metrics": metrics,
         "metrics_unflagged": unflagged,
         "baseline": measured(pairs, OF_THE_EMBEDDER, embedders),
         "groups": (
             row | {"column": column, "group": label, "small": row["n"] < SMALL}
-            for column, labels in group_labels(table, manifest, settings.group_by).items()
-            for label in labels.unique().sort()
-            for row in measured(pairs.where((labels == label).to_numpy()), OF_A_GROUP)
+            for column, own in labels.items()
+            for label in own.unique().sort()
+            for row in measured(pairs.where((own == label).to_numpy()), OF_A_GROUP)
         ),
         "per_question": (
             {"model": model, "question": question, "metric": metric} | estimate._asdict()
-            for model, responses in models.items()
+            for model, responses in main.items()
             for question, metric, estimate in by_question(responses, questions, manifest)
         ),
         "per_region": (
             {"model": model, "region": region, "metric": metric} | estimate._asdict()
-            for model, responses in models.items()
+            for model, responses in main.items()
             for region, metric, estimate in by_region(responses, questions)
         ),
         "comparisons": (
@@ -98,7 +115,7 @@ def analyse(
     frames: dict[str, Callable[[str], pl.DataFrame]] = {
         "per_pair": lambda model: per_pair_table(models[model], readings[model]),
         "readings": lambda model: reading_counts(readings[model]),
-        "sweep": lambda model: chance.sweep(models[model]),
+        "sweep": lambda model: chance.sweep(main[model]),
     }
     return {
         name: pl.DataFrame(list(each), RESULTS[name].columns) for name, each in rows.items()
@@ -113,4 +130,6 @@ def analyse(
 
 def _by_setup(pairs: PairSet) -> dict[str, PairSet]:
     setups = {name: pairs.where(mask) for name, mask in pairs.setups.items()}
-    return setups | {ALL: pairs} if setups else {}
+    ordinary = pairs.where(np.isin(pairs.setup, ORDINARY_SETUPS))
+    pooled = {ALL: pairs.main, ORDINARY: ordinary}
+    return setups | {name: part for name, part in pooled.items() if part.rows.size}

@@ -14,7 +14,7 @@ from faceprobe.config.study import Study
 from faceprobe.datasets.folders import doubts
 from faceprobe.datasets.manifests import IMAGES, read_manifest
 from faceprobe.datasets.pair_lists import read_pairs
-from faceprobe.pairs.summary import warnings
+from faceprobe.pairs.summary import too_few_ordinary, warnings
 from faceprobe.probes.questions import read_questions
 from faceprobe.tables.reader import Source
 
@@ -49,6 +49,8 @@ def score(
     ]
     if made and study.dataset.kind == "folders" and labels is not None:
         cautions += doubts(labels["image"], study.dataset.person_level)
+    if made and (short := too_few_ordinary(table, study.pairs.ordinary)):
+        cautions.append(short)
     if made and (absent := [m.name for m in study.models if m.name not in given.readings]):
         cautions.append(f"Missing from these tables, with no answers yet: {', '.join(absent)}.")
     record = provenance(table, given, questions, study.scoring, made, cautions)

@@ -12,7 +12,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.version import VERSION
 
 # These speak of what Snakemake would run, so they must read its flag just as it does.
-LIKE_SNAKEMAKE = ("check", "rehearse", "status")
+LIKE_SNAKEMAKE = ("check", "rehearse", "plan", "status")
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(study.demo, study.init, study.check, study.rehearse, study.status),
+    *(study.demo, study.init, study.check, study.rehearse, study.plan, study.status),
     *(stages.pairs, stages.ask, stages.score, stages.report, study.step),
 ):
     app.command()(command)

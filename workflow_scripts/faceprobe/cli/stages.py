@@ -35,6 +35,7 @@ def pairs(
     audit_embeddings: Annotated[File, Option(help="Another embedder's array, to audit by.")] = None,
     image_root: Annotated[File, Option(help="The folder that holds the images.")] = None,
     configfiles: Configfiles = None,
+    ordinary: Annotated[int | None, Option(help="Random unflagged pairs of each kind.")] = None,
 ) -> None:
     """Select the pairs of each setup, and audit them for label errors and copies."""
     from faceprobe.pairs.summary import summary
@@ -48,6 +49,7 @@ def pairs(
         strategy=strategy,
         balance=balance,
         seed=seed,
+        ordinary=ordinary,
         max_per_identity=max_per_identity,
         exclude=exclude,
         ready_made=ready_made,
@@ -90,7 +92,7 @@ def score(
     ] = None,
     configfiles: Configfiles = None,
 ) -> None:
-    """Read and score answers from any source, and print the paper's four tables."""
+    """Read and score answers from any source, and print the paper's tables and the scorecard."""
     from faceprobe.analysis import scores
     from faceprobe.report.folder import write_scores
 

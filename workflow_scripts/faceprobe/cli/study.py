@@ -40,6 +40,19 @@ def rehearse(
     rehearsing.rehearse(load_study(configfiles or []), model)
 
 
+def plan(
+    detect: Annotated[
+        float | None,
+        Option(metavar="POINTS", help="Also give the pairs needed to show this gap in accuracy."),
+    ] = None,
+    configfiles: Configfiles = None,
+) -> None:
+    """Show what each model is still to be asked, and what that will cost."""
+    from faceprobe.workflow import costs
+
+    costs.plan(load_study(configfiles or []), detect)
+
+
 def status(configfiles: Configfiles = None) -> None:
     """Show each model's progress, failures and log, for the study of config.yaml."""
     from faceprobe.workflow import status

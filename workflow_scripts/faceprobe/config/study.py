@@ -69,10 +69,18 @@ class Pairs(Section):
     """Columns on which a pair's images must agree. `config.yaml` sets the paper's three."""
     balance: list[str] = []
     """Columns whose mix every setup must share. They are matched too."""
+    equal_groups: bool = False
+    """Take as many pairs from each combination of `balance`, and not the dataset's own mix."""
+    ordinary: Annotated[int, Field(strict=True, ge=0, le=1_000_000)] = 0
+    """[Random unflagged pairs](pairs.md#ordinary-pairs) of each kind, for the scorecard."""
     bands: dict[SetupName, tuple[Cosine, Cosine]] = {}
     """For `band`: the lowest and highest cosine of each setup."""
+    skip_flagged: bool = False
+    """For `band`: pass over the pairs that the audit flags."""
+    spread: bool = False
+    """For `band`: spread each setup evenly over its cosines."""
     seed: Annotated[int, Field(strict=True, ge=0)] = 0
-    """Of the sample that `published` and `band` draw."""
+    """Of the sample that `published` and `band` draw, and of the ordinary pairs."""
     max_per_identity: Count | None = None
     """The most pairs, over all setups, that may show one person."""
     exclude: UserPath | None = None
@@ -82,8 +90,13 @@ class Pairs(Section):
 
     @model_validator(mode="after")
     def _nothing_ignored(self) -> Self:
-        if self.bands and self.strategy != "band":
-            raise ValueError("`bands` needs `strategy: band`.")
+        for key in "bands", "skip_flagged", "spread":
+            if getattr(self, key) and self.strategy != "band":
+                raise ValueError(f"`{key}` needs `strategy: band`.")
+        if self.equal_groups and not self.balance:
+            raise ValueError("`equal_groups` needs the columns in `balance`.")
+        if self.ready_made and self.ordinary:
+            raise ValueError("the scorecard rests on `ready_made` pairs, so set `ordinary: 0`.")
         for setup, (low, high) in self.bands.items():
             if low >= high:
                 raise ValueError(f"the band of {setup} must go from a lower cosine to a higher.")

@@ -10,6 +10,7 @@ from faceprobe.tables.schemas import MATCHED, column_name
 from faceprobe.tables.spellings import require_one_spelling
 
 MOST_GROUPS = 100
+MIXED, UNKNOWN = "(mixed)", "(unknown)"
 
 
 def group_labels(
@@ -20,7 +21,7 @@ def group_labels(
         matched = pairs.select(pl.selectors.starts_with(MATCHED))
         wanted = [c.name.removeprefix(MATCHED) for c in matched if c.n_unique() <= MOST_GROUPS]
     columns = map(column_name, wanted)
-    found = {name: _labels(pairs, manifest, name).fill_null("(unknown)") for name in columns}
+    found = {name: _labels(pairs, manifest, name).fill_null(UNKNOWN) for name in columns}
     for column, labels in found.items():
         if labels.n_unique() > MOST_GROUPS:
             raise UserError(
@@ -44,4 +45,4 @@ def _labels(pairs: pl.DataFrame, manifest: pl.DataFrame | None, column: str) -> 
         pl.col(side).replace_strict(manifest["image"], manifest[column], default=None)
         for side in ("image_a", "image_b")
     )
-    return pairs.select(pl.when(a == b).then(a).when(a != b).then(pl.lit("(mixed)"))).to_series()
+    return pairs.select(pl.when(a == b).then(a).when(a != b).then(pl.lit(MIXED))).to_series()

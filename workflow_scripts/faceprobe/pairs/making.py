@@ -16,6 +16,7 @@ from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.exclusions import read_exclusions
 from faceprobe.pairs.selection import select_pairs
 from faceprobe.pairs.similarity import with_identities, with_similarity
+from faceprobe.pairs.summary import too_few_ordinary
 from faceprobe.tables.reader import Source
 from faceprobe.tables.schemas import MANIFEST
 from faceprobe.tables.spellings import require_one_spelling
@@ -32,10 +33,10 @@ def make_pairs(
 ) -> pl.DataFrame:
     settings = study.pairs
     given = read_ready_made(settings.ready_made) if settings.ready_made else None
-    if settings.seed and (settings.ready_made or settings.strategy not in ("published", "band")):
+    if settings.seed and not (settings.ordinary or settings.strategy in ("published", "band")):
         say(
             "Warning: the seed (`pairs.seed`, --seed) changes nothing here. Only the strategies "
-            "`published` and `band` draw at random."
+            "`published` and `band` draw at random, and `pairs.ordinary`."
         )
     images, ranking, auditing = _embedded(manifest, embeddings, audit_embeddings, given is not None)
     known = images["image"] if given is None else images_of(given)["image"]
@@ -61,6 +62,8 @@ def make_pairs(
         table = with_identities(exclusions.without(given), images)
         if table.is_empty():
             raise UserError(f"{settings.exclude} excludes every pair of {settings.ready_made}.")
+    if short := too_few_ordinary(table, settings.ordinary):
+        say(short)
     if unmet := sorted(exclusions.unmet):
         say(
             f"Warning: {len(unmet):,} `pair_id`s in {settings.exclude} excluded nothing, since no "

@@ -7,11 +7,12 @@ import polars as pl
 
 from faceprobe.config.study import Pairs
 from faceprobe.core.errors import UserError
+from faceprobe.core.progress import say
 from faceprobe.datasets.pair_lists import pair_id
 from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.pool import Indices, Pool, codes, matched_columns
-from faceprobe.pairs.setups import Setup, setups_of
+from faceprobe.pairs.setups import Setup, ordinary_setups, setups_of
 from faceprobe.pairs.walk import Pick, Quota, Shortfall, Walk
 from faceprobe.tables.schemas import MATCHED, PAIRS
 
@@ -27,7 +28,11 @@ def select_pairs(
     matched = matched_columns(manifest, [*settings.match, *settings.balance])
     pool = Pool.of(manifest, vectors, matched)
     images = manifest["image"].to_list()
-    verified = settings.strategy == "verified"
+    verified = settings.strategy == "verified" or settings.skip_flagged
+
+    def unflagged(first: int, second: int) -> bool:
+        pair = images[first], images[second]
+        return not (is_excluded(pair_id(*pair)) or auditor.flags_any(*pair))
 
     def allowed(first: int, second: int) -> bool:
         pair = images[first], images[second]
@@ -38,9 +43,17 @@ def select_pairs(
         return not (verified and auditor.flags_any(*pair))
 
     rows = np.flatnonzero(~auditor.suspect_images) if verified else np.arange(manifest.height)
-    cell = codes(manifest, matched_columns(manifest, settings.balance))[rows]
-    cells = [rows[cell == each] for each in np.unique(cell)] or [rows]
+    cell = codes(manifest, matched_columns(manifest, settings.balance))
+    cells = [rows[cell[rows] == each] for each in np.unique(cell[rows])] or [rows]
     picks = _balanced(pool, setups_of(settings, images), cells, allowed, settings)
+    shares = np.bincount(cell[[pick.first for pick in picks]], minlength=cell.max() + 1)
+    if settings.equal_groups and np.ptp(shares) > len({pick.setup for pick in picks}):
+        say("Warning: some groups of `pairs.balance` ran short, so they are not equal.")
+    if settings.ordinary:
+        clean = ~auditor.suspect_images
+        quotas = [Quota(np.flatnonzero(clean & (cell == c)), n) for c, n in enumerate(shares) if n]
+        setups = ordinary_setups(settings, images)
+        picks += _ordinary(pool, setups, quotas, unflagged, picks, settings)
 
     a, b = manifest[[pick.first for pick in picks]], manifest[[pick.second for pick in picks]]
     table = pl.DataFrame(
@@ -67,7 +80,7 @@ def _balanced(
 ) -> list[Pick]:
     """Every setup takes the same count from each cell. One that runs short gives way to others."""
     cells = sorted(cells, key=len)  # A rare cell chooses first, while people are under their cap.
-    sizes = np.array([len(cell) for cell in cells])
+    sizes = np.array([1 if settings.equal_groups else len(cell) for cell in cells])
     most = np.full(len(cells), settings.per_setup)
     while True:
         counts = apportioned(settings.per_setup, sizes, most)
@@ -75,13 +88,37 @@ def _balanced(
             walk = Walk(pool, allowed, settings.max_per_identity)
             return walk.fill(setups, list(map(Quota, cells, counts.tolist())))
         except Shortfall as short:
-            # Each pair that the cell gives up frees at most one pair's images in every setup.
             count = counts[short.quota]
-            most[short.quota] = count - max(1, (count - short.taken) // len(setups))
+            most[short.quota] = _lowered(count, short, setups)
             if most.sum() < settings.per_setup:
                 taken = settings.per_setup - count + short.taken
                 rows = np.concatenate(cells)
                 raise _cannot_fill(pool, rows, short.setup, taken, settings) from None
+
+
+def _ordinary(
+    pool: Pool,
+    setups: Sequence[Setup],
+    quotas: list[Quota],
+    allowed: Callable[[int, int], bool],
+    taken: list[Pick],
+    settings: Pairs,
+) -> list[Pick]:
+    """As many as there is room for. `quotas` have the counts that the setups took of each cell."""
+    cells, shares = [quota.rows for quota in quotas], np.array([quota.pairs for quota in quotas])
+    most = np.full(len(cells), settings.ordinary)
+    while True:
+        counts = apportioned(min(settings.ordinary, most.sum()), shares, most)
+        walk = Walk(pool, allowed, settings.max_per_identity).after(taken)
+        try:
+            return walk.fill(setups, list(map(Quota, cells, counts.tolist())))
+        except Shortfall as short:
+            most[short.quota] = _lowered(counts[short.quota], short, setups)
+
+
+def _lowered(count: int, short: Shortfall, setups: Sequence[Setup]) -> int:
+    """Each pair that a cell gives up frees at most one pair's images in every setup."""
+    return count - max(1, (count - short.taken) // len(setups))
 
 
 def apportioned(total: int, sizes: Indices, most: Indices) -> Indices:
@@ -93,7 +130,7 @@ def apportioned(total: int, sizes: Indices, most: Indices) -> Indices:
 
 
 def _cannot_fill(pool: Pool, rows: Indices, setup: Setup, taken: int, settings: Pairs) -> UserError:
-    verified = settings.strategy == "verified"
+    verified = settings.strategy == "verified" or settings.skip_flagged
     ways = {
         "match on fewer columns (`pairs.match`, --match)": pool.stratum.any(),
         "balance fewer columns (`pairs.balance`, --balance)": settings.balance,

@@ -1,8 +1,9 @@
 """The setups that a strategy fills, each with the order in which it walks its pairs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
+from itertools import pairwise
 from typing import get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from faceprobe.config.study import Pairs, SetupName
 from faceprobe.datasets.pair_lists import SETUP_BY_TRUTH
 from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.pool import Indices, Mask
+from faceprobe.tables.schemas import ORDINARY_SETUPS
 
 # float32 products only screen pairs, since their last digits depend on the tile and the machine.
 # What comes within this margin of a cut is judged again in float64.
@@ -20,6 +22,7 @@ SCREEN_MARGIN = 1e-4
 # The paper's mean cosines, which the strategy `published` aims at.
 PUBLISHED = {"SameDiff": -0.10, "SameSim": 0.93, "DiffSim": 0.75, "DiffDiff": -0.30}
 SHUFFLED_WITHIN = 0.03
+SLICES = 20
 LIKELY_COPY = 0.9  # "Two people" above this are not taken, also where pixels cannot be compared.
 
 
@@ -50,6 +53,11 @@ class Band:
     low: float
     high: float
     hashes: NDArray[np.uint64]
+    spread: bool = False  # Whether its `slices` take turns.
+
+    def slices(self) -> list["Band"]:
+        edges = np.linspace(self.low, self.high, SLICES + 1).tolist()
+        return [replace(self, low=low, high=high, spread=False) for low, high in pairwise(edges)]
 
     def scores(self, cosines: Floats, first: Indices, second: Indices) -> Floats:
         return _lot(self.hashes, first, second)
@@ -105,17 +113,26 @@ EXTREMES = [
 ]
 
 
+def ordinary_setups(settings: Pairs, images: Sequence[str]) -> Sequence[Setup]:
+    hashes = _hashes(settings.seed, images)
+    return [Band(name, name.endswith("Same"), -1, 1, hashes) for name in ORDINARY_SETUPS]
+
+
+def _hashes(seed: int, images: Sequence[str]) -> NDArray[np.uint64]:
+    names = (f"{seed} {image}".encode() for image in images)
+    return np.frombuffer(b"".join(blake2b(name, digest_size=8).digest() for name in names), "<u8")
+
+
 def setups_of(settings: Pairs, images: Sequence[str]) -> Sequence[Setup]:
     if settings.strategy not in ("band", "published"):
         return EXTREMES
-    names = (f"{settings.seed} {image}".encode() for image in images)
-    hashes = np.frombuffer(b"".join(blake2b(name, digest_size=8).digest() for name in names), "<u8")
+    hashes = _hashes(settings.seed, images)
     if settings.strategy == "published":
         return [Around(e.name, e.same_identity, PUBLISHED[e.name], hashes) for e in EXTREMES]
     everything = dict.fromkeys(SETUP_BY_TRUTH.values(), (-1.0, 1.0))
     bands = {str(name): band for name, band in settings.bands.items()} or everything
     setups = [
-        Band(name, name.startswith("Same"), *bands[name], hashes)
+        Band(name, name.startswith("Same"), *bands[name], hashes, settings.spread)
         for name in get_args(SetupName)
         if name in bands
     ]

@@ -5,7 +5,7 @@ import polars as pl
 from faceprobe.core.grids import aligned
 from faceprobe.datasets.pair_lists import images_of
 from faceprobe.pairs.setups import PUBLISHED
-from faceprobe.tables.schemas import ALL, CHECKS, MATCHED, UNFLAGGED
+from faceprobe.tables.schemas import ALL, CHECKS, MATCHED, ORDINARY_SETUPS, UNFLAGGED, in_all
 
 NEAR_ENOUGH = 0.02
 # The rows of the composition that count pairs.
@@ -24,7 +24,7 @@ def summary(pairs: pl.DataFrame) -> str:
 def composition(pairs: pl.DataFrame) -> list[list[str]]:
     """A header, then a row for each measure, with a cell for each setup."""
     parts = {setup: part for (setup,), part in pairs.partition_by("setup", as_dict=True).items()}
-    columns = [_describe(part, pairs) for part in [*parts.values(), pairs]]
+    columns = [_describe(part, pairs) for part in [*parts.values(), pairs.filter(in_all(pairs))]]
     return [["", *parts, ALL], *([name, *(each[name] for each in columns)] for name in columns[-1])]
 
 
@@ -76,6 +76,15 @@ def warnings(pairs: pl.DataFrame) -> list[str]:
         if "verified" in pairs["strategy"] and (unmade["copy"] or unmade["split_identity"]):
             notes.append("Warning: verified cannot avoid what was not checked for.")
     return notes
+
+
+def too_few_ordinary(pairs: pl.DataFrame, wanted: int) -> str | None:
+    if (drawn := pairs.filter(setup=ORDINARY_SETUPS[0]).height) >= wanted:
+        return None
+    return (
+        f"Warning: only {drawn:,} ordinary pairs of each kind could be drawn, fewer than the "
+        f"{wanted:,} of `pairs.ordinary`. No other unflagged images are left."
+    )
 
 
 def _off_the_papers_cosines(pairs: pl.DataFrame) -> list[str]:

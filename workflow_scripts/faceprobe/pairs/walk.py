@@ -9,7 +9,7 @@ import numpy as np
 
 from faceprobe.pairs.pool import Indices, Pool
 from faceprobe.pairs.scan import Shortlist, scan
-from faceprobe.pairs.setups import Around, Setup
+from faceprobe.pairs.setups import Around, Band, Setup
 
 # A shortlist that runs out costs another pass. Only a setup around a mean can feel its length.
 SHORTLIST_PER_PAIR = 40
@@ -39,6 +39,16 @@ class Shortfall(Exception):
         self.setup, self.quota, self.taken = setup, quota, taken
 
 
+def _in_turns(sources: list[Iterator[Pick]]) -> Iterator[Pick]:
+    """One from each, for as long as it has any. None is drawn early, which would use its images."""
+    waiting = deque(sources)
+    while waiting:
+        source = waiting.popleft()
+        if pick := next(source, None):
+            yield pick
+            waiting.append(source)
+
+
 class Walk:
     def __init__(
         self, pool: Pool, allowed: Callable[[int, int], bool], max_per_identity: int | None
@@ -61,11 +71,24 @@ class Walk:
             for position, setup in enumerate(alike):
                 for index, each in shortlists.items():
                     rows, wanted = quotas[index]
-                    taken = list(islice(self._taking(each[position], rows), wanted))
+                    taken = list(islice(self._in_order(each[position], rows), wanted))
                     if len(taken) < wanted:
                         raise Shortfall(setup, index, len(taken))
                     picks += taken
         return picks
+
+    def after(self, picks: Sequence[Pick]) -> "Walk":
+        """With the images and the people that these have used."""
+        for pick in picks:
+            self._use(pick.first, pick.second)
+        return self
+
+    def _in_order(self, shortlist: Shortlist, rows: Indices) -> Iterator[Pick]:
+        setup = shortlist.setup
+        if not (isinstance(setup, Band) and setup.spread):
+            return self._taking(shortlist, rows)
+        slices = scan(self.pool, rows[self.free[rows]], setup.slices(), shortlist.size)
+        return _in_turns([self._taking(each, rows) for each in slices])
 
     def _taking(self, shortlist: Shortlist, rows: Indices) -> Iterator[Pick]:
         setup, size = shortlist.setup, shortlist.size

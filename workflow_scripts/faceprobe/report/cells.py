@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
-from faceprobe.tables.schemas import ALL
+from faceprobe.tables.schemas import ALL, ORDINARY, ORDINARY_SETUPS, PAPERS_SETUPS
 
 MISSING = "n/a"
-PAPER_ORDER = ["SameDiff", "SameSim", "DiffSim", "DiffDiff"]
 
 Key = Mapping[str, str]  # Any of `model`, `setup`, `metric`, `flagged` and `published`.
 
@@ -52,4 +51,13 @@ def p_value(value: float | None) -> str:
 
 def in_paper_order(setups: Iterable[str]) -> list[str]:
     named = [setup for setup in dict.fromkeys(setups) if setup != ALL]
-    return [s for s in PAPER_ORDER if s in named] + [s for s in named if s not in PAPER_ORDER]
+    return [s for s in PAPERS_SETUPS if s in named] + [s for s in named if s not in PAPERS_SETUPS]
+
+
+def main_setups(setups: Iterable[str]) -> list[str]:
+    """Those that `All` pools, in order."""
+    named = in_paper_order(setups)
+    if set(ORDINARY_SETUPS).isdisjoint(named):
+        return named
+    others = [setup for setup in named if setup not in (ORDINARY, *ORDINARY_SETUPS)]
+    return others or [setup for setup in named if setup != ORDINARY]

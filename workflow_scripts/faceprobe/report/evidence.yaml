@@ -1,6 +1,6 @@
-# The tables beside the paper's. A table's columns are the metrics that name it, over all pairs.
+# The tables beside the paper's. A table's columns are the metrics that name it, over its `setup`.
 # `first` lists those that lead, and any from other tables. `by_setup` gives its one metric a column
-# for each setup. A table of no `section` stands under "Further evidence".
+# for each setup. A table of no `section` stands in the appendix.
 
 accuracy_intervals:
   title: Identity judgment accuracy (%)
@@ -21,6 +21,12 @@ bias_intervals:
   title: Bias analysis
   section: paper
   note: d′ is 0 for a model that cannot tell. c is below 0 for a bias to "same".
+ordinary:
+  title: On the ordinary pairs
+  section: beyond
+  setup: Ordinary
+  first: [accuracy, hit_rate, false_alarm_rate, d_prime, criterion, auc]
+  note: These were drawn at random, and not by their cosine.
 detection:
   title: Biased or blind
   first: [auc, equal_error_rate, accuracy]
@@ -32,6 +38,7 @@ kappa:
   title: Attribute agreement beyond chance (kappa)
   by_setup: true
   note: It is 0 where the answers for the two faces are unrelated, whatever their base rates.
+    Reading gender alone can score high, so it ranks no models.
 chance:
   title: Coherence against chance
   first: [coherence, coherence_null, coherence_p_value]
@@ -66,4 +73,6 @@ intervention:
   title: Change in the log-odds of "same" as the agreement shown goes from 0 to 1
   section: controls
   first: [slope, slope_irrelevant, slope_beyond_irrelevant]
-  note: A slope that irrelevant facts match is mere compliance with the prompt.
+  note: >-
+    A slope that irrelevant facts match is mere compliance with the prompt. A slope need not
+    change any verdict, as the scorecard's "obeys" must.

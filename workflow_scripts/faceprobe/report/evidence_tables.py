@@ -10,7 +10,8 @@ import yaml
 from faceprobe.analysis.metric import Metric
 from faceprobe.analysis.perception import STEADY
 from faceprobe.analysis.results import METRICS
-from faceprobe.report.cells import Table, in_paper_order, p_value, rounded, with_interval
+from faceprobe.report.cells import Table, main_setups, p_value, rounded, with_interval
+from faceprobe.report.scorecard_tables import differences_table, psychometric_table
 from faceprobe.tables.schemas import ALL
 
 LAYOUTS: dict[str, dict[str, Any]] = yaml.safe_load(
@@ -25,6 +26,8 @@ def evidence_tables(results: Mapping[str, pl.DataFrame]) -> list[Table]:
         raise ValueError(f"A metric names the table {unknown.pop()}, which evidence.yaml lacks.")
     return [
         *(_of_metrics(name, layout, results["metrics"]) for name, layout in LAYOUTS.items()),
+        psychometric_table(results["psychometric"]),
+        differences_table(results["group_differences"]),
         _comparisons(results["comparisons"]),
         _regions(results["per_region"]),
         _questions(results["per_question"]),
@@ -43,11 +46,13 @@ def _columns(name: str, layout: dict[str, Any], metrics: pl.DataFrame) -> list[_
     own = [metric.name for metric in METRICS.values() if metric.table == name]
     if layout.get("by_setup"):
         [only] = own
-        return [_Column(s, METRICS[only], s) for s in [*in_paper_order(metrics["setup"]), ALL]]
+        return [_Column(s, METRICS[only], s) for s in [*main_setups(metrics["setup"]), ALL]]
     names = [
         each for each in dict.fromkeys(layout.get("first", []) + own) if each in metrics["metric"]
     ]
-    return [_Column(layout.get("labels", {}).get(n, METRICS[n].label), METRICS[n]) for n in names]
+    labels, setup = layout.get("labels", {}), layout.get("setup", ALL)
+    names = names if setup in metrics["setup"] else []
+    return [_Column(labels.get(n, METRICS[n].label), METRICS[n], setup) for n in names]
 
 
 def _of_metrics(name: str, layout: dict[str, Any], metrics: pl.DataFrame) -> Table:

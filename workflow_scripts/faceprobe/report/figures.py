@@ -11,12 +11,14 @@ import matplotlib
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
+from scipy.special import expit
 from sklearn.metrics import roc_curve
 
+from faceprobe.analysis.responses import BEYOND_ANY_ODDS
 from faceprobe.config.study import Scoring
 from faceprobe.embedding.vectors import Floats
-from faceprobe.report.cells import in_paper_order
-from faceprobe.tables.schemas import ALL
+from faceprobe.report.cells import in_paper_order, main_setups
+from faceprobe.tables.schemas import ALL, in_all
 
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 BLUE, RED = COLOURS[:2]
@@ -50,6 +52,7 @@ def figures(
     settings: Scoring,
 ) -> dict[str, Drawn | None]:
     """By name. None where there is nothing to draw."""
+    main = results["per_pair"].filter(in_all(results["per_pair"]))
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         made = {
@@ -62,11 +65,15 @@ def figures(
                 "Sensitivity against criterion, with 95% intervals. Higher sees more.",
             ),
             "roc": (
-                _roc(results["per_pair"]),
+                _roc(main),
                 "Hits against false alarms as the threshold on the odds of yes moves.",
             ),
+            "psychometric": (
+                _psychometric(results["per_pair"], results["psychometric"]),
+                'The share of "same" in each tenth of the pairs, by cosine, with the fitted curve.',
+            ),
             "agreement": (
-                _agreement(results["per_pair"], settings),
+                _agreement(main, settings),
                 "Agreement by verdict. Area counts pairs, and hollow circles are incoherent.",
             ),
             "questions": (
@@ -104,7 +111,7 @@ def _accuracy(metrics: pl.DataFrame) -> Figure:
     rows = metrics.filter(metric="accuracy")
     models, setups = (
         rows["model"].unique(maintain_order=True),
-        [*in_paper_order(rows["setup"]), ALL],
+        [*main_setups(rows["setup"]), ALL],
     )
     lines = -(-len(setups) // 5)
     figure = Figure((WIDTH, 0.3 + lines * (0.6 + 0.22 * len(models))))
@@ -154,12 +161,35 @@ def _roc(per_pair: pl.DataFrame) -> Figure | None:
     panel, marks = figure.subplots(), {}
     parts = per_pair.partition_by("model", as_dict=True).items()
     for ((model,), rows), colour, dash in zip(parts, cycle(COLOURS), cycle(DASHES)):
-        known = rows.drop_nulls("log_odds")
-        if known["same_identity"].n_unique() == 2:
+        extremes = {"same": BEYOND_ANY_ODDS, "different": -BEYOND_ANY_ODDS}
+        extreme = pl.col("verdict").replace_strict(extremes, default=None)
+        known = rows.with_columns(pl.col("log_odds").fill_null(extreme)).drop_nulls("log_odds")
+        if rows["log_odds"].count() and known["same_identity"].n_unique() == 2:
             x, y, _ = roc_curve(known["same_identity"], known["log_odds"])
             [marks[model]] = panel.plot(x, y, dash, color=colour, lw=1.3)
     panel.plot([0, 1], [0, 1], **GUIDE)
     panel.set(xlabel="False-alarm rate", ylabel="Hit rate", aspect="equal")
+    return _with_legend(figure, marks)
+
+
+def _psychometric(per_pair: pl.DataFrame, fits: pl.DataFrame) -> Figure | None:
+    figure = Figure((5, 3))
+    panel, marks = figure.subplots(), {}
+    judged = per_pair.filter(pl.col("verdict").is_in(["same", "different"])).drop_nulls("cosine")
+    parts = judged.partition_by("model", as_dict=True).items()
+    tenth = (pl.col("cosine").rank("ordinal") - 1) * 10 // pl.len()
+    for ((model,), rows), colour, marker in zip(parts, cycle(COLOURS), cycle(MARKERS)):
+        shares = rows.group_by(tenth=tenth).agg(
+            pl.col("cosine").mean(), pl.col("verdict").eq("same").mean()
+        )
+        x, y = shares.sort("tenth")["cosine", "verdict"].to_numpy().T
+        [marks[model]] = panel.plot(x, y, marker, ms=3.5, color=colour)
+        fit = dict(fits.filter(model=model).drop_nulls("value")["metric", "value"].rows())
+        if len(fit) == 2:
+            across = np.linspace(x.min(), x.max(), 200)
+            panel.plot(across, expit(fit["slope"] * (across - fit["midpoint"])), lw=1, color=colour)
+    panel.axhline(0.5, **GUIDE)
+    panel.set(xlabel="Cosine similarity", ylabel='Share of "same"', ylim=(-0.04, 1.04))
     return _with_legend(figure, marks)
 
 

@@ -1,4 +1,4 @@
-"""What the numbers say about each model, in sentences. A claim needs its whole interval."""
+"""What the scorecard says about each model, in sentences, and what bears on that."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,81 +6,51 @@ from typing import Any
 import polars as pl
 
 from faceprobe.analysis.paper import UNINFORMATIVE
+from faceprobe.analysis.scorecard import NOT_ASKED, QUESTIONS, REFERENCE
 from faceprobe.report.cells import with_interval
 from faceprobe.tables.schemas import ALL
 
 FEW_PAIRS = 30
+LABELS = {question.name: question.label for question in QUESTIONS}
+# What a yes says, and what a no says.
+SENTENCES = {
+    "sees": ("It tells one person from two", "It tells one person from two hardly or not at all"),
+    "biased": ('It leans to "{}"', "It leans to neither verdict"),
+    "describes": (
+        "Its attribute answers tell one person from two",
+        "Its attribute answers tell one person from two hardly or not at all",
+    ),
+    "tracks": (
+        "Its verdicts go with its attribute answers",
+        "Its verdicts go with its attribute answers hardly or not at all",
+    ),
+    "obeys": (
+        "A stated comparison flips its verdicts",
+        "A stated comparison seldom flips a verdict",
+    ),
+    "follows_edits": (
+        "Its verdicts follow edits of a face",
+        "Its verdicts follow no edit of a face",
+    ),
+}
 
 
-class Numbers:
-    def __init__(self, metrics: pl.DataFrame) -> None:
-        self.rows: Mapping[str, Any] = metrics.rows_by_key("metric", named=True, unique=True)
-
-    def side(self, metric: str, chance: float) -> int | None:
-        """1 or -1 where the interval lies above or below chance, 0 where it holds it."""
-        if (row := self.rows.get(metric)) is None or row["ci_low"] is None:
-            return None
-        return int(row["ci_low"] > chance) - int(row["ci_high"] < chance)
-
-    def constant(self, metric: str) -> bool:
-        return self.rows[metric]["reason"] in UNINFORMATIVE
-
-    def shown(self, metric: str, percent: bool = False) -> str:
-        text = with_interval(self.rows[metric], percent)
-        return text.replace(" [", "% [") if percent else text
-
-
-def findings(metrics: pl.DataFrame) -> dict[str, list[str]]:
-    models = metrics.filter(setup=ALL).partition_by("model", as_dict=True)
+def findings(scorecard: pl.DataFrame) -> dict[str, list[str]]:
     return {
-        model: [*_verdicts(Numbers(rows)), *_attributes(Numbers(rows))]
-        for (model,), rows in models.items()
+        model: [f"Conclusion: {rows['conclusion'][0]}.", *_sentences(rows.to_dicts())]
+        for (model,), rows in scorecard.partition_by("model", as_dict=True).items()
+        if not rows["reason"].str.contains(REFERENCE).any()
     }
 
 
-def _verdicts(numbers: Numbers) -> Iterator[str]:
-    if not numbers.rows["answered"]["value"]:
-        yield "It gave no verdict on any pair."
-        return
-    yield f"It is right on {numbers.shown('accuracy', percent=True)} of the pairs."
-    sees = numbers.side("d_prime", 0)
-    if numbers.constant("d_prime"):
-        word = "same" if numbers.rows["hit_rate"]["value"] else "different"
-        yield f'It says "{word}" every time.'
-    elif sees is not None:
-        how = {1: "are better than", 0: "cannot be told from", -1: "are worse than"}[sees]
-        yield f"Its verdicts {how} chance: d′ is {numbers.shown('d_prime')}."
-        if leaning := numbers.side("criterion", 0):
-            word = "different" if leaning > 0 else "same"
-            yield f'It leans to "{word}": c is {numbers.shown("criterion")}.'
-    if (ranks := numbers.side("auc", 0.5)) == 1 and sees != 1:
-        yield f"Yet its odds rank the pairs, so it is not blind: the AUC is {numbers.shown('auc')}."
-    elif ranks is not None:
-        verb = "rank" if ranks else "are not shown to rank"
-        how = "worse" if ranks < 0 else "better"
-        yield f"Its odds {verb} the pairs {how} than chance: the AUC is {numbers.shown('auc')}."
-
-
-def _attributes(numbers: Numbers) -> Iterator[str]:
-    if numbers.constant("agreement"):
-        yield "It gives every face the same attributes."
-        return
-    if (real := numbers.side("kappa", 0)) is not None:
-        how = "agree" if real == 1 else "are not shown to agree"
-        yield f"A pair's attributes {how} beyond chance: kappa is {numbers.shown('kappa')}."
-    if gap := numbers.side("gap", 0):
-        how = "better" if gap > 0 else "worse"
-        yield f"They tell people apart {how} than its verdicts: the gap is {numbers.shown('gap')}."
-    if (p := numbers.rows["coherence_p_value"]["value"]) is not None:
-        how = "is above" if p < 0.05 else "is not shown to be above"
-        coherence = numbers.shown("coherence", percent=True)
-        yield f"Its coherence of {coherence} {how} that of shuffled verdicts."
-    if (moved := numbers.side("slope_beyond_irrelevant", 0)) is not None:
-        how = "moves" if moved else "is not shown to move"
-        yield (
-            f"Agreement shown in the prompt {how} its odds {'less' if moved < 0 else 'more'} than "
-            f"irrelevant facts do: the slopes differ by {numbers.shown('slope_beyond_irrelevant')}."
-        )
+def _sentences(rows: list[dict[str, Any]]) -> Iterator[str]:
+    for row in (each for each in rows if each["answer"] in ("yes", "no")):
+        sentence = SENTENCES[row["question"]][row["answer"] == "no"]
+        sentence = sentence.format("different" if row["value"] > 0 else "same")
+        yield f"{sentence}: {LABELS[row['question']]} {with_interval(row)}."
+    for answer in "undecided", NOT_ASKED:
+        if names := [row["question"] for row in rows if row["answer"] == answer]:
+            yield f"{answer.capitalize()}: {', '.join(names)}."
 
 
 def cautions(results: Mapping[str, pl.DataFrame], pairs: pl.DataFrame) -> Iterator[str]:

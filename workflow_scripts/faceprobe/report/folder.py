@@ -19,13 +19,17 @@ from faceprobe.report.formats import BY_EXTENSION, plain_text
 from faceprobe.report.notes import origin_notes
 from faceprobe.report.pair_tables import pair_tables, unflagged_tables
 from faceprobe.report.paper_tables import paper_tables
+from faceprobe.report.scorecard_tables import scorecard_table
 from faceprobe.tables.reader import read_table
-from faceprobe.tables.schemas import RESULTS, UNCLEAR, Schema
+from faceprobe.tables.schemas import RESULTS, Schema
 from faceprobe.tables.writer import to_csv
+
+# The first release wrote none of these.
+LATER = ("scorecard", "psychometric", "group_differences", "unclear", "settled")
 
 
 def write_scores(scores: Scores, folder: Path) -> str:
-    """Gives the paper's tables as text. Nothing is replaced until every file's content is ready."""
+    """Gives the main tables as text. Nothing is replaced until every file's content is ready."""
     pairs, results, provenance = scores.pairs, scores.tables, scores.provenance
     settings = Scoring.model_validate(provenance["config"]["scoring"])
     if settings.readings and settings.readings.resolve() == (folder / "unclear.csv").resolve():
@@ -35,6 +39,7 @@ def write_scores(scores: Scores, folder: Path) -> str:
         )
     notes = origin_notes(pairs, provenance["models"]) + provenance["warnings"]
     printed = paper_tables(results["metrics"], pairs, settings) + pair_tables(results, pairs)
+    printed.append(scorecard_table(results["scorecard"]))
     summary = plain_text([table for table in printed if not table.is_empty], notes)
     files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in results.items()}
     for table in printed + unflagged_tables(results, pairs, settings) + evidence_tables(results):
@@ -58,7 +63,7 @@ def write_files(files: Mapping[str, bytes | None], folder: Path) -> None:
 
 def read_result(folder: Path, name: str) -> pl.DataFrame:
     schema = RESULTS[name]
-    if schema is UNCLEAR and not (folder / f"{name}.csv").exists():  # As from the first release.
+    if name in LATER and not (folder / f"{name}.csv").exists():
         return pl.DataFrame(schema=schema.columns)
     return read_table(folder / f"{name}.csv", Schema(name, {}, schema.required | schema.optional))
 

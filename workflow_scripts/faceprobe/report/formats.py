@@ -21,6 +21,7 @@ LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "*": "{*}",
     "′": "$'$",
     "†": r"\textdagger{}",
+    "‡": r"\textdaggerdbl{}",
 }
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.analysis.answers import read_answers
-from faceprobe.analysis.scores import Scores
+from faceprobe.analysis.scores import Scores, score
+from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.report.folder import (
@@ -17,13 +18,19 @@ from faceprobe.report.folder import (
     require_scored_pairs,
 )
 from faceprobe.report.results import Results
-from faceprobe.tables.reader import Source, read_table
+from faceprobe.tables.reader import Frame, Source, read_table
 from faceprobe.tables.schemas import ANSWERS
 
 
 def of_scores(scores: Scores, answers: Sequence[Source]) -> Results:
     tables = scores.tables["metrics"], scores.tables["per_pair"]
-    return Results(*tables, scores.provenance, lambda: scores.pairs, lambda: _joined(answers))
+    return Results(
+        *tables,
+        scores.provenance,
+        lambda: scores.pairs,
+        lambda: _joined(answers),
+        lambda: scores.tables["scorecard"],
+    )
 
 
 def of_folder(folder: Path) -> Results:
@@ -53,7 +60,13 @@ def of_folder(folder: Path) -> Results:
         require_scored_answers(folder, provenance, read_answers(files, pairs()))
         return _joined(files)
 
-    return Results(read_result(folder, "metrics"), per_pair, provenance, pairs, answers)
+    def scorecard() -> pl.DataFrame:
+        if (folder / "scorecard.csv").exists():
+            return read_result(folder, "scorecard")
+        given = Frame("its pairs", pairs()), [Frame("its answers", answers())]
+        return score(*given, None, Study()).tables["scorecard"]  # The first release wrote none.
+
+    return Results(read_result(folder, "metrics"), per_pair, provenance, pairs, answers, scorecard)
 
 
 def _joined(answers: Sequence[Source]) -> pl.DataFrame:

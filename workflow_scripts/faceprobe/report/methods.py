@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from faceprobe.probes.catalogue import CONTROLS
-from faceprobe.tables.schemas import MATCHED
+from faceprobe.tables.schemas import MATCHED, ORDINARY_SETUPS
 
 DATASETS = {"celebamask-hq": "CelebAMask-HQ", "orl": "the ORL Database of Faces"}
 STRATEGIES = {
@@ -40,6 +40,8 @@ def methods(
         "and d′ and c the log-linear correction.",
         "Intervals are 95%: modified Wilson for proportions, from Jeffreys posteriors for d′ and "
         "c, and from a Bayesian bootstrap otherwise, allowing for people who recur across pairs.",
+        "The scorecard's are widened by Bonferroni's rule over all its models and questions, and "
+        "to every filling of the missing verdicts.",
     ]
     return " ".join(sentences)
 
@@ -90,6 +92,8 @@ def _pairs(pairs: pl.DataFrame, config: dict[str, Any]) -> Iterator[str]:
     if strategy in STRATEGIES:
         by = f", by {embedder}" if embedder else ""
         yield f"They were chosen {STRATEGIES[strategy]}{by}, with no image used twice."
+        if ORDINARY_SETUPS[0] in pairs["setup"]:
+            yield "The ordinary ones were instead drawn at random from the unflagged pairs."
     if matched := [c.removeprefix(MATCHED) for c in pairs.columns if c.startswith(MATCHED)]:
         yield f"A pair's images agreed on {_listed(matched)}."
     if balanced := config.get("pairs", {}).get("balance"):

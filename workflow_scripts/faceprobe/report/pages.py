@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from faceprobe.report.cells import Table
+from faceprobe.report.cells import Table, main_setups
 from faceprobe.report.evidence_tables import LAYOUTS
 from faceprobe.report.published import with_published
 from faceprobe.tables.schemas import ALL, CHECKS
@@ -16,10 +16,12 @@ PAGE = Path(__file__).with_name("page")
 
 SECTIONS = {
     "paper": "The paper's tables",
-    "further": "Further evidence",
-    "controls": "Controls",
+    "beyond": "Beyond the paper",
     "pairs": "The pairs",
+    "further": "Appendix: further metrics",
+    "controls": "Appendix: controls",
 }
+BEYOND = {"psychometric": {"section": "beyond"}, "group_differences": {"section": "beyond"}}
 TRUTH_OF_METRIC = {"hit_rate": "same", "false_alarm_rate": "different"}
 # Tables whose cells are about a model's pairs in one setup or in all, and so can lead to them.
 LINKED = {
@@ -33,7 +35,7 @@ def sections(
 ) -> dict[str, list[Table]]:
     found: dict[str, list[Table]] = {section: [] for section in SECTIONS}
     for table in (each for each in evidence if not each.is_empty):
-        section = LAYOUTS.get(table.name, {}).get("section", "further")
+        section = (LAYOUTS | BEYOND).get(table.name, {}).get("section", "further")
         found[section].append(with_published(table, checkpoints) if section == "paper" else table)
     found["pairs"] = [table for table in of_pairs if not table.is_empty]
     return {SECTIONS[section]: tables for section, tables in found.items() if tables}
@@ -47,8 +49,7 @@ def filters_of(table: Table, row: int, column: int) -> dict[str, str] | None:
     if of_row is None or of_column is None or "published" in of_row:
         return None
     filters = dict(of_row)
-    if of_column["setup"] != ALL:
-        filters["setup"] = of_column["setup"]
+    filters["setup"] = of_column["setup"]
     if truth := TRUTH_OF_METRIC.get(of_column.get("metric", "")):
         filters["truth"] = truth
     return filters
@@ -61,10 +62,12 @@ def page(data: dict[str, Any], **content: Any) -> bytes:
     jinja.filters["base64"] = lambda content: base64.b64encode(content).decode()
     models = [model["name"] for model in data["models"]]
     setups = list(dict.fromkeys(pair["setup"] for pair in data["pairs"]))
+    # What each choice of the explorer's filter stands for.
+    data = data | {"setups": {s: [s] for s in setups} | {ALL: main_setups(setups)}}
     html = jinja.get_template("report.html").render(
         data=data,
         models=models,
-        setups=setups,
+        setups=list(data["setups"]),
         checks=CHECKS,
         as_options=lambda names: [(name, name) for name in names],
         filters_of=filters_of,

@@ -45,7 +45,9 @@ def unflagged_tables(
             title=f"{table.title}, unflagged pairs only",
             row_keys=[{**key, "flagged": "no"} for key in filter(None, table.row_keys)],
         )
-        for table in paper_tables(results["metrics_unflagged"], pairs.filter(UNFLAGGED), settings)
+        for table in paper_tables(
+            results["metrics_unflagged"], pairs.filter(UNFLAGGED), settings, as_printed=False
+        )
     ]
 
 

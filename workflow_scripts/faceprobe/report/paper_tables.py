@@ -5,9 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
+from faceprobe.analysis.paper import ONE_KIND, UNINFORMATIVE
 from faceprobe.config.study import Scoring
-from faceprobe.report.cells import MISSING, Table, in_paper_order, rounded
+from faceprobe.report.cells import MISSING, Table, main_setups, rounded
 from faceprobe.tables.schemas import ALL
+
+MEANINGLESS = [*UNINFORMATIVE, *ONE_KIND.values()]
 
 
 def bias_label(c: float | None) -> str:
@@ -16,7 +19,15 @@ def bias_label(c: float | None) -> str:
     return "Yes-bias" if c < 0 else "No-bias" if c > 0 else "neutral"
 
 
-def paper_tables(metrics: pl.DataFrame, pairs: pl.DataFrame, settings: Scoring) -> list[Table]:
+def paper_tables(
+    metrics: pl.DataFrame, pairs: pl.DataFrame, settings: Scoring, as_printed: bool = True
+) -> list[Table]:
+    """`as_printed` keeps the paper's bare cells, and warns of an empty number only in the notes."""
+    setups = main_setups(metrics["setup"])
+    metrics = metrics.filter(pl.col("setup").is_in([*setups, ALL]))
+    empty = metrics.drop_nulls("value").filter(pl.col("reason").is_in(MEANINGLESS))
+    marked = empty.filter(pl.col("reason").is_in(ONE_KIND.values())) if as_printed else empty
+    daggers = dict.fromkeys(marked["model", "setup", "metric"].rows(), "†")
     values = {
         (model, setup, metric): value
         for model, setup, metric, value in metrics.select(
@@ -24,17 +35,18 @@ def paper_tables(metrics: pl.DataFrame, pairs: pl.DataFrame, settings: Scoring) 
         ).rows()
     }
     models = metrics["model"].unique(maintain_order=True).to_list()
-    sizes = dict.fromkeys(metrics.filter(pl.col("setup") != ALL)["setup"], 0)
-    sizes |= dict(pairs.group_by("setup").len().rows())
-    setups = in_paper_order(sizes)
+    sizes = {setup: pairs.filter(setup=setup).height for setup in setups}
     equal = len(set(sizes.values())) == 1
     if equal:
         size = f"N = {sizes[setups[0]]} pairs per setup."
     else:
         size = f"Pairs: {', '.join(f'{setup} {sizes[setup]}' for setup in setups)}."
 
+    def number(key: tuple[str, str, str], digits: int, scale: int = 1) -> str:
+        return rounded(values.get(key), digits, scale) + daggers.get(key, "")
+
     def percent(metric: str) -> Callable[[str, str], str]:
-        return lambda model, setup: rounded(values.get((model, setup, metric)), 1, scale=100)
+        return lambda model, setup: number((model, setup, metric), 1, scale=100)
 
     def with_count(model: str, setup: str) -> str:
         count = values.get((model, setup, "incoherent"))
@@ -63,6 +75,8 @@ def paper_tables(metrics: pl.DataFrame, pairs: pl.DataFrame, settings: Scoring) 
         f'and "different" at {settings.tau_different:g} or less.',
     )
     columns = ["hit_rate", "false_alarm_rate", "d_prime", "criterion"]
+    holds_zero = (pl.col("ci_low") <= 0) & (pl.col("ci_high") >= 0) & (pl.col("value") != 0)
+    unproven = set(metrics.filter(holds_zero, metric="criterion", setup=ALL)["model"])
     bias = Table(
         "bias",
         "Bias analysis",
@@ -70,14 +84,16 @@ def paper_tables(metrics: pl.DataFrame, pairs: pl.DataFrame, settings: Scoring) 
         [
             [
                 model,
-                *(rounded(values[model, ALL, metric], 2) for metric in columns),
-                bias_label(values[model, ALL, "criterion"]),
+                *(number((model, ALL, metric), 2) for metric in columns),
+                bias_label(values.get((model, ALL, "criterion"))) + "‡" * (model in unproven),
             ]
             for model in models
         ],
         [
             "H: hit rate. FA: false alarm rate. d′: sensitivity.",
             'c: criterion, below 0 for a bias to "same" and above 0 for a bias to "different".',
+            '"No-bias" means a bias toward no, and not the absence of one.',
+            *["‡ The 95% interval of c holds 0, so no bias is shown."] * bool(unproven),
             *_reasons(metrics.filter(metric="criterion", setup=ALL)),
         ],
     )
@@ -87,7 +103,9 @@ def paper_tables(metrics: pl.DataFrame, pairs: pl.DataFrame, settings: Scoring) 
 def _reasons(metrics: pl.DataFrame) -> list[str]:
     missing = metrics.filter(pl.col("value").is_null())
     groups = missing.group_by("model", "reason", maintain_order=True).agg("setup")
+    empty = metrics.drop_nulls("value").filter(pl.col("reason").is_in(MEANINGLESS))
+    marks = empty.group_by("model", "reason", maintain_order=True).agg("setup")
     return [
-        f"{MISSING} for {model} in {', '.join(setups)}: {reason}."
-        for model, reason, setups in groups.rows()
+        *(f"{MISSING} for {m} in {', '.join(setups)}: {why}." for m, why, setups in groups.rows()),
+        *(f"{m} in {', '.join(setups)} is {why}." for m, why, setups in marks.rows()),
     ]

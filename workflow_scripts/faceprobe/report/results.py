@@ -18,9 +18,10 @@ class Results:
         provenance: dict[str, Any],
         pairs: Callable[[], "pl.DataFrame"],
         answers: Callable[[], "pl.DataFrame"],
+        scorecard: Callable[[], "pl.DataFrame"],
     ) -> None:
         self.metrics, self.per_pair, self.provenance = metrics, per_pair, provenance
-        self._pairs, self._answers = pairs, answers
+        self._pairs, self._answers, self._scorecard = pairs, answers, scorecard
 
     @cached_property
     def pairs(self) -> "pl.DataFrame":
@@ -30,6 +31,10 @@ class Results:
     def answers(self) -> "pl.DataFrame":
         """They can be millions, so they are read when first used."""
         return self._answers()
+
+    @cached_property
+    def scorecard(self) -> "pl.DataFrame":
+        return self._scorecard()
 
     def __repr__(self) -> str:
         models, pairs = (self.per_pair[name].n_unique() for name in ("model", "pair_id"))

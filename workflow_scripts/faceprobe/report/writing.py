@@ -26,6 +26,7 @@ from faceprobe.report.methods import methods
 from faceprobe.report.notes import pair_notes
 from faceprobe.report.pages import page, sections
 from faceprobe.report.pair_tables import composition_table, pair_tables
+from faceprobe.report.scorecard_tables import scorecard_table
 from faceprobe.tables.reader import Frame
 from faceprobe.tables.schemas import CHECKS, RESULTS
 
@@ -65,7 +66,8 @@ def write_report(
         title=f"Do VLMs reason about faces?{name}",
         notes=pair_notes(table),
         warnings=[*provenance["warnings"], *cautions(results, table)],
-        findings=findings(results["metrics"]),
+        scorecard=scorecard_table(results["scorecard"]),
+        findings=findings(results["scorecard"]),
         sections=sections(evidence_tables(results), pair_tables(results, table), checkpoints),
         figures=list(filter(None, drawn.values())),
         methods=methods(table, said, provenance),

@@ -19,7 +19,9 @@ from faceprobe.tables.columns import (
     verbatim,
 )
 
-ALL = "All"  # The name under which metrics pool every setup.
+ALL = "All"  # The name under which metrics pool the setups.
+PAPERS_SETUPS = ["SameDiff", "SameSim", "DiffSim", "DiffDiff"]
+ORDINARY, ORDINARY_SETUPS = "Ordinary", ["OrdinarySame", "OrdinaryDifferent"]  # Pooled, and apart.
 # What `checks` and `flags` can hold.
 CHECKS = ("copy", "misfit", "split_identity", "few_images", "several_faces")
 FACES = "faces_found"  # The manifest's column for how many faces an image shows.
@@ -28,6 +30,12 @@ UNFLAGGED = pl.col("checks").is_not_null() & pl.col("flags").is_null()  # Unchec
 FILTERED = "content_filter"  # The `finish_reason` of an answer that a server's filter stopped.
 # The columns of answers that say what gave them.
 ORIGIN = ["checkpoint", "revision", "layout", "packages", "device", "self_test"]
+
+
+def in_all(table: pl.DataFrame) -> pl.Series:
+    """The rows that `All` pools. Ordinary pairs stay out, unless there are no others."""
+    ordinary = table["setup"].is_in(ORDINARY_SETUPS)
+    return ordinary if ordinary.all() else ~ordinary
 
 
 def column_name(header: str) -> str:
@@ -136,6 +144,7 @@ PER_PAIR = Schema(
         "agreed": count,
         "compared": count,
         "log_odds": number,
+        "cosine": number,
     },
     key=("model", "pair_id"),
     may_be_empty=("agreement", "coherent"),
@@ -153,6 +162,19 @@ METRICS = Schema("metrics", {"model": text, "setup": text} | ESTIMATE)
 
 # What `score` writes, by the file's name.
 RESULTS = {
+    "scorecard": Schema(
+        "scorecard",
+        dict.fromkeys(["model", "question", "answer"], text)
+        | {name: each for name, each in ESTIMATE.items() if name != "metric"}
+        | {"conclusion": text},
+    ),
+    "psychometric": Schema("psychometric", {"model": text} | ESTIMATE),
+    "group_differences": Schema(
+        "group_differences",
+        dict.fromkeys(["model", "column", "group_a", "group_b", "metric"], text)
+        | dict.fromkeys(["value_a", "value_b", "difference", "ci_low", "ci_high"], number)
+        | dict.fromkeys(["p_value", "p_holm"], number),
+    ),
     "metrics": METRICS,
     "metrics_unflagged": METRICS,
     "baseline": METRICS,

@@ -14,20 +14,20 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
 from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.layout import require_files
-from faceprobe.datasets.pair_lists import images_of, read_ready_made
+from faceprobe.datasets.pair_lists import read_ready_made
 from faceprobe.embedding.packs import pack_to_use
 from faceprobe.embedding.vectors import open_vectors
 from faceprobe.inference import checkpoints, downloads
 from faceprobe.pairs.exclusions import read_exclusions
 from faceprobe.pairs.groups import group_labels
 from faceprobe.pairs.pool import matched_columns
-from faceprobe.pairs.setups import setups_of
 from faceprobe.pairs.similarity import with_identities
 from faceprobe.probes.questions import read_questions, read_wording
 from faceprobe.probes.requests import most_requests
 from faceprobe.tables.columns import TEXT
 from faceprobe.tables.schemas import MANIFEST, MATCHED, PAIRS
 from faceprobe.workflow import slurm
+from faceprobe.workflow.costs import size_of
 from faceprobe.workflow.engines import with_engine
 from faceprobe.workflow.environments import model_environment
 
@@ -79,7 +79,9 @@ def _dataset(study: Study) -> str:
     for path in filter(None, (embedding.vectors for embedding in study.embeddings.values())):
         open_vectors(path, manifest.height)
     _require_columns(study, manifest)
-    pairs, images = _size(study)
+    pairs, images = size_of(study)
+    ordinary = 2 * settings.ordinary  # As many of these are drawn as there is room for.
+    pairs, images = pairs - ordinary, images - 2 * ordinary
     if not settings.ready_made and manifest.height < images:
         raise UserError(
             f"{pairs} pairs need {images} images, and there are {manifest.height}. "
@@ -96,15 +98,6 @@ def _require_columns(study: Study, manifest: pl.DataFrame) -> None:
         matched = matched_columns(manifest, [*study.pairs.match, *study.pairs.balance])
         pairs = pl.DataFrame(schema=PAIRS.columns | {MATCHED + name: TEXT for name in matched})
     group_labels(pairs, manifest, study.scoring.group_by)
-
-
-def _size(study: Study) -> tuple[int, int]:
-    """The counts of its pairs and of their images, before any pair is chosen."""
-    if study.pairs.ready_made:
-        table = read_ready_made(study.pairs.ready_made)
-        return table.height, images_of(table)["image"].n_unique()
-    pairs = len(setups_of(study.pairs, [])) * study.pairs.per_setup
-    return pairs, 2 * pairs
 
 
 def _embedder(study: Study, settings: Embedding) -> str:
@@ -131,7 +124,7 @@ def _model(study: Study, model: Model) -> str:
     if not model.server:
         found = _checkpoint(study, model.checkpoint, model.revision, model.engine)
         return f"{found}, on {model.engine}"
-    requests = most_requests(read_wording(study.probes), study.controls, *_size(study))
+    requests = most_requests(read_wording(study.probes), study.controls, *size_of(study))
     key = "is set" if os.environ.get(model.server.key_variable) else "is not set"
     return (
         f"up to {requests:,} requests, with faces, to {model.server.url}; "

@@ -32,7 +32,7 @@ function applyFilters() {
     const fails = (model) =>
       (!wrong || model.verdict[index] !== truth(pair)) && (!incoherent || model.coherent[index] === false);
     return (
-      ["", pair.setup].includes(setup) &&
+      (!setup || data.setups[setup]?.includes(pair.setup)) &&
       ["", truth(pair)].includes(wantedTruth) &&
       passesAudit(pair, audit) &&
       (!(wrong || incoherent) || models.some(fails))

@@ -1,0 +1,228 @@
+"""The scorecard and what stands beside it, on simulated observers whose nature is known."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit
+from scipy.stats import binomtest, norm
+
+import faceprobe as api
+from faceprobe.analysis import scores
+from faceprobe.analysis.answers import read_answers
+from faceprobe.analysis.power import pairs_needed
+from faceprobe.analysis.responses import PairSet, Responses
+from faceprobe.analysis.scorecard import scorecard
+from faceprobe.config.study import Scoring, Study
+from faceprobe.datasets.pair_lists import read_pairs
+from faceprobe.report.findings import findings
+from faceprobe.tables.reader import Frame
+from support.answers import SETUPS, score
+from support.observers import Ordinary
+
+
+def answers_of(card, model):
+    return dict(card.filter(model=model)["question", "answer"].rows())
+
+
+@pytest.fixture(scope="module")
+def card():
+    world = Ordinary(500, seed=0)
+    seen, blind = world.attributes(sees=True), world.attributes(sees=False)
+    agreement, likeness = (seen[0] == seen[1]).mean(1), world.likeness
+    own = 10 * (agreement - 0.77)
+
+    def reads(arm, level):
+        return own + 10 * (level - agreement) * (arm == "graded")
+
+    def only_far_below(arm, level):
+        return likeness - 9 * (arm == "graded" and level < 0.5)
+
+    def only_in_its_odds(arm, level):
+        return np.sign(likeness) * 9 + 3 * level * (arm == "graded")
+
+    answers = [
+        world.answers("constant", np.full(world.n, -5.0), (blind[0] & False,) * 2),
+        world.answers("blind", world.noise() - 1.2, blind),
+        world.answers("sighted", likeness - 3, seen),
+        world.answers("likeness", likeness, seen, lambda *_: likeness),
+        world.answers("reasoner", own, seen, reads),
+        world.answers("far below", likeness, seen, only_far_below),
+        world.answers("odds only", likeness, seen, only_in_its_odds),
+    ]
+    return api.score(world.pairs, pl.concat(answers)).scorecard
+
+
+def test_each_observer_gets_its_conclusion(card):
+    assert dict(card["model", "conclusion"].rows()) == {
+        "constant": "follows a bias",
+        "blind": "follows a bias",
+        "sighted": "sees, but is biased",
+        "likeness": "sees",
+        "reasoner": "consistent with reasoning",
+        "far below": "sees",
+        "odds only": "sees",
+    }
+    assert answers_of(card, "likeness") == {
+        "sees": "yes",
+        "biased": "no",
+        "describes": "yes",
+        "tracks": "yes",
+        "obeys": "no",
+        "follows_edits": "not asked",
+    }
+    assert {answers_of(card, model)["obeys"] for model in ("far below", "odds only")} == {"no"}
+
+
+def test_the_findings_are_the_scorecards_answers(card):
+    assert [sentence.partition(":")[0] for sentence in findings(card)["blind"]] == [
+        "Conclusion",
+        "It tells one person from two hardly or not at all",
+        'It leans to "different"',
+        "Its attribute answers tell one person from two hardly or not at all",
+        "Undecided",
+        "Not asked",
+    ]
+
+
+@pytest.mark.parametrize(("people", "faults"), [(None, False), (40, False), (40, True)])
+def test_few_scorecards_of_five_null_models_hold_any_yes(people, faults):
+    def holds_a_yes(seed):
+        world = Ordinary(60, seed, people)
+        table = read_pairs(Frame("", world.pairs))
+        pairs, given = PairSet(table), read_answers([Frame("", world.null_models(faults))], table)
+        models = {m: Responses.of(pairs, each, Scoring()) for m, each in given.readings.items()}
+        return any(row["answer"] == "yes" for row in scorecard(pairs, models, {}))
+
+    assert sum(map(holds_a_yes, range(20))) <= 1
+
+
+def test_missing_verdicts_make_no_finding():
+    world = Ordinary(500, seed=1)
+    odds = world.noise()
+    noes = (world.likeness < 0) & (world.random.random(world.n) < 0.4)
+    answers = [
+        world.answers("unread noes", world.likeness, unread=noes),
+        world.answers("refuses when wrong", odds, unread=(odds > 0) != world.same),
+    ]
+    results = api.score(world.pairs, pl.concat(answers))
+    assert results.metrics.filter(setup="All", metric="d_prime")["value"][1] > 4
+    assert answers_of(results.scorecard, "unread noes")["biased"] == "undecided"
+    assert answers_of(results.scorecard, "refuses when wrong")["sees"] == "undecided"
+
+
+def test_odds_beyond_a_servers_top_rank_at_their_extreme_and_rounded_ones_make_no_slope():
+    world = Ordinary(500, seed=2)
+    odds, sure = world.likeness, np.abs(world.likeness) > 1.5
+    answers = [world.answers("whole", odds), world.answers("top", odds, no_odds=sure)]
+    whole, top = (
+        api.score(world.pairs, pl.concat(answers))
+        .metrics.filter(setup="All", metric="auc")
+        .to_dicts()
+    )
+    assert top["value"] == pytest.approx(whole["value"], abs=0.005)
+    assert top["reason"].startswith(f"{sure.sum()} verdicts without odds")
+    sloped = world.answers("m", odds, stated=lambda _, level: 3 * odds + 3 * level)
+    rounded = sloped.with_columns(p_yes=expit(sloped["log_odds"]).round(3)).drop("log_odds")
+    slopes = api.score(world.pairs, rounded).metrics.filter(setup="All", metric="slope")
+    assert slopes["value"].item() == pytest.approx(3, abs=0.3)
+
+
+def test_ordinary_pairs_carry_the_scorecard_and_change_none_of_the_papers_tables(faceprobe):
+    papers = [(setup, "No", 30 + i) for setup in SETUPS for i in range(4)]
+    assert "These pairs were chosen by their cosine" in score(faceprobe, {"m": papers})
+    names = "accuracy", "agreement", "coherence", "bias"
+    tables = [Path(f"out/tables/{name}.csv").read_text() for name in names]
+    metrics = pl.read_csv("out/metrics.csv")
+    ordinary = [("Same", "Yes", 45), ("Different", "No", 20)] * 40
+    score(faceprobe, {"m": papers + ordinary})
+    renamed = pl.col("setup").replace({"Same": "OrdinarySame", "Different": "OrdinaryDifferent"})
+    pl.read_csv("pairs.csv").with_columns(renamed).write_csv("pairs.csv")
+    output = faceprobe("score", "--pairs", "pairs.csv", "--answers", "answers.csv", "--out", "out")
+    assert "chosen by their cosine" not in output
+    assert [Path(f"out/tables/{name}.csv").read_text() for name in names] == tables
+    after = pl.read_csv("out/metrics.csv")
+    assert after.filter(~pl.col("setup").str.starts_with("Ordinary")).equals(metrics)
+    assert after.filter(setup="Ordinary", metric="accuracy")["value", "n"].row(0) == (1, 80)
+    assert pl.read_csv("out/scorecard.csv")["answer", "n"].row(0) == ("yes", 80)
+
+
+def test_a_bias_that_is_not_shown_and_an_empty_number_are_marked_in_every_format(faceprobe):
+    score(faceprobe, {"m": [("Same", "Yes", 0)] * 9 + [("Diff", "No", 0)] * 10})
+    for extension, mark in ("md", "‡"), ("csv", "‡"), ("tex", r"\textdaggerdbl"):
+        assert f"No-bias{mark}" in Path(f"out/tables/bias.{extension}").read_text()
+    assert "means a bias toward no" in Path("out/tables/bias.md").read_text()
+    assert "all of these pairs are of two people" in score(faceprobe, {"m": [("D", "No", 0)] * 9})
+    assert Path("out/tables/accuracy.csv").read_text().endswith("m,100.0†,100.0†\n")
+
+
+def test_the_psychometric_function_equals_statsmodels_and_a_step_has_its_gap():
+    world = Ordinary(200, seed=3)
+    cosine = world.pairs["cosine"].to_numpy()
+    odds = 20 * (cosine - 0.35) + world.random.logistic(size=world.n)
+    answers = pl.concat([world.answers("noisy", odds), world.answers("step", cosine - 0.4)])
+    fits = scored_tables(world.pairs, answers)["psychometric"]
+    midpoint, slope, step, _ = fits["value", "ci_low", "ci_high"].rows()
+    reference = sm.Logit(odds > 0, sm.add_constant(cosine)).fit(disp=False)
+    assert midpoint[0] == pytest.approx(-reference.params[0] / reference.params[1], rel=1e-3)
+    assert slope[1:] == pytest.approx(reference.conf_int()[1], rel=0.05)
+    assert midpoint[1] < 0.35 < midpoint[2]
+    assert step[1:] == (cosine[cosine <= 0.4].max(), cosine[cosine > 0.4].min())
+
+
+def scored_tables(pairs, answers):
+    return scores.score(Frame("", pairs), [Frame("", answers)], None, Study()).tables
+
+
+def test_only_the_group_that_is_treated_differently_differs():
+    world = Ordinary(400, seed=4)
+    male, young = np.arange(world.n) % 2, np.arange(world.n) // 2 % 2
+    pairs = world.pairs.with_columns(matched_male=male, matched_young=young)
+    odds = world.likeness + male
+    found = scored_tables(pairs, world.answers("m", odds))["group_differences"]
+    assert found.filter(pl.col("p_holm") < 0.05)["column", "metric"].rows() == [
+        ("male", "false_match_rate"),
+        ("male", "false_non_match_rate"),
+        ("male", "criterion"),
+    ]
+    rates = [(odds > 0)[~world.same & (male == each)].mean() for each in (0, 1)]
+    assert found["value_a", "value_b"].row(0) == pytest.approx(rates)
+    assert found["ci_low"][0] < norm.cdf(-1) - 0.5 < found["ci_high"][0]
+
+
+@pytest.mark.parametrize(("points", "comparisons"), [(10, 1), (20, 10)])
+def test_the_planned_pairs_have_the_stated_power(points, comparisons):
+    pairs, random = pairs_needed(points / 100, comparisons), np.random.default_rng(0)
+
+    def shown():
+        a, b = (random.random(pairs) < 0.5 + side * points / 200 for side in (1, -1))
+        return binomtest((a & ~b).sum(), (a != b).sum()).pvalue < 0.05 / comparisons
+
+    assert np.mean([shown() for _ in range(2000)]) == pytest.approx(0.8, abs=0.025)
+
+
+@pytest.mark.samples
+def test_arcface_on_celeba_hq_sees_at_every_cut_and_is_biased_only_at_the_extreme_ones():
+    folder = Path(os.environ["FACEPROBE_EMBEDDINGS"])
+    files = folder / "manifest.csv", folder / "arcface.npy"
+    pairs = api.select_pairs(*files, strategy="verified", match="male,young", ordinary=300)
+    asked = pairs.select("cosine", item="pair_id", probe=pl.lit("identity"), question=None)
+    answers = [
+        asked.with_columns(
+            model=pl.lit(f"at {cut}"),
+            text=pl.when(pl.col("cosine") > cut).then(pl.lit("Yes")).otherwise(pl.lit("No")),
+            log_odds=pl.col("cosine") - cut,
+        )
+        for cut in (0.05, 0.3, 0.8)
+    ]
+    conclusions = dict(api.score(pairs, answers).scorecard["model", "conclusion"].rows())
+    biased = "sees, but is biased"
+    assert conclusions == {
+        "at 0.05": biased,
+        "at 0.3": "sees",
+        "at 0.8": biased,
+        "Embedder": "sees",
+    }

@@ -1,0 +1,30 @@
+"""`faceprobe plan`."""
+
+import re
+
+import pytest
+
+from faceprobe.analysis.power import pairs_needed
+
+
+def test_it_counts_what_the_store_lacks_with_what_was_measured(finished, faceprobe, monkeypatch):
+    monkeypatch.chdir(finished.path)
+    assert re.search(r"quick +0 +0 +0\n", faceprobe("plan"))
+    finished.config["controls"] = {"swapped": True}
+    finished.config["models"].append({"checkpoint": "eye", "server": {"url": "http://localhost"}})
+    finished.write_config()
+    output = faceprobe("plan")
+    tokens = 4 * finished.answers("quick")["prompt_tokens"].mean()
+    assert re.search(rf"quick +4 +about {tokens:.0f} +about 1\n", output)
+    assert re.search(r"eye +24 +not measured +not measured\n", output)
+
+
+def test_it_needs_no_dataset_to_give_the_most_requests_and_the_pairs_for_a_difference(faceprobe):
+    output = faceprobe("plan", "--detect", 5)
+    assert output.count("up to 20,200") == 5
+    assert f"{pairs_needed(0.05, 10):,} pairs show a difference of 5 points" in output
+
+
+@pytest.mark.parametrize("points", [0, 0.05, 100, "nan"])
+def test_a_difference_that_is_not_in_points_is_refused(faceprobe, points):
+    assert "in points of accuracy" in faceprobe("plan", "--detect", points, fails=True)

@@ -1,0 +1,120 @@
+"""Six questions about each model, answered with one error rate over them all."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from faceprobe.analysis import bounds
+from faceprobe.analysis.intervals import Estimate
+from faceprobe.analysis.responses import PairSet, Responses
+from faceprobe.tables.schemas import ORDINARY_SETUPS, PAPERS_SETUPS
+
+FALSE_YES = 0.05  # The most that the chance of any in a whole scorecard may be.
+BY_COSINE = "on pairs chosen by their cosine, which cannot tell sight from bias"
+REFERENCE = "the embedder, as a reference"
+NOT_ASKED = "not asked"
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    label: str  # Of its measure.
+    measure: Callable[[Responses], Estimate | None]
+    yes: Callable[[float, float], bool]  # From the ends of the interval.
+    no: Callable[[float, float], bool]
+    needs: str  # What was not asked, where it has no measure.
+
+    def answer(self, estimate: Estimate | None) -> str:
+        if estimate is None:
+            return NOT_ASKED
+        low, high = estimate.ci_low, estimate.ci_high
+        if low is None or high is None:
+            return "undecided"
+        return "yes" if self.yes(low, high) else "no" if self.no(low, high) else "undecided"
+
+
+def _an_auc(name: str, measure: Callable[[Responses], Estimate | None], needs: str) -> Question:
+    return Question(name, "AUC", measure, lambda lo, _: lo > 0.5, lambda _, hi: hi < 0.6, needs)
+
+
+QUESTIONS = [
+    _an_auc("sees", bounds.sight, "identity answers"),
+    Question(
+        "biased",
+        "c",
+        bounds.bias,
+        yes=lambda low, high: low > 0.25 or high < -0.25,
+        no=lambda low, high: low > -0.25 and high < 0.25,
+        needs="identity answers",
+    ),
+    _an_auc("describes", bounds.description, "attribute answers"),
+    _an_auc("tracks", bounds.tracking, "identity and attribute answers"),
+    Question(
+        "obeys",
+        "share flipped",
+        bounds.obedience,
+        yes=lambda low, _: low > 0.05,
+        no=lambda _, high: high < 0.05,
+        needs="`controls.intervention`, with about 75% and 100% stated",
+    ),
+    Question(
+        "follows_edits",
+        "link",
+        lambda _: None,
+        yes=lambda low, _: low > 0,
+        no=lambda *_: False,
+        needs="edited faces, which faceprobe does not make yet",
+    ),
+]
+
+
+def basis(pairs: PairSet) -> tuple[PairSet, bool]:
+    """The pairs that a scorecard rests on, and whether they were chosen by their cosine."""
+    for mask in np.isin(pairs.setup, ORDINARY_SETUPS), ~np.isin(pairs.setup, PAPERS_SETUPS):
+        if len(set(pairs.same[mask])) == 2:
+            return pairs.where(mask), False
+    return pairs, bool(np.isin(pairs.setup, PAPERS_SETUPS).any())
+
+
+def scorecard(
+    pairs: PairSet, models: Mapping[str, Responses], embedders: Mapping[str, Responses]
+) -> Iterator[dict[str, Any]]:
+    """An embedder is left out where it chose the pairs, since they are stacked by its own view."""
+    some, by_cosine = basis(pairs)
+    references = {} if by_cosine else {n: r for n, r in embedders.items() if n not in models}
+    responders = {**models, **references}
+    tests = sum(map(_questions_asked, responders.values()))
+    widened = PairSet(some.study, some.rows, alpha=FALSE_YES / max(1, tests))  # Bonferroni's.
+    for model, responses in responders.items():
+        within = replace(responses.on(widened), image_controls={})
+        found = {question: question.measure(within) for question in QUESTIONS}
+        answers = {question.name: question.answer(each) for question, each in found.items()}
+        for question, estimate in found.items():
+            if estimate is None:
+                estimate = Estimate(None, reason=f"it needs {question.needs}")
+            elif by_cosine or model in references:
+                estimate = estimate.also(BY_COSINE if by_cosine else REFERENCE)
+            row = {"model": model, "question": question.name, "answer": answers[question.name]}
+            yield row | estimate._asdict() | {"conclusion": conclusion(answers)}
+
+
+def conclusion(answers: Mapping[str, str]) -> str:
+    """Never "reasons": one that judges by likeness and obeys its prompt passes all of this."""
+    if answers["sees"] != "yes":
+        return (
+            "follows a bias"
+            if (answers["sees"], answers["biased"]) == ("no", "yes")
+            else "undecided"
+        )
+    if answers["biased"] == "yes":
+        return "sees, but is biased"
+    passes = all(answers[name] == "yes" for name in ("describes", "tracks", "obeys"))
+    return "consistent with reasoning" if passes and answers["follows_edits"] != "no" else "sees"
+
+
+def _questions_asked(responses: Responses) -> int:
+    identity, attributes = bool(responses.identity.asked.any()), bool(responses.questions)
+    intervention = "intervention" in responses.pair_controls
+    return 2 * identity + attributes + (identity and attributes) + intervention

@@ -1,0 +1,89 @@
+"""`faceprobe plan`: what is still to ask, what it will cost, and how many pairs would be enough."""
+
+import json
+import math
+
+import polars as pl
+
+from faceprobe.config.models import Model
+from faceprobe.config.study import Study
+from faceprobe.core.errors import UserError
+from faceprobe.core.grids import aligned
+from faceprobe.core.progress import say
+from faceprobe.datasets.pair_lists import images_of, read_pairs, read_ready_made
+from faceprobe.inference import checkpoints
+from faceprobe.pairs.setups import setups_of
+from faceprobe.probes.catalogue import switched_on
+from faceprobe.probes.questions import read_wording
+from faceprobe.probes.requests import most_requests
+from faceprobe.workflow import asking
+from faceprobe.workflow.plan import Plan, resolved
+
+UNMEASURED = "not measured"
+
+
+def size_of(study: Study) -> tuple[int, int]:
+    """The most pairs and images that it can have, before any pair is chosen."""
+    if study.pairs.ready_made:
+        table = read_ready_made(study.pairs.ready_made)
+        return table.height, images_of(table)["image"].n_unique()
+    pairs = len(setups_of(study.pairs, [])) * study.pairs.per_setup + 2 * study.pairs.ordinary
+    return pairs, 2 * pairs
+
+
+def plan(study: Study, detect: float | None) -> None:
+    if detect is not None and not 0.1 <= detect < 100:
+        raise UserError("--detect is in points of accuracy, from 0.1 to under 100, such as 5.")
+    most = most_requests(read_wording(study.probes), study.controls, *size_of(study))
+    try:
+        known = Plan(resolved(study))
+        rows = [_costs(known, model, most) for model in known.models.values()]
+    except UserError as error:
+        say(f"Nothing stored is counted. {error}")
+        rows = [[model.name, f"up to {most:,}", UNMEASURED, UNMEASURED] for model in study.models]
+    print(aligned([["Model", "Requests to ask", "Prompt tokens", "Minutes"], *rows]))
+    print("Tokens and minutes go by a model's stored answers, and by its last job or its trial.")
+    if detect:
+        print(_enough(detect, study))
+
+
+def _costs(known: Plan, model: Model, most: int) -> list[str]:
+    study, places = known.study, known.places
+    count, exact, tokens, record = most, False, None, None
+    fetched = model.server or checkpoints.recorded(model.checkpoint, model.revision, study.work)
+    if not known.is_stale(places.pairs):
+        pairs = read_pairs(places.pairs_file)
+        images = images_of(pairs)["image"].n_unique()
+        count = most_requests(read_wording(study.probes), study.controls, pairs.height, images)
+        exact = not any(probe.second_round for probe in switched_on(study.controls))
+        if fetched:
+            job = asking.job_of(model, pairs, places.images, study)
+            (answers, missing), lookup = asking.stored(job), job.lookup()
+            count, exact = (count - answers.height, exact) if missing else (0, True)
+            tokens = answers.select(pl.col("prompt_tokens").mean()).item()
+            record = lookup.store.last_job(lookup.key)
+    if not record and not known.is_stale(places.trial(model.name)):
+        record = json.loads(places.trial(model.name).files[0].read_bytes())
+    if not count:
+        return [model.name, "0", "0", "0"]
+    pace = record and record.get("answers_per_second")
+    minutes = record and pace and math.ceil((record["load_seconds"] + count / pace) / 60)
+    return [
+        model.name,
+        f"{count:,}" if exact else f"up to {count:,}",
+        f"about {count * tokens:,.0f}" if tokens else UNMEASURED,
+        f"about {minutes:,}" if minutes else UNMEASURED,
+    ]
+
+
+def _enough(points: float, study: Study) -> str:
+    from faceprobe.analysis.power import POWER, pairs_needed  # scipy takes a second to import.
+
+    comparisons = max(1, math.comb(len(study.models), 2))
+    corrected = f", corrected for {comparisons} comparisons" if comparisons > 1 else ""
+    return (
+        f"{pairs_needed(points / 100, comparisons):,} pairs show a difference of {points:g} points "
+        f"in accuracy between two models with {POWER:.0%} power, at p < 0.05{corrected}. That "
+        "holds at any accuracy, for errors that are independent or shared. People who recur in "
+        "several pairs raise it."
+    )
