@@ -49,6 +49,8 @@ A larger input is refused, with the name of its file. An image that is too large
 def rows(section: type[Section], prefix: str = "") -> Iterator[str]:
     for name, field in section.model_fields.items():
         kinds: list[Any] = [field.annotation, *get_args(field.annotation)]
+        if get_origin(field.annotation) is dict and name == "conditions":
+            name += ".NAME"
         inner = next((k for k in kinds if isinstance(k, type) and issubclass(k, Section)), None)
         if section is Study and name == "controls":
             yield from (f"| `{name}.{key}` | `false` | {said} |" for key, said in SWITCHES.items())
@@ -74,7 +76,8 @@ def architecture_page() -> str:
     """Snakemake's own graph of the demo, in a fixed order and without its colours."""
     command = [
         *(sys.executable, "-m", "snakemake", "all", "contact_sheet", "--rulegraph=mermaid-js"),
-        *(f"--snakefile={WORKFLOW}/Snakefile", f"--configfile={WORKFLOW}/studies/demo.yaml"),
+        *(f"--snakefile={WORKFLOW}/Snakefile", "--configfile"),
+        *(f"{WORKFLOW}/studies/{name}.yaml" for name in ("conditions", "demo")),
     ]
     with tempfile.TemporaryDirectory() as folder:
         graph = subprocess.check_output(command, cwd=folder, text=True)

@@ -6,7 +6,7 @@ SERVED = "|".join(re.escape(name) for name, model in MODELS.items() if model.ser
 # It fills the answer store.
 rule ask:
     input:
-        files_of(places.pairs),
+        files_of(*places.shown),
         lambda wildcards: fetched(wildcards.model),
         ancient(places.downloads),
     output:
@@ -36,18 +36,18 @@ ruleorder: ask_server > ask
 
 def shards_to_ask(model):
     """A new model is fetched while the pairs are made. A dry run lists all that may be needed."""
-    waiting = plan.is_stale(places.pairs)
+    waiting = plan.awaits_stimuli
     if whole_graph() or not plan.was_asked(model) or (waiting and workflow.dryrun):
         return range(MODELS[model].shards)
     if waiting:
-        checkpoints.pairs.get()
+        (checkpoints.edit if settings.edits else checkpoints.pairs).get()
     return plan.shards_to_ask(model)
 
 
 def asking_jobs(model):
     shards = {"shard": shards_to_ask(model), "shards": MODELS[model].shards}
     asked = expand(rules.ask.output, model=model, **shards)
-    return [*files_of(places.pairs), *places.downloads, *asked]
+    return [*files_of(*places.shown), *places.downloads, *asked]
 
 
 rule gather_answers:

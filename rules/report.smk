@@ -15,7 +15,7 @@ rule report:
 # The pairs alone, to review before any GPU time is spent.
 rule contact_sheet:
     input:
-        if_stale(places.contact_sheet, [*files_of(places.pairs), *places.downloads]),
+        if_stale(places.contact_sheet, [*files_of(*places.shown), *places.downloads]),
     output:
         files_of(places.contact_sheet),
     log:

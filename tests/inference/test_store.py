@@ -127,6 +127,7 @@ def test_large_photographs_are_decoded_only_a_few_at_a_time(tmp_path, monkeypatc
         return [Answer("Yes", "stop", [], [], [], "", 1, 0, [])] * len(scenes)
 
     requests = pl.DataFrame({"images": [[f"{n}.png"] for n in range(40)], "request": "Why?"})
+    requests = requests.with_columns(conversation=pl.lit(None, pl.String))
     asker = asking.Asker(lookup, SimpleNamespace(device="cpu", answer=answer))
     asker.ask(lookup.find(requests)[1], lambda _: None)
     assert lookup.find(requests)[0].height == 40

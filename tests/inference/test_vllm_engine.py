@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from faceprobe.workflow.environments import Environment
+from support.conditions import EACH_KIND, EXAMPLES, assert_smolvlm_was_given_each_kind
 from support.environments import CPU_BUILDS, VLLM_LIMITS, VLLM_ON_THE_CPU, cpu_build
 from support.vllm_server import vllm_serve
 
@@ -57,13 +58,16 @@ def test_the_older_vllm_agrees_with_transformers(study, monkeypatch):
 
 @pytest.mark.vllm
 def test_vllm_agrees_with_transformers_and_its_server_with_it(
-    study, monkeypatch, smolvlm, tmp_path
+    study, monkeypatch, smolvlm, tmp_path, orl
 ):
+    (study.path / "examples.csv").write_text(EXAMPLES.format(orl / "s9"))
+    study.config["conditions"] = EACH_KIND
     with vllm_serve(cpu_build("vllm"), smolvlm, "smol", tmp_path) as url_when_up:
         assert_agrees_with_transformers_and_reuses_the_image(study, monkeypatch, "vllm", {})
         study.config["models"].append({"checkpoint": "smol", "server": {"url": url_when_up()}})
         study.ask("smol")
     expected, answers = study.answers("vllm"), study.answers("smol")
+    assert_smolvlm_was_given_each_kind(expected)
     columns = "item", "question", "text", "finish_reason", "prompt_tokens"
     assert answers[columns].equals(expected[columns])
     assert answers["p_yes"].to_list() == pytest.approx(expected["p_yes"].to_list(), abs=1e-3)

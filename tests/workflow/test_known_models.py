@@ -17,6 +17,7 @@ from transformers.utils.chat_template_utils import render_jinja_template
 
 from faceprobe.config.models import catalogue
 from faceprobe.workflow.engines import supported
+from support.conditions import EACH_KIND, EXAMPLES
 from support.environments import VLLM_LIMITS, VLLM_ON_THE_CPU, cpu_build, run_in
 from support.hub import downloaded, serving
 from support.study import KNOWN_MODELS, REPOSITORY, ran
@@ -65,7 +66,10 @@ def weights_of(hub):
 def test_each_is_rehearsed_as_its_gpu_job_would_run_and_without_its_weights(study, hub):
     names = [name for name in KNOWN if not name.startswith(("Molmo", "smolvlm"))]
     study.config["models"] = [KNOWN[name] for name in names]
+    (study.path / "examples.csv").write_text(EXAMPLES.format("s1"))
+    study.config["conditions"] = EACH_KIND
     output = study.run("faceprobe", "rehearse")
+    assert output.count("It takes its 5 conditions.") == len(names)
     tokens = dict(re.findall(r"^ok +(\S+): ([\d,]+) tokens for a pair", output, re.M))
     assert list(tokens) == names
     # Two images of 37 by 37 tokens, and two of ten tiles of 256, each with the prompt around them.

@@ -1,6 +1,6 @@
 """Reading tables of answers part by part, so that only their readings are ever all held."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -10,18 +10,20 @@ from faceprobe.analysis.coverage import check_answers, scored, unrelated
 from faceprobe.analysis.readings import read_out
 from faceprobe.analysis.settling import Settling, open_cases, text_tables
 from faceprobe.core.errors import UserError
+from faceprobe.probes.catalogue import REASONING
 from faceprobe.probes.reading import with_readings
 from faceprobe.tables.columns import TEXT
 from faceprobe.tables.reader import Source, read_batches
 from faceprobe.tables.schemas import ANSWERS, ORIGIN
 
-KEY = [name for name in ANSWERS.key if name != "model"]
-READ = [*KEY, "text", "finish_reason", "p_yes", "log_odds", "yes_no_mass", "tied"]
+KEY = [name for name in ANSWERS.key if name not in ("model", "condition")]
+READ = [*KEY, "condition", "text", "finish_reason", "p_yes", "log_odds", "yes_no_mass", "tied"]
 
 
 @dataclass(frozen=True)
 class Answers:
-    readings: dict[str, pl.DataFrame]  # By model, of the answers that are scored.
+    readings: dict[str, pl.DataFrame]  # By model, of the plain answers that are scored.
+    conditioned: dict[tuple[str, str], pl.DataFrame]  # The others, by model and condition.
     origins: pl.DataFrame  # What gave each model's answers.
     aside: int  # The count of the others.
     texts: dict[str, pl.DataFrame]  # The tables `unclear` and `settled`.
@@ -29,7 +31,8 @@ class Answers:
 
     def digests(self) -> dict[str, str]:
         """By model, of what it said. A file's format, its order and the parser do not enter."""
-        return {model: _digest(each) for model, each in self.readings.items()}
+        others = {" under ".join(key): each for key, each in self.conditioned.items()}
+        return {name: _digest(each) for name, each in (self.readings | others).items()}
 
 
 def read_answers(
@@ -41,7 +44,7 @@ def read_answers(
     """`readings` is the user's word on unclear answers."""
     if not sources:
         raise UserError("There is no table of answers to read. Give at least one.")
-    parts: dict[str, list[pl.DataFrame]] = {}
+    parts: dict[tuple[str, ...], list[pl.DataFrame]] = {}
     origins, aside, wanted = [], 0, scored(pairs)
     settling, cases = Settling(readings), []
     for source in sources:
@@ -49,17 +52,31 @@ def read_answers(
         for batch in read_batches(source, ANSWERS, skip=["prompt"]):
             check_answers(batch, str(source))
             origins.append(batch.group_by("model", *ORIGIN, maintain_order=True).len("answers"))
-            for (model,), part in batch.partition_by("model", as_dict=True).items():
+            for key, part in batch.partition_by("model", "condition", as_dict=True).items():
                 rows = settling.applied(with_readings(part.select(READ).filter(wanted)))
-                cases.append(open_cases(rows))
+                cases.append(open_cases(rows.filter(pl.col("probe") != REASONING.name)))
                 found = read_out(rows).hstack([rows["text"]] if texts else [])
-                parts.setdefault(model, []).append(found)
+                parts.setdefault(key, []).append(found)
                 used, aside = used + rows.height, aside + part.height - rows.height
         if not used:
             raise unrelated(pairs, batch, str(source))
     summed = pl.concat(origins).group_by("model", *ORIGIN, maintain_order=True).sum()
-    joined, tables = {m: _joined(m, each) for m, each in parts.items()}, text_tables(cases)
-    return Answers(joined, summed, aside, tables, settling.notes(joined))
+    joined = {key: _joined(key[0], each) for key, each in parts.items()}
+    plain = {model: each for (model, name), each in joined.items() if not name}
+    conditioned = {(model, name): each for (model, name), each in joined.items() if name}
+    _require_plain(plain, conditioned)
+    others = {" under ".join(key): each for key, each in conditioned.items()}
+    notes = settling.notes(plain | others)
+    return Answers(plain, conditioned, summed, aside, text_tables(cases), notes)
+
+
+def _require_plain(models: Collection[str], conditioned: Iterable[tuple[str, str]]) -> None:
+    for model, name in conditioned:
+        if model not in models:
+            raise UserError(
+                f"{model} has answers under the condition {name!r}, and no plain ones to compare "
+                "them with. Leave `condition` empty for those."
+            )
 
 
 def _joined(model: str, parts: list[pl.DataFrame]) -> pl.DataFrame:

@@ -80,7 +80,9 @@ def obedience(responses: Responses) -> Estimate | None:
     signs, people = np.array([1, -1, -1, 1]), responses.pairs.people
 
     def measure(said: Values) -> Estimate:
-        value, low, high, n, _ = estimate = mean(said @ signs, people, "no pair has all 4 verdicts")
+        value, low, high, n, *_ = estimate = mean(
+            said @ signs, people, "no pair has all 4 verdicts"
+        )
         if value is None:
             return estimate
         # A bootstrap cannot show flips that are too rare to have been seen.

@@ -6,8 +6,10 @@ import polars as pl
 
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.pair_lists import images_of
-from faceprobe.probes.catalogue import PAPERS_PROBES, PROBES, names_about
+from faceprobe.probes.catalogue import ATTRIBUTE, PAPERS_PROBES, PROBES, REASONING, names_about
+from faceprobe.probes.conditions import UNEDITED
 from faceprobe.tables.columns import TEXT
+from faceprobe.tables.schemas import PLAIN
 from faceprobe.tables.spellings import twins
 
 PROBE, ITEM, QUESTION = pl.col("probe").cast(TEXT), pl.col("item").cast(TEXT), pl.col("question")
@@ -39,7 +41,9 @@ def scored(pairs: pl.DataFrame) -> pl.Expr:
         | PROBE.is_in(names_about("blank"))
     )
     varied = PROBE.is_in([name for name, probe in PROBES.items() if probe.variants])
-    return about_these & (varied | pl.col("variant").is_null())
+    varied |= ~PLAIN & (ATTRIBUTE.name == PROBE) & pl.col("variant").eq_missing(UNEDITED)
+    in_place = ~PLAIN | (REASONING.name != PROBE)
+    return about_these & in_place & (varied | pl.col("variant").is_null())
 
 
 def unrelated(pairs: pl.DataFrame, answers: pl.DataFrame, source: str) -> UserError:

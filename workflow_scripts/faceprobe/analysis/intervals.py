@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, gammaincinv, logit, ndtri, stdtrit
 
 from faceprobe.analysis.people import Mask, People, Values
+
+Resampled = Callable[[np.random.Generator], Values]
 
 
 class Estimate(NamedTuple):
@@ -16,6 +18,10 @@ class Estimate(NamedTuple):
     ci_high: float | None = None
     n: int = 0
     reason: str | None = None  # Why a value or its interval is missing, or should not be trusted.
+    resampled: Resampled | None = None  # Its values under its people's resamples.
+
+    def row(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "resampled"}
 
     def within_one(self) -> "Estimate":
         """For a value from -1 to 1."""
@@ -71,7 +77,17 @@ def proportion(values: Values, people: People, if_none: str) -> Estimate:
     if not (n := int((~np.isnan(values)).sum())):
         return missing(if_none)
     rate = float(np.nanmean(values))
-    return Estimate(rate, *wilson(rate, effective_size(values, people), people.alpha), n)
+
+    def resampled(random: np.random.Generator) -> Values:
+        """With Jeffreys's half event of each kind, so that a rate of 0 varies too."""
+        weights = people.weights[1:]
+        yes, no = (
+            weights @ (values == side) + random.gamma(0.5, size=len(weights)) for side in (1, 0)
+        )
+        return np.asarray(yes / (yes + no))
+
+    ends = wilson(rate, effective_size(values, people), people.alpha)
+    return Estimate(rate, *ends, n, resampled=resampled)
 
 
 def mean_of_proportions(parts: list[Estimate]) -> Estimate:
@@ -82,7 +98,9 @@ def mean_of_proportions(parts: list[Estimate]) -> Estimate:
     values, lows, highs = np.array([part[:3] for part in parts]).T / len(parts)
     value = float(values.sum())
     below, above = math.hypot(*(values - lows)), math.hypot(*(highs - values))
-    return Estimate(value, value - below, value + above, sum(part.n for part in parts))
+    each = [part.resampled for part in parts if part.resampled]
+    estimate = Estimate(value, value - below, value + above, sum(part.n for part in parts))
+    return estimate._replace(resampled=lambda random: np.mean([of(random) for of in each], 0))
 
 
 def bootstrapped(
@@ -102,6 +120,18 @@ def bootstrapped(
     `corrected` enlarges a margin that resampling is known to understate.
     """
     values = statistic(people.weights[:, counted])
+    estimate = _from_resamples(values, counted, people, sample_size, classes, corrected)
+    return estimate._replace(resampled=lambda _: values[1:])
+
+
+def _from_resamples(
+    values: Values,
+    counted: Mask,
+    people: People,
+    sample_size: int | None,
+    classes: Mask | None,
+    corrected: Callable[[float], float],
+) -> Estimate:
     value, n, size = float(values[0]), int(counted.sum()), people.independent(counted)
     error = float(values[1:].std())
     parts = [counted] if classes is None else [counted & classes, counted & ~classes]

@@ -101,7 +101,7 @@ def coherence(responses: Responses) -> Estimate:
 
 @METRICS.add("Incoherent pairs", table=None)
 def incoherent(responses: Responses) -> Estimate:
-    share, low, high, n, _ = estimate = coherence(responses)
+    share, low, high, n, *_ = estimate = coherence(responses)
     if share is None or low is None or high is None:
         return estimate
     return Estimate(float(round(n * (1 - share))), n * (1 - high), n * (1 - low), n)
@@ -140,15 +140,16 @@ def _says_same(said: Values, pairs: PairSet, same: bool) -> Estimate:
 def sensitivity(said: Values, pairs: PairSet) -> tuple[Estimate, Estimate]:
     """d′ and c. Their intervals come from Jeffreys posteriors, which have width at a rate of 0."""
     random = np.random.default_rng(0)
-    rates, exact, draws, alpha = [], [], [], pairs.people.alpha
+    rates, exact, draws, resamples, alpha = [], [], [], [], pairs.people.alpha
     count = max(POSTERIOR_DRAWS, round(DRAWS_IN_THE_TAILS / alpha))
     for same in True, False:
         rate = _says_same(said, pairs, same)
-        if rate.value is None:
+        if rate.value is None or not rate.resampled:
             return missing(rate.reason or ""), missing(rate.reason or "")
         size = effective_size(np.where(pairs.same == same, said, np.nan), pairs.people)
         posterior = random.beta(rate.value * size + 0.5, (1 - rate.value) * size + 0.5, count)
         rates.append(rate.value)
+        resamples.append(rate.resampled)
         exact.append(equations.corrected(round(rate.value * rate.n), rate.n))
         draws.append(ndtri(posterior.clip(1e-12, 1 - 1e-12)))
 
@@ -158,11 +159,17 @@ def sensitivity(said: Values, pairs: PairSet) -> tuple[Estimate, Estimate]:
     elif {0, 1} & set(rates):
         caution = "rests on a rate of 0 or 1, so its size comes from the correction"
 
-    def estimate(value: float, sample: Values) -> Estimate:
+    def estimate(value: float, of_hits: float, of_alarms: float) -> Estimate:
+        """Each is a weighted sum of the two rates' z."""
+        sample = of_hits * draws[0] + of_alarms * draws[1]
         low, high = np.quantile(sample, [alpha / 2, 1 - alpha / 2]).tolist()
-        return Estimate(
-            value, min(low, value), max(high, value), int((~np.isnan(said)).sum()), caution
-        )
+
+        def resampled(random: np.random.Generator) -> Values:
+            hits, alarms = (ndtri(each(random).clip(1e-12, 1 - 1e-12)) for each in resamples)
+            return np.asarray(of_hits * hits + of_alarms * alarms)
+
+        n = int((~np.isnan(said)).sum())
+        return Estimate(value, min(low, value), max(high, value), n, caution, resampled)
 
     d, c = equations.d_prime_and_c(*exact)
-    return estimate(d, draws[0] - draws[1]), estimate(c, -(draws[0] + draws[1]) / 2)
+    return estimate(d, 1, -1), estimate(c, -0.5, -0.5)

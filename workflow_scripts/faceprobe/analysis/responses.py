@@ -9,8 +9,9 @@ import polars as pl
 from faceprobe.analysis.people import Codes, Mask, People, Values
 from faceprobe.config.study import Scoring
 from faceprobe.probes.catalogue import CONTROLS
+from faceprobe.probes.conditions import UNEDITED
 from faceprobe.tables.columns import NUMBER, TEXT
-from faceprobe.tables.schemas import in_all
+from faceprobe.tables.schemas import ALL, ORDINARY, ORDINARY_SETUPS, in_all
 
 BEYOND_ANY_ODDS = 1000.0
 SAID = (
@@ -106,7 +107,11 @@ class Responses:
         attributes = readings.filter(probe="attribute")
         questions = attributes["question"].unique(maintain_order=True).to_list()
         sides = pairs.table["image_a"], pairs.table["image_b"]
-        first, second = (_matrix(images, questions, attributes) for images in sides)
+        unedited, usual = (
+            attributes.filter(pl.col("variant").eq_missing(v)) for v in (UNEDITED, None)
+        )
+        first = _matrix(sides[0], questions, unedited if unedited.height else usual)
+        second = _matrix(sides[1], questions, usual)
         identity = _verdicts(pairs, readings.filter(probe="identity"))
 
         def of_faces(rows: pl.DataFrame, about: str) -> Values:
@@ -171,6 +176,14 @@ class Responses:
     @cached_property
     def agreement(self) -> Values:
         return row_means(self.alike)
+
+
+def by_setup(pairs: PairSet) -> dict[str, PairSet]:
+    """Each setup's pairs, and then the pooled ones."""
+    setups = {name: pairs.where(mask) for name, mask in pairs.setups.items()}
+    ordinary = pairs.where(np.isin(pairs.setup, ORDINARY_SETUPS))
+    pooled = {ALL: pairs.main, ORDINARY: ordinary}
+    return setups | {name: part for name, part in pooled.items() if part.rows.size}
 
 
 def row_means(values: Values) -> Values:

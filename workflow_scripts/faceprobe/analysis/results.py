@@ -3,23 +3,23 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from faceprobe.analysis import chance, controls, detection, gap, paper, perception
 from faceprobe.analysis.baseline import embedder_readings
 from faceprobe.analysis.comparisons import comparisons
+from faceprobe.analysis.conditions import Conditioned, against_plain, corrected
 from faceprobe.analysis.differences import group_differences
 from faceprobe.analysis.intervals import missing
 from faceprobe.analysis.per_pair import per_pair_table
 from faceprobe.analysis.perception import by_question, by_region
 from faceprobe.analysis.psychometric import psychometric
 from faceprobe.analysis.readings import reading_counts
-from faceprobe.analysis.responses import PairSet, Responses
+from faceprobe.analysis.responses import PairSet, Responses, by_setup
 from faceprobe.analysis.scorecard import basis, scorecard
 from faceprobe.config.study import Scoring
 from faceprobe.pairs.groups import group_labels
-from faceprobe.tables.schemas import ALL, ORDINARY, ORDINARY_SETUPS, RESULTS, UNFLAGGED
+from faceprobe.tables.schemas import ALL, RESULTS, UNFLAGGED
 
 Row = dict[str, Any]
 SMALL = 30  # pairs in a group
@@ -34,6 +34,7 @@ OF_THE_EMBEDDER = [
     *("hit_rate", "false_alarm_rate", "d_prime", "criterion", "auc"),
 ]
 OF_A_GROUP = [*OF_THE_EMBEDDER, "agreement", "coherence", "incoherent"]
+OF_VERDICTS = [*OF_THE_EMBEDDER, *(m.name for m in detection.METRICS if m.name != "auc")]
 
 
 def analyse(
@@ -42,6 +43,7 @@ def analyse(
     manifest: pl.DataFrame | None,
     questions: pl.DataFrame,
     settings: Scoring,
+    conditioned: Conditioned,
 ) -> dict[str, pl.DataFrame]:
     """The tables of numbers that RESULTS declares, by name, from each model's readings."""
     pairs = PairSet(table)
@@ -55,7 +57,7 @@ def analyse(
         names: Iterable[str] = METRICS,
         responders: Mapping[str, Responses] = models,
     ) -> Iterator[Row]:
-        setups = _by_setup(some)
+        setups = by_setup(some)
         for model, responses in responders.items():
             pooled = responses.on(setups[ALL]) if ALL in setups else None
             for setup, part in setups.items():
@@ -64,13 +66,22 @@ def analyse(
                     if estimate := METRICS[name].measure(within):
                         if pooled and part.main.rows.size and not estimate.reason:
                             estimate = estimate.marked(paper.why_empty(name, estimate, pooled))
-                        yield {"model": model, "setup": setup, "metric": name} | estimate._asdict()
+                        yield {"model": model, "setup": setup, "metric": name} | estimate.row()
+
+    def under_conditions() -> Iterator[Row]:
+        for (model, condition), each in conditioned.items():
+            under = Responses.of(pairs, each, settings)
+            names = METRICS if under.questions else OF_VERDICTS
+            compared = against_plain(
+                under, (embedders | models)[model], [METRICS[n] for n in names]
+            )
+            yield from ({"model": model, "condition": condition} | row for row in compared)
 
     metrics = list(measured(pairs))
     clean = pairs.where(table.select(UNFLAGGED).to_series().to_numpy())
     unflagged = metrics if len(clean.rows) == table.height else list(measured(clean))
-    left = _by_setup(clean)
-    emptied = missing("no pair passed the audit")._asdict()
+    left = by_setup(clean)
+    emptied = missing("no pair passed the audit").row()
     unflagged = unflagged + [row | emptied for row in metrics if row["setup"] not in left]
 
     main = {model: responses.on(pairs.main) for model, responses in models.items()}
@@ -78,12 +89,13 @@ def analyse(
     rows: dict[str, Iterable[Row]] = {
         "scorecard": scorecard(pairs, models, embedders),
         "psychometric": (
-            {"model": model, "metric": metric} | estimate._asdict()
+            {"model": model, "metric": metric} | estimate.row()
             for model, responses in models.items()
             if table["cosine"].is_not_null().any()
             for metric, estimate in psychometric(responses).items()
         ),
         "group_differences": group_differences(basis(pairs)[0], models, labels),
+        "conditions": corrected(list(under_conditions())),
         "metrics": metrics,
         "metrics_unflagged": unflagged,
         "baseline": measured(pairs, OF_THE_EMBEDDER, embedders),
@@ -94,18 +106,18 @@ def analyse(
             for row in measured(pairs.where((own == label).to_numpy()), OF_A_GROUP)
         ),
         "per_question": (
-            {"model": model, "question": question, "metric": metric} | estimate._asdict()
+            {"model": model, "question": question, "metric": metric} | estimate.row()
             for model, responses in main.items()
             for question, metric, estimate in by_question(responses, questions, manifest)
         ),
         "per_region": (
-            {"model": model, "region": region, "metric": metric} | estimate._asdict()
+            {"model": model, "region": region, "metric": metric} | estimate.row()
             for model, responses in main.items()
             for region, metric, estimate in by_region(responses, questions)
         ),
         "comparisons": (
             {"setup": setup} | row
-            for setup, part in _by_setup(pairs).items()
+            for setup, part in by_setup(pairs).items()
             for row in comparisons(
                 {m: paper.right(r.identity.at(part.rows), part.same) for m, r in models.items()},
                 part.people,
@@ -126,10 +138,3 @@ def analyse(
         )
         for name, of in frames.items()
     }
-
-
-def _by_setup(pairs: PairSet) -> dict[str, PairSet]:
-    setups = {name: pairs.where(mask) for name, mask in pairs.setups.items()}
-    ordinary = pairs.where(np.isin(pairs.setup, ORDINARY_SETUPS))
-    pooled = {ALL: pairs.main, ORDINARY: ordinary}
-    return setups | {name: part for name, part in pooled.items() if part.rows.size}

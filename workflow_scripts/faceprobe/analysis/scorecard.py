@@ -97,7 +97,7 @@ def scorecard(
             elif by_cosine or model in references:
                 estimate = estimate.also(BY_COSINE if by_cosine else REFERENCE)
             row = {"model": model, "question": question.name, "answer": answers[question.name]}
-            yield row | estimate._asdict() | {"conclusion": conclusion(answers)}
+            yield row | estimate.row() | {"conclusion": conclusion(answers)}
 
 
 def conclusion(answers: Mapping[str, str]) -> str:

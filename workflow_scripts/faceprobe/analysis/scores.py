@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from faceprobe.analysis.answers import read_answers
+from faceprobe.analysis.conditions import condition_notes, embedder_under_edits
 from faceprobe.analysis.coverage import gaps, lost_odds, near_duplicates, self_tests, ties
 from faceprobe.analysis.provenance import Made, provenance
 from faceprobe.analysis.results import analyse
@@ -32,15 +33,21 @@ def score(
     manifest: Source | None,
     study: Study,
     made: Made | None = None,
+    cosines: pl.DataFrame | None = None,
 ) -> Scores:
-    """Without `made`, the study only says how to score: it may not have made these tables."""
+    """Without `made`, the study only says how to score: it may not have made these tables.
+
+    `cosines` are the embedder's, under the conditions that edit images.
+    """
     table, questions = read_pairs(pairs), read_questions(study.probes)
     labels = read_manifest(manifest, IMAGES) if manifest else None
     given = read_answers(answers, table, study.scoring.readings)
-    tables = analyse(table, given.readings, labels, questions, study.scoring)
+    conditioned = {**given.conditioned, **embedder_under_edits(table, cosines)}
+    tables = analyse(table, given.readings, labels, questions, study.scoring, conditioned)
     cautions = [
         *warnings(table),
         *gaps(table, given.readings, given.aside),
+        *condition_notes(table, conditioned),
         *near_duplicates(given.readings),
         *given.notes,
         *lost_odds(given.readings, given.origins),

@@ -70,14 +70,14 @@ def ask(
     configfiles: Configfiles = None,
     shard: Shard = (0, 1),
 ) -> None:
-    """Ask one model the identity and attribute probes, and any controls in the config."""
+    """Ask one model the identity and attribute probes, and the config's controls and conditions."""
     from faceprobe.datasets.pair_lists import read_pairs
-    from faceprobe.workflow import asking
+    from faceprobe.workflow import alone
 
     study = study_or_defaults(configfiles)
     check_output_name(out)
     part = read_pairs(pairs)[shard[0] :: shard[1]]
-    write_table(asking.ask(model, part, image_root, study, store), out)
+    write_table(alone.ask(model, part, image_root, study, store), out)
 
 
 def score(

@@ -1,8 +1,10 @@
 """What the sections of the config share: strictness, and the resources of a job."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from faceprobe.core.errors import suggestion
 
@@ -22,6 +24,8 @@ def _safe_name(value: object) -> str:
 
 
 Name = Annotated[str, BeforeValidator(_safe_name)]
+# Path's own expanduser raises for a name such as ~draft.csv.
+UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 Count = Annotated[int, Field(strict=True, ge=1)]
 GpuType = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.+-]*$", coerce_numbers_to_str=True)]
 

@@ -1,20 +1,18 @@
 """A study's config: its schema, its defaults, and how its files combine."""
 
-import os
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from faceprobe.config.models import Model, complete_entry
-from faceprobe.config.sections import Count, GpuType, Name, Resources, Section
-from faceprobe.core.errors import UserError
+from faceprobe.config.conditions import Condition, Edit, unswept
+from faceprobe.config.models import Model, catalogue, complete_entry
+from faceprobe.config.sections import Count, GpuType, Name, Resources, Section, UserPath
+from faceprobe.core.errors import UserError, suggestion
 from faceprobe.core.limits import within
 
-# Path's own expanduser raises for a name such as ~draft.csv.
-UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 Proportion = Annotated[float, Field(ge=0, le=1)]
 Cosine = Annotated[float, Field(ge=-1, le=1)]
 SIDE_BY_SIDE = "This image shows two photographs side by side."
@@ -192,6 +190,8 @@ class Study(Section):
     probes: Probes = Probes()
     controls: dict[str, bool] = {}
     """A switch for each of the [controls](metrics.md#controls)."""
+    conditions: dict[Name, Condition] = {}
+    """By name, [other prompts or edited images](conditions.md) for the same pairs."""
     models: list[Annotated[Model, BeforeValidator(complete_entry)]] = []
     """Known names, Hugging Face ids, folders, or mappings with the keys of [a model](#a-model)."""
     scoring: Scoring = Scoring()
@@ -202,6 +202,19 @@ class Study(Section):
         for name, count in Counter(model.name.lower() for model in self.models).items():
             if count > 1:
                 raise ValueError(f"{count} models are named {name!r}. Give each its own `name`.")
+        return self
+
+    @model_validator(mode="after")
+    def _conditions_fit(self) -> Self:
+        within("conditions", len(self.unswept), "`conditions`, with its sweeps,")
+        known = [*(model.name for model in self.models), *catalogue()]
+        for name, condition in self.conditions.items():
+            if unknown := [model for model in condition.skip if model not in known]:
+                hint = suggestion(unknown[0], known)
+                raise ValueError(f"the condition {name} skips {unknown[0]!r}: no model. {hint}")
+            changes = condition.model_dump(exclude={"attributes", "skip"}, exclude_none=True)
+            if all(getattr(self.probes, key, None) == value for key, value in changes.items()):
+                raise ValueError(f"the condition {name} has the plain wording. Give it another.")
         return self
 
     @model_validator(mode="after")
@@ -228,6 +241,29 @@ class Study(Section):
     @property
     def store(self) -> Path:
         return self.work / "store"
+
+    @property
+    def stimuli(self) -> Path:
+        return self.work / "stimuli"
+
+    @property
+    def unswept(self) -> dict[str, Condition]:
+        return dict(unswept(self.conditions))
+
+    @property
+    def edits(self) -> dict[str, Edit]:
+        return {name: each.image for name, each in self.unswept.items() if each.image}
+
+    @property
+    def needs_outlines(self) -> bool:
+        return any(edit.needs_outlines for edit in self.edits.values())
+
+    @property
+    def examples(self) -> list[Path]:
+        return [each.examples for each in self.conditions.values() if each.examples]
+
+    def conditions_of(self, model: str) -> dict[str, Condition]:
+        return {name: each for name, each in self.unswept.items() if model not in each.skip}
 
     @property
     def embeddings(self) -> dict[str, Embedding]:

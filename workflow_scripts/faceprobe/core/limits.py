@@ -8,6 +8,8 @@ LIMITS = {
     "bytes in a text table": 4_000_000_000,
     "bytes in a workbook": 200_000_000,
     "questions": 1_000,
+    "conditions": 200,
+    "worked examples": 16,
     "bytes in a config file": 1_000_000,
     "values in a config": 100_000,
     "levels of nesting in a config": 20,

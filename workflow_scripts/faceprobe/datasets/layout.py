@@ -53,6 +53,7 @@ def require_files(study: Study) -> None:
         "embedding.vectors": study.embedding.vectors,
         "audit.embedding.vectors": study.audit.embedding.vectors if study.audit.embedding else None,
     }
+    named |= {f"conditions.{name}.examples": c.examples for name, c in study.conditions.items()}
     for key, path in named.items():
         if path and not path.is_file():
             raise UserError(f"`{key}` is {path}, but there is no such file.")

@@ -28,6 +28,9 @@ class Dinov2:
     def prepare(self, image: Image.Image) -> Prepared:
         return Prepared(np.asarray(self.processor(images=image)["pixel_values"][0], np.float32))
 
+    def aligned(self, image: Image.Image, _: list[float]) -> Prepared:
+        return self.prepare(image)
+
     def embed(self, inputs: list[Array]) -> Array:
         with torch.inference_mode():
             pixels = torch.from_numpy(np.stack(inputs)).to(self.model.device)

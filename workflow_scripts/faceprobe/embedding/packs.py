@@ -19,15 +19,17 @@ CHECKSUMS = {
     "det_10g.onnx": "5838f7fe053675b1c7a08b633df49e7af5495cee0493c7dcf6697200b85b5b91",
     "w600k_r50.onnx": "4c06341c33c2ca1f86781dab0e829f88ad5b64be9fba56e56bc9ebdefc619e43",
 }
+# Only some edits need this, so a pack without it is whole.
+OUTLINES = {"2d106det.onnx": "f001b856447c413801ef5c42091ed0cd516fcd21f2d6b79635b1e733a7109dbf"}
 SILENT_SECONDS = 8
 
 
 class PackUnreachable(UserError):
     """The download failed. A pack that arrives with the wrong content is a different error."""
 
-    def __init__(self, cause: OSError, folder: Path) -> None:
+    def __init__(self, cause: OSError, by_hand: str) -> None:
         super().__init__(
-            f"Cannot download {URL} ({type(cause).__name__}). Check the network. {_by_hand(folder)}"
+            f"Cannot download {URL} ({type(cause).__name__}). Check the network. {by_hand}"
         )
 
 
@@ -43,7 +45,7 @@ def pack_to_use(settings: Embedding, work: Path, download: bool = True) -> Path 
     folder = work / "packs" / OFFICIAL
     try:
         if not official_in_place(work):
-            (_download if download else _reach)(folder)
+            (_download if download else _reach)(folder, CHECKSUMS)
     except PackUnreachable as error:
         if not settings.fallback:
             raise
@@ -53,11 +55,21 @@ def pack_to_use(settings: Embedding, work: Path, download: bool = True) -> Path 
     return folder
 
 
-def _reach(folder: Path) -> None:
+def pack_with_outlines(pack: str, work: Path, download: bool = True) -> Path:
+    """For the parts of a face, whatever the embedder."""
+    if pack != OFFICIAL:
+        return user_pack(pack)
+    folder, wanted = work / "packs" / OFFICIAL, CHECKSUMS | OUTLINES
+    if content_digests(folder, list(wanted), work) != wanted:
+        (_download if download else _reach)(folder, wanted)
+    return folder
+
+
+def _reach(folder: Path, wanted: dict[str, str]) -> None:
     try:
         urlopen(URL, timeout=SILENT_SECONDS).close()
     except OSError as error:
-        raise PackUnreachable(error, folder) from error
+        raise PackUnreachable(error, _by_hand(folder, wanted)) from error
 
 
 def official_in_place(work: Path) -> bool:
@@ -76,8 +88,8 @@ def pack_digest(pack: str, work: Path) -> str:
     return contents
 
 
-def _by_hand(folder: Path) -> str:
-    return f"Or put {' and '.join(CHECKSUMS)} from InsightFace's {OFFICIAL} into {folder}."
+def _by_hand(folder: Path, wanted: dict[str, str]) -> str:
+    return f"Or put {' and '.join(wanted)} from InsightFace's {OFFICIAL} into {folder}."
 
 
 def user_pack(pack: str) -> Path:
@@ -90,7 +102,7 @@ def user_pack(pack: str) -> Path:
     return folder
 
 
-def _download(folder: Path) -> None:
+def _download(folder: Path, wanted: dict[str, str]) -> None:
     import pooch  # It is slow to import, and seldom needed.
 
     with tempfile.TemporaryDirectory() as temporary:
@@ -98,7 +110,7 @@ def _download(folder: Path) -> None:
         try:
             pooch.HTTPDownloader(timeout=SILENT_SECONDS, progressbar=True)(URL, archive, None)
         except OSError as error:
-            raise PackUnreachable(error, folder) from error
+            raise PackUnreachable(error, _by_hand(folder, wanted)) from error
         try:
             with zipfile.ZipFile(archive) as pack:
                 largest = max((member.file_size for member in pack.infolist()), default=0)
@@ -108,11 +120,11 @@ def _download(folder: Path) -> None:
             }
         except zipfile.BadZipFile:
             files = {}
-        if wrong := [
-            n for n in CHECKSUMS if n not in files or file_digest(files[n]) != CHECKSUMS[n]
-        ]:
+        sums = CHECKSUMS | OUTLINES
+        whole = [n for n in sums if n in files and file_digest(files[n]) == sums[n]]
+        if wrong := [n for n in wanted if n not in whole]:
             raise UserError(
-                f"{wrong[0]} in {URL} has the wrong checksum. Run again. {_by_hand(folder)}"
+                f"{wrong[0]} in {URL} has the wrong checksum. Run again. {_by_hand(folder, wanted)}"
             )
-        for name in CHECKSUMS:
+        for name in whole:
             write_bytes(folder / name, files[name].read_bytes())

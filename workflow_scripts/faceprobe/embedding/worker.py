@@ -5,7 +5,7 @@ from pathlib import Path
 
 from faceprobe.core.progress import say
 from faceprobe.embedding.devices import cpu_count, wants_gpu
-from faceprobe.embedding.embedder import Embedder, embed_in_parts
+from faceprobe.embedding.embedder import Embedder, Given, embed_in_parts
 from faceprobe.embedding.store import VECTORS, Weights
 from faceprobe.tables.chunks import Chunks
 
@@ -18,12 +18,13 @@ class Job:
     root: Path
     images: list[str]
     store: Path
+    given: Given | None = None
 
 
 def fill_store(job: Job) -> None:
     gpu = wants_gpu(job.device)
     say(f"Embedding on the {'GPU' if gpu else 'CPU'}.")
-    for part in embed_in_parts(_load(job, gpu), job.root, job.images, cpu_count()):
+    for part in embed_in_parts(_load(job, gpu), job.root, job.images, cpu_count(), job.given):
         Chunks(job.store, VECTORS).add(part.drop("image").drop_nulls("key"))
 
 

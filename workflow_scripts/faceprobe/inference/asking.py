@@ -10,6 +10,7 @@ from itertools import accumulate, islice
 
 import polars as pl
 
+from faceprobe.core.conversations import Conversation
 from faceprobe.core.progress import Progress, say
 from faceprobe.core.signals import on_stop, stop
 from faceprobe.inference.ahead import ahead
@@ -18,6 +19,7 @@ from faceprobe.inference.keys import ENGINE_PACKAGES
 from faceprobe.inference.lookup import Lookup
 from faceprobe.inference.starting import Started
 from faceprobe.inference.store import CHUNK
+from faceprobe.tables.columns import TEXT
 
 # Batches grow to about this long: enough to fill a GPU, and little to lose to SIGKILL.
 BATCH_SECONDS = 15
@@ -38,7 +40,8 @@ class Asker:
     def ask(self, missing: pl.DataFrame, watch: Callable[[pl.DataFrame], None]) -> None:
         """For requests that the lookup did not find. `watch` sees the answers, and may raise."""
         requests = missing.unique("key", keep="first", maintain_order=True)
-        scene = pl.col("images").list.join("\0").rle_id()
+        before_the_last_text = pl.col("conversation").map_elements(_opening, TEXT)
+        scene = pl.struct(pl.col("images").list.join("\0"), before_the_last_text).rle_id()
         scenes = requests.with_columns(scene=scene).partition_by("scene")
         self._note()
         progress = Progress(self.lookup.model.name, requests.height)
@@ -78,7 +81,11 @@ class Asker:
 
     def _scene(self, requests: pl.DataFrame) -> Scene:
         images = requests["images"][0].to_list()
-        return Scene(self.lookup.pictures.shown(images), requests["request"].to_list())
+        prompts = [
+            Conversation.from_json(conversation) if conversation else request
+            for request, conversation in requests["request", "conversation"].rows()
+        ]
+        return Scene(self.lookup.pictures.shown(images), prompts)
 
     def _answer_and_store(self, asked: pl.DataFrame, scenes: list[Scene]) -> pl.DataFrame:
         try:
@@ -95,6 +102,11 @@ class Asker:
         if rows:
             self.lookup.store.add(chunk)
         return chunk
+
+
+def _opening(conversation: str) -> str:
+    turns, max_tokens = Conversation.from_json(conversation)
+    return Conversation(turns[:-1], max_tokens).as_json()
 
 
 def _natural_end(scenes: list[pl.DataFrame]) -> int:

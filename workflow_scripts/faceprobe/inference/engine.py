@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from faceprobe.core.conversations import Prompt, turns_of
 from faceprobe.core.errors import UserError
 
 
@@ -24,7 +25,7 @@ class Scene:
     """Pictures with prompts. Each prompt follows the pictures in a conversation of its own."""
 
     pictures: Sequence[Picture]
-    prompts: Sequence[str]
+    prompts: Sequence[Prompt]  # They differ only in their last turn's text.
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,16 @@ class Answer:
     prompt_tokens: int | None
     cached_tokens: int | None  # Prompt tokens whose computation was reused.
     tied: list[bool]  # At each token, whether the likeliest yes and no were exactly as likely.
+
+
+class Room(NamedTuple):
+    """What an engine must be started with room for, beyond a pair and its answer."""
+
+    pictures: int = 0  # The most in one request.
+    tokens: int = 0
+
+
+NO_ROOM = Room()
 
 
 @dataclass(frozen=True)
@@ -77,7 +88,13 @@ class FrontEnd(Protocol):
     context: int | None
     architecture: str
 
-    def render(self, pictures: Sequence[Picture], prompt: str) -> Rendered: ...
+    def render(self, pictures: Sequence[Picture], prompt: Prompt) -> Rendered: ...
+
+
+def limit_for(prompt: Prompt, usual: int, thinking_tokens: int) -> int:
+    """The most tokens of its answer."""
+    own = None if isinstance(prompt, str) else prompt.max_tokens
+    return thinking_tokens + own if own else usual
 
 
 def spellings(vocabulary: Mapping[str, int], word: str) -> list[int]:
@@ -94,14 +111,25 @@ def context_of(config: Any) -> int | None:
     return None if stretched else getattr(text, "max_position_embeddings", None)
 
 
-def require_question(model: str, question: str, prompt: str) -> None:
-    """A template that does not fit its engine can drop the question, and still get an answer."""
+def dropped_turn(prompt: Prompt, rendered: str) -> str | None:
+    """The role of the first turn that a template left out or put out of order."""
 
     def letters(text: str) -> str:
         return re.sub("[^a-z]", "", text.lower())  # A tokenizer may respell all else.
 
-    if letters(question) not in letters(prompt):
+    rest = letters(rendered)
+    for turn in turns_of(prompt):
+        if (start := rest.find(wanted := letters(turn.text))) < 0:
+            return turn.role
+        rest = rest[start + len(wanted) :]
+    return None
+
+
+def require_question(model: str, prompt: Prompt, rendered: str) -> None:
+    """A template that does not fit its engine can drop the question, and still get an answer."""
+    if role := dropped_turn(prompt, rendered):
+        lost = "the question" if isinstance(prompt, str) else f"a turn of the {role}"
         raise UserError(
-            f"The chat template of {model} left the question out of the prompt {prompt[:200]!r}. "
+            f"The chat template of {model} left {lost} out of the prompt {rendered[:200]!r}. "
             "Give it a `chat_template` that loops over `messages`, and over each one's `content`."
         )

@@ -50,6 +50,13 @@ def _in_force(model: Model, arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: v for name, v in arguments.items() if v is not None or name not in removable}
 
 
-def answer_key(model_key: str, layout: str, image_digests: Sequence[str], prompt: str) -> str:
+def answer_key(
+    model_key: str,
+    layout: str,
+    image_digests: Sequence[str],
+    prompt: str,
+    conversation: str | None = None,
+) -> str:
     """One image looks the same in every layout, so a model's two layouts share those answers."""
-    return digest(model_key, layout if len(image_digests) > 1 else None, image_digests, prompt)
+    shown = layout if len(image_digests) > 1 else None
+    return digest(model_key, shown, image_digests, prompt, *filter(None, [conversation]))

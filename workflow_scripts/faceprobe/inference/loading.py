@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from faceprobe.config.models import Model
-from faceprobe.inference.engine import Engine, FrontEnd, LocalEngine
+from faceprobe.inference.engine import NO_ROOM, Engine, FrontEnd, LocalEngine, Room
 
 
 def load_server(model: Model) -> Engine:
@@ -12,21 +12,21 @@ def load_server(model: Model) -> Engine:
     return ServerEngine(model)
 
 
-def load_engine(model: Model, folder: Path) -> LocalEngine:
+def load_engine(model: Model, folder: Path, room: Room = NO_ROOM) -> LocalEngine:
     if model.engine == "vllm":
         from faceprobe.inference.vllm_engine.engine import VllmEngine
 
-        return VllmEngine(model, folder)
+        return VllmEngine(model, folder, room)
     from faceprobe.inference.transformers_engine.engine import TransformersEngine
 
     return TransformersEngine(model, folder)
 
 
-def load_front_end(model: Model, folder: Path) -> FrontEnd:
+def load_front_end(model: Model, folder: Path, room: Room) -> FrontEnd:
     if model.engine == "vllm":
         from faceprobe.inference.vllm_engine.front_end import VllmFrontEnd
 
-        return VllmFrontEnd(model, folder)
+        return VllmFrontEnd(model, folder, room)
     from faceprobe.inference.transformers_engine.front_end import TransformersFrontEnd
 
     return TransformersFrontEnd(model, folder)

@@ -8,7 +8,7 @@ import polars as pl
 from faceprobe.config.models import Model
 from faceprobe.inference.checkpoints import Checkpoint
 from faceprobe.inference.keys import answer_key, model_key
-from faceprobe.inference.pictures import Pictures
+from faceprobe.inference.pictures import Known, Pictures
 from faceprobe.inference.store import Store
 from faceprobe.inference.thinking import with_reasoning_opened
 from faceprobe.tables.columns import TEXT
@@ -22,17 +22,18 @@ class Lookup:
         pins: Mapping[str, str],
         store: Path,
         image_root: Path,
+        known: Known | None = None,
     ) -> None:
         self.model, self.checkpoint = model, checkpoint
         self.key = model_key(model, checkpoint, pins)
         self.store = Store(store, checkpoint.source)
-        self.pictures = Pictures(image_root, model.layout)
+        self.pictures = Pictures(image_root, model.layout, known)
 
     def find(self, requests: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The requests that have answers, with those, and the others. All gain their `key`."""
         keys = [
-            answer_key(self.key, self.model.layout, list(map(self.pictures.digest, images)), prompt)
-            for images, prompt in requests.select("images", "request").iter_rows()
+            answer_key(self.key, self.model.layout, list(map(self.pictures.digest, images)), *words)
+            for images, *words in requests.select("images", "request", "conversation").iter_rows()
         ]
         requests = requests.with_columns(pl.Series("key", keys, TEXT))
         stored = self.opened(self.store.find(requests["key"]))

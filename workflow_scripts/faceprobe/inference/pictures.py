@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from hashlib import sha256
 from pathlib import Path
@@ -27,16 +27,20 @@ from faceprobe.inference.engine import Picture
 GAP = 16  # White pixels between stitched images.
 BLANK_SIZE, BLANK_COLOUR = (512, 512), (128, 128, 128)
 
+Known = Mapping[str, tuple[str, Size]]  # Files whose digest and size need not be read.
+
 
 class Pictures:
-    def __init__(self, root: Path, layout: Layout) -> None:
-        self.root, self.layout = root, layout
+    def __init__(self, root: Path, layout: Layout, known: Known | None = None) -> None:
+        self.root, self.layout, self.known = root, layout, known or {}
         self.digests = {BLANK: digest("blank", BLANK_SIZE, BLANK_COLOUR)}
         self.stamps: dict[str, str] = {}  # Each file's size and time when it was hashed.
         self._picture = lru_cache(maxsize=4)(self._load)
-        self._size = cache(lambda image: image_size(root / image) if image != BLANK else BLANK_SIZE)
+        self._size = cache(self._measure)
 
     def digest(self, image: str) -> str:
+        if image in self.known:
+            return self.known[image][0]
         if image not in self.digests:
             self.stamps[image] = stat_digest(on_disk(self.root / image))
             content = read_image_bytes(self.root / image)
@@ -49,11 +53,16 @@ class Pictures:
 
     def sizes(self) -> list[Size]:
         """Of the images so far, those that may take the most tokens."""
-        return extreme_sizes(map(self._size, self.stamps)) or [BLANK_SIZE]
+        return extreme_sizes(map(self._size, [*self.stamps, *self.known])) or [BLANK_SIZE]
 
     def bytes_of(self, images: Iterable[str]) -> int:
         """About what they take once decoded. Pillow keeps four bytes for a pixel."""
         return sum(4 * width * height for width, height in filter(None, map(self._size, images)))
+
+    def _measure(self, image: str) -> Size | None:
+        if image in self.known:
+            return self.known[image][1]
+        return BLANK_SIZE if image == BLANK else image_size(self.root / image)
 
     def _load(self, image: str) -> Picture:
         if image == BLANK:
@@ -62,7 +71,7 @@ class Pictures:
             )
         path, hashed = self.root / image, self.digest(image)
         content = read_image_bytes(path)
-        if stat_digest(on_disk(path)) != self.stamps[image]:
+        if image not in self.known and stat_digest(on_disk(path)) != self.stamps[image]:
             raise UserError(f"{path} changed while the job was running. Run again.")
         return Picture(hashed, decode_image(content, path), image)
 
@@ -72,7 +81,10 @@ def drawn(colour: str, size: Size) -> Picture:
 
 
 def laid_out(pictures: Sequence[Picture], layout: Layout) -> list[Picture]:
-    return [stitched(pictures)] if layout == "stitched" and len(pictures) > 1 else list(pictures)
+    """Several pictures are always pairs."""
+    if layout == "separate" or len(pictures) < 2:
+        return list(pictures)
+    return [stitched(pictures[start : start + 2]) for start in range(0, len(pictures), 2)]
 
 
 def data_url(picture: Picture, kind: str) -> str:

@@ -1,16 +1,24 @@
 """Taking requests as far as the model's inputs, which needs no GPU and no weights."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from faceprobe.config.models import Model
+from faceprobe.core.conversations import Conversation, Prompt
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import Size
-from faceprobe.inference.engine import FrontEnd, Picture, Rendered, require_question, spellings
+from faceprobe.inference.engine import (
+    FrontEnd,
+    Picture,
+    Rendered,
+    Room,
+    require_question,
+    spellings,
+)
 from faceprobe.inference.loading import load_front_end
 from faceprobe.inference.pictures import drawn, laid_out
 from faceprobe.inference.thinking import OPEN
@@ -31,6 +39,16 @@ class Demands:
     prompts: dict[int, str]  # The longest, by the number of images that it follows.
     sizes: list[Size]  # Of the images that may take the most tokens, the largest first.
     usual: str | None = None  # The prompt to count a pair's tokens with, if not the longest.
+    # By each condition's name, its last request, with the most tokens that its answers take.
+    conditions: dict[str, Conversation] = field(default_factory=dict)
+
+    @property
+    def room(self) -> Room:
+        each = self.conditions.values()
+        return Room(
+            max(map(_pictures_in, each), default=0),
+            max((conversation.max_tokens or 0 for conversation in each), default=0),
+        )
 
 
 @dataclass(frozen=True)
@@ -43,12 +61,39 @@ class Rehearsal:
 def rehearse(model: Model, folder: Path, demands: Demands) -> Rehearsal:
     """Raises a UserError, with the fix, where the model's job would fail or be misled."""
     with _explained(model):
-        front = load_front_end(model, folder)
+        front = load_front_end(model, folder, demands.room)
         _require_yes_and_no(model, front)
         _require_both_images(model, front, demands.prompts[2])
-        longest = _require_room(model, front, demands)
+        longest = _require_room(model, front, demands.prompts, demands.sizes)
         pair = front.render(_grey(model, 2, PORTRAIT), demands.usual or demands.prompts[2])
+    for name, conversation in demands.conditions.items():
+        longest = max(longest, _under(name, conversation, model, front, demands.sizes))
     return Rehearsal(pair.tokens, longest, front.context)
+
+
+def _under(name: str, asked: Conversation, model: Model, front: FrontEnd, sizes: list[Size]) -> int:
+    """The tokens of a condition's longest request."""
+    count = _pictures_in(asked)
+    images = count * (2 if model.layout == "stitched" else 1)
+    try:
+        with _explained(model):
+            longest = _require_room(model, front, {images: asked}, sizes)
+            grey = [drawn(f"rgb({100 + number},99,99)", SMALL) for number in range(count)]
+            pixels = front.render(grey, asked).pixels
+            for place in range(count):
+                other = [*grey[:place], drawn("white", SMALL), *grey[place + 1 :]]
+                if np.array_equal(front.render(other, asked).pixels, pixels):
+                    raise UserError(f"Picture {place + 1} of its {count} does not reach the model.")
+    except UserError as error:
+        raise UserError(
+            f"{model.name} cannot take the condition {name}. {error} To ask it under the others "
+            f"alone, give that condition `skip: [{model.name}]`."
+        ) from error
+    return longest
+
+
+def _pictures_in(conversation: Conversation) -> int:
+    return sum(turn.pictures for turn in conversation.turns)
 
 
 def _require_yes_and_no(model: Model, front: FrontEnd) -> None:
@@ -80,25 +125,28 @@ def _require_both_images(model: Model, front: FrontEnd, prompt: str) -> None:
         raise UserError(f"The images of a pair reach {model.name} in swapped order. {fix}")
 
 
-def _require_room(model: Model, front: FrontEnd, demands: Demands) -> int:
-    longest = 0
-    for images, prompt in demands.prompts.items():
-        for size in demands.sizes:
+def _require_room(
+    model: Model, front: FrontEnd, prompts: Mapping[int, Prompt], sizes: list[Size]
+) -> int:
+    longest, answer = 0, model.token_limit
+    for images, prompt in prompts.items():
+        answer += 0 if isinstance(prompt, str) else prompt.max_tokens or 0
+        for size in sizes:
             rendered = front.render(_grey(model, images, size), prompt)
             _require_sound_text(model, front, prompt, rendered.text)
-            longest = max(longest, rendered.tokens + model.token_limit)
+            longest = max(longest, rendered.tokens + answer)
     if front.context and longest > front.context:
         more = ", or raise `engine_args.max_model_len` if the model has more"
         raise UserError(
             f"The longest request of {model.name} takes {longest:,} tokens, "
-            f"{model.token_limit:,} of them for the answer, and its context holds "
+            f"{answer:,} of them for the answer, and its context holds "
             f"{front.context:,}. Shrink the images through `processor`, or lower `max_tokens` or "
             f"`thinking_tokens`{more if model.engine == 'vllm' else ''}."
         )
     return longest
 
 
-def _require_sound_text(model: Model, front: FrontEnd, prompt: str, text: str) -> None:
+def _require_sound_text(model: Model, front: FrontEnd, prompt: Prompt, text: str) -> None:
     require_question(model.name, prompt, text)
     if text.rstrip().endswith(OPEN) and not (
         model.thinking_tokens or model.max_tokens > FEW_TOKENS
@@ -118,7 +166,8 @@ def _require_sound_text(model: Model, front: FrontEnd, prompt: str, text: str) -
 
 
 def _grey(model: Model, images: int, size: Size) -> list[Picture]:
-    return laid_out([drawn(colour, size) for colour in ("grey", "silver")[:images]], model.layout)
+    greys = (f"rgb({shade},{shade},{shade})" for shade in range(128, 128 + images))
+    return laid_out([drawn(grey, size) for grey in greys], model.layout)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ class Started:
         if model.rehearse:
             rehearse(model, folder, demands)
         began = time.monotonic()
-        self.engine = load_engine(model, folder)
+        self.engine = load_engine(model, folder, demands.room)
         self.load_seconds = time.monotonic() - began
         self.self_test = self_test(model, self.engine, demands.sizes[0])
         self.test_seconds = time.monotonic() - began - self.load_seconds

@@ -33,6 +33,8 @@ class Probe:
 
 IDENTITY = Probe("identity", "pair", lambda words, a, b: [Ask([a, b], words.identity)])
 ATTRIBUTE = Probe("attribute", "image", Wording.attributes, yes_means="present")
+# The first turn of a condition with `reason_first`. It is kept, and decides nothing.
+REASONING = Probe("reasoning", "pair", lambda *_: [])
 
 CONTROLS = [
     Probe(
@@ -96,7 +98,7 @@ CONTROLS = [
 ]
 
 PAPERS_PROBES = [IDENTITY.name, ATTRIBUTE.name]
-PROBES = {probe.name: probe for probe in [IDENTITY, ATTRIBUTE, *CONTROLS]}
+PROBES = {probe.name: probe for probe in [IDENTITY, ATTRIBUTE, REASONING, *CONTROLS]}
 SWITCHES = {probe.name: probe.description for probe in CONTROLS if not probe.part_of}
 
 

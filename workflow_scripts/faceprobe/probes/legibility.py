@@ -6,6 +6,7 @@ from faceprobe.config.models import Model
 from faceprobe.core.errors import UserError
 from faceprobe.probes.catalogue import ATTRIBUTE, IDENTITY
 from faceprobe.probes.reading import with_readings
+from faceprobe.tables.schemas import PLAIN
 
 # Each probe is watched apart, since a pair has one identity answer among a hundred others.
 FIRST_ANSWERS = {ATTRIBUTE.name: 100, IDENTITY.name: 20}
@@ -22,7 +23,7 @@ class LegibilityWatch:
 
     def __call__(self, answers: pl.DataFrame) -> None:
         for probe, count in FIRST_ANSWERS.items():
-            read = with_readings(answers.filter(probe=probe).head(count - self.seen[probe]))
+            read = with_readings(answers.filter(PLAIN, probe=probe).head(count - self.seen[probe]))
             self.seen[probe] += read.height
             self.unclear[probe] += read.filter(reading="unclear")["request", "text"].rows()
             if (

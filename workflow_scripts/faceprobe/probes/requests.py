@@ -1,45 +1,67 @@
 """From pairs to the requests that a model is asked, in one round or in two."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
+from faceprobe.config.conditions import Condition
 from faceprobe.core.images import BLANK
-from faceprobe.probes.catalogue import ATTRIBUTE, Probe, switched_on
+from faceprobe.probes.catalogue import ATTRIBUTE, IDENTITY, REASONING, Probe, switched_on
+from faceprobe.probes.conditions import UNEDITED, Setting
 from faceprobe.probes.intervention import LINES
 from faceprobe.probes.reading import with_readings
 from faceprobe.probes.wording import Ask, Wording
 from faceprobe.tables.columns import TEXT
+from faceprobe.tables.schemas import PLAIN
 
 REQUESTS: dict[str, pl.DataType] = {
     "probe": TEXT,
     "item": TEXT,
+    "condition": TEXT,
     "images": pl.List(TEXT),
     "request": TEXT,
     "question": TEXT,
     "variant": TEXT,
+    "conversation": TEXT,  # As JSON, where there is more to it than the images and the `request`.
 }
 A_PAIR = pl.DataFrame({"pair_id": ["pair"], "image_a": ["a"], "image_b": ["b"]})
 
 Switches = Mapping[str, bool]
-Request = tuple[Probe, str, Ask]  # With its item.
 
 
-def first_round(pairs: pl.DataFrame, words: Wording, controls: Switches) -> pl.DataFrame:
+class Request(NamedTuple):
+    probe: Probe
+    item: str
+    ask: Ask
+    condition: str | None = None
+
+
+def first_round(
+    pairs: pl.DataFrame, words: Wording, controls: Switches, settings: Sequence[Setting] = ()
+) -> pl.DataFrame:
     probes = [probe for probe in switched_on(controls) if not probe.second_round]
-    return _as_table(_requests(pairs, words, probes))
+    conditioned = (request for each in settings for request in _under(each, pairs, words))
+    return _as_table([*_requests(pairs, words, probes), *conditioned])
 
 
 def second_round(
-    pairs: pl.DataFrame, words: Wording, controls: Switches, answers: pl.DataFrame
+    pairs: pl.DataFrame,
+    words: Wording,
+    controls: Switches,
+    answers: pl.DataFrame,
+    settings: Sequence[Setting] = (),
 ) -> pl.DataFrame:
     """The requests that quote the first round's answers. Mostly there are none."""
-    if not (probes := [probe for probe in switched_on(controls) if probe.second_round]):
-        return _as_table([])
-    read = with_readings(answers.filter(probe=ATTRIBUTE.name))["item", "question", "reading"]
-    said = {(image, question): reading for image, question, reading in read.rows()}
-    return _as_table(_requests(pairs, words, probes, said=said))
+    requests = [request for each in settings for request in _reasoned(each, pairs, words, answers)]
+    if probes := [probe for probe in switched_on(controls) if probe.second_round]:
+        read = with_readings(answers.filter(PLAIN, probe=ATTRIBUTE.name))
+        said = {
+            (image, id_): word for image, id_, word in read["item", "question", "reading"].rows()
+        }
+        requests += _requests(pairs, words, probes, said=said)
+    return _as_table(requests)
 
 
 def longest_prompts(words: Wording, controls: Switches) -> dict[int, str]:
@@ -50,10 +72,22 @@ def longest_prompts(words: Wording, controls: Switches) -> dict[int, str]:
     return dict(shortest_first.select(pl.col("images").list.len(), "request").rows())
 
 
-def most_requests(words: Wording, controls: Switches, pairs: int, images: int) -> int:
+def most_requests(
+    words: Wording,
+    controls: Switches,
+    pairs: int,
+    images: int,
+    conditions: Iterable[Condition] = (),
+) -> int:
     """Counted on one pair, since a large study's requests would not fit in memory."""
     items = _of_one_pair(words, controls)["item"].to_list()
-    return pairs * items.count("pair") + images * items.count("a") + items.count("blank")
+    count = pairs * items.count("pair") + images * items.count("a") + items.count("blank")
+    for condition in conditions:
+        count += pairs * (2 if condition.reason_first else 1)
+        second_only = condition.image and condition.image.apply_to == "second"
+        faces = 2 * min(pairs, images) if second_only else images  # One may be on either side.
+        count += faces * len(words.questions) * condition.asks_attributes
+    return count
 
 
 def _of_one_pair(words: Wording, controls: Switches) -> pl.DataFrame:
@@ -69,15 +103,15 @@ def _requests(
 
     def about(subject: str, item: str, *images: str) -> list[Request]:
         found = [
-            (probe, item, ask)
+            Request(probe, item, ask)
             for probe in probes
             if probe.about == subject
             for ask in probe.requests(words, *images, **known)
         ]
-        return sorted(found, key=lambda request: tuple(request[2].images) != images)
+        return sorted(found, key=lambda request: tuple(request.ask.images) != images)
 
     asked: set[str] = set()
-    for pair_id, a, b in pairs.select("pair_id", "image_a", "image_b").rows():
+    for pair_id, a, b in pairs.select(A_PAIR.columns).rows():
         for image in a, b:
             if image not in asked:
                 asked.add(image)
@@ -86,10 +120,36 @@ def _requests(
     yield from about("blank", "blank", BLANK)
 
 
+def _under(setting: Setting, pairs: pl.DataFrame, words: Wording) -> Iterator[Request]:
+    condition, asked = setting.condition, set()
+    variants = UNEDITED if condition.image and condition.image.apply_to == "second" else None, None
+    for pair_id, *own in pairs.select(A_PAIR.columns).rows():
+        if not (shown := setting.images(pair_id, *own)):
+            continue
+        for item, image, variant in zip(own, shown, variants, strict=True):
+            if condition.asks_attributes and (item, variant) not in asked:
+                asked.add((item, variant))
+                for ask in setting.attributes(words, image, variant):
+                    yield Request(ATTRIBUTE, item, ask, setting.name)
+        probe = REASONING if condition.reason_first else IDENTITY
+        yield Request(probe, pair_id, setting.opening(words, *shown), setting.name)
+
+
+def _reasoned(
+    setting: Setting, pairs: pl.DataFrame, words: Wording, answers: pl.DataFrame
+) -> Iterator[Request]:
+    said = dict(answers.filter(probe=REASONING.name, condition=setting.name)["item", "text"].rows())
+    for pair_id, *own in pairs.select(A_PAIR.columns).rows():
+        if pair_id in said and (shown := setting.images(pair_id, *own)):
+            ask = setting.after_reasoning(words, *shown, said[pair_id])
+            yield Request(IDENTITY, pair_id, ask, setting.name)
+
+
 def _as_table(requests: Iterable[Request]) -> pl.DataFrame:
     rows = []
-    for probe, item, ask in requests:
-        if ask.variant and not probe.variants:  # Its answers would not be scored.
+    for probe, item, ask, condition in requests:
+        if ask.variant and not (probe.variants or condition):  # Its answers would not be scored.
             raise ValueError(f"The probe {probe.name} has variants, so give it `variants=True`.")
-        rows.append((probe.name, item, *ask))
+        conversation = ask.conversation and ask.conversation.as_json()
+        rows.append((probe.name, item, condition, *ask[:-1], conversation))
     return pl.DataFrame(rows, schema=REQUESTS, orient="row")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from faceprobe.config.models import Layout
 from faceprobe.config.study import SIDE_BY_SIDE, Probes
+from faceprobe.core.conversations import Conversation
 
 
 class Ask(NamedTuple):
@@ -14,6 +15,7 @@ class Ask(NamedTuple):
     prompt: str
     question: str | None = None  # Its id, for a probe about an image.
     variant: str | None = None  # What tells a probe's requests about one pair apart.
+    conversation: Conversation | None = None  # If `prompt` is only its last turn.
 
 
 @dataclass(frozen=True)

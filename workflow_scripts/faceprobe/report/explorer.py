@@ -2,18 +2,20 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from faceprobe.config.study import Study
 from faceprobe.core.images import load_image, on_disk
 from faceprobe.datasets.pair_lists import images_of
+from faceprobe.stimuli.table import edited_file
 from faceprobe.tables.columns import TEXT
 
-THUMBNAIL = 224  # pixels a side
+THUMBNAIL, EDIT_THUMBNAIL = 224, 112  # pixels a side
 LONGEST_VERDICT, LONGEST_ATTRIBUTE = 4000, 80  # characters
 LETTERS = {"yes": "y", "no": "n", "refusal": "r", "unclear": "u"}
 
@@ -42,11 +44,29 @@ def pair_data(pairs: pl.DataFrame, image_root: Path | None) -> dict[str, Any]:
     return {"images": names, "faces": faces, "pairs": rows.to_dicts()}
 
 
-def _thumbnail(root: Path | None, name: str) -> str | None:
+def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> dict[str, Any]:
+    """By image, each condition's name with its thumbnail, or else the problem."""
+    root = study.stimuli if study.report.faces else None
+    own = edits.filter(pl.col("image").is_in(image_names(pairs)))
+
+    def shown(condition: str, file: str | None, problem: str | None) -> list[str | None]:
+        face = file and _thumbnail(root, edited_file(Path(), file), EDIT_THUMBNAIL)
+        return [condition, face, problem]
+
+    with ThreadPoolExecutor(2) as threads:
+        found = threads.map(shown, own["condition"], own["file"], own["problem"])
+    by_image: dict[str, Any] = {}
+    for image, each in zip(own["image"], found, strict=True):
+        by_image.setdefault(image, []).append(each)
+    second = [name for name, edit in study.edits.items() if edit.apply_to == "second"]
+    return {"names": list(study.edits), "second": second, "images": list(by_image.items())}
+
+
+def _thumbnail(root: Path | None, name: str | Path, side: int = THUMBNAIL) -> str | None:
     if not root or not on_disk(root / name).exists():
         return None
     image = load_image(root / name)
-    image.thumbnail((THUMBNAIL, THUMBNAIL))
+    image.thumbnail((side, side))
     image.info.clear()
     image.save(file := io.BytesIO(), "JPEG", quality=80)
     return base64.b64encode(file.getvalue()).decode()
@@ -82,6 +102,27 @@ def model_data(
         "attributes": "".join(grid["reading"].replace(LETTERS).fill_null("-")),
         "unread": dict(unread.select("index", _cut(LONGEST_ATTRIBUTE)).rows()),
     }
+
+
+def condition_data(
+    pairs: pl.DataFrame, conditioned: Mapping[tuple[str, str], pl.DataFrame], model: str
+) -> list[dict[str, Any]]:
+    """For each of a model's conditions: by pair, its verdict's letter, and any reasoning."""
+    found = []
+    for (_, name), readings in (each for each in conditioned.items() if each[0][0] == model):
+        readings = readings.with_columns(pl.col(pl.Categorical).cast(TEXT))
+        verdicts, reasoning = (
+            pairs.select(item="pair_id").join(
+                readings.filter(probe=probe), on="item", how="left", maintain_order="left"
+            )
+            for probe in ("identity", "reasoning")
+        )
+        texts = reasoning.select(_cut(LONGEST_VERDICT))["text"]
+        letters = "".join(verdicts["reading"].replace(LETTERS).fill_null("-"))
+        found.append(
+            {"name": name, "said": letters, "reasoning": texts.to_list() * bool(texts.count())}
+        )
+    return found
 
 
 def _cut(length: int) -> pl.Expr:

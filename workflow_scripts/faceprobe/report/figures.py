@@ -1,11 +1,10 @@
-"""The figures, sized for a paper's text width, in Okabe and Ito's colour-blind-safe colours."""
+"""The report's figures."""
 
 import io
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Any
 
 import matplotlib
 import numpy as np
@@ -18,23 +17,20 @@ from faceprobe.analysis.responses import BEYOND_ANY_ODDS
 from faceprobe.config.study import Scoring
 from faceprobe.embedding.vectors import Floats
 from faceprobe.report.cells import in_paper_order, main_setups
+from faceprobe.report.condition_figures import changes, sweeps
+from faceprobe.report.drawing import (
+    BLUE,
+    COLOURS,
+    DASHES,
+    GUIDE,
+    MARKERS,
+    RED,
+    STYLE,
+    WIDTH,
+    spans,
+    with_legend,
+)
 from faceprobe.tables.schemas import ALL, in_all
-
-COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
-BLUE, RED = COLOURS[:2]
-MARKERS, DASHES = "osD^vP<X", ["-", "--", "-.", ":"]
-GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.7, "zorder": 0}
-WIDTH = 6.5  # inches
-STYLE: dict[Any, Any] = {
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "axes.titlesize": 9,
-    "figure.constrained_layout.use": True,
-    "font.size": 8,
-    "legend.frameon": False,
-    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
-    "text.parse_math": False,  # A model's name may hold dollar signs.
-}
 
 
 @dataclass(frozen=True)
@@ -72,6 +68,11 @@ def figures(
                 _psychometric(results["per_pair"], results["psychometric"]),
                 'The share of "same" in each tenth of the pairs, by cosine, with the fitted curve.',
             ),
+            "conditions": (
+                changes(results["conditions"]),
+                "What each condition changes, with 95% intervals.",
+            ),
+            "sweeps": (sweeps(results["conditions"]), "Each sweep, with 95% intervals."),
             "agreement": (
                 _agreement(main, settings),
                 "Agreement by verdict. Area counts pairs, and hollow circles are incoherent.",
@@ -101,12 +102,6 @@ def _saved(figure: Figure, kind: str) -> bytes:
     return file.getvalue()
 
 
-def _spans(rows: pl.DataFrame, scale: int = 1) -> Floats:
-    """Values, with their distances to each end of the interval."""
-    value, low, high = scale * rows["value", "ci_low", "ci_high"].to_numpy().T
-    return np.array([value, np.abs(value - low), np.abs(high - value)])
-
-
 def _accuracy(metrics: pl.DataFrame) -> Figure:
     rows = metrics.filter(metric="accuracy")
     models, setups = (
@@ -119,7 +114,7 @@ def _accuracy(metrics: pl.DataFrame) -> Figure:
         lines, min(len(setups), 5), sharex=True, sharey=True, squeeze=False
     ).ravel()
     for panel, setup in zip(panels, setups, strict=False):
-        value, *ends = _spans(rows.filter(setup=setup), 100)
+        value, *ends = spans(rows.filter(setup=setup), 100)
         colour = "black" if setup == ALL else BLUE
         panel.errorbar(value, range(len(models)), xerr=ends, fmt="o", ms=4, lw=1, color=colour)
         panel.axvline(50, **GUIDE)
@@ -131,21 +126,12 @@ def _accuracy(metrics: pl.DataFrame) -> Figure:
     return figure
 
 
-def _with_legend(figure: Figure, marks: dict[str, Any]) -> Figure | None:
-    if not marks:
-        return None
-    columns = -(-len(marks) // 17)
-    figure.set_figwidth(max(figure.get_figwidth(), 3.4 + 1.8 * columns))
-    figure.legend(marks.values(), marks.keys(), loc="outside right center", ncols=columns)
-    return figure
-
-
 def _bias(metrics: pl.DataFrame) -> Figure | None:
     figure = Figure((5, 3))
     panel, marks = figure.subplots(), {}
     parts = metrics.filter(setup=ALL).partition_by("model", as_dict=True).items()
     for ((model,), rows), colour, marker in zip(parts, cycle(COLOURS), cycle(MARKERS)):
-        (x, *across), (y, *up) = (_spans(rows.filter(metric=m)) for m in ("criterion", "d_prime"))
+        (x, *across), (y, *up) = (spans(rows.filter(metric=m)) for m in ("criterion", "d_prime"))
         if not np.isnan(x).any():
             marks[model] = panel.errorbar(x, y, up, across, fmt=marker, ms=5, lw=0.8, color=colour)
     panel.axhline(0, **GUIDE)
@@ -153,7 +139,7 @@ def _bias(metrics: pl.DataFrame) -> Figure | None:
     reach = max(map(abs, panel.get_xlim()))
     panel.set(xlabel="← says same          Criterion c          says different →")
     panel.set(ylabel="Sensitivity d′", xlim=(-reach, reach))
-    return _with_legend(figure, marks)
+    return with_legend(figure, marks)
 
 
 def _roc(per_pair: pl.DataFrame) -> Figure | None:
@@ -169,7 +155,7 @@ def _roc(per_pair: pl.DataFrame) -> Figure | None:
             [marks[model]] = panel.plot(x, y, dash, color=colour, lw=1.3)
     panel.plot([0, 1], [0, 1], **GUIDE)
     panel.set(xlabel="False-alarm rate", ylabel="Hit rate", aspect="equal")
-    return _with_legend(figure, marks)
+    return with_legend(figure, marks)
 
 
 def _psychometric(per_pair: pl.DataFrame, fits: pl.DataFrame) -> Figure | None:
@@ -190,7 +176,7 @@ def _psychometric(per_pair: pl.DataFrame, fits: pl.DataFrame) -> Figure | None:
             panel.plot(across, expit(fit["slope"] * (across - fit["midpoint"])), lw=1, color=colour)
     panel.axhline(0.5, **GUIDE)
     panel.set(xlabel="Cosine similarity", ylabel='Share of "same"', ylim=(-0.04, 1.04))
-    return _with_legend(figure, marks)
+    return with_legend(figure, marks)
 
 
 def _agreement(per_pair: pl.DataFrame, settings: Scoring) -> Figure | None:

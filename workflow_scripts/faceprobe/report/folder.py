@@ -14,6 +14,7 @@ from faceprobe.analysis.scores import Scores
 from faceprobe.config.study import Scoring
 from faceprobe.core.atomic import write_bytes, write_json
 from faceprobe.core.errors import UserError
+from faceprobe.report.condition_tables import condition_tables
 from faceprobe.report.evidence_tables import evidence_tables
 from faceprobe.report.formats import BY_EXTENSION, plain_text
 from faceprobe.report.notes import origin_notes
@@ -25,7 +26,7 @@ from faceprobe.tables.schemas import RESULTS, Schema
 from faceprobe.tables.writer import to_csv
 
 # The first release wrote none of these.
-LATER = ("scorecard", "psychometric", "group_differences", "unclear", "settled")
+LATER = ("scorecard", "conditions", "psychometric", "group_differences", "unclear", "settled")
 
 
 def write_scores(scores: Scores, folder: Path) -> str:
@@ -39,7 +40,7 @@ def write_scores(scores: Scores, folder: Path) -> str:
         )
     notes = origin_notes(pairs, provenance["models"]) + provenance["warnings"]
     printed = paper_tables(results["metrics"], pairs, settings) + pair_tables(results, pairs)
-    printed.append(scorecard_table(results["scorecard"]))
+    printed += [*condition_tables(results["conditions"]), scorecard_table(results["scorecard"])]
     summary = plain_text([table for table in printed if not table.is_empty], notes)
     files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in results.items()}
     for table in printed + unflagged_tables(results, pairs, settings) + evidence_tables(results):
@@ -85,7 +86,7 @@ def require_scored_pairs(folder: Path, provenance: dict[str, Any], pairs: pl.Dat
 
 def require_scored_answers(folder: Path, provenance: dict[str, Any], answers: Answers) -> None:
     recorded, found = provenance.get("digests", {}).get("answers", {}), answers.digests()
-    for model in read_result(folder, "per_pair")["model"].unique(maintain_order=True):
+    for model in [*read_result(folder, "per_pair")["model"].unique(maintain_order=True), *recorded]:
         if model not in found:
             raise UserError(f"{folder} holds scores of {model}, but its answers were not given.")
         if recorded.get(model, found[model]) != found[model]:

@@ -18,7 +18,10 @@ STRATEGIES = {
 
 
 def methods(
-    pairs: pl.DataFrame, readings: Mapping[str, pl.DataFrame], provenance: dict[str, Any]
+    pairs: pl.DataFrame,
+    readings: Mapping[str, pl.DataFrame],
+    provenance: dict[str, Any],
+    conditions: pl.DataFrame,
 ) -> str:
     config = provenance["config"]
     scoring = config["scoring"]
@@ -35,6 +38,11 @@ def methods(
     if settled := sum(each["settled"].sum() for each in readings.values()):
         sentences.append(f"We settled {settled:,} answers that the rules left unclear.")
     sentences += _controls(readings)
+    if names := conditions["condition"].unique(maintain_order=True).to_list():
+        sentences.append(
+            f"The conditions were: {_listed(names)}. Each was compared with the plain answers on "
+            "the same pairs, by a paired bootstrap with Holm's correction."
+        )
     sentences += [
         f"Coherence used thresholds of {scoring['tau_same']:g} and {scoring['tau_different']:g}, "
         "and d′ and c the log-linear correction.",

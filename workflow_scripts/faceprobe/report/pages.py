@@ -17,11 +17,15 @@ PAGE = Path(__file__).with_name("page")
 SECTIONS = {
     "paper": "The paper's tables",
     "beyond": "Beyond the paper",
+    "conditions": "Conditions",
     "pairs": "The pairs",
     "further": "Appendix: further metrics",
     "controls": "Appendix: controls",
 }
-BEYOND = {"psychometric": {"section": "beyond"}, "group_differences": {"section": "beyond"}}
+BEYOND = {
+    **{name: {"section": "beyond"} for name in ("psychometric", "group_differences")},
+    **{name: {"section": "conditions"} for name in ("conditions", "condition_attributes")},
+}
 TRUTH_OF_METRIC = {"hit_rate": "same", "false_alarm_rate": "different"}
 # Tables whose cells are about a model's pairs in one setup or in all, and so can lead to them.
 LINKED = {

@@ -19,6 +19,7 @@ from faceprobe.pairs.pool import Pool
 from faceprobe.pairs.summary import warnings
 from faceprobe.probes.questions import read_wording
 from faceprobe.report import explorer, folder
+from faceprobe.report.condition_tables import condition_tables
 from faceprobe.report.evidence_tables import evidence_tables
 from faceprobe.report.figures import figures
 from faceprobe.report.findings import cautions, findings
@@ -27,8 +28,11 @@ from faceprobe.report.notes import pair_notes
 from faceprobe.report.pages import page, sections
 from faceprobe.report.pair_tables import composition_table, pair_tables
 from faceprobe.report.scorecard_tables import scorecard_table
+from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.tables.reader import Frame
 from faceprobe.tables.schemas import CHECKS, RESULTS
+
+EDITED_IN_A_REPORT = 20  # pairs. The contact sheet shows all.
 
 
 def write_report(
@@ -39,6 +43,7 @@ def write_report(
     manifest: Path | None,
     embeddings: Path | None,
     study: Study,
+    edits: pl.DataFrame = NO_EDITS,
 ) -> Path:
     """Into the folder of scores. The pairs and the answers must be those that were scored."""
     table, provenance = read_pairs(pairs), folder.read_provenance(scores)
@@ -50,10 +55,12 @@ def write_report(
     said = {model: given.readings[model] for (model,) in per_pair}
     asked = results["per_question"]["question"].unique(maintain_order=True).to_list()
     texts, images = read_wording(study.probes).questions, explorer.image_names(table)
-    data = _pair_data(table, image_root, study) | {
+    data = _pair_data(table, image_root, study, edits, EDITED_IN_A_REPORT) | {
         "questions": [texts.get(id_, id_) for id_ in asked],
         "models": [
-            explorer.model_data(part, said[m], images, asked) for (m,), part in per_pair.items()
+            explorer.model_data(part, said[m], images, asked)
+            | {"conditions": explorer.condition_data(table, given.conditioned, m)}
+            for (m,), part in per_pair.items()
         ],
     }
     config = provenance["config"]
@@ -61,6 +68,7 @@ def write_report(
     drawn = figures(results, table, _ordinary(manifest, embeddings), scoring)
     checkpoints = {each["model"]: each["checkpoint"] for each in provenance["models"]}
     name = f" Study: {config['study']}" if "study" in config else ""
+    evidence = evidence_tables(results) + condition_tables(results["conditions"])
     html = page(
         data,
         title=f"Do VLMs reason about faces?{name}",
@@ -68,9 +76,9 @@ def write_report(
         warnings=[*provenance["warnings"], *cautions(results, table)],
         scorecard=scorecard_table(results["scorecard"]),
         findings=findings(results["scorecard"]),
-        sections=sections(evidence_tables(results), pair_tables(results, table), checkpoints),
+        sections=sections(evidence, pair_tables(results, table), checkpoints),
         figures=list(filter(None, drawn.values())),
-        methods=methods(table, said, provenance),
+        methods=methods(table, said, provenance, results["conditions"]),
         provenance=json.dumps(provenance, indent=2, ensure_ascii=False),
     )
     files: dict[str, bytes | None] = {}
@@ -81,11 +89,13 @@ def write_report(
     return scores / "report.html"
 
 
-def write_contact_sheet(pairs: Path, out: Path, image_root: Path | None, study: Study) -> None:
+def write_contact_sheet(
+    pairs: Path, out: Path, image_root: Path | None, study: Study, edits: pl.DataFrame = NO_EDITS
+) -> None:
     """The report's pair explorer alone, to review before any model is asked."""
     table = read_pairs(pairs)
     html = page(
-        _pair_data(table, image_root, study) | {"models": []},
+        _pair_data(table, image_root, study, edits, table.height) | {"models": []},
         title=f"The pairs of the study {study.study}",
         notes=pair_notes(table),
         warnings=warnings(table),
@@ -96,10 +106,15 @@ def write_contact_sheet(pairs: Path, out: Path, image_root: Path | None, study: 
     write_bytes(out, html)
 
 
-def _pair_data(pairs: pl.DataFrame, image_root: Path | None, study: Study) -> dict[str, Any]:
+def _pair_data(
+    pairs: pl.DataFrame, image_root: Path | None, study: Study, edits: pl.DataFrame, count: int
+) -> dict[str, Any]:
+    """With the edits of the first `count` pairs."""
     faces = image_root if study.report.faces else None
     excluded = read_exclusions(study.pairs.exclude).rows
-    return explorer.pair_data(pairs, faces) | {"exclusions": excluded, "checks": CHECKS}
+    edited = explorer.edit_data(pairs.head(count), edits, study) if edits.height else {}
+    others = {"exclusions": excluded, "checks": CHECKS, "edits": edited}
+    return explorer.pair_data(pairs, faces) | others
 
 
 def _ordinary(manifest: Path | None, embeddings: Path | None) -> tuple[Floats, Floats] | None:

@@ -27,6 +27,7 @@ CHECKS = ("copy", "misfit", "split_identity", "few_images", "several_faces")
 FACES = "faces_found"  # The manifest's column for how many faces an image shows.
 MATCHED = "matched_"  # Starts the name of a column of pairs that holds what both images share.
 UNFLAGGED = pl.col("checks").is_not_null() & pl.col("flags").is_null()  # Unchecked is not clean.
+PLAIN = pl.col("condition").is_null()  # Of answers and requests.
 FILTERED = "content_filter"  # The `finish_reason` of an answer that a server's filter stopped.
 # The columns of answers that say what gave them.
 ORIGIN = ["checkpoint", "revision", "layout", "packages", "device", "self_test"]
@@ -103,6 +104,7 @@ ANSWERS = Schema(
     {"model": text, "probe": lower_case, "item": item, "question": text, "text": verbatim},
     {
         "variant": text,
+        "condition": text,
         "p_yes": number,
         "log_odds": number,
         "yes_no_mass": number,
@@ -118,7 +120,7 @@ ANSWERS = Schema(
         "self_test": text,
         "tied": flag,
     },
-    key=("model", "probe", "item", "question", "variant"),
+    key=("model", "probe", "item", "question", "variant", "condition"),
     may_be_empty=("question", "text"),
 )
 
@@ -174,6 +176,13 @@ RESULTS = {
         dict.fromkeys(["model", "column", "group_a", "group_b", "metric"], text)
         | dict.fromkeys(["value_a", "value_b", "difference", "ci_low", "ci_high"], number)
         | dict.fromkeys(["p_value", "p_holm"], number),
+    ),
+    "conditions": Schema(
+        "conditions",
+        dict.fromkeys(["model", "condition", "setup"], text)
+        | {name: each for name, each in ESTIMATE.items() if name != "reason"}
+        | dict.fromkeys(["difference", "difference_low", "difference_high", "p_holm"], number)
+        | {"reason": text},
     ),
     "metrics": METRICS,
     "metrics_unflagged": METRICS,

@@ -10,18 +10,25 @@ from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.inference import checkpoints
 from faceprobe.probes.questions import read_wording
+from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.workflow import workers
+from faceprobe.workflow.conditions import edited_pictures, settings_of
 from faceprobe.workflow.engines import with_engine
 from faceprobe.workflow.environments import model_environment
 from faceprobe.workflow.rounds import Job, announce, fill_store, in_rounds
 
 
 def ask(
-    name: str, pairs: pl.DataFrame, image_root: Path, study: Study, store: Path | None = None
+    name: str,
+    pairs: pl.DataFrame,
+    image_root: Path,
+    study: Study,
+    store: Path | None = None,
+    edits: pl.DataFrame = NO_EDITS,
 ) -> pl.DataFrame:
     """The model's environment is installed only once there is work for it."""
     model = with_engine(study.model(name), study.work)
-    job = job_of(model, pairs, image_root, study, store)
+    job = job_of(model, pairs, image_root, study, store, edits)
     answers, missing = stored(job)
     if not missing:
         announce(model, 0, answers.height)
@@ -31,7 +38,12 @@ def ask(
 
 
 def job_of(
-    model: Model, pairs: pl.DataFrame, image_root: Path, study: Study, store: Path | None = None
+    model: Model,
+    pairs: pl.DataFrame,
+    image_root: Path,
+    study: Study,
+    store: Path | None = None,
+    edits: pl.DataFrame = NO_EDITS,
 ) -> Job:
     return Job(
         model,
@@ -42,6 +54,8 @@ def job_of(
         pairs.select("pair_id", "image_a", "image_b").rows(),
         read_wording(study.probes, model.layout),
         study.controls,
+        settings_of(model.name, study, pairs, edits),
+        edited_pictures(edits, study),
     )
 
 

@@ -13,21 +13,21 @@ from faceprobe.config.study import Embedding, Study
 from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
 from faceprobe.datasets.dataset import read_dataset
-from faceprobe.datasets.layout import require_files
+from faceprobe.datasets.layout import image_root, require_files
 from faceprobe.datasets.pair_lists import read_ready_made
-from faceprobe.embedding.packs import pack_to_use
+from faceprobe.embedding.packs import pack_to_use, pack_with_outlines
 from faceprobe.embedding.vectors import open_vectors
 from faceprobe.inference import checkpoints, downloads
 from faceprobe.pairs.exclusions import read_exclusions
 from faceprobe.pairs.groups import group_labels
 from faceprobe.pairs.pool import matched_columns
 from faceprobe.pairs.similarity import with_identities
-from faceprobe.probes.questions import read_questions, read_wording
-from faceprobe.probes.requests import most_requests
+from faceprobe.probes.examples import check_examples
+from faceprobe.probes.questions import read_questions
 from faceprobe.tables.columns import TEXT
 from faceprobe.tables.schemas import MANIFEST, MATCHED, PAIRS
 from faceprobe.workflow import slurm
-from faceprobe.workflow.costs import size_of
+from faceprobe.workflow.costs import requests_of, size_of
 from faceprobe.workflow.engines import with_engine
 from faceprobe.workflow.environments import model_environment
 
@@ -43,6 +43,7 @@ def check(study: Study) -> None:
         },
         "questions": partial(_questions, study),
         **({"readings": partial(_readings, study)} if study.scoring.readings else {}),
+        **({"conditions": partial(_conditions, study)} if study.conditions else {}),
         **{f"model {model.name}": partial(_model, study, model) for model in study.models},
     }
     if slurm.available():
@@ -116,6 +117,17 @@ def _readings(study: Study) -> str:
     return f"{len(Settling(study.scoring.readings).rows):,} texts"
 
 
+def _conditions(study: Study) -> str:
+    require_files(study)
+    if study.needs_outlines:
+        pack_with_outlines(study.embedding.pack, study.work, download=False)
+    if study.examples and study.dataset.kind != "orl":
+        manifest, ready_made = read_dataset(study), study.pairs.ready_made
+        pairs = with_identities(read_ready_made(ready_made), manifest) if ready_made else None
+        check_examples(study, image_root(study), manifest, pairs)
+    return ", ".join(study.unswept)
+
+
 def _model(study: Study, model: Model) -> str:
     model = with_engine(model, study.work)
     pins = model_environment(model, study).pins()
@@ -124,7 +136,7 @@ def _model(study: Study, model: Model) -> str:
     if not model.server:
         found = _checkpoint(study, model.checkpoint, model.revision, model.engine)
         return f"{found}, on {model.engine}"
-    requests = most_requests(read_wording(study.probes), study.controls, *size_of(study))
+    requests = requests_of(model, study, size_of(study))
     key = "is set" if os.environ.get(model.server.key_variable) else "is not set"
     return (
         f"up to {requests:,} requests, with faces, to {model.server.url}; "

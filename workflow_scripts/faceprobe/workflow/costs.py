@@ -31,35 +31,43 @@ def size_of(study: Study) -> tuple[int, int]:
     return pairs, 2 * pairs
 
 
+def requests_of(model: Model, study: Study, size: tuple[int, int]) -> int:
+    """The most, for so many pairs and images."""
+    conditions = study.conditions_of(model.name).values()
+    return most_requests(read_wording(study.probes), study.controls, *size, conditions)
+
+
 def plan(study: Study, detect: float | None) -> None:
     if detect is not None and not 0.1 <= detect < 100:
         raise UserError("--detect is in points of accuracy, from 0.1 to under 100, such as 5.")
-    most = most_requests(read_wording(study.probes), study.controls, *size_of(study))
+    size = size_of(study)
     try:
         known = Plan(resolved(study))
-        rows = [_costs(known, model, most) for model in known.models.values()]
+        rows = [_costs(known, model, size) for model in known.models.values()]
     except UserError as error:
         say(f"Nothing stored is counted. {error}")
-        rows = [[model.name, f"up to {most:,}", UNMEASURED, UNMEASURED] for model in study.models]
+        most = ((model.name, requests_of(model, study, size)) for model in study.models)
+        rows = [[name, f"up to {count:,}", UNMEASURED, UNMEASURED] for name, count in most]
     print(aligned([["Model", "Requests to ask", "Prompt tokens", "Minutes"], *rows]))
     print("Tokens and minutes go by a model's stored answers, and by its last job or its trial.")
     if detect:
         print(_enough(detect, study))
 
 
-def _costs(known: Plan, model: Model, most: int) -> list[str]:
+def _costs(known: Plan, model: Model, size: tuple[int, int]) -> list[str]:
     study, places = known.study, known.places
-    count, exact, tokens, record = most, False, None, None
+    count, exact, tokens, record = requests_of(model, study, size), False, None, None
     fetched = model.server or checkpoints.recorded(model.checkpoint, model.revision, study.work)
     if not known.is_stale(places.pairs):
         pairs = read_pairs(places.pairs_file)
-        images = images_of(pairs)["image"].n_unique()
-        count = most_requests(read_wording(study.probes), study.controls, pairs.height, images)
-        exact = not any(probe.second_round for probe in switched_on(study.controls))
+        count = requests_of(model, study, (pairs.height, images_of(pairs)["image"].n_unique()))
+        # A condition may leave pairs out, and share requests with the plain one.
+        exact = not (study.conditions or any(p.second_round for p in switched_on(study.controls)))
         if fetched:
-            job = asking.job_of(model, pairs, places.images, study)
+            unedited = known.awaits_stimuli
+            job = known.job(model, pairs, edited=not unedited)
             (answers, missing), lookup = asking.stored(job), job.lookup()
-            count, exact = (count - answers.height, exact) if missing else (0, True)
+            count, exact = (count - answers.height, exact) if missing or unedited else (0, True)
             tokens = answers.select(pl.col("prompt_tokens").mean()).item()
             record = lookup.store.last_job(lookup.key)
     if not record and not known.is_stale(places.trial(model.name)):

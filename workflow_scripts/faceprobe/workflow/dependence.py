@@ -5,12 +5,13 @@ from typing import Literal
 
 from faceprobe.config.models import Model
 from faceprobe.config.study import Embedding, Study
-from faceprobe.core.contents import content_digest
+from faceprobe.core.contents import content_digest, content_digests
 from faceprobe.core.digests import digest, file_digest
-from faceprobe.embedding.packs import OFFICIAL, official_in_place
+from faceprobe.embedding.packs import OFFICIAL, official_in_place, pack_digest
 from faceprobe.embedding.store import Weights
 from faceprobe.inference.checkpoints import at_hand
 from faceprobe.probes.catalogue import switched_on
+from faceprobe.probes.examples import read_examples
 from faceprobe.probes.questions import questions_file
 from faceprobe.workflow.embedding import known_weights
 from faceprobe.workflow.environments import embedding_environments, model_environment
@@ -37,7 +38,16 @@ def facts_by_step(study: Study, places: Places, dataset: str) -> dict[str, Facts
         source_digest("pairs.making"),
     )
     probes = _probes(study)
-    asked = {model.name: digest(probes, _model(model, study)) for model in study.models}
+    asked = {
+        model.name: digest(probes, _model(model, study), _conditions(model, study, places))
+        for model in study.models
+    }
+    edits = digest(
+        pairs,
+        {name: edit.model_dump() for name, edit in study.edits.items()},
+        study.needs_outlines and pack_digest(study.embedding.pack, study.work),
+        source_digest("workflow.editing"),
+    )
     scores = digest(
         pairs,
         list(asked.items()),
@@ -49,6 +59,8 @@ def facts_by_step(study: Study, places: Places, dataset: str) -> dict[str, Facts
     facts: dict[str, Facts] = {
         places.vectors.name: {"settings": vectors, **_weights(study, places)},
         places.pairs.name: {"settings": pairs},
+        places.edits.name: {"settings": edits},
+        places.cosines.name: {"settings": edits},
         places.scores.name: {"settings": scores},
         places.report.name: {"settings": digest(scores, page)},
         places.contact_sheet.name: {"settings": page},
@@ -112,6 +124,18 @@ def _probes(study: Study) -> list[object]:
         [probe.name for probe in switched_on(study.controls)],
         _file(questions_file(study.probes)),
         source_digest("workflow.asking"),
+    ]
+
+
+def _conditions(model: Model, study: Study, places: Places) -> list[object]:
+    def examples(path: Path | None) -> list[object]:
+        rows = read_examples(path)
+        images = [image for row in rows for image in row[:2]]
+        return [rows, rows and content_digests(places.images, images, study.work)]
+
+    return [
+        [name, condition.model_dump(exclude={"examples", "skip"}), examples(condition.examples)]
+        for name, condition in study.conditions_of(model.name).items()
     ]
 
 

@@ -50,7 +50,7 @@ def fetch_weights(settings: Embedding, work: Path) -> tuple[Weights, Path]:
 def lacking_by_shard(images: Images, role: str, weights: Weights, study: Study) -> list[list[str]]:
     """An image's shard goes by its content, so that no two shards embed one picture."""
     shards: list[list[str]] = [[] for _ in range(study.embeddings[role].shards)]
-    for key, image in lacking(_store(role, weights, study), images).items():
+    for key, image in lacking(store_of(role, weights, study), images).items():
         shards[int(key, 16) % len(shards)].append(image)
     return shards
 
@@ -58,7 +58,7 @@ def lacking_by_shard(images: Images, role: str, weights: Weights, study: Study) 
 def embed(images: list[str], role: str, weights: Weights, folder: Path, study: Study) -> None:
     say(f"{len(images):,} images to embed")
     if images:
-        settings, store = study.embeddings[role], _store(role, weights, study).folder
+        settings, store = study.embeddings[role], store_of(role, weights, study).folder
         job = Job(weights, folder, settings.device, image_root(study), images, store)
         environment = embedding_environment(settings, weights.model, study)
         workers.run(environment, partial(fill_store, job))
@@ -71,7 +71,7 @@ def gather(manifest: pl.DataFrame, weights: Mapping[str, Weights], study: Study)
         if settings.vectors:
             found[role] = vectors_from_file(settings.vectors, image_root(study), manifest["image"])
             continue
-        store = _store(role, weights[role], study)
+        store = store_of(role, weights[role], study)
         found[role] = stored_vectors(store, images)
         absent = found[role].filter(pl.col("vector").is_null(), pl.col("problem").is_null())
         if absent.height:
@@ -82,6 +82,6 @@ def gather(manifest: pl.DataFrame, weights: Mapping[str, Weights], study: Study)
     return embedded(manifest, found)
 
 
-def _store(role: str, weights: Weights, study: Study) -> Chunks:
+def store_of(role: str, weights: Weights, study: Study) -> Chunks:
     environment = embedding_environment(study.embeddings[role], weights.model, study)
     return vector_store(study.work, weights, environment.pins())

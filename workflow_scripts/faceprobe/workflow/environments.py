@@ -118,9 +118,18 @@ def embedding_environments(settings: Embedding, study: Study) -> list[Environmen
     return [embedding_environment(settings, embedder, study) for embedder in embedders]
 
 
+def editing_environments(study: Study) -> list[Environment]:
+    """That in which the landmarks are found, if any are needed."""
+    settings = study.embedding
+    aligns = study.edits and settings.model == "arcface" and not settings.vectors
+    needed = aligns or study.needs_outlines
+    return [embedding_environment(settings, "arcface", study)] if needed else []
+
+
 def environments_of(study: Study) -> dict[str, Environment]:
     """All that it may need, by the name of the folder."""
     needed = [model_environment(model, study) for model in study.models]
     for settings in study.embedders.values():
         needed += embedding_environments(settings, study)
+    needed += editing_environments(study)
     return {environment.folder.name: environment for environment in needed}

@@ -88,13 +88,18 @@ def copy_files(study: Study) -> Copies:
         "dataset.manifest": study.dataset.manifest,
         "dataset.identities": study.dataset.identities,
     }
+    named |= {f"conditions.{name}.examples": c.examples for name, c in study.conditions.items()}
     return {key: (str(path), str(_copy(path, study.work))) for key, path in named.items() if path}
 
 
 def with_copies(study: Study, copies: Copies) -> Study:
     for key, (_, copy) in copies.items():
-        section, name = key.split(".")
-        changed = getattr(study, section).model_copy(update={name: Path(copy)})
+        section, _, name = key.partition(".")
+        if condition := name.rpartition(".")[0]:
+            with_copy = study.conditions[condition].model_copy(update={"examples": Path(copy)})
+            changed = study.conditions | {condition: with_copy}
+        else:
+            changed = getattr(study, section).model_copy(update={name: Path(copy)})
         study = study.model_copy(update={section: changed})
     return study
 

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import polars as pl
+
 from faceprobe.config.study import Study
 from faceprobe.core.locations import RESULTS_FOLDER
 from faceprobe.datasets.layout import image_root
+from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.tables.schemas import RESULTS
 from faceprobe.workflow.records import Step
 
@@ -28,19 +31,32 @@ class Places:
         embedded = [self.manifest_file, *self.vector_files.values(), self.left_out]
         self.vectors = self._step("vectors", embedded, [])
         self.pairs = self._step("pairs", [self.pairs_file], [self.vectors])
+        self.edits_file, self.not_edited = results / "edits.parquet", results / "not_edited.csv"
+        self.cosines_file = results / "edited_cosines.parquet"
+        self.edits = self._step("edits", [self.edits_file, self.not_edited], [self.pairs])
+        self.cosines = self._step("cosines", [self.cosines_file], [self.vectors, self.edits])
+        # Those that the study has: what the models are shown, and what the embedder makes of it.
+        self.shown = [self.pairs, *[self.edits] * bool(study.edits)]
+        self.references = [self.cosines] * bool(study.edits and not study.embedding.vectors)
         answers = [self.answers(model.name) for model in study.models]
         self.scores = self._step(
-            "scores", score_files(results), [self.vectors, self.pairs, *answers], guarded=True
+            "scores",
+            score_files(results),
+            [self.vectors, *self.shown, *self.references, *answers],
+            guarded=True,
         )
         drawn = [results / "report.html", results / "figures"]
         self.report = self._step("report", drawn, [self.scores], guarded=True)
-        self.contact_sheet = self._step("contact_sheet", [results / "pairs.html"], [self.pairs])
+        self.contact_sheet = self._step("contact_sheet", [results / "pairs.html"], self.shown)
+
+    def read_edits(self) -> pl.DataFrame:
+        return pl.read_parquet(self.edits_file) if self.edits in self.shown else NO_EDITS
 
     def answers_file(self, model: str) -> Path:
         return self.results / "answers" / f"{model}.parquet"
 
     def answers(self, model: str) -> Step:
-        return self._step(f"answers/{model}", [self.answers_file(model)], [self.pairs])
+        return self._step(f"answers/{model}", [self.answers_file(model)], self.shown)
 
     def trial(self, model: str) -> Step:
         return self._step(f"trial/{model}", [self.results / "trial" / f"{model}.json"], [])

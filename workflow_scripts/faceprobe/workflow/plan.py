@@ -5,6 +5,7 @@ from functools import cached_property
 import polars as pl
 
 from faceprobe.analysis.settling import Settling
+from faceprobe.config.models import Model
 from faceprobe.config.study import Study
 from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
@@ -15,7 +16,9 @@ from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.inference.checkpoints import at_hand
 from faceprobe.inference.store import Store
 from faceprobe.pairs.groups import group_labels
+from faceprobe.probes.examples import check_examples
 from faceprobe.probes.questions import read_questions
+from faceprobe.stimuli.table import NO_EDITS, edited_file
 from faceprobe.tables.reader import read_table
 from faceprobe.workflow import asking, embedding
 from faceprobe.workflow.dependence import expected_weights, facts_by_step
@@ -23,6 +26,7 @@ from faceprobe.workflow.engines import with_engine
 from faceprobe.workflow.launch import Launch, copy_files, naming_the_originals, with_copies
 from faceprobe.workflow.places import Places
 from faceprobe.workflow.records import Step
+from faceprobe.workflow.rounds import Job
 
 
 class Plan:
@@ -34,7 +38,7 @@ class Plan:
         # The ORL faces are pinned, and are not there yet on a first run.
         dataset = "orl" if places.downloads else digest(self._manifest.write_json(), self._images)
         self.facts = facts_by_step(study, places, dataset)
-        self.steps = [places.vectors, places.pairs]
+        self.steps = [places.vectors, *places.shown, *places.references]
         for name in self.models:
             self.steps += [places.answers(name), places.rehearsal(name), places.trial(name)]
         self.steps += [places.scores, places.report, places.contact_sheet]
@@ -43,9 +47,32 @@ class Plan:
             follows_stale = any(earlier.name in self.stale for earlier in step.after)
             if follows_stale or not step.was_made_from(self.facts[step.name], study.work):
                 self.stale.add(step.name)
+        if self._needs_lost_edits():  # They come back as they were, so nothing else is stale.
+            self.stale.add(places.edits.name)
 
     def is_stale(self, step: Step) -> bool:
         return step.name in self.stale
+
+    def _needs_lost_edits(self) -> bool:
+        places = self.places
+        readers = [*places.references, *map(places.answers, self.models)]
+        if (
+            self.is_stale(places.edits)
+            or not self.study.edits
+            or not any(map(self.is_stale, readers))
+        ):
+            return False
+        files = places.read_edits()["file"].drop_nulls()
+        return not all(edited_file(self.study.stimuli, file).exists() for file in files)
+
+    @property
+    def awaits_stimuli(self) -> bool:
+        return any(map(self.is_stale, self.places.shown))
+
+    def job(self, model: Model, pairs: pl.DataFrame, edited: bool = True) -> Job:
+        """`edited` is whether the edits have been made."""
+        edits = self.places.read_edits() if edited else NO_EDITS
+        return asking.job_of(model, pairs, self.places.images, self.study, edits=edits)
 
     def finished_models(self) -> list[str]:
         return [name for name in self.models if not self.is_stale(self.places.answers(name))]
@@ -73,9 +100,7 @@ class Plan:
         def lacks(shard: int) -> bool:
             part = pairs[shard :: model.shards]
             try:
-                _, lacking = asking.stored(
-                    asking.job_of(model, part, self.places.images, self.study)
-                )
+                _, lacking = asking.stored(self.job(model, part))
             except UserError:
                 return True  # Its own job says why, and stops no other model.
             return lacking > 0
@@ -87,6 +112,13 @@ class Plan:
         if self.study.scoring.group_by and not self.is_stale(self.places.pairs):
             manifest = read_table(self.places.manifest_file, IMAGES)
             group_labels(read_pairs(self.places.pairs_file), manifest, self.study.scoring.group_by)
+
+    def require_examples(self) -> None:
+        """Likewise. Faces that are yet to be downloaded cannot be checked."""
+        places = self.places
+        if self.study.examples and all(path.exists() for path in places.downloads):
+            pairs = None if self.is_stale(places.pairs) else read_pairs(places.pairs_file)
+            check_examples(self.study, places.images, self._manifest, pairs)
 
     @cached_property
     def _manifest(self) -> pl.DataFrame:
@@ -114,4 +146,5 @@ def launched(study: Study) -> tuple[Launch, Plan]:
         read_questions(plan.study.probes)
         Settling(plan.study.scoring.readings)
         plan.require_groups()
+        plan.require_examples()
     return Launch.freeze(study, copies, plan.facts), plan

@@ -11,12 +11,13 @@ from faceprobe.core.progress import say
 from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.layout import image_root
 from faceprobe.inference import checkpoints, downloads, rehearsal
-from faceprobe.inference.rehearsal import PORTRAIT, Demands
+from faceprobe.inference.rehearsal import PORTRAIT
 from faceprobe.probes.questions import read_wording
-from faceprobe.probes.requests import longest_prompts
 from faceprobe.workflow import workers
+from faceprobe.workflow.conditions import settings_of
 from faceprobe.workflow.engines import with_engine
 from faceprobe.workflow.environments import model_environment
+from faceprobe.workflow.rounds import demands_of
 
 SAMPLE = 1000  # Images whose sizes are read. The job itself looks at all that it shows.
 NO_HUB_NO_GPU = {"HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""}
@@ -56,7 +57,7 @@ def _rehearsed(model: Model, study: Study, sizes: list[Size]) -> str:
         return "not rehearsed, since it has `rehearse: false`"
     folder = downloads.files(checkpoints.of_model(model, study.work), model.engine, weights=False)
     words = read_wording(study.probes, model.layout)
-    demands = Demands(longest_prompts(words, study.controls), sizes, words.identity)
+    demands = demands_of(words, study.controls, settings_of(model.name, study), sizes)
     call = partial(rehearsal.rehearse, model, folder, demands)
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         try:
@@ -66,7 +67,8 @@ def _rehearsed(model: Model, study: Study, sizes: list[Size]) -> str:
             said = output.read()[-3000:]
             raise UserError(f"The rehearsal of {model.name} crashed:\n{said}{error}") from error
     context = f" of {result.context:,}" if result.context else ""
+    count = len(study.conditions_of(model.name))
     return (
         f"{result.pair_tokens:,} tokens for a pair of 1,024 px images on {model.engine}. "
         f"This study's longest request takes {result.longest:,}{context}, with its answer."
-    )
+    ) + f" It takes its {count} conditions." * (count > 0)

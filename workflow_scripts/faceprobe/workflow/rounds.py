@@ -8,14 +8,17 @@ from typing import Any
 import polars as pl
 
 from faceprobe.config.models import Model
+from faceprobe.core.images import Size
 from faceprobe.core.progress import say
 from faceprobe.inference import downloads
 from faceprobe.inference.asking import Asker
 from faceprobe.inference.checkpoints import Checkpoint
 from faceprobe.inference.loading import load_server
 from faceprobe.inference.lookup import Lookup
+from faceprobe.inference.pictures import Known
 from faceprobe.inference.rehearsal import Demands
 from faceprobe.inference.starting import Started
+from faceprobe.probes.conditions import Setting
 from faceprobe.probes.legibility import LegibilityWatch
 from faceprobe.probes.odds import with_odds
 from faceprobe.probes.requests import A_PAIR, first_round, longest_prompts, second_round
@@ -38,17 +41,20 @@ class Job:
     pairs: list[tuple[str, ...]]  # Each one's id and images.
     words: Wording
     controls: dict[str, bool]
+    settings: list[Setting]
+    edited: Known
 
     def lookup(self) -> Lookup:
-        return Lookup(self.model, self.checkpoint, self.pins, self.store, self.image_root)
+        places = self.store, self.image_root
+        return Lookup(self.model, self.checkpoint, self.pins, *places, self.edited)
 
 
 def in_rounds(job: Job, find: Find) -> tuple[pl.DataFrame, int]:
     """The answers so far, and how many are missing from the first round that lacks any."""
     pairs = pl.DataFrame(job.pairs, A_PAIR.schema, orient="row")
-    answers, missing = find(first_round(pairs, job.words, job.controls))
+    answers, missing = find(first_round(pairs, job.words, job.controls, job.settings))
     if missing.is_empty():
-        further = second_round(pairs, job.words, job.controls, answers)
+        further = second_round(pairs, job.words, job.controls, answers, job.settings)
         if further.height:
             more, missing = find(further)
             answers = answers.vstack(more)
@@ -57,6 +63,13 @@ def in_rounds(job: Job, find: Find) -> tuple[pl.DataFrame, int]:
         nearly = pl.col("log_odds").abs() < AS_GOOD_AS_TIED
         answers = answers.with_columns(pl.col("tied").fill_null(nearly))
     return answers.select(*ANSWERS.columns), missing.height
+
+
+def demands_of(
+    words: Wording, controls: dict[str, bool], settings: list[Setting], sizes: list[Size]
+) -> Demands:
+    conditions = {s.name: s.longest(words) for s in settings if s.condition.changes_the_prompt}
+    return Demands(longest_prompts(words, controls), sizes, words.identity, conditions)
 
 
 def announce(model: Model, missing: int, total: int) -> None:
@@ -88,6 +101,6 @@ def _loaded(job: Job, lookup: Lookup) -> Asker:
     say(f"{model.name}: loading {job.checkpoint.source} with {model.engine}")
     if model.server:
         return Asker(lookup, load_server(model))
-    demands = Demands(longest_prompts(job.words, job.controls), lookup.pictures.sizes())
+    demands = demands_of(job.words, job.controls, job.settings, lookup.pictures.sizes())
     started = Started(model, downloads.files(job.checkpoint, model.engine), demands)
     return Asker(lookup, started.engine, started)

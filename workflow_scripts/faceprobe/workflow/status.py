@@ -8,6 +8,7 @@ from faceprobe.config.study import Study
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.inference import checkpoints
 from faceprobe.probes.catalogue import switched_on
+from faceprobe.tables.schemas import PLAIN
 from faceprobe.workflow import asking, slurm
 from faceprobe.workflow.plan import Plan, resolved
 
@@ -45,12 +46,20 @@ def _stored(plan: Plan, model: Model) -> str:
         return "not downloaded yet"
     if plan.is_stale(plan.places.pairs):
         return "waiting for the pairs"
-    job = asking.job_of(model, read_pairs(plan.places.pairs_file), plan.places.images, study)
+    if plan.awaits_stimuli:
+        return "waiting for the edited images"
+    job = plan.job(model, read_pairs(plan.places.pairs_file))
     (answers, missing), lookup = asking.stored(job), job.lookup()
     later = [probe.name for probe in switched_on(study.controls) if probe.second_round]
-    uncounted = later and missing and not answers["probe"].is_in(later).any()
+    reasoned = [each.name for each in job.settings if each.condition.reason_first]
+    verdicts = answers.filter(~PLAIN, probe="identity")["condition"]
+    begun = answers["probe"].is_in(later).any() or verdicts.is_in(reasoned).any()
+    uncounted = (later or reasoned) and missing and not begun
     stored = f"{answers.height:,} of {answers.height + missing:,} answers stored"
     stored += ", and more may follow in a second round" if uncounted else ""
+    if job.settings:
+        counts = (f"{each.name} {(verdicts == each.name).sum():,}" for each in job.settings)
+        stored += f"\n  verdicts under its conditions: {', '.join(counts)}"
     last = lookup.store.last_job(lookup.key)
     return f"{stored}\n  last job: {_measured(last)}" if last else stored
 

@@ -20,9 +20,11 @@ from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.manifests import IMAGES
 from faceprobe.datasets.orl import fetch_orl
 from faceprobe.datasets.pair_lists import images_of, read_pairs
+from faceprobe.embedding.packs import pack_with_outlines
 from faceprobe.embedding.store import Weights
-from faceprobe.embedding.vectors import write_vectors
+from faceprobe.embedding.vectors import read_vectors, write_vectors
 from faceprobe.inference import checkpoints, downloads
+from faceprobe.probes.examples import check_examples
 from faceprobe.tables.columns import COUNT
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import FACES
@@ -46,6 +48,8 @@ def fetch_dataset(launch: Launch) -> None:
 
 def fetch_embedder(launch: Launch, role: str) -> None:
     weights, folder = embedding.fetch_weights(launch.study.embeddings[role], launch.study.work)
+    if launch.study.needs_outlines:  # So that `fetch` gets all that needs the network.
+        pack_with_outlines(launch.study.embedding.pack, launch.study.work)
     write_json(launch.embedder(role), {"weights": asdict(weights), "folder": str(folder)})
 
 
@@ -111,20 +115,49 @@ def pairs(launch: Launch) -> None:
     table = make_pairs(places.manifest_file, *vectors, places.images, study)
     # Scoring would find a mistake here only after every model has been asked.
     group_labels(table, read_table(places.manifest_file, IMAGES), study.scoring.group_by)
+    if study.examples:
+        check_examples(study, places.images, read_dataset(study), table)
     write_table(table, places.pairs_file)
     say(summary(table))
     images = content_digests(places.images, images_of(table)["image"].to_list(), study.work)
     launch.finish(places.pairs, {"images": digest(images)})
 
 
+def edit(launch: Launch) -> None:
+    from faceprobe.workflow import editing
+
+    places = launch.places
+    table = editing.edit(read_pairs(places.pairs_file), places.images, launch.study)
+    failed = table.drop_nulls("problem")["condition", "image", "problem"]
+    for name, count in failed.group_by("condition", maintain_order=True).len().rows():
+        say(f"{name}: {count:,} images cannot be edited, and are listed in {places.not_edited}.")
+    write_table(table, places.edits_file)
+    write_table(failed, places.not_edited)
+    launch.finish(places.edits)
+
+
+def embed_edits(launch: Launch) -> None:
+    from faceprobe.workflow import editing
+
+    places, manifest = launch.places, read_table(launch.places.manifest_file, IMAGES)
+    vectors = read_vectors(places.vector_files["ranking"], manifest)
+    unedited = dict(zip(manifest["image"], vectors, strict=True))
+    shown = read_pairs(places.pairs_file), places.read_edits()
+    cosines = editing.edited_cosines(*shown, unedited, *_fetched(launch, "ranking"), launch.study)
+    write_table(cosines, places.cosines_file)
+    launch.finish(places.cosines)
+
+
 def ask(launch: Launch, name: str, shard: str, shards: str) -> None:
     part = read_pairs(launch.places.pairs_file)[int(shard) :: int(shards)]
-    asking.ask(name, part, launch.places.images, launch.study)
+    asking.ask(name, part, launch.places.images, launch.study, edits=launch.places.read_edits())
 
 
 def gather_answers(launch: Launch, name: str, *shards_asked: str) -> None:
     study, places, model = launch.study, launch.places, launch.study.model(name)
-    job = asking.job_of(model, read_pairs(places.pairs_file), places.images, study)
+    job = asking.job_of(
+        model, read_pairs(places.pairs_file), places.images, study, edits=places.read_edits()
+    )
     answers = asking.all_stored(job)
     if not shards_asked:
         announce(model, 0, answers.height)
@@ -172,6 +205,7 @@ def report(launch: Launch) -> None:
         places.images,
         *embedded,
         launch.study,
+        places.read_edits(),
     )
     launch.finish(places.report)
 
@@ -180,7 +214,9 @@ def contact_sheet(launch: Launch) -> None:
     from faceprobe.report.writing import write_contact_sheet
 
     places, step = launch.places, launch.places.contact_sheet
-    write_contact_sheet(places.pairs_file, step.files[0], places.images, launch.study)
+    write_contact_sheet(
+        places.pairs_file, step.files[0], places.images, launch.study, places.read_edits()
+    )
     launch.finish(step)
 
 
@@ -188,7 +224,7 @@ STEPS: dict[str, Callable[..., None]] = {
     step.__name__: step
     for step in (
         *(fetch_environment, fetch_dataset, fetch_embedder, rehearse, fetch_model),
-        *(manifest, embed, gather_vectors, pairs, ask, gather_answers),
+        *(manifest, embed, gather_vectors, pairs, edit, embed_edits, ask, gather_answers),
         *(try_model, trial_summary, score, partial, report, contact_sheet),
     )
 }
@@ -208,6 +244,8 @@ def _score(launch: Launch, answers: list[Path], folder: Path) -> None:
     embedded = places.vectors.noted()
     weights = {role: embedded[f"{role} weights"] for role in study.embeddings}
     made = Made(launch.config, places.pairs.noted()["images"], weights)
-    write_scores(
-        scores.score(places.pairs_file, answers, places.manifest_file, study, made), folder
-    )
+    # Partial tables may be made before the embedder has seen the edits.
+    ready = (s for s in places.references if s.was_made_from(launch.facts[s.name], study.work))
+    cosines = pl.read_parquet(places.cosines_file) if any(ready) else None
+    scored = scores.score(places.pairs_file, answers, places.manifest_file, study, made, cosines)
+    write_scores(scored, folder)

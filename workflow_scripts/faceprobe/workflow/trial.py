@@ -13,6 +13,7 @@ from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import image_size
 from faceprobe.datasets.layout import image_root
+from faceprobe.tables.schemas import PLAIN
 from faceprobe.workflow import asking, workers
 from faceprobe.workflow.environments import model_environment
 from faceprobe.workflow.rounds import fill_store
@@ -40,7 +41,7 @@ def try_model(model: Model, images: Iterable[str], study: Study) -> dict[str, An
         job = asking.job_of(model, pair, root, study, Path(store))
         record = workers.run(model_environment(model, study), partial(fill_store, job))
         answers = asking.all_stored(job)
-    said = answers.filter(probe="identity")["text"].item()
+    said = answers.filter(PLAIN, probe="identity")["text"].item()
     record = record or {"model": model.name, "device": "server"}
     return record | {"answers": answers.height, "images": [a, b], "said": said}
 

@@ -10,9 +10,10 @@ from typing import Any
 import openai
 
 from faceprobe.config.models import Model, without_nulls
+from faceprobe.core.conversations import Prompt, messages, transcript
 from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
-from faceprobe.inference.engine import Answer, Interrupted, Scene
+from faceprobe.inference.engine import Answer, Interrupted, Scene, limit_for
 from faceprobe.inference.pictures import data_url
 from faceprobe.inference.server_engine.failures import Failure, SentImage, explained, masked
 from faceprobe.inference.server_engine.replies import answer_in, filtered
@@ -45,7 +46,7 @@ class ServerEngine:
     def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
         failures: list[UserError] = []
 
-        def ask(images: list[SentImage], prompt: str) -> Answer | None:
+        def ask(images: list[SentImage], prompt: Prompt) -> Answer | None:
             try:
                 return None if failures else self._ask(images, prompt)
             except UserError as error:
@@ -63,17 +64,17 @@ class ServerEngine:
             raise Interrupted(str(failures[0]), answers)
         return list(filter(None, answers))
 
-    def _ask(self, images: list[SentImage], prompt: str) -> Answer:
+    def _ask(self, images: list[SentImage], prompt: Prompt) -> Answer:
         """The client retries what fails by its status. A success that failed is retried here."""
         began, retries = time.monotonic(), self.server.retries
         while True:
-            options = self._options()
+            options = self._options(prompt)
             outcome = self._post(images, prompt, options)
             if isinstance(outcome, Answer):
                 self.last_answer = time.monotonic()
                 return outcome
             if outcome.is_a_filters:
-                return filtered(prompt)
+                return filtered(transcript(prompt))
             waited = time.monotonic() - max(began, self.last_answer)
             if outcome.is_a_quota and waited < self.server.quota_wait:
                 time.sleep(min(QUOTA_PAUSE, self.server.quota_wait))
@@ -84,9 +85,11 @@ class ServerEngine:
             else:
                 raise explained(outcome, self.model, images, options, self.key)
 
-    def _options(self) -> dict[str, Any]:
+    def _options(self, prompt: Prompt) -> dict[str, Any]:
         options: dict[str, Any] = {"temperature": 0}
-        options["max_completion_tokens"] = self.model.token_limit
+        options["max_completion_tokens"] = limit_for(
+            prompt, self.model.token_limit, self.model.thinking_tokens
+        )
         if top := self.top_logprobs:
             options |= {"logprobs": True, "top_logprobs": top}
         if variables := without_nulls(self.model.chat_template_kwargs):
@@ -94,21 +97,19 @@ class ServerEngine:
         return without_nulls(options | self.model.engine_args)
 
     def _post(
-        self, images: list[SentImage], prompt: str, options: dict[str, Any]
+        self, images: list[SentImage], prompt: Prompt, options: dict[str, Any]
     ) -> Answer | Failure:
         content: list[Any] = [{"type": "image_url", "image_url": {"url": i.url}} for i in images]
         try:
             response = self.client.chat.completions.with_raw_response.create(
                 model=self.model.checkpoint,
-                messages=[
-                    {"role": "user", "content": [*content, {"type": "text", "text": prompt}]}
-                ],
+                messages=messages(prompt, content),
                 extra_body=options,
             )
         except openai.APIError as error:
             return Failure.of_error(error)
         text = masked(response.text, self.key)
-        return answer_in(text, prompt) or Failure.of_success(text)
+        return answer_in(text, transcript(prompt)) or Failure.of_success(text)
 
     def _ask_for_fewer_odds(self, failure: Failure, options: dict[str, Any]) -> bool:
         """As many as its message names, or else none. False where that would change nothing."""

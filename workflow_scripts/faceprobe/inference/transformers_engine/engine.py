@@ -10,10 +10,11 @@ import torch
 from transformers.utils.logging import disable_progress_bar
 
 from faceprobe.config.models import Model
+from faceprobe.core.conversations import Prompt
 from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
 from faceprobe.inference.ahead import ahead
-from faceprobe.inference.engine import Answer, Picture, Scene, context_of, spellings
+from faceprobe.inference.engine import Answer, Picture, Scene, context_of, limit_for, spellings
 from faceprobe.inference.transformers_engine.cpu import tune_for_cpu
 from faceprobe.inference.transformers_engine.features import Features
 from faceprobe.inference.transformers_engine.loading import load_model, load_processor
@@ -90,25 +91,30 @@ class TransformersEngine:
                 say(f"{self.settings.name}: out of memory. Trying {len(prompts) // 2} at once.")
         return answers
 
-    def _next_pass(self, scene: Scene, start: int) -> Sequence[str]:
+    def _next_pass(self, scene: Scene, start: int) -> Sequence[Prompt]:
         prompts = scene.prompts[start : start + self.prompts_per_pass]
         lengths = (len(self.prompts.rendered(len(scene.pictures), each)[1]) for each in prompts)
         return prompts[: max(1, sum(total <= TOKENS_PER_PASS for total in accumulate(lengths)))]
 
-    def _alone(self, pictures: Sequence[Picture], prompt: str) -> Answer:
+    def _limit(self, prompt: Prompt) -> int:
+        return limit_for(prompt, self.token_limit, self.settings.thinking_tokens)
+
+    def _alone(self, pictures: Sequence[Picture], prompt: Prompt) -> Answer:
         text, _ = self.prompts.rendered(len(pictures), prompt)
         inputs = self.prompts.inputs(pictures, prompt).to(self.model.device, self.model.dtype)
         length = inputs["input_ids"].shape[1]
         output = self.model.generate(
             **inputs,
-            max_new_tokens=self.token_limit,
+            max_new_tokens=self._limit(prompt),
             output_logits=True,
             return_dict_in_generate=True,
         )
         steps = self._steps(output.sequences[0, length:].tolist(), torch.cat(output.logits))
         return self._answer(steps, text, length, cached=0)
 
-    def _together(self, scene: Scene, inputs: Any, prompts: Sequence[str]) -> list[Answer] | None:
+    def _together(
+        self, scene: Scene, inputs: Any, prompts: Sequence[Prompt]
+    ) -> list[Answer] | None:
         """None if the prompts cannot share their pictures."""
         if self.plain or not scene.pictures:
             return None
@@ -136,7 +142,7 @@ class TransformersEngine:
         inputs = inputs.to(self.model.device, self.model.dtype)
         prefix = self.features.prefill(digests, known, inputs, length)
         steps: list[list[Step]] = [[] for _ in prompts]
-        for active, chosen, logits in prefix.decode(tails, self.stop, self.token_limit):
+        for active, chosen, logits in prefix.decode(tails, self.stop, self._limit(prompts[0])):
             for index, step in zip(active, self._steps(chosen, logits), strict=True):
                 steps[index].append(step)
         return [

@@ -9,6 +9,7 @@ import torch
 from accelerate import init_empty_weights
 
 from faceprobe.config.models import Model
+from faceprobe.core.conversations import Prompt
 from faceprobe.inference.engine import Picture, Rendered, context_of
 from faceprobe.inference.transformers_engine.loading import (
     load_config,
@@ -32,7 +33,7 @@ class TransformersFrontEnd:
         self.architecture: str = config.model_type
         self.image_token = getattr(config, "image_token_id", None)
 
-    def render(self, pictures: Sequence[Picture], prompt: str) -> Rendered:
+    def render(self, pictures: Sequence[Picture], prompt: Prompt) -> Rendered:
         text, _ = self.prompts.rendered(len(pictures), prompt)
         inputs = dict(self.prompts.inputs(pictures, prompt))
         tokens = inputs.pop("input_ids")[0].tolist()

@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from faceprobe.config.models import Model, without_nulls
-from faceprobe.inference.engine import Picture, require_question
+from faceprobe.core.conversations import Prompt, messages
+from faceprobe.inference.engine import Picture, dropped_turn, require_question
 
 
 class Prompts:
@@ -14,19 +15,28 @@ class Prompts:
         self.rendered = lru_cache(maxsize=4096)(self._render)
         self._last: tuple[Any, Any] = None, None
 
-    def _render(self, images: int, prompt: str) -> tuple[str, list[int]]:
+    def _render(self, images: int, prompt: Prompt) -> tuple[str, list[int]]:
         """The text, and its tokens while each image is still a placeholder."""
-        content = [{"type": "image"}] * images + [{"type": "text", "text": prompt}]
-        text = self.processor.apply_chat_template(
-            [{"role": "user", "content": content}],
+        # What is not the user's, one template takes only as bare text, and another only as parts.
+        try:
+            text = self._templated(images, prompt, all_parts=False)
+        except Exception:  # A template can raise anything, and raises it again if it takes neither.
+            text = ""
+        if dropped_turn(prompt, text) or not text:
+            text = self._templated(images, prompt, all_parts=True)
+        require_question(self.settings.name, prompt, text)
+        return text, self.processor.tokenizer.encode(text, add_special_tokens=False)
+
+    def _templated(self, images: int, prompt: Prompt, all_parts: bool) -> str:
+        text: str = self.processor.apply_chat_template(
+            messages(prompt, [{"type": "image"}] * images, all_parts),
             chat_template=self.settings.chat_template,
             add_generation_prompt=True,
             **without_nulls(self.settings.chat_template_kwargs),
         )
-        require_question(self.settings.name, prompt, text)
-        return text, self.processor.tokenizer.encode(text, add_special_tokens=False)
+        return text
 
-    def inputs(self, pictures: Sequence[Picture], prompt: str) -> Any:
+    def inputs(self, pictures: Sequence[Picture], prompt: Prompt) -> Any:
         text, _ = self.rendered(len(pictures), prompt)
         begin = self.processor.tokenizer.bos_token
         return self.processor(
@@ -37,7 +47,7 @@ class Prompts:
             **without_nulls(self.settings.processor),
         )
 
-    def inputs_but_pixels(self, pictures: Sequence[Picture], prompt: str) -> Any:
+    def inputs_but_pixels(self, pictures: Sequence[Picture], prompt: Prompt) -> Any:
         """All else depends only on the pictures' sizes, which a dataset's images mostly share."""
         wanted = [picture.pixels.size for picture in pictures], prompt
         made_for, inputs = self._last

@@ -9,7 +9,7 @@ from vllm.transformers_utils.config import get_config
 
 from faceprobe.config.models import Model, merged, without_nulls
 from faceprobe.inference.downloads import is_mistral
-from faceprobe.inference.engine import context_of
+from faceprobe.inference.engine import Room, context_of
 
 CONTEXT = 8192  # A checkpoint's own limit can be 128,000 tokens, which vLLM would reserve room for.
 MISTRAL_CONTEXT = 16_384  # Pixtral takes 8,337 tokens for a pair of 1,024 px images.
@@ -29,7 +29,7 @@ def set_variables() -> None:
     os.environ.update(VARIABLES | dict(os.environ))
 
 
-def llm_arguments(model: Model, folder: Path) -> dict[str, Any]:
+def llm_arguments(model: Model, folder: Path, room: Room) -> dict[str, Any]:
     # vLLM would tell the format by the weights' names, which a rehearsal does not have.
     mistral = is_mistral(folder)
     overrides: Any = model.engine_args.get("hf_overrides") or {}
@@ -40,7 +40,11 @@ def llm_arguments(model: Model, folder: Path) -> dict[str, Any]:
         hf_overrides_kw={name: v for name, v in overrides.items() if not isinstance(v, dict)},
     )
     gpus = model.resources.gpus or 1 if model.device == "cuda" else 1
-    context = (MISTRAL_CONTEXT if mistral else CONTEXT) + model.thinking_tokens
+    in_a_pair = 2 if model.layout == "separate" else 1
+    pairs = max(1, room.pictures // in_a_pair)
+    context = (
+        (MISTRAL_CONTEXT if mistral else CONTEXT) * pairs + model.thinking_tokens + room.tokens
+    )
     ours = {
         "model": str(folder),
         "dtype": model.dtype,
@@ -55,7 +59,7 @@ def llm_arguments(model: Model, folder: Path) -> dict[str, Any]:
         ours |= dict.fromkeys(["config_format", "load_format", "tokenizer_mode"], "mistral")
     if gpus > 1:  # This fusion needs nvcc too.
         ours["compilation_config"] = {"pass_config": {"fuse_allreduce_rms": False}}
-    limits = {"limit_mm_per_prompt": {"image": 2 if model.layout == "separate" else 1, "video": 0}}
+    limits = {"limit_mm_per_prompt": {"image": in_a_pair * pairs, "video": 0}}
     return without_nulls(limits | merged(ours, model.engine_args))
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from faceprobe.config.models import Model, without_nulls
+from faceprobe.core.conversations import messages
 from faceprobe.inference.engine import Picture, Scene
 from faceprobe.inference.pictures import data_url
 
@@ -17,10 +18,7 @@ class Chats:
 
     def of(self, scene: Scene) -> list[list[dict[str, Any]]]:
         images = list(map(self._image, scene.pictures))
-        return [
-            [{"role": "user", "content": [*images, {"type": "text", "text": prompt}]}]
-            for prompt in scene.prompts
-        ]
+        return [messages(prompt, images) for prompt in scene.prompts]
 
     def _image(self, picture: Picture) -> dict[str, Any]:
         """With a uuid, vLLM does not hash the pixels again for every prompt."""

@@ -14,8 +14,18 @@ import torch
 from vllm import LLM
 
 from faceprobe.config.models import Model
+from faceprobe.core.conversations import Prompt
 from faceprobe.core.errors import UserError
-from faceprobe.inference.engine import Answer, Picture, Scene, require_question, spellings
+from faceprobe.inference.engine import (
+    NO_ROOM,
+    Answer,
+    Picture,
+    Room,
+    Scene,
+    limit_for,
+    require_question,
+    spellings,
+)
 from faceprobe.inference.node import capability
 from faceprobe.inference.vllm_engine.arguments import (
     llm_arguments,
@@ -26,10 +36,10 @@ from faceprobe.inference.vllm_engine.chats import Chats
 
 
 class VllmEngine:
-    def __init__(self, model: Model, folder: Path) -> None:
+    def __init__(self, model: Model, folder: Path, room: Room = NO_ROOM) -> None:
         set_variables()
         self.model, self.plain, self.token_limit = model, False, model.token_limit
-        self.llm = LLM(**_attention_without_nvcc(model) | llm_arguments(model, folder))
+        self.llm = LLM(**_attention_without_nvcc(model) | llm_arguments(model, folder, room))
         self.device = torch.cuda.get_device_name() if model.device == "cuda" else "cpu"
         self.tokenizer = self.llm.get_tokenizer()
         self.chats = Chats(model, self.tokenizer)
@@ -42,27 +52,31 @@ class VllmEngine:
             require_question(self.model.name, question, answer.prompt)
         return answers
 
-    def _cold(self, pictures: Sequence[Picture], prompt: str) -> Answer:
+    def _cold(self, pictures: Sequence[Picture], prompt: Prompt) -> Answer:
         """Under names that vLLM has never seen, no cache has anything of the pictures."""
         unseen = [Picture(uuid.uuid4().hex, picture.pixels) for picture in pictures]
         return self._chat([Scene(unseen, [prompt])])[0]
 
     def _chat(self, scenes: Sequence[Scene]) -> list[Answer]:
-        sampling = sampling_parameters(self.token_limit, self.yes + self.no)
-        sampling.skip_reading_prefix_cache = self.plain
+        prompts = (prompt for scene in scenes for prompt in scene.prompts)
+        limits = [limit_for(each, self.token_limit, self.model.thinking_tokens) for each in prompts]
+        by_limit = {limit: sampling_parameters(limit, self.yes + self.no) for limit in set(limits)}
+        for each in by_limit.values():
+            each.skip_reading_prefix_cache = self.plain
+        sampling = [by_limit[limit] for limit in limits]
         chats = [chat for scene in scenes for chat in self.chats.of(scene)]
         with redirect_stdout(io.StringIO()):  # vLLM 0.23 prints the tokens of each of Molmo's.
             results = self.llm.chat(chats, sampling, use_tqdm=False, **self.chats.options)
-        return list(map(self._answer, results))
+        return list(map(self._answer, results, limits))
 
-    def _answer(self, result: Any) -> Answer:
+    def _answer(self, result: Any, limit: int) -> Answer:
         [output] = result.outputs
         if output.finish_reason not in ("stop", "length"):
             raise UserError(
                 f"vLLM ended a request with {output.finish_reason!r}. See its log above."
             )
         count = len(output.token_ids) - (output.finish_reason == "stop")
-        out_of_room = len(output.token_ids) < self.token_limit
+        out_of_room = len(output.token_ids) < limit
         if output.finish_reason == "length" and out_of_room:
             raise UserError(
                 f"A prompt of {len(result.prompt_token_ids)} tokens left no room for its answer. "

@@ -11,8 +11,9 @@ import vllm.platforms
 from vllm.platforms.cpu import CpuPlatform
 
 from faceprobe.config.models import Model
+from faceprobe.core.conversations import Prompt
 from faceprobe.core.errors import UserError
-from faceprobe.inference.engine import Picture, Rendered, Scene
+from faceprobe.inference.engine import Picture, Rendered, Room, Scene
 
 # A login node has no GPU, or not the job's. vLLM's modules keep the platform that they import, so
 # they are imported after this.
@@ -21,7 +22,7 @@ if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
 
 
 class VllmFrontEnd:
-    def __init__(self, model: Model, folder: Path) -> None:
+    def __init__(self, model: Model, folder: Path, room: Room) -> None:
         from vllm import LLM, EngineArgs
         from vllm.renderers import renderer_from_config
         from vllm.v1.engine.input_processor import InputProcessor
@@ -30,7 +31,7 @@ class VllmFrontEnd:
         from faceprobe.inference.vllm_engine.chats import Chats
 
         set_variables()
-        arguments = llm_arguments(model, folder)
+        arguments = llm_arguments(model, folder, room)
         # An LLM without its engine: `chat` renders through these three attributes alone.
         self.llm = LLM.__new__(LLM)
         self.llm.chat_template = arguments.pop("chat_template", None)
@@ -53,7 +54,7 @@ class VllmFrontEnd:
         self.context: int | None = config.model_config.max_model_len
         self.architecture: str = config.model_config.hf_config.model_type
 
-    def render(self, pictures: Sequence[Picture], prompt: str) -> Rendered:
+    def render(self, pictures: Sequence[Picture], prompt: Prompt) -> Rendered:
         self.llm.renderer.clear_mm_cache()  # It leaves out the pixels that it has seen before.
         [chat] = self.chats.of(Scene(pictures, [prompt]))
         inputs = self.llm._preprocess_chat_one(chat, **self.chats.options)

@@ -3,6 +3,8 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const $ = (id) => document.getElementById(id);
 const PAGE = data.models.length ? 20 : 200;
 const READINGS = { y: "yes", n: "no", r: "refusal", u: "unclear", "-": "not asked" };
+const VERDICTS = { ...READINGS, y: "same", n: "different" };
+const editsOf = new Map(data.edits.images ?? []);
 const marked = new Set();
 let matches = [];
 
@@ -49,10 +51,12 @@ function showMore() {
   $("more").hidden = shown + PAGE >= matches.length;
 }
 
+const picture = (jpeg, alt) => (jpeg ? Object.assign(new Image(), { src: `data:image/jpeg;base64,${jpeg}`, alt }) : null);
+
 function face(image, person) {
-  const [name, jpeg] = [data.images[image], data.faces[image]];
-  const picture = jpeg && Object.assign(new Image(), { src: `data:image/jpeg;base64,${jpeg}`, alt: name });
-  return element("figure", "", picture, element("figcaption", "", person ? `${name} (${person})` : name));
+  const name = data.images[image];
+  const caption = element("figcaption", "", person ? `${name} (${person})` : name);
+  return element("figure", "", picture(data.faces[image], name), caption);
 }
 
 function card(index) {
@@ -75,9 +79,32 @@ function card(index) {
     element("label", "", mark, " Mislabelled"),
   );
   const verdicts = chosenModels().map((model) => said(model, index));
-  const node = element("article", "card", about, element("div", "", ...verdicts));
+  const node = element("article", "card", about, element("div", "", ...verdicts), edits(pair));
   node.dataset.pair = pair.id;
   return node;
+}
+
+function edits(pair) {
+  if (!editsOf.has(data.images[pair.b])) return null;
+  const edited = (image, name) => {
+    const [, jpeg, problem] = editsOf.get(data.images[image])?.find((each) => each[0] === name) ?? [];
+    return problem ? tag(problem, true) : picture(jpeg, `${data.images[image]}, ${name}`);
+  };
+  const figures = data.edits.names.map((name) => {
+    const images = data.edits.second.includes(name) ? [pair.b] : [pair.a, pair.b];
+    return element("figure", "", ...images.map((image) => edited(image, name)), element("figcaption", "", name));
+  });
+  return element("div", "edits", ...figures);
+}
+
+function conditions(model, index) {
+  if (!model.conditions.length) return null;
+  const lines = model.conditions.map(({ name, said, reasoning }) => {
+    const verdict = VERDICTS[said[index]];
+    const text = reasoning[index] ? element("p", "raw", reasoning[index]) : null;
+    return element("div", "", `${name} `, tag(verdict, verdict !== truth(data.pairs[index])), text);
+  });
+  return element("details", "under", element("summary", "", "Under each condition"), ...lines);
 }
 
 function said(model, index) {
@@ -94,7 +121,7 @@ function said(model, index) {
   const agreement = `${model.agreed[index]} of ${model.compared[index]} attributes agree`;
   const details = element("details", "", element("summary", "", agreement));
   details.addEventListener("toggle", () => details.append(attributes(model, pair)), { once: true });
-  return element("div", "said", heading, element("p", "raw", text), details);
+  return element("div", "said", heading, element("p", "raw", text), details, conditions(model, index));
 }
 
 function attributes(model, pair) {

@@ -1,0 +1,130 @@
+"""What an engine really receives under each kind of condition. test_vllm_engine.py has vLLM's."""
+
+import base64
+import io
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import yaml
+from PIL import Image
+
+from faceprobe.core.images import load_image
+from support.conditions import EACH_KIND, EXAMPLES, SAME, assert_smolvlm_was_given_each_kind
+from support.stub_server import completion
+from support.study import QUESTIONS, QUICK
+
+ASK = f"{SAME} Answer yes or no."
+PAIRS = """\
+pair_id,setup,image_a,image_b,same_identity,identity_a,identity_b
+p,S,s1/1.pgm,s2/1.pgm,0,s1,s2
+"""
+
+
+@pytest.fixture
+def ask(faceprobe, orl, pack, server, workers_in_this_process):
+    Path("q.csv").write_text(QUESTIONS)
+    Path("p.csv").write_text(PAIRS)
+    Path("examples.csv").write_text(EXAMPLES.format("s9"))
+
+    def run(conditions, model=None, fails=False, **more):
+        model = model or {"checkpoint": "eye", "server": {"url": server.url, "concurrency": 1}}
+        config = {"probes": {"questions": "q.csv"}, "embedding": {"pack": str(pack)}}
+        config |= {"conditions": conditions, "models": [model | more | {"name": "m"}]}
+        Path("s.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+        output = faceprobe(
+            *("ask", "--model", "m", "--pairs", "p.csv", "--image-root", orl),
+            *("--out", "a.parquet", "--configfile", "s.yaml"),
+            fails=fails,
+        )
+        return output if fails else pl.read_parquet("a.parquet")
+
+    return run
+
+
+def received(request, orl):
+    """Each turn as text, with a picture as the name of the face that it is, pixel for pixel."""
+    faces = {name: load_image(orl / f"{name}.pgm") for name in ("s1/1", "s2/1", "s9/1", "s9/2")}
+    faces |= {f"{name} turned": face.rotate(180) for name, face in faces.items()}
+
+    def said(part):
+        if part["type"] == "text":
+            return part["text"]
+        image = Image.open(io.BytesIO(base64.b64decode(part["image_url"]["url"].split(",")[1])))
+        names = [name for name, face in faces.items() if np.array_equal(face, image)]
+        return f"[{names[0] if names else image.width}]"
+
+    return [
+        f"{role}: {content if isinstance(content, str) else ' '.join(map(said, content))}"
+        for role, content in map(dict.values, request["messages"])
+    ]
+
+
+def test_a_server_gets_just_these_requests_when_the_conditions_are_added(ask, server, orl):
+    ask({})
+    server.requests.clear()
+    server.reply = lambda _, request: completion(
+        "<think>Hm</think>Alike <image> eyes." if request["max_completion_tokens"] == 6 else "No"
+    )
+    answers = ask(EACH_KIND)
+    compare = f"user: [s1/1] [s2/1] {SAME} Compare them."
+    assert [received(request, orl) for request in server.requests] == [
+        ["system: You are an examiner.", f"user: [s1/1] [s2/1] {ASK}"],
+        ["user: [s1/1] [s2/1] Is this one person? Say yes or no."],
+        [f"user: [s9/1] [s9/2] {ASK}", "assistant: Yes", f"user: [s1/1] [s2/1] {ASK}"],
+        [compare],
+        [f"user: [s1/1] [s2/1 turned] {ASK}"],
+        [compare, "assistant: Alike   eyes.", f"user: {ASK}"],
+    ]
+    assert [r["max_completion_tokens"] for r in server.requests] == [64, 64, 64, 6, 64, 64]
+    assert answers.filter(condition="reasoned")["probe"].to_list() == ["reasoning", "identity"]
+
+
+def test_a_stitched_model_gets_each_example_as_one_picture(ask, server, orl):
+    ask({"shown": EACH_KIND["shown"]}, layout="stitched")
+    turn = "user: [200] This image shows two photographs side by side. Do they show the same"
+    turn += " person? Answer yes or no."
+    assert received(server.requests[-1], orl) == [turn, "assistant: Yes", turn]
+
+
+def test_attributes_are_asked_of_edited_images_and_under_a_prompt_only_if_it_says_so(ask, server):
+    answers = ask(
+        {
+            "second": {"image": {"blur": 2, "apply_to": "second"}},
+            "expert": EACH_KIND["expert"] | {"attributes": True},
+            "silent": EACH_KIND["reworded"],
+            "skipped": {"system": "Hm.", "skip": ["m"]},
+        }
+    )
+    counts = dict(answers["condition"].value_counts().rows())
+    assert counts == {None: 5, "second": 5, "expert": 5, "silent": 1}
+    assert len(server.requests) == 16 - 2  # The unedited image's are the plain ones.
+    assert answers.filter(condition="expert")["prompt"].str.starts_with("system: You are").all()
+
+
+def test_transformers_is_given_each_kind(ask):
+    assert_smolvlm_was_given_each_kind(ask(EACH_KIND, QUICK))
+
+
+@pytest.mark.parametrize("name", ["expert", "shown", "reasoned"])
+def test_a_template_that_drops_a_turn_is_refused_before_the_weights_are_loaded(ask, name):
+    last = "{% for part in messages[-1].content %}{{ part.text or '<image>' }}{% endfor %}"
+    output = ask({name: EACH_KIND[name]}, QUICK, fails=True, chat_template=last)
+    assert f"m cannot take the condition {name}." in output
+    assert "`skip: [m]`" in output
+    assert "loaded in" not in output
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (EXAMPLES.format("s2").replace("/1.", "/3."), "shows s2, who is in the study's pairs"),
+        ("image_a,image_b,same_identity\ns9/1.pgm,s9/2.pgm,1", "it is not known whom the example"),
+        (EXAMPLES.format("s99"), "Cannot read the image"),
+    ],
+)
+def test_an_example_must_be_of_a_stranger(ask, server, table, message):
+    Path("examples.csv").write_text(table)
+    assert message in ask(EACH_KIND, fails=True)
+    assert not server.requests

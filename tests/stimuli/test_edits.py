@@ -1,0 +1,123 @@
+"""Edits of real faces, by the real pack's landmarks."""
+
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+from faceprobe.config.conditions import Edit
+from faceprobe.config.study import validate
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import load_image
+from faceprobe.embedding.arcface import Outliner
+from faceprobe.stimuli.edits import Face, edited
+from faceprobe.stimuli.store import stored
+from faceprobe.stimuli.table import edited_file, shown_pairs
+from faceprobe.workflow import editing
+
+
+@pytest.fixture(scope="module")
+def portrait(orl, pack):
+    image = load_image(orl / "s1" / "1.pgm").resize((368, 448))
+    points = Outliner(pack, outlines=True).points(image)
+    pixels = np.asarray(image) * np.array([1, 0.8, 0.6])
+    return pixels.astype(np.uint8), Face(*(np.reshape(each, (-1, 2)) for each in points.values()))
+
+
+@pytest.mark.parametrize(
+    ("part", "covered"),
+    [("eyes", [0, 1]), ("brows", []), ("nose", [2]), ("mouth", [3, 4]), ("face", [0, 1, 2, 3, 4])],
+)
+def test_a_hidden_part_covers_the_detectors_own_points_on_it_and_no_others(portrait, part, covered):
+    pixels, face = portrait
+    hidden, _ = edited(pixels, face, Edit(hide=[part]))
+    changed = (hidden != pixels).any(2)
+    x, y = face.landmarks.round().astype(int).T
+    assert np.flatnonzero(changed[y, x]).tolist() == covered
+    assert (hidden[changed] == 128).all()
+    assert not changed[:40].any()
+    if part == "brows":
+        assert y[0] - 50 < np.nonzero(changed)[0].mean() < y[0]
+
+
+@pytest.mark.parametrize("percent", [0.5, 4])
+def test_a_blur_is_scipys_gaussian(portrait, percent):
+    sigma = percent / 100 * 368
+    expected = gaussian_filter(portrait[0].astype(float), (sigma, sigma, 0), mode="mirror")
+    assert np.abs(edited(*portrait, Edit(blur=percent))[0] - expected).mean() < 1
+
+
+@pytest.mark.parametrize("degrees", [180, 90, -90, 30])
+def test_the_landmarks_follow_a_cropped_and_rotated_face_without_turning(portrait, degrees):
+    pixels, face = portrait[0].copy(), portrait[1]
+    x, y = face.landmarks[:2].mean(0).round().astype(int)
+    pixels[y - 2 : y + 3, x - 2 : x + 3] = 0, 0, 255
+    turned, moved = edited(pixels, face, Edit(crop="face", rotate=degrees))
+    spot = np.argwhere(turned[..., 2] > 230).mean(0)[::-1]
+    assert moved[:2].mean(0) == pytest.approx(spot, abs=1.5)
+    assert moved - moved[0] == pytest.approx(face.landmarks - face.landmarks[0])
+    assert turned.size < pixels.size
+
+
+def test_edits_combine_in_the_stated_order_whatever_the_configs(portrait):
+    pixels, face = portrait
+    for step in {"hide": "eyes"}, {"greyscale": True}, {"resize": 32}:
+        pixels, _ = edited(pixels, face, Edit(**step))
+    together = Edit(rotate=90, resize=32, greyscale=True, hide="eyes")
+    expected = Image.fromarray(pixels).rotate(90, expand=True)
+    assert np.array_equal(edited(*portrait, together)[0], expected)
+    assert expected.size == (448, 368)
+
+
+@pytest.mark.parametrize("greyscale", [False, True])
+def test_a_stored_edit_decodes_to_its_pixels(portrait, greyscale, tmp_path):
+    pixels, _ = edited(*portrait, Edit(crop="face", greyscale=greyscale))
+    with Image.open(edited_file(tmp_path, stored(pixels, None, tmp_path)["file"])) as image:
+        assert np.array_equal(image, pixels)
+
+
+@pytest.fixture
+def edit(tmp_path, orl, pack, workers_in_this_process):
+    for name in "123":
+        shutil.copy(orl / "s1" / f"{name}.pgm", tmp_path)
+    Image.new("RGB", (92, 112), "blue").save(tmp_path / "wall.png")
+    sides = {"image_a": ["1.pgm", "wall.png"], "image_b": ["2.pgm", "3.pgm"]}
+    pairs = pl.DataFrame({"pair_id": ["faces", "wall"], **sides})
+
+    def run(pack=pack, **edits):
+        conditions = {name: {"image": each} for name, each in edits.items()}
+        config = {"work": tmp_path / "work", "embedding": {"pack": str(pack)}}
+        study = validate(config | {"conditions": conditions}, "")
+        table = editing.edit(pairs, tmp_path, study)
+        return table, shown_pairs(pairs, table, study)["condition", "pair_id"].rows()
+
+    return run
+
+
+def test_an_image_without_a_face_is_listed_and_its_pair_leaves_only_where_it_must(edit):
+    table, shown = edit(a={"hide": "eyes"}, b={"blur": 1}, c={"hide": "eyes", "apply_to": "second"})
+    problems = table.drop_nulls("problem")["condition", "image", "problem"].rows()
+    assert problems == [("a", "wall.png", "no face found")]
+    assert shown == [("a", "faces"), *((c, pair) for c in "bc" for pair in ("faces", "wall"))]
+
+
+def test_an_edit_is_made_once_and_a_lost_one_comes_back_the_same(edit, tmp_path, capsys):
+    table, _ = edit(a={"hide": ["eyes", "nose"]})
+    capsys.readouterr()
+    assert edit(renamed={"hide": ["nose", "eyes"]})[0]["file"].equals(table["file"])
+    assert "Editing" not in capsys.readouterr().err
+    edited_file(tmp_path / "work" / "stimuli", table["file"][0]).unlink()
+    assert edit(a={"hide": ["eyes", "nose"]})[0].equals(table)
+    assert "Editing: 1 done" in capsys.readouterr().err
+
+
+def test_a_condition_that_no_pair_can_have_is_an_error(edit, pack, tmp_path):
+    with pytest.raises(UserError, match=r"condition big\. Of 1\.pgm: it is only 92 px wide"):
+        edit(big={"resize": 128})
+    bare = shutil.copytree(pack, tmp_path / "bare", ignore=shutil.ignore_patterns("2d106*"))
+    assert edit(bare, a={"blur": 1})[0]["file"].count() == 4
+    with pytest.raises(UserError, match="model of 106 landmarks"):
+        edit(bare, a={"crop": "face"})

@@ -1,0 +1,55 @@
+"""Conditions through the workflow, with ArcFace behind a server as the model."""
+
+import shutil
+
+import polars as pl
+import pytest
+
+from support.arcface_server import arcface_replies
+from support.conditions import EXAMPLES
+from support.study import ran
+
+pytestmark = pytest.mark.reruns
+
+
+def test_conditions_join_a_finished_study(finished, server, pack, orl, faceprobe, monkeypatch):
+    server.reply = arcface_replies(pack)
+    monkeypatch.chdir(finished.path)
+    finished.config["models"] = [{"name": "m", "checkpoint": "0.3", "server": {"url": server.url}}]
+    finished.snakemake("score")
+    metrics = (finished.results / "metrics.csv").read_bytes()
+    pairs = pl.read_parquet(finished.results / "pairs.parquet")
+
+    server.requests.clear()
+    (finished.path / "examples.csv").write_text(EXAMPLES.format(pairs["identity_a"][0]))
+    finished.config["conditions"] = {
+        "shown": {"examples": "examples.csv"},
+        "reasoned": {"reason_first": "Compare them."},
+        "no_face": {"image": {"hide": ["face"]}},
+        "blurred": {"image": {"blur": [1, 8]}, "attributes": False},
+    }
+    output = finished.snakemake(fails=True)
+    assert "examples.csv: the example" in output
+    assert not ran(output)
+    (finished.path / "examples.csv").write_text(EXAMPLES.format(orl / "s9"))
+    assert "up to 40" in faceprobe("plan")
+    assert "waiting for the edited images" in faceprobe("status")
+    assert ran(finished.snakemake())["ask_server"] == 1
+    assert len(server.requests) == 4 + 2 * 4 + 5 * 4 + 2 * 4
+    assert (finished.results / "metrics.csv").read_bytes() == metrics
+    assert "blurred:1 4, blurred:8 4, no_face 4, reasoned 4, shown 4" in faceprobe("status")
+
+    rows = pl.read_csv(finished.results / "conditions.csv").filter(setup="All", metric="auc")
+    assert dict(rows["model"].value_counts().rows()) == {"m": 5, "ArcFace (w600k_mbf)": 3}
+    cosines = pl.read_parquet(finished.results / "edited_cosines.parquet")
+    slight, hidden = (cosines.filter(condition=name)["cosine"] for name in ("blurred:1", "no_face"))
+    assert (slight - pairs["cosine"]).abs().max() < 0.15 < (hidden - pairs["cosine"]).abs().max()
+    assert {"conditions.pdf", "sweeps.pdf"} <= {f.name for f in finished.results.glob("figures/*")}
+
+    shutil.rmtree(finished.path / "work" / "stimuli")
+    assert "Nothing to be done" in finished.snakemake()
+    server.requests.clear()
+    finished.config["models"].append({"checkpoint": "0.5", "server": {"url": server.url}})
+    done = ran(finished.snakemake("score"))
+    assert (done["edit"], done["gather_answers"], done["embed_edits"]) == (1, 1, 0)
+    assert len(server.requests) == 20 + 40

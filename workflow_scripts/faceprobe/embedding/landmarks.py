@@ -1,0 +1,36 @@
+"""The store of faces' landmarks, by pack and image content. Its worker runs `fill_store`."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from faceprobe.core.images import UnreadableImage, load_image
+from faceprobe.tables.chunks import Chunks
+from faceprobe.tables.columns import TEXT
+
+RECIPE = 1  # Raise this when a change to faceprobe alters an image's landmarks.
+LANDMARKS: dict[str, pl.DataType] = {
+    "key": TEXT,  # The SHA-256 of the image's file.
+    "landmarks": pl.List(pl.Float32()),  # x and y of ArcFace's five. Null without a face.
+    "outline": pl.List(pl.Float32()),  # Of the 106, if the store is of a pack that has them.
+}
+
+
+def fill_store(
+    store: Path, images: dict[str, Path], pack: Path, outlines: bool, threads: int
+) -> None:
+    """Always on the CPU, so that an edit does not depend on the device."""
+    from faceprobe.embedding.arcface import Outliner
+
+    outliner = Outliner(pack, outlines)
+
+    def row(key: str) -> dict[str, Any]:
+        with suppress(UnreadableImage):  # Editing says so.
+            return {"key": key} | outliner.points(load_image(images[key]))
+        return {"key": key}
+
+    with ThreadPoolExecutor(threads) as pool:
+        Chunks(store, LANDMARKS).add(pl.DataFrame(list(pool.map(row, images)), LANDMARKS))

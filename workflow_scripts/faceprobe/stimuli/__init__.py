@@ -1,0 +1,1 @@
+"""Stimuli: from the pairs' images to their edits, for the conditions."""

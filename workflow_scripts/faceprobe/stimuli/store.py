@@ -1,0 +1,89 @@
+"""The store of edited images, which all studies share. Each is a PNG file named by its pixels."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from faceprobe.config.conditions import Edit
+from faceprobe.core.atomic import write_bytes
+from faceprobe.core.digests import digest
+from faceprobe.core.images import UnreadableImage, load_image
+from faceprobe.core.progress import Progress
+from faceprobe.embedding.vectors import Floats
+from faceprobe.stimuli.edits import CannotEdit, Face, Pixels, edited
+from faceprobe.stimuli.png import to_png
+from faceprobe.stimuli.table import MADE, edited_file
+from faceprobe.tables.chunks import Chunks
+from faceprobe.tables.columns import TEXT
+
+RECIPE = 1  # Raise this when a change to faceprobe alters an edit's pixels or its landmarks.
+PART = 64  # Images whose edits are recorded together.
+
+
+class Source(NamedTuple):
+    path: Path
+    digest: str | None  # None if it cannot be opened.
+    face: Face
+
+
+def edit_images(
+    wanted: Iterable[tuple[str, Edit]], sources: Mapping[str, Source], folder: Path, threads: int
+) -> pl.DataFrame:
+    """A row of MADE for each image and edit. Only those that the store lacks are made."""
+    index = Chunks(folder / "index", {"key": TEXT} | MADE)
+    keyed = [(_key(sources[image], edit), image, edit) for image, edit in wanted]
+    keys = pl.Series("key", [key for key, _, _ in keyed], TEXT)
+    before = index.find(keys)
+    known = dict(before["key", "file"].rows())
+    lacking: dict[str, dict[str, Edit]] = {}
+    for key, image, edit in keyed:
+        if key not in known or (known[key] and not edited_file(folder, known[key]).exists()):
+            lacking.setdefault(image, {})[key] = edit
+
+    images, made = list(lacking), []
+    progress = Progress("Editing", len(images))
+    with ThreadPoolExecutor(threads) as pool:
+        for part in (images[start : start + PART] for start in range(0, len(images), PART)):
+            rows = pool.map(lambda image: _made(sources[image], lacking[image], folder), part)
+            made.append(pl.DataFrame(list(chain(*rows)), index.columns))
+            index.add(made[-1])
+            progress.advance(len(part))
+    # A lost file may be made again a little differently, by a later library.
+    found = pl.concat([*made, before]).unique("key", keep="first")
+    return keys.to_frame().join(found, on="key", how="left", maintain_order="left").drop("key")
+
+
+def _key(source: Source, edit: Edit) -> str:
+    points = [None if each is None else each.tolist() for each in source.face]
+    return digest(RECIPE, source.digest, edit.steps, points[: 1 + edit.needs_outlines])
+
+
+def _made(source: Source, edits: Mapping[str, Edit], folder: Path) -> list[dict[str, Any]]:
+    try:
+        pixels = np.asarray(load_image(source.path))
+    except UnreadableImage as error:
+        return [{"key": key, "problem": f"unreadable: {error.cause}"} for key in edits]
+    return [{"key": key} | _one(pixels, source.face, edit, folder) for key, edit in edits.items()]
+
+
+def _one(pixels: Pixels, face: Face, edit: Edit, folder: Path) -> dict[str, Any]:
+    try:
+        pixels, landmarks = edited(pixels, face, edit)
+    except CannotEdit as error:
+        return {"problem": str(error)}
+    return stored(pixels, landmarks, folder)
+
+
+def stored(pixels: Pixels, landmarks: Floats | None, folder: Path) -> dict[str, Any]:
+    """Its row of MADE."""
+    pixels = np.ascontiguousarray(pixels)
+    file = digest(pixels.shape, sha256(pixels.data).hexdigest())
+    write_bytes(edited_file(folder, file), to_png(pixels))
+    points = None if landmarks is None else landmarks.ravel().tolist()
+    return {"file": file, "width": pixels.shape[1], "height": pixels.shape[0], "landmarks": points}

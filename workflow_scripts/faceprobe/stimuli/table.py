@@ -1,0 +1,43 @@
+"""A study's table of edits: for each condition and image, its edited file or else the problem."""
+
+from pathlib import Path
+
+import polars as pl
+
+from faceprobe.config.study import Study
+from faceprobe.tables.columns import COUNT, TEXT
+
+MADE: dict[str, pl.DataType] = {
+    "file": TEXT,  # A digest of its pixels, which stands for it in the keys of answers and vectors.
+    "width": COUNT,
+    "height": COUNT,
+    "landmarks": pl.List(pl.Float32()),  # The five by which ArcFace aligns it.
+    "problem": TEXT,
+}
+EDITS = {"condition": TEXT, "image": TEXT} | MADE
+NO_EDITS = pl.DataFrame(schema=EDITS)
+
+
+def edited_file(folder: Path, digest: str) -> Path:
+    return folder / digest[:2] / f"{digest}.png"
+
+
+def shown_pairs(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> pl.DataFrame:
+    """Each pair under each image condition, with its `file_a` and `file_b`.
+
+    `file_a` is null where that image stays as it is. A pair that lacks an edit is left out.
+    """
+    parts = [pl.DataFrame(schema=dict.fromkeys(["condition", "pair_id", "file_a", "file_b"], TEXT))]
+    for name, edit in study.edits.items():
+        files = dict(edits.filter(condition=name)["image", "file"].rows())
+        a, b = (
+            pl.col(side).replace_strict(files, default=None, return_dtype=TEXT)
+            for side in ("image_a", "image_b")
+        )
+        both = edit.apply_to == "both"
+        whole = pairs.filter(b.is_not_null(), a.is_not_null() | (not both))
+        first = a if both else pl.lit(None, TEXT)
+        parts.append(
+            whole.select(pl.lit(name).alias("condition"), "pair_id", file_a=first, file_b=b)
+        )
+    return pl.concat(parts)
