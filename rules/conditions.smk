@@ -7,7 +7,7 @@ checkpoint edit:
         if_stale(
             places.edits,
             [
-                *files_of(places.pairs),
+                *files_of(*places.edits.after),
                 *places.downloads,
                 *[ancient(environment.ready) for environment in editing_environments(settings)],
             ],

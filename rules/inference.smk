@@ -40,7 +40,7 @@ def shards_to_ask(model):
     if whole_graph() or not plan.was_asked(model) or (waiting and workflow.dryrun):
         return range(MODELS[model].shards)
     if waiting:
-        (checkpoints.edit if settings.edits else checkpoints.pairs).get()
+        (checkpoints.edit if settings.edits_images else checkpoints.pairs).get()
     return plan.shards_to_ask(model)
 
 

@@ -5,6 +5,8 @@ pairs:
   per_setup: 25
   balance: [male, young, pale_skin]
   ordinary: 150
+controls:
+  transplant: true  # does a verdict follow the features that the model reports?
 conditions:
   # Is it the prompt? Molmo's template takes a single turn.
   reworded: {identity: "Is this one person?", instruction: Reply with yes or no.}

@@ -1,5 +1,5 @@
 # The recommended study: the paper's, on pairs that the audit does not flag, with the same mix of
-# gender, age and skin tone in every setup, with ordinary pairs, and with every control.
+# gender, age and skin tone in every setup, with ordinary pairs, and the controls on the prompt.
 study: verified
 pairs:
   strategy: verified

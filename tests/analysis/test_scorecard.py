@@ -95,7 +95,7 @@ def test_few_scorecards_of_five_null_models_hold_any_yes(people, faults):
         table = read_pairs(Frame("", world.pairs))
         pairs, given = PairSet(table), read_answers([Frame("", world.null_models(faults))], table)
         models = {m: Responses.of(pairs, each, Scoring()) for m, each in given.readings.items()}
-        return any(row["answer"] == "yes" for row in scorecard(pairs, models, {}))
+        return any(row["answer"] == "yes" for row in scorecard(pairs, models, {}, {}))
 
     assert sum(map(holds_a_yes, range(20))) <= 1
 

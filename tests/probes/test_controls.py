@@ -42,7 +42,11 @@ def test_each_control_changes_one_thing():
 
 
 def test_the_switches_turn_on_every_probe_and_their_requests_can_be_counted_ahead(second):
-    assert {*FIRST["probe"], *second["probe"]} == set(PROBES) - {"reasoning"}
+    assert {*FIRST["probe"], *second["probe"]} == set(PROBES) - {
+        "reasoning",
+        "transplant",
+        "transplant_attribute",
+    }
     assert most_requests(WORDS, ALL_ON, pairs=1, images=2) == FIRST.height + second.height == 173
 
 

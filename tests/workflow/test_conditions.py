@@ -53,3 +53,27 @@ def test_conditions_join_a_finished_study(finished, server, pack, orl, faceprobe
     done = ran(finished.snakemake("score"))
     assert (done["edit"], done["gather_answers"], done["embed_edits"]) == (1, 1, 0)
     assert len(server.requests) == 20 + 40
+
+
+def test_the_transplant_joins_a_finished_study(finished, orl):
+    for person in range(7, 21):
+        (finished.path / "faces" / f"s{person}").mkdir()
+        for photo in 1, 3, 6:
+            shutil.copy(orl / f"s{person}" / f"{photo}.pgm", finished.path / "faces" / f"s{person}")
+    rows = "".join(f"s{person}/1.pgm,s{person}/3.pgm,1\n" for person in range(11, 17))
+    (finished.path / "p.csv").write_text(
+        f"image_a,image_b,same_identity\n{rows}s7/1.pgm,s9/1.pgm,0"
+    )
+    finished.config |= {"pairs": {"ready_made": "p.csv"}, "controls": {"transplant": True}}
+    assert ran(finished.snakemake())["ask"] == 1
+    made = pl.read_parquet(finished.results / "edits.parquet")["file"].count()
+    counts = dict(finished.answers("quick")["probe"].value_counts().rows())
+    assert (counts["transplant"], counts["transplant_attribute"]) == (made, 2 * made)
+    shifts = pl.read_csv(finished.results / "transplants.csv").filter(
+        part="all", measure="verdict_shift"
+    )
+    assert shifts["model", "n"].rows() == [("quick", made / 2), ("ArcFace (w600k_mbf)", made / 2)]
+    assert shifts["value"][1] < 0
+    card = pl.read_csv(finished.results / "scorecard.csv")
+    assert card.filter(model="quick", question="follows_edits")["answer"].item() == "undecided"
+    assert "donor, sham" in (finished.results / "report.html").read_text()

@@ -10,7 +10,7 @@ def test_the_controls_ask_only_what_is_new_and_load_the_model_once(finished):
     pairs = pl.read_parquet(finished.results / "pairs.parquet")[::3]
     pairs.write_csv(finished.path / "two.csv")
     finished.config["pairs"] = {"ready_made": "two.csv"}
-    finished.config["controls"] = dict.fromkeys(SWITCHES, True)
+    finished.config["controls"] = dict.fromkeys(SWITCHES, True) | {"transplant": False}
     output = finished.snakemake("score")
     assert ran(output)["ask"] == output.count("quick: loading") == 1
     assert "quick: 14 of 24 answers to ask for" in output

@@ -14,8 +14,8 @@ from faceprobe.analysis.intervals import (
     Estimate,
     mean,
     mean_of_proportions,
-    missing,
     proportion,
+    spanning,
     wilson,
 )
 from faceprobe.analysis.paper import sensitivity
@@ -65,7 +65,7 @@ def tracking(responses: Responses) -> Estimate | None:
         place[rows] = (np.argsort(np.argsort(agreement[rows])) + 0.5) / max(1, rows.sum())
     fills = [side for cut in np.linspace(0, 1, 11) for side in (place > cut, place < cut)]
     filled = [measure(np.where(np.isnan(said), fill, said)) for fill in fills]
-    return _spanning(plain, filled, int(np.isnan(said).sum()))
+    return spanning(plain, filled, int(np.isnan(said).sum()))
 
 
 def obedience(responses: Responses) -> Estimate | None:
@@ -116,13 +116,4 @@ def _bounded(measure: Callable[[Values], Estimate], given: Values, *fills: objec
     if plain.value is None or not lacking.any():
         return plain
     filled = [measure(np.where(lacking, np.asarray(fill, float), given)) for fill in fills]
-    return _spanning(plain, filled, int(lacking.sum()))
-
-
-def _spanning(plain: Estimate, filled: list[Estimate], lacking: int) -> Estimate:
-    ends = [end for each in (plain, *filled) for end in (each.ci_low, each.ci_high)]
-    if None in ends:
-        return missing("too few pairs have an answer")
-    known = [end for end in ends if end is not None]
-    spanned = plain._replace(ci_low=min(known), ci_high=max(known))
-    return spanned.also(f"widened for {lacking:,} missing answers")
+    return spanning(plain, filled, int(lacking.sum()))

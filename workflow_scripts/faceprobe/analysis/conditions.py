@@ -22,6 +22,7 @@ def embedder_under_edits(pairs: pl.DataFrame, cosines: pl.DataFrame | None) -> C
     """From its `cosine` for each `condition` and `pair_id`. Its threshold stays as it was."""
     if cosines is None:
         return {}
+    cosines = cosines.filter(pl.col("seam").is_null())["condition", "pair_id", "cosine"]
     embedded = pairs.drop_nulls("cosine").drop("cosine")
     return {
         (embedder, name): readings

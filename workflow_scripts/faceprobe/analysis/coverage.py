@@ -14,7 +14,7 @@ from faceprobe.tables.spellings import twins
 
 PROBE, ITEM, QUESTION = pl.col("probe").cast(TEXT), pl.col("item").cast(TEXT), pl.col("question")
 ABOUT_A_PAIR = PROBE.is_in(names_about("pair"))
-ABOUT_AN_IMAGE = PROBE.is_in(names_about("image", "blank"))
+ABOUT_AN_IMAGE = PROBE.is_in(names_about("image", "blank", "edit"))
 
 SELF_TESTS = {
     "poor": "could not tell plain colours apart in its self-test, so it may not see faces either",
@@ -36,7 +36,7 @@ def check_answers(answers: pl.DataFrame, source: str) -> None:
 def scored(pairs: pl.DataFrame) -> pl.Expr:
     """Whether an answer is to a known probe, about these pairs or their images."""
     about_these = (
-        (ABOUT_A_PAIR & ITEM.is_in(pairs["pair_id"].implode()))
+        (PROBE.is_in(names_about("pair", "edit")) & ITEM.is_in(pairs["pair_id"].implode()))
         | (PROBE.is_in(names_about("image")) & ITEM.is_in(images_of(pairs)["image"].implode()))
         | PROBE.is_in(names_about("blank"))
     )

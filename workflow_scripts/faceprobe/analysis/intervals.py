@@ -159,3 +159,13 @@ def mean(values: Values, people: People, if_none: str, share: bool = False) -> E
         return missing(if_none)
     sample_size = int(counted.sum()) if share else None
     return bootstrapped(lambda w: w @ values[counted] / w.sum(1), counted, people, sample_size)
+
+
+def spanning(plain: Estimate, filled: list[Estimate], lacking: int) -> Estimate:
+    """With an interval that holds those under each filling of the `lacking` answers."""
+    ends = [end for each in (plain, *filled) for end in (each.ci_low, each.ci_high)]
+    if None in ends:
+        return missing("too few pairs have an answer")
+    known = [end for end in ends if end is not None]
+    spanned = plain._replace(ci_low=min(known), ci_high=max(known))
+    return spanned.also(f"widened for {lacking:,} missing answers")

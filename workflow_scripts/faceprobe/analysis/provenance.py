@@ -1,5 +1,6 @@
 """What produced a set of results."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from importlib.metadata import version
@@ -24,6 +25,7 @@ class Made:
     config: dict[str, Any]
     images: str  # The digest of the pairs' images.
     embedder_weights: dict[str, str]  # Their digests, by role.
+    notes: Sequence[str] = ()
 
 
 def provenance(

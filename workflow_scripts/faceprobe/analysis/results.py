@@ -17,6 +17,7 @@ from faceprobe.analysis.psychometric import psychometric
 from faceprobe.analysis.readings import reading_counts
 from faceprobe.analysis.responses import PairSet, Responses, by_setup
 from faceprobe.analysis.scorecard import basis, scorecard
+from faceprobe.analysis.transplants import effects, embedder_effects, transplant_rows
 from faceprobe.config.study import Scoring
 from faceprobe.pairs.groups import group_labels
 from faceprobe.tables.schemas import ALL, RESULTS, UNFLAGGED
@@ -44,10 +45,19 @@ def analyse(
     questions: pl.DataFrame,
     settings: Scoring,
     conditioned: Conditioned,
+    sizes: pl.DataFrame | None,
 ) -> dict[str, pl.DataFrame]:
-    """The tables of numbers that RESULTS declares, by name, from each model's readings."""
+    """The tables of numbers that RESULTS declares, by name, from each model's readings.
+
+    `sizes` are the transplants' cosines and seams.
+    """
     pairs = PairSet(table)
     models = {model: Responses.of(pairs, each, settings) for model, each in readings.items()}
+    found = {model: effects(table, each, questions, sizes) for model, each in readings.items()}
+    transplanted = {model: each for model, each in found.items() if each}
+    reference = {}
+    if sizes is not None and sizes.height:
+        reference[table["embedder"][0] or "Embedder"] = embedder_effects(sizes)
     embedders = {
         name: Responses.of(pairs, each, settings) for name, each in embedder_readings(table).items()
     }
@@ -87,7 +97,8 @@ def analyse(
     main = {model: responses.on(pairs.main) for model, responses in models.items()}
     labels = group_labels(table, manifest, settings.group_by)
     rows: dict[str, Iterable[Row]] = {
-        "scorecard": scorecard(pairs, models, embedders),
+        "scorecard": scorecard(pairs, models, embedders, transplanted),
+        "transplants": transplant_rows(pairs, transplanted, reference),
         "psychometric": (
             {"model": model, "metric": metric} | estimate.row()
             for model, responses in models.items()

@@ -9,19 +9,21 @@ import numpy as np
 from faceprobe.analysis import bounds
 from faceprobe.analysis.intervals import Estimate
 from faceprobe.analysis.responses import PairSet, Responses
+from faceprobe.analysis.transplants import Effects, link
 from faceprobe.tables.schemas import ORDINARY_SETUPS, PAPERS_SETUPS
 
 FALSE_YES = 0.05  # The most that the chance of any in a whole scorecard may be.
 BY_COSINE = "on pairs chosen by their cosine, which cannot tell sight from bias"
 REFERENCE = "the embedder, as a reference"
 NOT_ASKED = "not asked"
+NO_LINK = 0.2  # A partial correlation within this explains under 4% of the variance.
 
 
 @dataclass(frozen=True)
 class Question:
     name: str
     label: str  # Of its measure.
-    measure: Callable[[Responses], Estimate | None]
+    measure: Callable[[Responses], Estimate | None] | None  # None for that of the transplants.
     yes: Callable[[float, float], bool]  # From the ends of the interval.
     no: Callable[[float, float], bool]
     needs: str  # What was not asked, where it has no measure.
@@ -62,10 +64,10 @@ QUESTIONS = [
     Question(
         "follows_edits",
         "link",
-        lambda _: None,
+        None,
         yes=lambda low, _: low > 0,
-        no=lambda *_: False,
-        needs="edited faces, which faceprobe does not make yet",
+        no=lambda low, high: low > -NO_LINK and high < NO_LINK,
+        needs="`controls.transplant`",
     ),
 ]
 
@@ -79,17 +81,21 @@ def basis(pairs: PairSet) -> tuple[PairSet, bool]:
 
 
 def scorecard(
-    pairs: PairSet, models: Mapping[str, Responses], embedders: Mapping[str, Responses]
+    pairs: PairSet,
+    models: Mapping[str, Responses],
+    embedders: Mapping[str, Responses],
+    transplants: Mapping[str, Effects],
 ) -> Iterator[dict[str, Any]]:
     """An embedder is left out where it chose the pairs, since they are stacked by its own view."""
     some, by_cosine = basis(pairs)
     references = {} if by_cosine else {n: r for n, r in embedders.items() if n not in models}
     responders = {**models, **references}
-    tests = sum(map(_questions_asked, responders.values()))
+    tests = sum(map(_questions_asked, responders.values())) + len(transplants)
     widened = PairSet(some.study, some.rows, alpha=FALSE_YES / max(1, tests))  # Bonferroni's.
     for model, responses in responders.items():
         within = replace(responses.on(widened), image_controls={})
-        found = {question: question.measure(within) for question in QUESTIONS}
+        linked = link(transplants[model].on(widened)) if model in transplants else None
+        found = {q: q.measure(within) if q.measure else linked for q in QUESTIONS}
         answers = {question.name: question.answer(each) for question, each in found.items()}
         for question, estimate in found.items():
             if estimate is None:
@@ -101,7 +107,7 @@ def scorecard(
 
 
 def conclusion(answers: Mapping[str, str]) -> str:
-    """Never "reasons": one that judges by likeness and obeys its prompt passes all of this."""
+    """Never "reasons": a model that goes by a likeness of its own can pass all of this."""
     if answers["sees"] != "yes":
         return (
             "follows a bias"
@@ -110,8 +116,9 @@ def conclusion(answers: Mapping[str, str]) -> str:
         )
     if answers["biased"] == "yes":
         return "sees, but is biased"
-    passes = all(answers[name] == "yes" for name in ("describes", "tracks", "obeys"))
-    return "consistent with reasoning" if passes and answers["follows_edits"] != "no" else "sees"
+    causal = {answers["obeys"], answers["follows_edits"]} - {NOT_ASKED}
+    passes = {answers["describes"], answers["tracks"]} == causal == {"yes"}
+    return "consistent with reasoning" if passes else "sees"
 
 
 def _questions_asked(responses: Responses) -> int:

@@ -37,13 +37,14 @@ def score(
 ) -> Scores:
     """Without `made`, the study only says how to score: it may not have made these tables.
 
-    `cosines` are the embedder's, under the conditions that edit images.
+    `cosines` are the embedder's, under the conditions that edit images and the transplants.
     """
     table, questions = read_pairs(pairs), read_questions(study.probes)
     labels = read_manifest(manifest, IMAGES) if manifest else None
     given = read_answers(answers, table, study.scoring.readings)
     conditioned = {**given.conditioned, **embedder_under_edits(table, cosines)}
-    tables = analyse(table, given.readings, labels, questions, study.scoring, conditioned)
+    sizes = None if cosines is None else cosines.drop_nulls("seam")
+    tables = analyse(table, given.readings, labels, questions, study.scoring, conditioned, sizes)
     cautions = [
         *warnings(table),
         *gaps(table, given.readings, given.aside),
@@ -54,6 +55,7 @@ def score(
         *self_tests(given.origins),
         *ties(given.readings),
     ]
+    cautions += made.notes if made else []
     if made and study.dataset.kind == "folders" and labels is not None:
         cautions += doubts(labels["image"], study.dataset.person_level)
     if made and (short := too_few_ordinary(table, study.pairs.ordinary)):

@@ -221,6 +221,10 @@ class Study(Section):
     def _sources_fit(self) -> Self:
         if self.dataset.kind == "pairs" and not self.pairs.ready_made:
             raise ValueError("`dataset.kind: pairs` needs their file in `pairs.ready_made`.")
+        if self.transplants and self.embedding.vectors:
+            raise ValueError(
+                "`controls.transplant` embeds edited faces, so it cannot use `vectors`."
+            )
         if self.dataset.kind != "manifest" and any(e.vectors for e in self.embeddings.values()):
             raise ValueError("`vectors` follow a manifest's rows, so set `dataset.kind: manifest`.")
         return self
@@ -255,8 +259,16 @@ class Study(Section):
         return {name: each.image for name, each in self.unswept.items() if each.image}
 
     @property
+    def transplants(self) -> bool:
+        return self.controls.get("transplant", False)
+
+    @property
+    def edits_images(self) -> bool:
+        return bool(self.edits) or self.transplants
+
+    @property
     def needs_outlines(self) -> bool:
-        return any(edit.needs_outlines for edit in self.edits.values())
+        return self.transplants or any(edit.needs_outlines for edit in self.edits.values())
 
     @property
     def examples(self) -> list[Path]:

@@ -15,7 +15,7 @@ from faceprobe.probes.wording import Ask, Wording
 @dataclass(frozen=True)
 class Probe:
     name: str
-    about: Literal["pair", "image", "blank"]
+    about: Literal["pair", "image", "blank", "edit"]  # An edit is of a pair's second image.
     # From the wording and the images that it is about, which are two for a pair and else one.
     requests: Callable[..., Iterable[Ask]]
     yes_means: Literal["same", "different", "present"] = "same"
@@ -35,6 +35,17 @@ IDENTITY = Probe("identity", "pair", lambda words, a, b: [Ask([a, b], words.iden
 ATTRIBUTE = Probe("attribute", "image", Wording.attributes, yes_means="present")
 # The first turn of a condition with `reason_first`. It is kept, and decides nothing.
 REASONING = Probe("reasoning", "pair", lambda *_: [])
+# These are asked of the images that `stimuli` makes for each pair. Their variants name the edit.
+TRANSPLANT = Probe(
+    "transplant",
+    "pair",
+    IDENTITY.requests,
+    description="Ask with [a part of the face replaced](metrics.md#the-transplant).",
+    variants=True,
+)
+TRANSPLANT_ATTRIBUTE = Probe(
+    "transplant_attribute", "edit", Wording.attributes, "present", variants=True
+)
 
 CONTROLS = [
     Probe(
@@ -98,8 +109,11 @@ CONTROLS = [
 ]
 
 PAPERS_PROBES = [IDENTITY.name, ATTRIBUTE.name]
-PROBES = {probe.name: probe for probe in [IDENTITY, ATTRIBUTE, REASONING, *CONTROLS]}
-SWITCHES = {probe.name: probe.description for probe in CONTROLS if not probe.part_of}
+PROBES = {
+    probe.name: probe
+    for probe in [IDENTITY, ATTRIBUTE, REASONING, *CONTROLS, TRANSPLANT, TRANSPLANT_ATTRIBUTE]
+}
+SWITCHES = {probe.name: probe.description for probe in [*CONTROLS, TRANSPLANT] if not probe.part_of}
 
 
 def switched_on(switches: Mapping[str, bool]) -> list[Probe]:

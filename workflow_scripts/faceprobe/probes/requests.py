@@ -8,7 +8,15 @@ import polars as pl
 
 from faceprobe.config.conditions import Condition
 from faceprobe.core.images import BLANK
-from faceprobe.probes.catalogue import ATTRIBUTE, IDENTITY, REASONING, Probe, switched_on
+from faceprobe.probes.catalogue import (
+    ATTRIBUTE,
+    IDENTITY,
+    REASONING,
+    TRANSPLANT,
+    TRANSPLANT_ATTRIBUTE,
+    Probe,
+    switched_on,
+)
 from faceprobe.probes.conditions import UNEDITED, Setting
 from faceprobe.probes.intervention import LINES
 from faceprobe.probes.reading import with_readings
@@ -29,6 +37,7 @@ REQUESTS: dict[str, pl.DataType] = {
 A_PAIR = pl.DataFrame({"pair_id": ["pair"], "image_a": ["a"], "image_b": ["b"]})
 
 Switches = Mapping[str, bool]
+Transplants = Sequence[tuple[str, ...]]  # A pair's id, the edit's name, and the two images.
 
 
 class Request(NamedTuple):
@@ -39,11 +48,17 @@ class Request(NamedTuple):
 
 
 def first_round(
-    pairs: pl.DataFrame, words: Wording, controls: Switches, settings: Sequence[Setting] = ()
+    pairs: pl.DataFrame,
+    words: Wording,
+    controls: Switches,
+    settings: Sequence[Setting] = (),
+    transplants: Transplants = (),
 ) -> pl.DataFrame:
     probes = [probe for probe in switched_on(controls) if not probe.second_round]
     conditioned = (request for each in settings for request in _under(each, pairs, words))
-    return _as_table([*_requests(pairs, words, probes), *conditioned])
+    return _as_table(
+        [*_requests(pairs, words, probes), *conditioned, *_of_transplants(transplants, words)]
+    )
 
 
 def second_round(
@@ -133,6 +148,13 @@ def _under(setting: Setting, pairs: pl.DataFrame, words: Wording) -> Iterator[Re
                     yield Request(ATTRIBUTE, item, ask, setting.name)
         probe = REASONING if condition.reason_first else IDENTITY
         yield Request(probe, pair_id, setting.opening(words, *shown), setting.name)
+
+
+def _of_transplants(transplants: Transplants, words: Wording) -> Iterator[Request]:
+    for pair_id, name, a, edited in transplants:
+        for probe, images in (TRANSPLANT_ATTRIBUTE, [edited]), (TRANSPLANT, [a, edited]):
+            for ask in probe.requests(words, *images):
+                yield Request(probe, pair_id, ask._replace(variant=name))
 
 
 def _reasoned(

@@ -2,8 +2,9 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -44,22 +45,35 @@ def pair_data(pairs: pl.DataFrame, image_root: Path | None) -> dict[str, Any]:
     return {"images": names, "faces": faces, "pairs": rows.to_dicts()}
 
 
-def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> dict[str, Any]:
-    """By image, each condition's name with its thumbnail, or else the problem."""
+def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> list[list[Any]]:
+    """For each pair, every edit's caption with its images: each a thumbnail, or else a problem."""
     root = study.stimuli if study.report.faces else None
-    own = edits.filter(pl.col("image").is_in(image_names(pairs)))
-
-    def shown(condition: str, file: str | None, problem: str | None) -> list[str | None]:
-        face = file and _thumbnail(root, edited_file(Path(), file), EDIT_THUMBNAIL)
-        return [condition, face, problem]
-
+    rows = edits.filter(pl.col("image").is_in(image_names(pairs)))
+    files = rows["file"].drop_nulls().unique().to_list()
     with ThreadPoolExecutor(2) as threads:
-        found = threads.map(shown, own["condition"], own["file"], own["problem"])
-    by_image: dict[str, Any] = {}
-    for image, each in zip(own["image"], found, strict=True):
-        by_image.setdefault(image, []).append(each)
-    second = [name for name, edit in study.edits.items() if edit.apply_to == "second"]
-    return {"names": list(study.edits), "second": second, "images": list(by_image.items())}
+        small = threads.map(
+            lambda f: _thumbnail(root, edited_file(Path(), f), EDIT_THUMBNAIL), files
+        )
+    faces = dict(zip(files, small, strict=True))
+    by_image = rows.filter(pl.col("pair_id").is_null()).rows_by_key(
+        ["condition", "image"], named=True, unique=True
+    )
+    by_pair = rows.drop_nulls("pair_id").rows_by_key("pair_id", named=True)
+
+    def shown(*made: dict[str, Any]) -> list[dict[str, str | None]]:
+        return [{"jpeg": faces.get(row["file"]), "problem": row["problem"]} for row in made]
+
+    def of_pair(pair_id: str, a: str, b: str) -> Iterator[Any]:
+        for name, edit in study.edits.items():
+            images = [b] if edit.apply_to == "second" else [a, b]
+            yield name, shown(*(by_image[name, image] for image in images))
+        for part, versions in groupby(
+            by_pair.get(pair_id, []), lambda r: r["condition"].split(":")[0]
+        ):
+            donor, sham = versions
+            yield f"{part}: donor, sham", shown(donor, sham) if sham["file"] else shown(sham)
+
+    return [list(of_pair(*pair)) for pair in pairs["pair_id", "image_a", "image_b"].rows()]
 
 
 def _thumbnail(root: Path | None, name: str | Path, side: int = THUMBNAIL) -> str | None:

@@ -29,8 +29,8 @@ SENTENCES = {
         "A stated comparison seldom flips a verdict",
     ),
     "follows_edits": (
-        "Its verdicts follow edits of a face",
-        "Its verdicts follow no edit of a face",
+        "Its verdicts follow the edits that change its answers",
+        "Its verdicts follow the edits that change its answers hardly or not at all",
     ),
 }
 

@@ -21,12 +21,21 @@ from faceprobe.report.notes import origin_notes
 from faceprobe.report.pair_tables import pair_tables, unflagged_tables
 from faceprobe.report.paper_tables import paper_tables
 from faceprobe.report.scorecard_tables import scorecard_table
+from faceprobe.report.transplant_tables import transplant_table
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import RESULTS, Schema
 from faceprobe.tables.writer import to_csv
 
 # The first release wrote none of these.
-LATER = ("scorecard", "conditions", "psychometric", "group_differences", "unclear", "settled")
+LATER = (
+    "scorecard",
+    "conditions",
+    "transplants",
+    "psychometric",
+    "group_differences",
+    "unclear",
+    "settled",
+)
 
 
 def write_scores(scores: Scores, folder: Path) -> str:
@@ -40,7 +49,8 @@ def write_scores(scores: Scores, folder: Path) -> str:
         )
     notes = origin_notes(pairs, provenance["models"]) + provenance["warnings"]
     printed = paper_tables(results["metrics"], pairs, settings) + pair_tables(results, pairs)
-    printed += [*condition_tables(results["conditions"]), scorecard_table(results["scorecard"])]
+    printed += condition_tables(results["conditions"])
+    printed += [transplant_table(results["transplants"]), scorecard_table(results["scorecard"])]
     summary = plain_text([table for table in printed if not table.is_empty], notes)
     files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in results.items()}
     for table in printed + unflagged_tables(results, pairs, settings) + evidence_tables(results):

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.probes.catalogue import CONTROLS
+from faceprobe.probes.catalogue import CONTROLS, TRANSPLANT
 from faceprobe.tables.schemas import MATCHED, ORDINARY_SETUPS
 
 DATASETS = {"celebamask-hq": "CelebAMask-HQ", "orl": "the ORL Database of Faces"}
@@ -80,7 +80,9 @@ def _by_model(facts: Mapping[str, str]) -> Iterator[str]:
 
 def _controls(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
     asked = {
-        model: tuple(p.name.replace("_", " ") for p in CONTROLS if p.name in each["probe"])
+        model: tuple(
+            p.name.replace("_", " ") for p in [*CONTROLS, TRANSPLANT] if p.name in each["probe"]
+        )
         for model, each in readings.items()
     }
     for controls in filter(None, dict.fromkeys(asked.values())):

@@ -23,7 +23,9 @@ SECTIONS = {
     "controls": "Appendix: controls",
 }
 BEYOND = {
-    **{name: {"section": "beyond"} for name in ("psychometric", "group_differences")},
+    **{
+        name: {"section": "beyond"} for name in ("transplants", "psychometric", "group_differences")
+    },
     **{name: {"section": "conditions"} for name in ("conditions", "condition_attributes")},
 }
 TRUTH_OF_METRIC = {"hit_rate": "same", "false_alarm_rate": "different"}

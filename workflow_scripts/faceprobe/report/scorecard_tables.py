@@ -11,7 +11,7 @@ MEANINGS = {
     "describes": "its attribute answers tell one person from two (AUC)",
     "tracks": "its verdicts go with those answers (AUC)",
     "obeys": "a stated comparison flips its verdicts (share beyond 0.05)",
-    "follows_edits": "its verdicts follow edits of the face",
+    "follows_edits": "its verdicts follow the edits that change its answers (partial correlation)",
 }
 METRICS = {
     "false_match_rate": "False match rate",
@@ -35,7 +35,7 @@ def scorecard_table(scorecard: pl.DataFrame) -> Table:
     notes = [
         "The chance of any false yes in this whole table is at most 5%. An answer needs its whole "
         "interval, however the missing verdicts are filled.",
-        *(f"{name.capitalize()}: {MEANINGS[name]}." for name in names),
+        *(f"{_heading(name)}: {MEANINGS[name]}." for name in names),
     ]
     if asked["reason"].str.contains(BY_COSINE, literal=True).any():
         notes.append(
@@ -47,7 +47,7 @@ def scorecard_table(scorecard: pl.DataFrame) -> Table:
             f"{model} is a reference. Its threshold was fitted to this dataset, and an audit by it "
             "flatters it."
         )
-    header = ["Model", "Conclusion", *(name.capitalize() for name in names)]
+    header = ["Model", "Conclusion", *(_heading(name) for name in names)]
     return Table("scorecard", "Scorecard", header, rows, notes)
 
 
@@ -89,3 +89,7 @@ def differences_table(differences: pl.DataFrame) -> Table:
         "On the scorecard's pairs. p is corrected for the whole table, and the intervals are not."
     )
     return Table("group_differences", "Differences between groups", header, rows, [note])
+
+
+def _heading(question: str) -> str:
+    return question.replace("_", " ").capitalize()

@@ -28,6 +28,7 @@ from faceprobe.report.notes import pair_notes
 from faceprobe.report.pages import page, sections
 from faceprobe.report.pair_tables import composition_table, pair_tables
 from faceprobe.report.scorecard_tables import scorecard_table
+from faceprobe.report.transplant_tables import transplant_table
 from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.tables.reader import Frame
 from faceprobe.tables.schemas import CHECKS, RESULTS
@@ -69,6 +70,7 @@ def write_report(
     checkpoints = {each["model"]: each["checkpoint"] for each in provenance["models"]}
     name = f" Study: {config['study']}" if "study" in config else ""
     evidence = evidence_tables(results) + condition_tables(results["conditions"])
+    evidence.append(transplant_table(results["transplants"]))
     html = page(
         data,
         title=f"Do VLMs reason about faces?{name}",
@@ -112,7 +114,7 @@ def _pair_data(
     """With the edits of the first `count` pairs."""
     faces = image_root if study.report.faces else None
     excluded = read_exclusions(study.pairs.exclude).rows
-    edited = explorer.edit_data(pairs.head(count), edits, study) if edits.height else {}
+    edited = explorer.edit_data(pairs.head(count), edits, study) if edits.height else []
     others = {"exclusions": excluded, "checks": CHECKS, "edits": edited}
     return explorer.pair_data(pairs, faces) | others
 

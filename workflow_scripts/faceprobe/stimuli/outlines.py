@@ -9,6 +9,7 @@ from faceprobe.embedding.vectors import Floats
 EYES = slice(33, 43), slice(87, 97)
 BROWS = slice(43, 52), slice(97, 106)
 NOSE, MOUTH, CHIN = slice(72, 87), slice(52, 72), 0
+JAW, INNER, NOSE_TIP = slice(0, 33), slice(33, 106), 86
 # Each patch's landmarks, and its margin as a share of the face's height from eyes to chin.
 PATCHES: dict[Part, tuple[tuple[slice, ...], float]] = {
     "eyes": (EYES, 0.07),
@@ -23,9 +24,9 @@ FACE_MARGIN = 0.02
 def patches(points: Floats, part: Part) -> list[Floats]:
     """Convex polygons that cover a part."""
     if part == "face":
-        return [_widened(_with_forehead(points), FACE_MARGIN * _length(_upward(points)))]
+        return [widened(_with_forehead(points), FACE_MARGIN * face_height(points))]
     groups, margin = PATCHES[part]
-    return [_widened(points[group], margin * _length(_upward(points))) for group in groups]
+    return [widened(points[group], margin * face_height(points)) for group in groups]
 
 
 def _upward(points: Floats) -> Floats:
@@ -33,8 +34,8 @@ def _upward(points: Floats) -> Floats:
     return np.asarray(np.mean([points[eye] for eye in EYES], axis=(0, 1)) - points[CHIN])
 
 
-def _length(vector: Floats) -> float:
-    return float(np.linalg.norm(vector))
+def face_height(points: Floats) -> float:
+    return float(np.linalg.norm(_upward(points)))
 
 
 def _with_forehead(points: Floats) -> Floats:
@@ -44,7 +45,7 @@ def _with_forehead(points: Floats) -> Floats:
     return np.vstack([points, raised])
 
 
-def _widened(points: Floats, margin: float) -> Floats:
+def widened(points: Floats, margin: float) -> Floats:
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     circle = margin * np.column_stack([np.cos(angles), np.sin(angles)])
     around = (points[:, None] + circle).reshape(-1, 2).astype(np.float32)

@@ -1,7 +1,9 @@
 """The store of edited images, which all studies share. Each is a PNG file named by its pixels."""
 
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
@@ -11,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from faceprobe.config.conditions import Edit
-from faceprobe.core.atomic import write_bytes
+from faceprobe.core.atomic import write_bytes, write_json
 from faceprobe.core.digests import digest
 from faceprobe.core.images import UnreadableImage, load_image
 from faceprobe.core.progress import Progress
@@ -24,6 +26,8 @@ from faceprobe.tables.columns import TEXT
 
 RECIPE = 1  # Raise this when a change to faceprobe alters an edit's pixels or its landmarks.
 PART = 64  # Images whose edits are recorded together.
+
+Row = dict[str, Any]
 
 
 class Source(NamedTuple):
@@ -64,7 +68,7 @@ def _key(source: Source, edit: Edit) -> str:
     return digest(RECIPE, source.digest, edit.steps, points[: 1 + edit.needs_outlines])
 
 
-def _made(source: Source, edits: Mapping[str, Edit], folder: Path) -> list[dict[str, Any]]:
+def _made(source: Source, edits: Mapping[str, Edit], folder: Path) -> list[Row]:
     try:
         pixels = np.asarray(load_image(source.path))
     except UnreadableImage as error:
@@ -72,7 +76,7 @@ def _made(source: Source, edits: Mapping[str, Edit], folder: Path) -> list[dict[
     return [{"key": key} | _one(pixels, source.face, edit, folder) for key, edit in edits.items()]
 
 
-def _one(pixels: Pixels, face: Face, edit: Edit, folder: Path) -> dict[str, Any]:
+def _one(pixels: Pixels, face: Face, edit: Edit, folder: Path) -> Row:
     try:
         pixels, landmarks = edited(pixels, face, edit)
     except CannotEdit as error:
@@ -80,7 +84,18 @@ def _one(pixels: Pixels, face: Face, edit: Edit, folder: Path) -> dict[str, Any]
     return stored(pixels, landmarks, folder)
 
 
-def stored(pixels: Pixels, landmarks: Floats | None, folder: Path) -> dict[str, Any]:
+def remembered(key: str, make: Callable[[], Iterable[Row]], folder: Path) -> list[Row]:
+    """The rows that `make` gives, which is called only if they or their files are not stored."""
+    record = folder / "transplants" / f"{key}.json"
+    with suppress(OSError, ValueError):
+        rows: list[Row] = json.loads(record.read_bytes())["rows"]
+        if all(edited_file(folder, row["file"]).exists() for row in rows if "file" in row):
+            return rows
+    write_json(record, {"format": 1, "rows": (rows := list(make()))})
+    return rows
+
+
+def stored(pixels: Pixels, landmarks: Floats | None, folder: Path) -> Row:
     """Its row of MADE."""
     pixels = np.ascontiguousarray(pixels)
     file = digest(pixels.shape, sha256(pixels.data).hexdigest())

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.config.study import Study
-from faceprobe.tables.columns import COUNT, TEXT
+from faceprobe.tables.columns import COUNT, NUMBER, TEXT
 
 MADE: dict[str, pl.DataType] = {
     "file": TEXT,  # A digest of its pixels, which stands for it in the keys of answers and vectors.
@@ -14,8 +14,31 @@ MADE: dict[str, pl.DataType] = {
     "landmarks": pl.List(pl.Float32()),  # The five by which ArcFace aligns it.
     "problem": TEXT,
 }
-EDITS = {"condition": TEXT, "image": TEXT} | MADE
+# A transplant is made for one pair, and has a source and a seam. Its `condition` is like eyes:sham.
+OF_A_TRANSPLANT = {"pair_id": TEXT, "source": TEXT, "seam": NUMBER}
+EDITS = {"condition": TEXT, "image": TEXT} | MADE | OF_A_TRANSPLANT
+PARTS, VERSIONS = ("eyes", "nose", "mouth"), ("donor", "sham")
 NO_EDITS = pl.DataFrame(schema=EDITS)
+
+
+def transplant_name(part: str, version: str) -> str:
+    return f"{part}:{version}"
+
+
+def transplants_in(edits: pl.DataFrame) -> pl.DataFrame:
+    return edits.drop_nulls(["pair_id", "file"])
+
+
+def transplant_notes(edits: pl.DataFrame) -> list[str]:
+    """How many of each part's were made, and why the others were not."""
+    notes = []
+    for part in PARTS:
+        tried = edits.filter(condition=transplant_name(part, "sham"))
+        counts = tried.drop_nulls("problem").group_by("problem", maintain_order=True).len().rows()
+        if why := "; ".join(f"{count:,} where {problem}" for problem, count in counts):
+            made = f"{tried['file'].count():,} of {tried.height:,} pairs of one person"
+            notes.append(f"The transplant of the {part} was made in {made}. Left out: {why}.")
+    return notes
 
 
 def edited_file(folder: Path, digest: str) -> Path:

@@ -184,6 +184,11 @@ RESULTS = {
         | dict.fromkeys(["difference", "difference_low", "difference_high", "p_holm"], number)
         | {"reason": text},
     ),
+    "transplants": Schema(
+        "transplants",
+        dict.fromkeys(["model", "part", "measure"], text)
+        | {name: each for name, each in ESTIMATE.items() if name != "metric"},
+    ),
     "metrics": METRICS,
     "metrics_unflagged": METRICS,
     "baseline": METRICS,

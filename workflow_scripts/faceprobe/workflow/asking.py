@@ -12,7 +12,7 @@ from faceprobe.inference import checkpoints
 from faceprobe.probes.questions import read_wording
 from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.workflow import workers
-from faceprobe.workflow.conditions import edited_pictures, settings_of
+from faceprobe.workflow.conditions import edited_pictures, settings_of, transplants_of
 from faceprobe.workflow.engines import with_engine
 from faceprobe.workflow.environments import model_environment
 from faceprobe.workflow.rounds import Job, announce, fill_store, in_rounds
@@ -55,6 +55,7 @@ def job_of(
         read_wording(study.probes, model.layout),
         study.controls,
         settings_of(model.name, study, pairs, edits),
+        transplants_of(pairs, edits, study),
         edited_pictures(edits, study),
     )
 

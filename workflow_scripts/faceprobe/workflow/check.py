@@ -43,7 +43,11 @@ def check(study: Study) -> None:
         },
         "questions": partial(_questions, study),
         **({"readings": partial(_readings, study)} if study.scoring.readings else {}),
-        **({"conditions": partial(_conditions, study)} if study.conditions else {}),
+        **(
+            {"conditions": partial(_conditions, study)}
+            if study.conditions or study.transplants
+            else {}
+        ),
         **{f"model {model.name}": partial(_model, study, model) for model in study.models},
     }
     if slurm.available():
@@ -125,7 +129,7 @@ def _conditions(study: Study) -> str:
         manifest, ready_made = read_dataset(study), study.pairs.ready_made
         pairs = with_identities(read_ready_made(ready_made), manifest) if ready_made else None
         check_examples(study, image_root(study), manifest, pairs)
-    return ", ".join(study.unswept)
+    return ", ".join([*study.unswept, *["the transplant"] * study.transplants])
 
 
 def _model(study: Study, model: Model) -> str:

@@ -6,7 +6,8 @@ from faceprobe.config.study import Study
 from faceprobe.inference.pictures import Known
 from faceprobe.probes.conditions import Setting
 from faceprobe.probes.examples import read_examples
-from faceprobe.stimuli.table import edited_file, shown_pairs
+from faceprobe.probes.requests import Transplants
+from faceprobe.stimuli.table import edited_file, shown_pairs, transplants_in
 
 
 def settings_of(
@@ -23,6 +24,14 @@ def settings_of(
         Setting(name, condition, read_examples(condition.examples), shown.get(name, {}))
         for name, condition in study.conditions_of(model).items()
     ]
+
+
+def transplants_of(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> Transplants:
+    rows = transplants_in(edits).join(
+        pairs["pair_id", "image_a"], on="pair_id", maintain_order="left"
+    )
+    files = pl.col("file").replace(_paths(edits, study))
+    return rows.select("pair_id", "condition", "image_a", files).rows()
 
 
 def edited_pictures(edits: pl.DataFrame, study: Study) -> Known:

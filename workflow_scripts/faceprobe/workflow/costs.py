@@ -16,6 +16,7 @@ from faceprobe.pairs.setups import setups_of
 from faceprobe.probes.catalogue import switched_on
 from faceprobe.probes.questions import read_wording
 from faceprobe.probes.requests import most_requests
+from faceprobe.stimuli.table import PARTS, VERSIONS
 from faceprobe.workflow import asking
 from faceprobe.workflow.plan import Plan, resolved
 
@@ -34,7 +35,10 @@ def size_of(study: Study) -> tuple[int, int]:
 def requests_of(model: Model, study: Study, size: tuple[int, int]) -> int:
     """The most, for so many pairs and images."""
     conditions = study.conditions_of(model.name).values()
-    return most_requests(read_wording(study.probes), study.controls, *size, conditions)
+    words = read_wording(study.probes)
+    same = size[0] if study.pairs.ready_made or study.pairs.bands else size[0] // 2
+    transplants = study.transplants * same * len(PARTS) * len(VERSIONS) * (1 + len(words.questions))
+    return most_requests(words, study.controls, *size, conditions) + transplants
 
 
 def plan(study: Study, detect: float | None) -> None:
@@ -62,7 +66,11 @@ def _costs(known: Plan, model: Model, size: tuple[int, int]) -> list[str]:
         pairs = read_pairs(places.pairs_file)
         count = requests_of(model, study, (pairs.height, images_of(pairs)["image"].n_unique()))
         # A condition may leave pairs out, and share requests with the plain one.
-        exact = not (study.conditions or any(p.second_round for p in switched_on(study.controls)))
+        exact = not (
+            study.conditions
+            or study.transplants
+            or any(p.second_round for p in switched_on(study.controls))
+        )
         if fetched:
             unedited = known.awaits_stimuli
             job = known.job(model, pairs, edited=not unedited)

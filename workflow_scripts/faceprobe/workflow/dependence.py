@@ -46,7 +46,8 @@ def facts_by_step(study: Study, places: Places, dataset: str) -> dict[str, Facts
         pairs,
         {name: edit.model_dump() for name, edit in study.edits.items()},
         study.needs_outlines and pack_digest(study.embedding.pack, study.work),
-        source_digest("workflow.editing"),
+        study.transplants,
+        source_digest("workflow.transplanting"),
     )
     scores = digest(
         pairs,
@@ -122,6 +123,7 @@ def _probes(study: Study) -> list[object]:
     return [
         study.probes.model_dump(exclude={"questions"}),
         [probe.name for probe in switched_on(study.controls)],
+        study.transplants,
         _file(questions_file(study.probes)),
         source_digest("workflow.asking"),
     ]

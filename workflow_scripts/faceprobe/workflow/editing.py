@@ -18,7 +18,7 @@ from faceprobe.embedding.vectors import Floats
 from faceprobe.embedding.worker import Job, fill_store
 from faceprobe.stimuli.edits import Face
 from faceprobe.stimuli.store import Source, edit_images
-from faceprobe.stimuli.table import NO_EDITS, edited_file, shown_pairs
+from faceprobe.stimuli.table import NO_EDITS, edited_file, shown_pairs, transplants_in
 from faceprobe.tables.chunks import Chunks
 from faceprobe.tables.columns import NUMBER, TEXT
 from faceprobe.workflow import workers
@@ -26,6 +26,10 @@ from faceprobe.workflow.embedding import Images, store_of
 from faceprobe.workflow.environments import embedding_environment
 
 MOST_THREADS = 4  # It runs on a login node.
+
+
+def threads() -> int:
+    return min(cpu_count(), MOST_THREADS)
 
 
 def edit(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
@@ -39,14 +43,14 @@ def edit(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
         for image in sides[each.apply_to].unique(maintain_order=True)
     ]
     digests = content_digests(root, sorted({image for _, image, _ in wanted}), study.work)
-    faces, threads = _faces(digests, root, study), min(cpu_count(), MOST_THREADS)
+    faces = faces_in(digests, root, study)
     sources = {
         image: Source(root / image, key, faces.get(key, Face(None, None)))
         for image, key in digests.items()
     }
-    made = edit_images((row[1:] for row in wanted), sources, study.stimuli, threads)
+    made = edit_images((row[1:] for row in wanted), sources, study.stimuli, threads())
     names = pl.DataFrame([row[:2] for row in wanted], ["condition", "image"], orient="row")
-    table = names.hstack(made)
+    table = pl.concat([NO_EDITS, names.hstack(made)], how="diagonal")
     left = shown_pairs(pairs, table, study)["condition"]
     if emptied := [name for name in study.edits if name not in left]:
         image, problem = table.filter(pl.col("file").is_null(), condition=emptied[0])[
@@ -59,7 +63,7 @@ def edit(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
     return table
 
 
-def _faces(images: Images, root: Path, study: Study) -> dict[str | None, Face]:
+def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]:
     """By each image's digest. There are none if no edit and no embedder needs them."""
     settings, outlines = study.embedding, study.needs_outlines
     if outlines:
@@ -73,7 +77,7 @@ def _faces(images: Images, root: Path, study: Study) -> dict[str | None, Face]:
     name = digest(landmarks.RECIPE, pack_digest(settings.pack, study.work), outlines, version)
     store = Chunks(study.work / "landmarks" / name[:16], landmarks.LANDMARKS)
     if files := {key: root / image for key, image in lacking(store, images).items()}:
-        arguments = store.folder, files, pack, outlines, min(cpu_count(), MOST_THREADS)
+        arguments = store.folder, files, pack, outlines, threads()
         workers.run(environment, partial(landmarks.fill_store, *arguments))
     rows = store.find(pl.Series(list(images.values()), dtype=TEXT)).rows()
     return {
@@ -90,7 +94,10 @@ def edited_cosines(
     folder: Path,
     study: Study,
 ) -> pl.DataFrame:
-    """The embedder's `cosine` for each `condition` and `pair_id`. `unedited` has its vectors."""
+    """The embedder's `cosine` for each `condition` and `pair_id`. `unedited` has its vectors.
+
+    `likeness` is that of the second image to its unedited self. Only a transplant has a `seam`.
+    """
     made = edits.drop_nulls(["file", *["landmarks"] * (weights.model == "arcface")])
     points = dict(made["file", "landmarks"].rows())
     if weights.model != "arcface":
@@ -107,11 +114,20 @@ def edited_cosines(
     found = store.find(pl.Series(list(keys.values()), dtype=TEXT), ["key", "vector"]).drop_nulls()
     vectors = dict(zip(found["key"], map(np.asarray, found["vector"]), strict=True))
 
-    def cosine(image_a: str, file_a: str | None, file_b: str) -> float | None:
-        a = vectors.get(keys.get(file_a)) if file_a else unedited.get(image_a)
+    def cosine(image: str, file_a: str | None, file_b: str) -> float | None:
+        a = vectors.get(keys.get(file_a)) if file_a else unedited.get(image)
         b = vectors.get(keys.get(file_b))
         return None if a is None or b is None else float(a @ b)
 
-    shown = shown_pairs(pairs, edits, study).join(pairs, on="pair_id", maintain_order="left")
+    transplants = transplants_in(edits).select("condition", "pair_id", "seam", file_b="file")
+    shown = pl.concat([shown_pairs(pairs, edits, study), transplants], how="diagonal")
+    shown = shown.join(pairs["pair_id", "image_a", "image_b"], on="pair_id", maintain_order="left")
     cosines = [cosine(*row) for row in shown["image_a", "file_a", "file_b"].rows()]
-    return shown.select("condition", "pair_id", cosine=pl.Series(cosines, dtype=NUMBER))
+    likeness = [cosine(image, None, file) for image, file in shown["image_b", "file_b"].rows()]
+    return shown.select(
+        "condition",
+        "pair_id",
+        "seam",
+        cosine=pl.Series(cosines, dtype=NUMBER),
+        likeness=pl.Series(likeness, dtype=NUMBER),
+    )

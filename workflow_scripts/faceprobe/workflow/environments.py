@@ -121,7 +121,7 @@ def embedding_environments(settings: Embedding, study: Study) -> list[Environmen
 def editing_environments(study: Study) -> list[Environment]:
     """That in which the landmarks are found, if any are needed."""
     settings = study.embedding
-    aligns = study.edits and settings.model == "arcface" and not settings.vectors
+    aligns = study.edits_images and settings.model == "arcface" and not settings.vectors
     needed = aligns or study.needs_outlines
     return [embedding_environment(settings, "arcface", study)] if needed else []
 

@@ -33,11 +33,13 @@ class Places:
         self.pairs = self._step("pairs", [self.pairs_file], [self.vectors])
         self.edits_file, self.not_edited = results / "edits.parquet", results / "not_edited.csv"
         self.cosines_file = results / "edited_cosines.parquet"
-        self.edits = self._step("edits", [self.edits_file, self.not_edited], [self.pairs])
+        self.edits = self._step(
+            "edits", [self.edits_file, self.not_edited], [self.vectors, self.pairs]
+        )
         self.cosines = self._step("cosines", [self.cosines_file], [self.vectors, self.edits])
         # Those that the study has: what the models are shown, and what the embedder makes of it.
-        self.shown = [self.pairs, *[self.edits] * bool(study.edits)]
-        self.references = [self.cosines] * bool(study.edits and not study.embedding.vectors)
+        self.shown = [self.pairs, *[self.edits] * study.edits_images]
+        self.references = [self.cosines] * (study.edits_images and not study.embedding.vectors)
         answers = [self.answers(model.name) for model in study.models]
         self.scores = self._step(
             "scores",

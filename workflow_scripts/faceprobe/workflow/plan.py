@@ -58,7 +58,7 @@ class Plan:
         readers = [*places.references, *map(places.answers, self.models)]
         if (
             self.is_stale(places.edits)
-            or not self.study.edits
+            or not self.study.edits_images
             or not any(map(self.is_stale, readers))
         ):
             return False

@@ -21,7 +21,13 @@ from faceprobe.inference.starting import Started
 from faceprobe.probes.conditions import Setting
 from faceprobe.probes.legibility import LegibilityWatch
 from faceprobe.probes.odds import with_odds
-from faceprobe.probes.requests import A_PAIR, first_round, longest_prompts, second_round
+from faceprobe.probes.requests import (
+    A_PAIR,
+    Transplants,
+    first_round,
+    longest_prompts,
+    second_round,
+)
 from faceprobe.probes.wording import Wording
 from faceprobe.tables.schemas import ANSWERS
 
@@ -42,6 +48,7 @@ class Job:
     words: Wording
     controls: dict[str, bool]
     settings: list[Setting]
+    transplants: Transplants
     edited: Known
 
     def lookup(self) -> Lookup:
@@ -52,7 +59,9 @@ class Job:
 def in_rounds(job: Job, find: Find) -> tuple[pl.DataFrame, int]:
     """The answers so far, and how many are missing from the first round that lacks any."""
     pairs = pl.DataFrame(job.pairs, A_PAIR.schema, orient="row")
-    answers, missing = find(first_round(pairs, job.words, job.controls, job.settings))
+    answers, missing = find(
+        first_round(pairs, job.words, job.controls, job.settings, job.transplants)
+    )
     if missing.is_empty():
         further = second_round(pairs, job.words, job.controls, answers, job.settings)
         if further.height:

@@ -25,6 +25,7 @@ from faceprobe.embedding.store import Weights
 from faceprobe.embedding.vectors import read_vectors, write_vectors
 from faceprobe.inference import checkpoints, downloads
 from faceprobe.probes.examples import check_examples
+from faceprobe.stimuli.table import transplant_notes
 from faceprobe.tables.columns import COUNT
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import FACES
@@ -124,10 +125,16 @@ def pairs(launch: Launch) -> None:
 
 
 def edit(launch: Launch) -> None:
-    from faceprobe.workflow import editing
+    from faceprobe.workflow import editing, transplanting
 
-    places = launch.places
-    table = editing.edit(read_pairs(places.pairs_file), places.images, launch.study)
+    study, places, pairs = launch.study, launch.places, read_pairs(launch.places.pairs_file)
+    table = editing.edit(pairs, places.images, study)
+    if study.transplants:
+        manifest = read_table(places.manifest_file, IMAGES)
+        vectors = read_vectors([*places.vector_files.values()][-1], manifest)  # The audit's.
+        table = table.vstack(
+            transplanting.transplant(pairs, manifest, vectors, places.images, study)
+        )
     failed = table.drop_nulls("problem")["condition", "image", "problem"]
     for name, count in failed.group_by("condition", maintain_order=True).len().rows():
         say(f"{name}: {count:,} images cannot be edited, and are listed in {places.not_edited}.")
@@ -243,7 +250,8 @@ def _score(launch: Launch, answers: list[Path], folder: Path) -> None:
     study, places = launch.study, launch.places
     embedded = places.vectors.noted()
     weights = {role: embedded[f"{role} weights"] for role in study.embeddings}
-    made = Made(launch.config, places.pairs.noted()["images"], weights)
+    left_out = transplant_notes(places.read_edits())
+    made = Made(launch.config, places.pairs.noted()["images"], weights, left_out)
     # Partial tables may be made before the embedder has seen the edits.
     ready = (s for s in places.references if s.was_made_from(launch.facts[s.name], study.work))
     cosines = pl.read_parquet(places.cosines_file) if any(ready) else None

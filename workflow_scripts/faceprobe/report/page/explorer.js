@@ -4,7 +4,6 @@ const $ = (id) => document.getElementById(id);
 const PAGE = data.models.length ? 20 : 200;
 const READINGS = { y: "yes", n: "no", r: "refusal", u: "unclear", "-": "not asked" };
 const VERDICTS = { ...READINGS, y: "same", n: "different" };
-const editsOf = new Map(data.edits.images ?? []);
 const marked = new Set();
 let matches = [];
 
@@ -79,20 +78,16 @@ function card(index) {
     element("label", "", mark, " Mislabelled"),
   );
   const verdicts = chosenModels().map((model) => said(model, index));
-  const node = element("article", "card", about, element("div", "", ...verdicts), edits(pair));
+  const node = element("article", "card", about, element("div", "", ...verdicts), edits(index));
   node.dataset.pair = pair.id;
   return node;
 }
 
-function edits(pair) {
-  if (!editsOf.has(data.images[pair.b])) return null;
-  const edited = (image, name) => {
-    const [, jpeg, problem] = editsOf.get(data.images[image])?.find((each) => each[0] === name) ?? [];
-    return problem ? tag(problem, true) : picture(jpeg, `${data.images[image]}, ${name}`);
-  };
-  const figures = data.edits.names.map((name) => {
-    const images = data.edits.second.includes(name) ? [pair.b] : [pair.a, pair.b];
-    return element("figure", "", ...images.map((image) => edited(image, name)), element("figcaption", "", name));
+function edits(index) {
+  if (!data.edits[index]?.length) return null;
+  const figures = data.edits[index].map(([name, images]) => {
+    const shown = images.map(({ jpeg, problem }) => (problem ? tag(problem, true) : picture(jpeg, name)));
+    return element("figure", "", ...shown, element("figcaption", "", name));
   });
   return element("div", "edits", ...figures);
 }
