@@ -11,8 +11,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from faceprobe.cli.stages import pairs as select
 from faceprobe.cli.stages import report, score
+from faceprobe.config.study import validate
 from faceprobe.datasets.folders import read_folders
-from faceprobe.report.writing import write_contact_sheet
+from faceprobe.report.writing import write_contact_sheet, write_report
+from faceprobe.workflow import editing
 from faceprobe.workflow.studies import load_study
 from support.responders import World, responders
 
@@ -191,3 +193,28 @@ def test_scores_of_other_pairs_are_refused(made, faceprobe):
     made.pairs[1:].write_csv("other.csv")
     files = "--pairs", "other.csv", "--answers", made.inputs[1][0], "--scores", made.out
     assert "scores of other pairs" in faceprobe("report", *files, fails=True)
+
+
+@pytest.mark.report
+def test_a_condition_shows_its_reasoning_as_text_and_its_edits_only_with_the_faces(
+    made, page, tmp_path
+):
+    pairs, answers = made.pairs.head(2), tmp_path / "a.csv"
+    pairs.write_csv(tmp_path / "p.csv")
+    said = [("identity", None, "No"), ("identity", "why", "Yes"), ("reasoning", "why", HOSTILE)]
+    said = pl.DataFrame(said, ["probe", "condition", "text"], orient="row")
+    items = pairs.select(item="pair_id", model=pl.lit("m"), question=None)
+    items.join(said, how="cross").write_csv(answers)
+    inputs = tmp_path / "p.csv", [answers], tmp_path / "out"
+    score(*inputs)
+    for faces in True, False:
+        config = {"conditions": {"grey": {"image": {"greyscale": True}}}, "work": tmp_path}
+        study = validate(
+            config | {"embedding": {"model": "dinov2"}, "report": {"faces": faces}}, ""
+        )
+        edits = editing.edit(pairs, made.orl, study)
+        page.goto(write_report(*inputs, made.orl, None, None, study, edits).as_uri())
+        assert page.locator(".edits img").count() == 4 * faces
+        assert page.locator(".under .raw").all_text_contents() == [HOSTILE] * 2
+        assert page.locator(".under .tag").all_text_contents() == ["same"] * 2
+        assert page.locator("#conditions tbody td").first.text_content() == "why"
