@@ -61,7 +61,8 @@ def test_vllm_agrees_with_transformers_and_its_server_with_it(
     study, monkeypatch, smolvlm, tmp_path, orl
 ):
     (study.path / "examples.csv").write_text(EXAMPLES.format(orl / "s9"))
-    study.config["conditions"] = EACH_KIND
+    (study.path / "one.csv").write_text("image_a,image_b,same_identity\ns1/1.pgm,s2/1.pgm,0")
+    study.config |= {"conditions": EACH_KIND, "pairs": {"ready_made": "one.csv"}}
     with vllm_serve(cpu_build("vllm"), smolvlm, "smol", tmp_path) as url_when_up:
         assert_agrees_with_transformers_and_reuses_the_image(study, monkeypatch, "vllm", {})
         study.config["models"].append({"checkpoint": "smol", "server": {"url": url_when_up()}})

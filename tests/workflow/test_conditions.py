@@ -58,13 +58,14 @@ def test_conditions_join_a_finished_study(finished, server, pack, orl, faceprobe
 def test_the_transplant_joins_a_finished_study(finished, orl):
     for person in range(7, 21):
         (finished.path / "faces" / f"s{person}").mkdir()
-        for photo in 1, 3, 6:
+        for photo in 1, 3, 5, 6:
             shutil.copy(orl / f"s{person}" / f"{photo}.pgm", finished.path / "faces" / f"s{person}")
     rows = "".join(f"s{person}/1.pgm,s{person}/3.pgm,1\n" for person in range(11, 17))
     (finished.path / "p.csv").write_text(
         f"image_a,image_b,same_identity\n{rows}s7/1.pgm,s9/1.pgm,0"
     )
     finished.config |= {"pairs": {"ready_made": "p.csv"}, "controls": {"transplant": True}}
+    finished.config["audit"] = {"copy_above": 1}  # Many of these faces are of one sitting.
     assert ran(finished.snakemake())["ask"] == 1
     made = pl.read_parquet(finished.results / "edits.parquet")["file"].count()
     counts = dict(finished.answers("quick")["probe"].value_counts().rows())
