@@ -54,9 +54,10 @@ LLAMA_TOKENS = {
     256: "<|image|>",
 }
 LLAMA_TEMPLATE = (
-    "<|begin_of_text|><|start_header_id|>user<|end_header_id|>\n\n"
-    "{% for part in messages[0].content %}{{ part.text or '<|image|>' }}{% endfor %}"
-    "<|eot_id|><|start_header_id|>assistant<|end_header_id|>{{ '\\n\\n' }}"
+    "<|begin_of_text|>{% for message in messages %}"
+    "<|start_header_id|>{{ message.role }}<|end_header_id|>\n\n"
+    "{% for part in message.content %}{{ part.text or '<|image|>' }}{% endfor %}<|eot_id|>"
+    "{% endfor %}<|start_header_id|>assistant<|end_header_id|>{{ '\\n\\n' }}"
 )
 
 
