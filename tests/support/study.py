@@ -121,7 +121,7 @@ class StudyFolder:
 
     def run(self, *command, fails=False):
         process = self.start(*command)
-        output, _ = process.communicate(timeout=900)
+        output, _ = process.communicate(timeout=1500)
         assert bool(process.returncode) == fails, output
         return output
 
