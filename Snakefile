@@ -28,7 +28,7 @@ else:  # On a compute node, for the one job that it was started for.
 STEP = shlex.join([sys.executable, "-P", "-m", "faceprobe", "step", str(launch.configfile)])
 OFFLINE = "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1"
 places, settings = launch.places, launch.study
-MODELS = {model.name: model for model in settings.models}
+MODELS = {model.name: model for model in settings.asked}
 others_rules = {each.name for each in workflow.rules}  # Of a Snakefile that includes this one.
 patches.quote_python()
 patches.allow_any_gpu_type()

@@ -67,7 +67,7 @@ def study_seconds(gpu: bool, pixels: int, pairs: int, tokens: int) -> float:
     }
     with tempfile.TemporaryDirectory() as folder:
         save_checkpoint(Path(folder), gpu)
-        engine = VllmEngine(validate({"models": [entry]}, "").models[0], Path(folder))
+        engine = VllmEngine(validate({"models": [entry]}, "").asked[0], Path(folder))
         engine.answer(scenes(pairs))
         work = [scene for pair in range(pairs) for scene in scenes(pair)]
         return timed(lambda: engine.answer(work))[0]

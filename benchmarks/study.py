@@ -20,7 +20,7 @@ from faceprobe.probes.wording import Wording
 
 def loaded(scratch: Path, **settings: Any) -> Asker:
     """SmolVLM-256M, loaded without the self-test, with an empty store."""
-    [model] = validate({"models": [{"name": "smolvlm-256m"} | settings]}, "").models
+    [model] = validate({"models": [{"name": "smolvlm-256m"} | settings]}, "").asked
     checkpoint = checkpoints.resolve(model.checkpoint, model.revision, WORK)
     engine = load_engine(model, downloads.files(checkpoint, model.engine))
     return Asker(Lookup(model, checkpoint, {}, scratch / "store", scratch), engine)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from faceprobe.config.models import Model
+from faceprobe.config.models import Answered, Model
 from faceprobe.config.sections import Section
 from faceprobe.config.study import Embedding, Study
 from faceprobe.core.limits import LIMITS
@@ -35,6 +35,10 @@ validated before anything runs, and an unknown or repeated key is an error.
 A [known name](models.md) brings its own defaults.
 
 {model}
+
+## A model that comes with its answers
+
+{answered}
 
 ## Limits
 
@@ -67,9 +71,9 @@ def rows(section: type[Section], prefix: str = "") -> Iterator[str]:
 
 def config_page() -> str:
     header = ["| Key | Default | Meaning |", "| --- | --- | --- |"]
-    study, model = ("\n".join([*header, *rows(section)]) for section in (Study, Model))
+    study, model, answered = ("\n".join([*header, *rows(s)]) for s in (Study, Model, Answered))
     limits = "\n".join(f"| {most:,} | {what} |" for what, most in LIMITS.items())
-    return PAGE.format(study=study, model=model, limits=limits)
+    return PAGE.format(study=study, model=model, answered=answered, limits=limits)
 
 
 def architecture_page() -> str:

@@ -1,6 +1,11 @@
 import re
 
-SERVED = "|".join(re.escape(name) for name, model in MODELS.items() if model.server) or "/"
+
+def any_of(names):
+    return "|".join(map(re.escape, names)) or "/"
+
+
+SERVED = any_of(name for name, model in MODELS.items() if model.server)
 
 
 # It fills the answer store.
@@ -57,6 +62,8 @@ rule gather_answers:
         outputs(places.answers("{model}")),
     log:
         places.log("gather_answers", "{model}"),
+    wildcard_constraints:
+        model=any_of(MODELS),
     localrule: True
     params:
         asked=lambda wildcards, input: [
@@ -64,3 +71,18 @@ rule gather_answers:
         ],
     shell:
         "{STEP} gather_answers {wildcards.model} {params.asked} 2>&1 | tee {log:q}"
+
+
+# Of a `models` entry that comes with its answers.
+rule take_answers:
+    input:
+        if_stale(places.answers, lambda model: files_of(*places.shown)),
+    output:
+        outputs(places.answers("{model}")),
+    log:
+        places.log("take_answers", "{model}"),
+    wildcard_constraints:
+        model=any_of(settings.answered),
+    localrule: True
+    shell:
+        "{STEP} take_answers {wildcards.model} 2>&1 | tee {log:q}"

@@ -39,7 +39,7 @@ def test_a_table_keeps_its_own_names_and_loses_its_old_findings(tmp_path):
     [
         (LFW.replace("2\t1", "3\t1", 1), "lists 4 pairs, but its first line announces 6"),
         (LFW.replace("3\t4", "3\tfour"), "row 4: expected `name 1 2`"),
-        (LFW.replace("\tCy", "\tBo"), "its identities contradict"),
+        (LFW.replace("\tCy", "\tBo"), "row 5: expected"),
         (TABLE + "2.jpg,1.jpg,yes,ann,ann\n", "1.jpg and 2.jpg is there twice"),
         (TABLE + "1.jpg,3.jpg,yes,ann,bo\n", "1.jpg and 3.jpg has a `same_identity` that"),
         ("image_a,image_b,same_identity,setup\n1,2,1,x\n1,3,0,\n", "has no `setup`"),

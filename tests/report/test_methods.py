@@ -14,7 +14,8 @@ from support.answers import SCORE, score, write_inputs
 REPORT = "report", "--pairs", "pairs.csv", "--answers", "answers.csv", "--scores", "out"
 TWO_PAIRS = [("Same", "Yes", 3), ("Diff", "No", 3)]
 INTERVALS = (
-    "and d′ and c the log-linear correction. Intervals are 95%: modified Wilson for proportions, "
+    "We computed d′ and c with the log-linear correction. "
+    "Intervals are 95%: modified Wilson for proportions, "
     "from Jeffreys posteriors for d′ and c, and from a Bayesian bootstrap otherwise, allowing for "
     "people who recur across pairs. The scorecard's are widened by Bonferroni's rule over all its "
     "models and questions, and to every filling of the missing verdicts."
@@ -37,7 +38,7 @@ def test_the_workflows_methods_tell_its_study(first_run):
         f"SmolVLM-256M-Instruct at revision {revision}). Each model was asked whether a pair "
         "shows the same person and, in separate conversations, 2 yes-or-no questions about each "
         "face. Decoding was greedy, and the generated text decided each answer. Coherence used "
-        f"thresholds of 0.8 and 0.88, {INTERVALS}"
+        f"thresholds of 0.8 and 0.88. {INTERVALS}"
     )
 
 
@@ -56,7 +57,7 @@ def test_a_config_lends_its_thresholds_and_not_its_dataset_or_models(faceprobe):
         f"separate conversations, 50 yes-or-no questions about each face. one was asked {identity} "
         "and, in separate conversations, 1 yes-or-no question about each face. none was asked "
         f"only {identity}. The controls for one were: swapped. Coherence used thresholds of 0.7 "
-        f"and 0.88, {INTERVALS}"
+        f"and 0.88. {INTERVALS}"
     )
     assert not re.search("CelebA|Molmo|Study: paper", Path("out/report.html").read_text())
 

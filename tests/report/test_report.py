@@ -185,8 +185,8 @@ def test_the_page_warns_and_marks_the_published_figures(made):
 def test_a_setting_leaves_every_face_out(made, tmp_path):
     (tmp_path / "s.yaml").write_text("report: {faces: false}")
     contact_sheet(made.folder / "p.csv", tmp_path / "p.html", made.orl, [tmp_path / "s.yaml"])
-    jpeg = '"/9j/'
-    assert (made.html.count(jpeg), (tmp_path / "p.html").read_text().count(jpeg)) == (160, 0)
+    webp = '"UklGR'
+    assert (made.html.count(webp), (tmp_path / "p.html").read_text().count(webp)) == (160, 0)
 
 
 def test_scores_of_other_pairs_are_refused(made, faceprobe):

@@ -51,6 +51,7 @@ def score(
     *,
     manifest: _Table | None = None,
     group_by: str | Sequence[str] | None = None,
+    absent: str | None = None,
     configfile: _File | Sequence[_File] = (),
 ) -> Results:
     """Read and score answers from any source, as `faceprobe score` does. It writes nothing."""
@@ -58,7 +59,9 @@ def score(
     from faceprobe.report.loading import of_scores
     from faceprobe.workflow.studies import column_list, study_or_defaults
 
-    study = study_or_defaults(_paths(configfile), "scoring", group_by=column_list(group_by))
+    study = study_or_defaults(
+        _paths(configfile), "scoring", group_by=column_list(group_by), absent=absent
+    )
     several = (
         answers if isinstance(answers, Sequence) and not isinstance(answers, str) else [answers]
     )
@@ -80,6 +83,7 @@ def select_pairs(
     max_per_identity: int | None = None,
     exclude: _File | None = None,
     ready_made: _File | None = None,
+    format: str | None = None,
     audit_embeddings: _File | ArrayLike | None = None,
     image_root: _File | None = None,
     configfile: _File | Sequence[_File] = (),
@@ -100,6 +104,7 @@ def select_pairs(
         max_per_identity=max_per_identity,
         exclude=_path(exclude),
         ready_made=_path(ready_made),
+        format=format,
     )
     images = None if manifest is None else _source(manifest, "manifest")
     vectors = _vectors(embeddings), _vectors(audit_embeddings)

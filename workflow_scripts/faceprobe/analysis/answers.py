@@ -7,13 +7,14 @@ from hashlib import sha256
 import polars as pl
 
 from faceprobe.analysis.coverage import check_answers, scored, unrelated
+from faceprobe.analysis.elsewhere import answer_batches
 from faceprobe.analysis.readings import read_out
 from faceprobe.analysis.settling import Settling, open_cases, text_tables
 from faceprobe.core.errors import UserError
 from faceprobe.probes.catalogue import REASONING
 from faceprobe.probes.reading import with_readings
 from faceprobe.tables.columns import TEXT
-from faceprobe.tables.reader import Source, read_batches
+from faceprobe.tables.reader import Source
 from faceprobe.tables.schemas import ANSWERS, ORIGIN
 
 KEY = [name for name in ANSWERS.key if name not in ("model", "condition")]
@@ -49,7 +50,7 @@ def read_answers(
     settling, cases = Settling(readings), []
     for source in sources:
         used = 0
-        for batch in read_batches(source, ANSWERS, skip=["prompt"]):
+        for batch in answer_batches(source, pairs, skip=["prompt"]):
             check_answers(batch, str(source))
             origins.append(batch.group_by("model", *ORIGIN, maintain_order=True).len("answers"))
             for key, part in batch.partition_by("model", "condition", as_dict=True).items():

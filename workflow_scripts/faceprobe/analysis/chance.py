@@ -19,17 +19,17 @@ SWEEP = np.arange(50, 101, 2)  # Thresholds, in percent.
 METRICS = Metrics()
 
 
-@METRICS.add("Always same", "percent", "chance")
+@METRICS.add("Always same", "percent", "chance", of_attributes=True)
 def coherence_always_same(responses: Responses) -> Estimate:
     return proportion(_by_verdict(responses)[0], responses.pairs.people, NO_COHERENCE)
 
 
-@METRICS.add("Always different", "percent", "chance")
+@METRICS.add("Always different", "percent", "chance", of_attributes=True)
 def coherence_always_different(responses: Responses) -> Estimate:
     return proportion(_by_verdict(responses)[1], responses.pairs.people, NO_COHERENCE)
 
 
-@METRICS.add("Shuffled", "percent", "chance")
+@METRICS.add("Shuffled", "percent", "chance", of_attributes=True)
 def coherence_null(responses: Responses) -> Estimate:
     if not (setups := _counted_setups(responses)):
         return missing(NO_COHERENCE)
@@ -49,7 +49,7 @@ def coherence_null(responses: Responses) -> Estimate:
     return bootstrapped(expected, counted, responses.pairs.people, len(said))
 
 
-@METRICS.add("p", "p", "chance")
+@METRICS.add("p", "p", "chance", of_attributes=True)
 def coherence_p_value(responses: Responses) -> Estimate:
     """One-sided. A "same" changes a pair's coherence by -1, 0 or 1, so a shuffle is an urn draw."""
     if not (setups := _counted_setups(responses)):
@@ -67,7 +67,7 @@ def coherence_p_value(responses: Responses) -> Estimate:
     return Estimate(float((1 + (shuffled >= said @ gain).sum()) / (1 + SHUFFLES)), n=len(said))
 
 
-@METRICS.add("Calibrated", "percent", "chance")
+@METRICS.add("Calibrated", "percent", "chance", of_attributes=True)
 def coherence_calibrated(responses: Responses) -> Estimate | None:
     """Each pair is judged by thresholds that come from the agreement of other people's pairs."""
     if not responses.settings.calibration:
@@ -82,12 +82,12 @@ def coherence_calibrated(responses: Responses) -> Estimate | None:
     return proportion(values, responses.pairs.people, NO_COHERENCE)
 
 
-@METRICS.add("Calibrated τ_s", table=None)
+@METRICS.add("Calibrated τ_s", table=None, of_attributes=True)
 def tau_same_calibrated(responses: Responses) -> Estimate | None:
     return _mean_threshold([tau for _, tau, _ in _calibration(responses)], responses)
 
 
-@METRICS.add("Calibrated τ_d", table=None)
+@METRICS.add("Calibrated τ_d", table=None, of_attributes=True)
 def tau_different_calibrated(responses: Responses) -> Estimate | None:
     return _mean_threshold([tau for _, _, tau in _calibration(responses)], responses)
 

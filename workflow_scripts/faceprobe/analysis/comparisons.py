@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import bdtr, stdtr
 
 from faceprobe.analysis.people import Codes, People, Values
+from faceprobe.analysis.responses import PairSet
 
 FEWEST_CLUSTERS = 10  # Flipping fewer cannot give a small p.
 FEWEST_FLIPS = 10_000
@@ -15,13 +16,28 @@ FLIPS_PER_TEST = 50  # So that the smallest p-value can still pass Holm's correc
 FLIPS_AT_ONCE = 2000
 
 
-def comparisons(correct: Mapping[str, Values], people: People) -> Iterator[dict[str, Any]]:
-    """Every two models that were asked, from whether each got each pair right."""
-    names = [name for name, values in correct.items() if not np.isnan(values).any()]
-    if len(names) < 2:
-        return
-    right = np.column_stack([correct[name] for name in names])
-    first, second = np.array(list(combinations(range(len(names)), 2))).T
+def comparisons(correct: Mapping[str, Values], pairs: PairSet) -> list[dict[str, Any]]:
+    """Every two models, on the pairs that both have: 1 where one is right, 0 where not, or NaN."""
+    names, right = list(correct), np.column_stack(list(correct.values()))
+    couples: dict[bytes, list[tuple[int, int]]] = {}
+    for a, b in combinations(range(len(names)), 2):
+        if (shared := ~np.isnan(right[:, a] + right[:, b])).any():
+            couples.setdefault(shared.tobytes(), []).append((a, b))
+    rows: list[dict[str, Any]] = []
+    for key, alike in couples.items():
+        shared = np.frombuffer(key, bool)
+        people = (pairs if shared.all() else pairs.where(shared)).people
+        first, second = np.array(alike).T
+        tests = _tests(np.nan_to_num(right[shared]), first, second, people)
+        rows += [
+            {"model_a": names[a], "model_b": names[b]} | test
+            for (a, b), test in zip(alike, tests, strict=True)
+        ]
+    corrected = holm([row["p_value"] for row in rows])
+    return [row | {"p_holm": p} for row, p in zip(rows, corrected, strict=True)]
+
+
+def _tests(right: Values, first: Codes, second: Codes, people: People) -> Iterator[dict[str, Any]]:
     alone = right.T @ (1 - right)
     wins, losses = alone[first, second].astype(int), alone[second, first].astype(int)
     if people.clusters.max() + 1 == len(right):
@@ -34,17 +50,14 @@ def comparisons(correct: Mapping[str, Values], people: People) -> Iterator[dict[
     else:
         test = "cluster permutation"
         p_values = _flipping_clusters(right, people.clusters, first, second)
-    corrected = holm(p_values.tolist())
-    for index, (a, b) in enumerate(zip(first, second, strict=True)):
+    for won, lost, p_value in zip(wins, losses, p_values.tolist(), strict=True):
         yield {
-            "model_a": names[a],
-            "model_b": names[b],
-            "difference": (wins[index] - losses[index]) / len(right),
-            "only_a_right": wins[index],
-            "only_b_right": losses[index],
+            "difference": (won - lost) / len(right),
+            "only_a_right": won,
+            "only_b_right": lost,
             "test": test,
-            "p_value": p_values[index],
-            "p_holm": corrected[index],
+            "p_value": p_value,
+            "n": len(right),
         }
 
 

@@ -1,6 +1,6 @@
 """Whether a table of answers fits a table of pairs, and what in it could not be scored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import polars as pl
 
@@ -56,7 +56,12 @@ def unrelated(pairs: pl.DataFrame, answers: pl.DataFrame, source: str) -> UserEr
     )
 
 
-def gaps(pairs: pl.DataFrame, readings: Mapping[str, pl.DataFrame], aside: int) -> list[str]:
+def gaps(
+    pairs: pl.DataFrame,
+    readings: Mapping[str, pl.DataFrame],
+    aside: int,
+    shown_some: Collection[str] = (),
+) -> list[str]:
     """A sentence for each kind of answer that is absent, unread or left aside."""
     notes = []
     if aside:
@@ -67,16 +72,29 @@ def gaps(pairs: pl.DataFrame, readings: Mapping[str, pl.DataFrame], aside: int) 
     asked = pl.concat(each["question"].unique() for each in readings.values())
     images = images_of(pairs)["image"].n_unique()
     expected = {"identity": pairs.height, "attribute": images * asked.drop_nulls().n_unique()}
-    for probe, total in expected.items():
+    counts_as_wrong = False
+    for probe, most in expected.items():
         for model, each in readings.items():
             count = dict(each.filter(probe=probe)["reading"].value_counts().rows())
+            given = sum(count.values())
+            total = given if model in shown_some or (probe == "attribute" and not given) else most
+            if probe == "identity" and total < most:
+                notes.append(
+                    f"{model} was shown {total:,} of {most:,} pairs, and is scored on them."
+                )
+            counts_as_wrong |= probe == "identity" and 0 < given < total
             kinds = {
-                "absent": total - sum(count.values()),
+                "absent": total - given,
                 "refused": count.get("refusal", 0),
                 "unclear": count.get("unclear", 0),
             }
             if listed := ", ".join(f"{n:,} {kind}" for kind, n in kinds.items() if n):
                 notes.append(f"{model}: of {total:,} {probe} answers, {listed}.")
+    if counts_as_wrong:
+        notes.append(
+            "An absent verdict counts as wrong. If those pairs were not shown, say so with "
+            "`absent: not_shown`, or `--absent not_shown`."
+        )
     return notes
 
 

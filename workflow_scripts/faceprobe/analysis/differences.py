@@ -14,7 +14,8 @@ from faceprobe.analysis.intervals import Estimate, effective_size, proportion
 from faceprobe.analysis.paper import sensitivity
 from faceprobe.analysis.people import Mask
 from faceprobe.analysis.responses import PairSet, Responses
-from faceprobe.pairs.groups import MIXED, UNKNOWN
+from faceprobe.pairs.groups import UNKNOWN
+from faceprobe.tables.columns import MIXED
 
 
 class Measured(NamedTuple):
@@ -31,7 +32,7 @@ def group_differences(
     for model, responses in models.items():
         within = responses.on(pairs)
         for column, every in labels.items():
-            own = every.gather(pairs.rows)
+            own = every.gather(within.pairs.rows)
             names = [name for name in own.unique().sort() if name not in (MIXED, UNKNOWN)]
             groups = {name: _measures(within, (own == name).to_numpy()) for name in names}
             for a, b in combinations(names, 2):

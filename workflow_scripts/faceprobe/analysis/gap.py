@@ -26,13 +26,13 @@ PENALTY = 0.1  # scikit-learn's C. A strong penalty, since pairs are few beside 
 METRICS = Metrics()
 
 
-@METRICS.add("AUC of agreement", table="gap")
+@METRICS.add("AUC of agreement", table="gap", of_attributes=True)
 def auc_agreement(responses: Responses) -> Estimate:
     pairs = responses.pairs
     return roc_estimate(responses.agreement, pairs.same, pairs.people, NO_AGREEMENT)
 
 
-@METRICS.add("Weighted", table="gap")
+@METRICS.add("Weighted", table="gap", of_attributes=True)
 def auc_weighted_attributes(responses: Responses) -> Estimate:
     """The AUC of a logistic regression on which questions agree, tested on other people."""
     pairs, counted = responses.pairs, responses.compared > 0
@@ -58,7 +58,7 @@ def auc_weighted_attributes(responses: Responses) -> Estimate:
     return bootstrapped(of_weights, counted, pairs.people, fewest, pairs.same, lambda e: e * 2**0.5)
 
 
-@METRICS.add("Gap", table="gap")
+@METRICS.add("Gap", table="gap", of_attributes=True)
 def gap(responses: Responses) -> Estimate:
     agreement, odds = responses.agreement, responses.identity.ranks
     counted = ~np.isnan(agreement + odds)
@@ -72,7 +72,7 @@ def gap(responses: Responses) -> Estimate:
     ).within_one()
 
 
-@METRICS.add("Coupling", table="gap")
+@METRICS.add("Coupling", table="gap", of_attributes=True)
 def coupling(responses: Responses) -> Estimate:
     """Across setups, verdicts and agreement would both merely follow the pairs' similarity."""
     pairs, said = responses.pairs, responses.identity.yes

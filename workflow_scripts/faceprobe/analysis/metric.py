@@ -19,18 +19,23 @@ class Metric:
     unit: Unit
     table: str | None  # One of report/evidence.yaml, or None to be in metrics.csv alone.
     measure: Measure
+    of_attributes: bool = False  # Whether only a responder with attribute answers has it.
 
 
 class Metrics(list[Metric]):
     """A module's metrics, in the order of their rows."""
 
     def add(
-        self, label: str, unit: Unit = "number", table: str | None = "further"
+        self,
+        label: str,
+        unit: Unit = "number",
+        table: str | None = "further",
+        of_attributes: bool = False,
     ) -> Callable[[AMeasure], AMeasure]:
         """The function's name is the metric's."""
 
         def declare(measure: AMeasure) -> AMeasure:
-            self.append(Metric(measure.__name__, label, unit, table, measure))
+            self.append(Metric(measure.__name__, label, unit, table, measure, of_attributes))
             return measure
 
         return declare

@@ -81,7 +81,7 @@ def accuracy_mean_of_setups(responses: Responses) -> Estimate | None:
     return mean_of_proportions([proportion(each, pairs.people, reason) for each in parts])
 
 
-@METRICS.add("Agreement", "percent", "agreement_intervals")
+@METRICS.add("Agreement", "percent", "agreement_intervals", of_attributes=True)
 def agreement(responses: Responses) -> Estimate:
     answers = np.vstack([responses.first, responses.second])
     varies = ((answers == 1).any(0) & (answers == 0).any(0)).any()
@@ -89,7 +89,7 @@ def agreement(responses: Responses) -> Estimate:
     return estimate.marked(None if varies else SAME_ANSWERS)
 
 
-@METRICS.add("Coherence", "percent", "coherence_intervals")
+@METRICS.add("Coherence", "percent", "coherence_intervals", of_attributes=True)
 @lru_cache(maxsize=1)
 def coherence(responses: Responses) -> Estimate:
     values = coherent(responses)
@@ -99,7 +99,7 @@ def coherence(responses: Responses) -> Estimate:
     return share._replace(value=equations.coherence(values[~np.isnan(values)].tolist()))
 
 
-@METRICS.add("Incoherent pairs", table=None)
+@METRICS.add("Incoherent pairs", table=None, of_attributes=True)
 def incoherent(responses: Responses) -> Estimate:
     share, low, high, n, *_ = estimate = coherence(responses)
     if share is None or low is None or high is None:

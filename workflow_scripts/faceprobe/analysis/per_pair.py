@@ -8,7 +8,7 @@ import polars as pl
 
 from faceprobe.analysis.equations import agr, coh
 from faceprobe.analysis.people import Values
-from faceprobe.analysis.responses import Responses
+from faceprobe.analysis.responses import PairSet, Responses
 from faceprobe.tables.columns import TEXT
 from faceprobe.tables.schemas import PER_PAIR
 
@@ -34,7 +34,7 @@ def coherent(responses: Responses, verdicts: Values | None = None) -> Values:
     return result
 
 
-def per_pair_table(responses: Responses, readings: pl.DataFrame) -> pl.DataFrame:
+def per_pair_table(responses: Responses, readings: pl.DataFrame, shown: PairSet) -> pl.DataFrame:
     """One row for every pair, whether or not the model answered."""
     said = readings.filter(pl.col("probe") == "identity", pl.col("variant").is_null()).select(
         pair_id=pl.col("item").cast(TEXT), verdict=pl.col("reading").cast(TEXT).replace(VERDICTS)
@@ -45,6 +45,7 @@ def per_pair_table(responses: Responses, readings: pl.DataFrame) -> pl.DataFrame
         agreement=pl.Series(responses.agreement, nan_to_null=True),
         coherent=pl.Series(coherent(responses), nan_to_null=True),
         asked=responses.identity.asked,
+        shown=np.isin(responses.pairs.rows, shown.rows),
         agreed=responses.agreed,
         compared=responses.compared,
         log_odds=pl.Series(responses.identity.log_odds, nan_to_null=True),

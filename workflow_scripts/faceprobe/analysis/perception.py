@@ -26,7 +26,7 @@ STEADY = "near-constant"
 METRICS = Metrics()
 
 
-@METRICS.add("Kappa", table="kappa")
+@METRICS.add("Kappa", table="kappa", of_attributes=True)
 def kappa(responses: Responses) -> Estimate:
     """Cohen's, with chance taken per question and setup. Pooled, a blind model would get 0.5."""
     counted = responses.compared > 0

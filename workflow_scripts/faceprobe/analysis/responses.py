@@ -10,10 +10,11 @@ from faceprobe.analysis.people import Codes, Mask, People, Values
 from faceprobe.config.study import Scoring
 from faceprobe.probes.catalogue import CONTROLS
 from faceprobe.probes.conditions import UNEDITED
-from faceprobe.tables.columns import NUMBER, TEXT
+from faceprobe.tables.columns import NUMBER, TEXT, label
 from faceprobe.tables.schemas import ALL, ORDINARY, ORDINARY_SETUPS, in_all
 
 BEYOND_ANY_ODDS = 1000.0
+FOLD = label.clean(pl.col("fold").cast(TEXT))
 SAID = (
     pl.col("reading")
     .cast(TEXT)
@@ -44,6 +45,27 @@ class PairSet:
         return {
             name: self.setup == name for name in self.table["setup"].unique(maintain_order=True)
         }
+
+    @property
+    def are_ready_made(self) -> bool:
+        return "ready-made" in self.study.get_column("strategy", default=[])
+
+    @property
+    def some_are_dealt(self) -> bool:
+        return self.table.select(FOLD.has_nulls()).item() is True
+
+    @cached_property
+    def folds(self) -> list[Mask] | None:
+        """A protocol's own. Pairs that it gives none are dealt to them, in equal runs."""
+        if "fold" not in self.study or not self.study.select(FOLD.count()).item():
+            return None
+        given = self.study.select(FOLD).to_series()
+        names, lacking = given.drop_nulls().unique(maintain_order=True), given.is_null().arg_true()
+        given.scatter(
+            lacking, names.gather(np.arange(len(lacking)) * len(names) // max(1, len(lacking)))
+        )
+        own = given.gather(self.rows)
+        return [(own == name).to_numpy() for name in own.unique(maintain_order=True)]
 
     @cached_property
     def people(self) -> People:
@@ -136,7 +158,9 @@ class Responses:
         )
 
     def on(self, pairs: PairSet) -> "Responses":
-        """For some of these pairs."""
+        """For those of the pairs that are among these."""
+        if not (shared := np.isin(pairs.rows, self.pairs.rows)).all():
+            pairs = pairs.where(shared)
         rows = np.searchsorted(self.pairs.rows, pairs.rows)
         return Responses(
             pairs,

@@ -1,16 +1,18 @@
 """Every table of numbers, for every model."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from faceprobe.analysis import chance, controls, detection, gap, paper, perception
+from faceprobe.analysis import chance, controls, detection, gap, paper, perception, verification
 from faceprobe.analysis.baseline import embedder_readings
 from faceprobe.analysis.comparisons import comparisons
 from faceprobe.analysis.conditions import Conditioned, against_plain, corrected
 from faceprobe.analysis.differences import group_differences
 from faceprobe.analysis.intervals import missing
+from faceprobe.analysis.people import Values
 from faceprobe.analysis.per_pair import per_pair_table
 from faceprobe.analysis.perception import by_question, by_region
 from faceprobe.analysis.psychometric import psychometric
@@ -27,15 +29,19 @@ SMALL = 30  # pairs in a group
 
 METRICS = {
     metric.name: metric
-    for module in (paper, detection, perception, chance, gap, controls)
+    for module in (paper, detection, verification, perception, chance, gap, controls)
     for metric in module.METRICS
 }
-OF_THE_EMBEDDER = [
+BASIC = [
     *("accuracy", "answered", "accuracy_mean_of_setups"),
     *("hit_rate", "false_alarm_rate", "d_prime", "criterion", "auc"),
 ]
+OF_BENCHMARKS = [metric.name for metric in verification.METRICS]
+OF_THE_EMBEDDER = [*BASIC, "equal_error_rate", *OF_BENCHMARKS]
 OF_A_GROUP = [*OF_THE_EMBEDDER, "agreement", "coherence", "incoherent"]
-OF_VERDICTS = [*OF_THE_EMBEDDER, *(m.name for m in detection.METRICS if m.name != "auc")]
+OF_VERDICTS = [*BASIC, *(m.name for m in detection.METRICS if m.name != "auc")]
+UNDER_A_CONDITION = [name for name in METRICS if name not in OF_BENCHMARKS]
+NOT_SHOWN = missing("none of these pairs was shown")
 
 
 def analyse(
@@ -46,13 +52,16 @@ def analyse(
     settings: Scoring,
     conditioned: Conditioned,
     sizes: pl.DataFrame | None,
+    shown_some: Collection[str] = (),
 ) -> dict[str, pl.DataFrame]:
     """The tables of numbers that RESULTS declares, by name, from each model's readings.
 
-    `sizes` are the transplants' cosines and seams.
+    `sizes` are the transplants' cosines and seams. Models in `shown_some` are scored only on the
+    pairs that they have an answer for.
     """
     pairs = PairSet(table)
-    models = {model: Responses.of(pairs, each, settings) for model, each in readings.items()}
+    whole = {model: Responses.of(pairs, each, settings) for model, each in readings.items()}
+    models = whole | {m: whole[m].on(pairs.where(whole[m].identity.asked)) for m in shown_some}
     found = {model: effects(table, each, questions, sizes) for model, each in readings.items()}
     transplanted = {model: each for model, each in found.items() if each}
     reference = {}
@@ -72,7 +81,12 @@ def analyse(
             pooled = responses.on(setups[ALL]) if ALL in setups else None
             for setup, part in setups.items():
                 within = responses.on(part)
-                for name in names:
+                if not within.pairs.rows.size:
+                    yield {"model": model, "setup": setup, "metric": "accuracy"} | NOT_SHOWN.row()
+                    continue
+                for name in (
+                    n for n in names if responses.questions or not METRICS[n].of_attributes
+                ):
                     if estimate := METRICS[name].measure(within):
                         if pooled and part.main.rows.size and not estimate.reason:
                             estimate = estimate.marked(paper.why_empty(name, estimate, pooled))
@@ -81,10 +95,8 @@ def analyse(
     def under_conditions() -> Iterator[Row]:
         for (model, condition), each in conditioned.items():
             under = Responses.of(pairs, each, settings)
-            names = METRICS if under.questions else OF_VERDICTS
-            compared = against_plain(
-                under, (embedders | models)[model], [METRICS[n] for n in names]
-            )
+            names = UNDER_A_CONDITION if under.questions else OF_VERDICTS
+            compared = against_plain(under, (embedders | whole)[model], [METRICS[n] for n in names])
             yield from ({"model": model, "condition": condition} | row for row in compared)
 
     metrics = list(measured(pairs))
@@ -95,6 +107,7 @@ def analyse(
     unflagged = unflagged + [row | emptied for row in metrics if row["setup"] not in left]
 
     main = {model: responses.on(pairs.main) for model, responses in models.items()}
+    described = {m: each for m, each in main.items() if each.questions and each.pairs.rows.size}
     labels = group_labels(table, manifest, settings.group_by)
     rows: dict[str, Iterable[Row]] = {
         "scorecard": scorecard(pairs, models, embedders, transplanted),
@@ -118,27 +131,30 @@ def analyse(
         ),
         "per_question": (
             {"model": model, "question": question, "metric": metric} | estimate.row()
-            for model, responses in main.items()
+            for model, responses in described.items()
             for question, metric, estimate in by_question(responses, questions, manifest)
         ),
         "per_region": (
             {"model": model, "region": region, "metric": metric} | estimate.row()
-            for model, responses in main.items()
+            for model, responses in described.items()
             for region, metric, estimate in by_region(responses, questions)
+        ),
+        "sweep": (
+            {"model": model} | row
+            for model, responses in described.items()
+            for row in chance.sweep(responses).to_dicts()
         ),
         "comparisons": (
             {"setup": setup} | row
             for setup, part in by_setup(pairs).items()
-            for row in comparisons(
-                {m: paper.right(r.identity.at(part.rows), part.same) for m, r in models.items()},
-                part.people,
-            )
+            for row in comparisons({m: _right(each, part) for m, each in models.items()}, part)
         ),
     }
     frames: dict[str, Callable[[str], pl.DataFrame]] = {
-        "per_pair": lambda model: per_pair_table(models[model], readings[model]),
+        "per_pair": lambda model: per_pair_table(
+            whole[model], readings[model], models[model].pairs
+        ),
         "readings": lambda model: reading_counts(readings[model]),
-        "sweep": lambda model: chance.sweep(main[model]),
     }
     return {
         name: pl.DataFrame(list(each), RESULTS[name].columns) for name, each in rows.items()
@@ -149,3 +165,10 @@ def analyse(
         )
         for name, of in frames.items()
     }
+
+
+def _right(responses: Responses, pairs: PairSet) -> Values:
+    """NaN for a pair that was not shown."""
+    own, correct = responses.on(pairs), np.full(len(pairs.rows), np.nan)
+    correct[np.isin(pairs.rows, own.pairs.rows)] = paper.right(own.identity, own.pairs.same)
+    return correct

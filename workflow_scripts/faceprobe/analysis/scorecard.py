@@ -67,7 +67,7 @@ QUESTIONS = [
         None,
         yes=lambda low, _: low > 0,
         no=lambda low, high: low > -NO_LINK and high < NO_LINK,
-        needs="`controls.transplant`",
+        needs="`controls.transplant`, with the attribute questions",
     ),
 ]
 
@@ -90,12 +90,16 @@ def scorecard(
     some, by_cosine = basis(pairs)
     references = {} if by_cosine else {n: r for n, r in embedders.items() if n not in models}
     responders = {**models, **references}
+    transplants = {model: each for model, each in transplants.items() if each.described}
     tests = sum(map(_questions_asked, responders.values())) + len(transplants)
     widened = PairSet(some.study, some.rows, alpha=FALSE_YES / max(1, tests))  # Bonferroni's.
     for model, responses in responders.items():
         within = replace(responses.on(widened), image_controls={})
         linked = link(transplants[model].on(widened)) if model in transplants else None
-        found = {q: q.measure(within) if q.measure else linked for q in QUESTIONS}
+        found = {
+            q: (q.measure(within) if q.measure else linked) if within.pairs.rows.size else None
+            for q in QUESTIONS
+        }
         answers = {question.name: question.answer(each) for question, each in found.items()}
         for question, estimate in found.items():
             if estimate is None:

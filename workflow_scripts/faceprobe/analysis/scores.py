@@ -9,6 +9,7 @@ import polars as pl
 from faceprobe.analysis.answers import read_answers
 from faceprobe.analysis.conditions import condition_notes, embedder_under_edits
 from faceprobe.analysis.coverage import gaps, lost_odds, near_duplicates, self_tests, ties
+from faceprobe.analysis.elsewhere import entry_of
 from faceprobe.analysis.provenance import Made, provenance
 from faceprobe.analysis.results import analyse
 from faceprobe.config.study import Study
@@ -44,10 +45,13 @@ def score(
     given = read_answers(answers, table, study.scoring.readings)
     conditioned = {**given.conditioned, **embedder_under_edits(table, cosines)}
     sizes = None if cosines is None else cosines.drop_nulls("seam")
-    tables = analyse(table, given.readings, labels, questions, study.scoring, conditioned, sizes)
+    some = [m for m, each in given.readings.items() if _was_shown_some(m, each, study)]
+    tables = analyse(
+        table, given.readings, labels, questions, study.scoring, conditioned, sizes, some
+    )
     cautions = [
         *warnings(table),
-        *gaps(table, given.readings, given.aside),
+        *gaps(table, given.readings, given.aside, some),
         *condition_notes(table, conditioned),
         *near_duplicates(given.readings),
         *given.notes,
@@ -60,7 +64,14 @@ def score(
         cautions += doubts(labels["image"], study.dataset.person_level)
     if made and (short := too_few_ordinary(table, study.pairs.ordinary)):
         cautions.append(short)
-    if made and (absent := [m.name for m in study.models if m.name not in given.readings]):
+    entries = set(map(entry_of, given.readings))
+    if made and (absent := [m.name for m in study.models if m.name not in entries]):
         cautions.append(f"Missing from these tables, with no answers yet: {', '.join(absent)}.")
     record = provenance(table, given, questions, study.scoring, made, cautions)
     return Scores(table, tables | given.texts, record)
+
+
+def _was_shown_some(model: str, readings: pl.DataFrame, study: Study) -> bool:
+    entry = study.answered.get(entry_of(model))
+    absent = entry.absent if entry and entry.absent else study.scoring.absent
+    return absent == "not_shown" and "identity" in readings["probe"]

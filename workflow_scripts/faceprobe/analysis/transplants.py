@@ -38,6 +38,7 @@ class Effects:
 
     table: pl.DataFrame
     note: str | None
+    described: bool = True  # Whether the edited faces got the attribute questions.
 
     def on(self, pairs: PairSet, part: str = ALL_PARTS) -> "Sample":
         rows = self.table if part == ALL_PARTS else self.table.filter(part=part)
@@ -73,7 +74,7 @@ def effects(
     odds, note = _odds(verdicts)
     table = verdicts.select(pair_id="item", condition="variant", odds=odds)
     table = table.join(_changes(pairs, readings, questions), on=KEY, how="left")
-    return Effects(_by_version(table, sizes), note)
+    return Effects(_by_version(table, sizes), note, TRANSPLANT_ATTRIBUTE.name in readings["probe"])
 
 
 def embedder_effects(sizes: pl.DataFrame) -> Effects:
@@ -192,9 +193,9 @@ def transplant_rows(
         for part in [*PARTS, ALL_PARTS]:
             sample = found.on(pairs, part)
             estimates = {"verdict_shift": verdict_shift(sample)}
-            if model in models:
-                estimates |= {"answers_changed": answers_changed(sample), "link": link(sample)}
-            else:
+            if model not in models:
                 estimates["seam"] = mean(sample.beyond_sham("seam"), sample.people, "none was made")
+            elif found.described:
+                estimates |= {"answers_changed": answers_changed(sample), "link": link(sample)}
             for measure, estimate in estimates.items():
                 yield {"model": model, "part": part, "measure": measure} | estimate.row()

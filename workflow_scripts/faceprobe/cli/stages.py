@@ -1,12 +1,13 @@
 """The stages on their own. Each imports its work when it runs, so that `--help` is quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 from typer import Option
 
 import faceprobe
 from faceprobe.cli.options import AnswerFiles, Configfiles, File, ImageRoot, PairsFile, Shard
+from faceprobe.config.study import Format
 from faceprobe.core.progress import say
 from faceprobe.tables.writer import check_output_name, write_table
 from faceprobe.workflow.studies import column_list, study_or_defaults
@@ -30,12 +31,15 @@ def pairs(
     max_per_identity: Annotated[int | None, Option(help="The most pairs to show a person.")] = None,
     exclude: Annotated[File, Option(help="A table of images or pairs to leave out.")] = None,
     ready_made: Annotated[
-        File, Option(help="Audit these pairs in place of choosing: a table, or LFW's pairs.txt.")
+        File, Option(help="Audit these pairs in place of choosing: a table, or a benchmark's list.")
     ] = None,
     audit_embeddings: Annotated[File, Option(help="Another embedder's array, to audit by.")] = None,
     image_root: Annotated[File, Option(help="The folder that holds the images.")] = None,
     configfiles: Configfiles = None,
     ordinary: Annotated[int | None, Option(help="Random unflagged pairs of each kind.")] = None,
+    format: Annotated[
+        str | None, Option(help=f"The layout of --ready-made: {', '.join(get_args(Format))}.")
+    ] = None,
 ) -> None:
     """Select the pairs of each setup, and audit them for label errors and copies."""
     from faceprobe.pairs.summary import summary
@@ -53,6 +57,7 @@ def pairs(
         max_per_identity=max_per_identity,
         exclude=exclude,
         ready_made=ready_made,
+        format=format,
         audit_embeddings=audit_embeddings,
         image_root=image_root,
         configfile=configfiles or [],
@@ -91,12 +96,15 @@ def score(
         str | None, Option(metavar="COL,COL", help="Columns to group by. [default: the matched]")
     ] = None,
     configfiles: Configfiles = None,
+    absent: Annotated[
+        str | None, Option(help="A pair with no answer is wrong or not_shown. [default: wrong]")
+    ] = None,
 ) -> None:
     """Read and score answers from any source, and print the paper's tables and the scorecard."""
     from faceprobe.analysis import scores
     from faceprobe.report.folder import write_scores
 
-    study = study_or_defaults(configfiles, "scoring", group_by=column_list(group_by))
+    study = study_or_defaults(configfiles, "scoring", group_by=column_list(group_by), absent=absent)
     print(write_scores(scores.score(pairs, answers, manifest, study), out), end="")
 
 

@@ -9,12 +9,15 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 import yaml
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
-from faceprobe.config.sections import Count, Name, Resources, Section
+from faceprobe.config.sections import Count, Name, Resources, Section, UserPath
 from faceprobe.core.errors import suggestion
 
 Layout = Literal["separate", "stitched"]
+Absent = Annotated[
+    Literal["wrong", "not_shown"], BeforeValidator(lambda word: re.sub("[ -]", "_", str(word)))
+]
 
 DEFAULTS_BY_DEVICE = {
     "cuda": {"dtype": "bfloat16"},
@@ -166,6 +169,31 @@ class Model(Section):
                 f"faceprobe sets {min(ours)!r} itself, so leave it out. The wording is in `probes`."
             )
         return arguments
+
+
+class Answered(Section):
+    """An entry of `models` that is asked nothing: another lab's model, or human observers."""
+
+    name: Name
+    """Its name in tables and files."""
+    answers: UserPath
+    """A [table of its answers](sharing.md#answers-from-elsewhere)."""
+    absent: Absent | None = None
+    """In place of `scoring.absent`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_by_its_file(cls, entry: dict[str, Any]) -> dict[str, Any]:
+        return {"name": Path(str(entry["answers"])).stem} | entry
+
+
+def as_an_entry(entry: Any) -> Any:
+    """Each kind is validated as itself, so that an error names no key of the other."""
+    if isinstance(entry, Answered | Model):
+        return entry
+    if isinstance(entry, dict) and "answers" in entry:
+        return Answered.model_validate(entry)
+    return Model.model_validate(complete_entry(entry))
 
 
 @cache

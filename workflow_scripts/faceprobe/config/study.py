@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from faceprobe.config.conditions import Condition, Edit, unswept
-from faceprobe.config.models import Model, catalogue, complete_entry
+from faceprobe.config.models import Absent, Answered, Model, as_an_entry, catalogue
 from faceprobe.config.sections import Count, GpuType, Name, Resources, Section, UserPath
 from faceprobe.core.errors import UserError, suggestion
 from faceprobe.core.limits import within
@@ -17,13 +17,30 @@ Proportion = Annotated[float, Field(ge=0, le=1)]
 Cosine = Annotated[float, Field(ge=-1, le=1)]
 SIDE_BY_SIDE = "This image shows two photographs side by side."
 SetupName = Literal["SameDiff", "SameSim", "DiffSim", "DiffDiff", "Same", "Different"]
+Format = Literal[
+    "lfw",
+    "lfw-kaggle",
+    "calfw",
+    "cplfw",
+    "cfp-fp",
+    "cfp-ff",
+    "rfw",
+    "bfw",
+    "label-first",
+    "label-last",
+    "insightface-bin",
+    "deepface",
+    "huggingface",
+]
 
 
 class Dataset(Section):
-    kind: Literal["celebamask-hq", "folders", "manifest", "pairs", "orl"] = "celebamask-hq"
+    kind: Literal["celebamask-hq", "folders", "manifest", "pairs", "huggingface", "orl"] = (
+        "celebamask-hq"
+    )
     """See [Data](data.md)."""
     root: UserPath = Path("data/CelebAMask-HQ")
-    """The dataset's folder."""
+    """The dataset's folder. For `huggingface`, a Parquet file or a folder of them."""
     manifest: UserPath | None = None
     """The table of images, for `kind: manifest`."""
     identities: UserPath | None = None
@@ -51,6 +68,8 @@ class Embedding(Section):
     """The embedder to use if `buffalo_l` cannot be downloaded."""
     vectors: UserPath | None = None
     """A `.npy` file with a row for each row of the manifest, in place of an embedder."""
+    aligned: bool | None = None
+    """ArcFace takes images of 112 x 112 px as they are. Unless set, only with a `pairs.format`."""
     device: Literal["auto", "cuda", "cpu"] = "auto"
     """`cpu` spares the download of CUDA's libraries."""
     shards: Count = 1
@@ -85,6 +104,12 @@ class Pairs(Section):
     """A [table of images or pairs](pairs.md#excluding-images-and-pairs) to leave out."""
     ready_made: UserPath | None = None
     """[Pairs to take as they are](data.md#ready-made-pairs), whatever `per_setup` and `match`."""
+    format: Format | None = None
+    """The [layout](benchmarks.md#layouts) of `ready_made`, if it is a benchmark's list."""
+
+    @property
+    def hold_their_images(self) -> bool:
+        return self.format in ("insightface-bin", "huggingface")
 
     @model_validator(mode="after")
     def _nothing_ignored(self) -> Self:
@@ -93,6 +118,8 @@ class Pairs(Section):
                 raise ValueError(f"`{key}` needs `strategy: band`.")
         if self.equal_groups and not self.balance:
             raise ValueError("`equal_groups` needs the columns in `balance`.")
+        if self.format and not self.ready_made:
+            raise ValueError("`format` is that of the list in `ready_made`. Name one.")
         if self.ready_made and self.ordinary:
             raise ValueError("the scorecard rests on `ready_made` pairs, so set `ordinary: 0`.")
         for setup, (low, high) in self.bands.items():
@@ -121,6 +148,8 @@ class Audit(Section):
 
 
 class Probes(Section):
+    attributes: bool = True
+    """`false` asks the identity question alone."""
     questions: UserPath | None = None
     """A [table of questions](data.md#questions), in place of the built-in 50."""
     identity: str = "Do these two images show the same person?"
@@ -159,6 +188,8 @@ class Scoring(Section):
     """Columns of the manifest or the pairs to give results by, in place of the matched ones."""
     readings: UserPath | None = None
     """A table with [your word on unclear answers](reading.md#settling-unclear-answers)."""
+    absent: Absent = "wrong"
+    """What a pair is that has no row among a responder's [answers](sharing.md#absent-answers)."""
 
 
 class Report(Section):
@@ -192,7 +223,7 @@ class Study(Section):
     """A switch for each of the [controls](metrics.md#controls)."""
     conditions: dict[Name, Condition] = {}
     """By name, [other prompts or edited images](conditions.md) for the same pairs."""
-    models: list[Annotated[Model, BeforeValidator(complete_entry)]] = []
+    models: list[Annotated[Model | Answered, BeforeValidator(as_an_entry)]] = []
     """Known names, Hugging Face ids, folders, or mappings with the keys of [a model](#a-model)."""
     scoring: Scoring = Scoring()
     report: Report = Report()
@@ -215,6 +246,18 @@ class Study(Section):
             changes = condition.model_dump(exclude={"attributes", "skip"}, exclude_none=True)
             if all(getattr(self.probes, key, None) == value for key, value in changes.items()):
                 raise ValueError(f"the condition {name} has the plain wording. Give it another.")
+        return self
+
+    @model_validator(mode="after")
+    def _nothing_needs_attributes(self) -> Self:
+        needing = [f"controls.{n}" for n in ("blank", "intervention") if self.controls.get(n)]
+        needing += [
+            f"conditions.{n}.attributes" for n, c in self.conditions.items() if c.attributes
+        ]
+        if needing and not self.probes.attributes:
+            raise ValueError(
+                f"`{needing[0]}` needs `probes.attributes`. Turn both on, or both off."
+            )
         return self
 
     @model_validator(mode="after")
@@ -243,12 +286,27 @@ class Study(Section):
         return self
 
     @property
+    def asked(self) -> list[Model]:
+        return [each for each in self.models if isinstance(each, Model)]
+
+    @property
+    def answered(self) -> dict[str, Answered]:
+        return {each.name: each for each in self.models if isinstance(each, Answered)}
+
+    @property
     def store(self) -> Path:
         return self.work / "store"
 
     @property
     def stimuli(self) -> Path:
         return self.work / "stimuli"
+
+    @property
+    def unpacked(self) -> Path:
+        return self.work / "datasets" / "unpacked"
+
+    def takes_as_aligned(self, embedding: Embedding) -> bool:
+        return bool(self.pairs.format) if embedding.aligned is None else embedding.aligned
 
     @property
     def unswept(self) -> dict[str, Condition]:
@@ -290,10 +348,14 @@ class Study(Section):
 
     def model(self, name: str) -> Model:
         """The study's model of that name, or else the catalogue's."""
-        for model in self.models:
+        if name in self.answered:
+            raise UserError(
+                f"{name} cannot be asked: it is the file {self.answered[name].answers}."
+            )
+        for model in self.asked:
             if model.name == name:
                 return model
-        return validate({"models": [name]}, "--model").models[0]
+        return validate({"models": [name]}, "--model").asked[0]
 
 
 def validate(values: dict[str, Any], source: str) -> Study:

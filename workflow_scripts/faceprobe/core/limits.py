@@ -7,6 +7,8 @@ LIMITS = {
     "rows in a table": 50_000_000,
     "bytes in a text table": 4_000_000_000,
     "bytes in a workbook": 200_000_000,
+    "bytes in a list that holds images": 4_000_000_000,
+    "characters in a line of a list": 10_000,
     "questions": 1_000,
     "conditions": 200,
     "worked examples": 16,

@@ -11,17 +11,19 @@ from faceprobe.core.images import advice, on_disk
 from faceprobe.core.locations import RESULTS_FOLDER
 from faceprobe.datasets.celebamask_hq import read_celebamask_hq, read_identities
 from faceprobe.datasets.folders import doubts, empty_folders, read_folders
+from faceprobe.datasets.formats.huggingface import read_hub_people
 from faceprobe.datasets.layout import image_root, require_files
 from faceprobe.datasets.manifests import IMAGES, read_manifest
-from faceprobe.datasets.pair_lists import images_of, read_ready_made
+from faceprobe.datasets.pair_lists import images_of, ready_made_of
 from faceprobe.tables.columns import plain_path
+from faceprobe.tables.reader import Frame
 from faceprobe.tables.spellings import require_one_spelling
 
 
 def read_dataset(study: Study, tell: Callable[[str], None] = lambda _: None) -> pl.DataFrame:
     """`tell` is given a sentence on what was left out, and one on what was found."""
     require_files(study)
-    dataset, root, ready_made = study.dataset, image_root(study), study.pairs.ready_made
+    dataset, root, pairs = study.dataset, image_root(study), ready_made_of(study)
     if dataset.kind == "celebamask-hq":
         table, absent = read_celebamask_hq(dataset)
         if absent:
@@ -30,12 +32,14 @@ def read_dataset(study: Study, tell: Callable[[str], None] = lambda _: None) -> 
         table = _listed(dataset.manifest, dataset.identities)
         if not any(on_disk(root / image).is_file() for image in table["image"]):
             raise _absent(dataset.manifest, root, table["image"].to_list())
-    elif dataset.kind == "pairs" and ready_made:
-        table = _paired(ready_made)
+    elif dataset.kind == "huggingface":
+        table = read_manifest(Frame(str(dataset.root), read_hub_people(dataset.root, root)))
+    elif dataset.kind == "pairs" and pairs is not None:
+        table = _paired(pairs, study.pairs.ready_made)
     else:
         table = _in_folders(root, [study.work, RESULTS_FOLDER], dataset.person_level, tell)
-    if ready_made:
-        _require_images(ready_made, root)
+    if pairs is not None:
+        _require_images(pairs, study.pairs.ready_made, root)
     require_one_spelling(table["identity"], "The dataset's identity")
     people = table["identity"].drop_nulls().n_unique()
     tell(f"{table.height:,} images of {f'{people:,}' if people else 'unnamed'} people.")
@@ -66,23 +70,23 @@ def _listed(manifest: Path, identities: Path | None) -> pl.DataFrame:
     return table.with_columns(identity=pl.Series([known[name] for name in names]))
 
 
-def _paired(path: Path) -> pl.DataFrame:
+def _paired(pairs: pl.DataFrame, path: Path | None) -> pl.DataFrame:
     people = pl.col("identity").drop_nulls()
-    table = images_of(read_ready_made(path)).group_by("image", maintain_order=True).agg(people)
+    table = images_of(pairs).group_by("image", maintain_order=True).agg(people)
     if (twice := table.filter(pl.col("identity").list.len() > 1)).height:
         image, (first, second, *_) = twice.row(0)
         raise UserError(f"{path} files {image} under both {first} and {second}. Correct one.")
     return table.with_columns(pl.col("identity").list.first())
 
 
-def _require_images(pairs: Path, root: Path) -> None:
+def _require_images(pairs: pl.DataFrame, path: Path | None, root: Path) -> None:
     """Dropping a pair in silence would make the results differ from published ones."""
-    images = images_of(read_ready_made(pairs))["image"].unique(maintain_order=True)
+    images = images_of(pairs)["image"].unique(maintain_order=True)
     if absent := [image for image in images if not on_disk(root / image).is_file()]:
-        raise _absent(pairs, root, absent)
+        raise _absent(path, root, absent)
 
 
-def _absent(table: Path, root: Path, images: list[str]) -> UserError:
+def _absent(table: Path | None, root: Path, images: list[str]) -> UserError:
     return UserError(
         f"{len(images):,} images of {table} are not in {root} (`dataset.root`), such as "
         f"{images[0]}. {advice(Path(images[0]))}"

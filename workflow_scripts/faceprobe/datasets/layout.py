@@ -17,7 +17,11 @@ def celeba_identities(dataset: Dataset) -> Path:
 
 def image_root(study: Study) -> Path:
     """The folder that the manifest's paths are relative to."""
+    if study.pairs.hold_their_images:
+        return study.unpacked
     match study.dataset.kind:
+        case "huggingface":
+            return study.unpacked
         case "celebamask-hq":
             return study.dataset.root / CELEBA_IMAGES
         case "folders" | "manifest" | "pairs":
@@ -29,17 +33,21 @@ def image_root(study: Study) -> Path:
 def user_files(study: Study) -> list[Path]:
     """The files and folders that the user must provide."""
     dataset = study.dataset
+    if study.pairs.hold_their_images:
+        return []
     match dataset.kind:
         case "celebamask-hq":
             names = (CELEBA_IMAGES, CELEBA_MAPPING, CELEBA_ATTRIBUTES)
             return [*(dataset.root / name for name in names), celeba_identities(dataset)]
-        case "folders" | "manifest" | "pairs":
+        case "folders" | "manifest" | "pairs" | "huggingface":
             return list(filter(None, [dataset.root, dataset.manifest, dataset.identities]))
         case "orl":
             return []
 
 
 def require_files(study: Study) -> None:
+    if study.pairs.hold_their_images and study.dataset.kind != "pairs":
+        raise UserError(f"{study.pairs.ready_made} holds its images, so set `dataset.kind: pairs`.")
     if missing := [str(path) for path in user_files(study) if not path.exists()]:
         raise UserError(
             f"The {study.dataset.kind} dataset lacks {', '.join(missing)}. Set `dataset.root` to "
@@ -54,6 +62,8 @@ def require_files(study: Study) -> None:
         "audit.embedding.vectors": study.audit.embedding.vectors if study.audit.embedding else None,
     }
     named |= {f"conditions.{name}.examples": c.examples for name, c in study.conditions.items()}
+    named |= {f"models.{name}.answers": each.answers for name, each in study.answered.items()}
     for key, path in named.items():
-        if path and not path.is_file():
+        may_be_a_folder = key == "pairs.ready_made"
+        if path and not (path.exists() if may_be_a_folder else path.is_file()):
             raise UserError(f"`{key}` is {path}, but there is no such file.")

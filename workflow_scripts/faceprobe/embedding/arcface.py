@@ -11,7 +11,7 @@ from insightface.app.common import Face
 from insightface.model_zoo.arcface_onnx import ArcFaceONNX
 from insightface.model_zoo.landmark import Landmark
 from insightface.model_zoo.scrfd import SCRFD
-from insightface.utils.face_align import norm_crop
+from insightface.utils.face_align import arcface_dst, norm_crop
 from PIL import Image
 
 from faceprobe.core.errors import UserError
@@ -28,7 +28,9 @@ CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 class Pack:
     """A folder's networks, each known by the shapes that it takes and gives."""
 
-    def __init__(self, folder: Path, gpu: bool) -> None:
+    def __init__(self, folder: Path, gpu: bool, crops: bool) -> None:
+        """With `crops`, an image of ArcFace's own size is a face that is already aligned."""
+        self.crops = crops
         onnxruntime.set_default_logger_severity(3)  # The packs declare a batch of 1, and warn.
         warnings.filterwarnings("ignore", category=FutureWarning, module="insightface")
         if gpu:
@@ -44,8 +46,10 @@ class Pack:
             raise UserError(f"The pack {self.folder} must hold exactly one {role}; found: {names}.")
         return str(found[0]), self.sessions[found[0]]
 
-    def face(self, bgr: Any) -> tuple[Array, Array, int] | None:
+    def face(self, bgr: Any) -> tuple[Array, Array, int | None] | None:
         """The most prominent one's box and five landmarks, and the count of faces."""
+        if self.crops and bgr.shape[:2] == (CROP, CROP):
+            return np.array([0, 0, CROP, CROP], np.float32), arcface_dst, None
         for size in DETECTION_SIZES:
             boxes, landmarks = self.detector.detect(bgr, input_size=(size, size))
             if len(boxes):
@@ -55,8 +59,8 @@ class Pack:
 
 
 class Outliner:
-    def __init__(self, pack: Path, outlines: bool) -> None:
-        self.pack = Pack(pack, gpu=False)
+    def __init__(self, pack: Path, outlines: bool, crops: bool = False) -> None:
+        self.pack = Pack(pack, gpu=False, crops=crops)
         role = "model of 106 landmarks, such as 2d106det.onnx, for `hide` and `crop`"
         self.network = Landmark(*self.pack.only(_outlines, role)) if outlines else None
 
@@ -70,8 +74,8 @@ class Outliner:
 
 
 class ArcFace:
-    def __init__(self, pack: Path, gpu: bool) -> None:
-        self.pack, self.gpu = Pack(pack, gpu), gpu
+    def __init__(self, pack: Path, gpu: bool, crops: bool = False) -> None:
+        self.pack, self.gpu = Pack(pack, gpu, crops), gpu
         path, session = self.pack.only(_recognises, "ArcFace model")
         self.name = f"ArcFace ({Path(path).stem})"
         self.network = ArcFaceONNX(path, session)

@@ -20,12 +20,12 @@ LANDMARKS: dict[str, pl.DataType] = {
 
 
 def fill_store(
-    store: Path, images: dict[str, Path], pack: Path, outlines: bool, threads: int
+    store: Path, images: dict[str, Path], pack: Path, outlines: bool, aligned: bool, threads: int
 ) -> None:
     """Always on the CPU, so that an edit does not depend on the device."""
     from faceprobe.embedding.arcface import Outliner
 
-    outliner = Outliner(pack, outlines)
+    outliner = Outliner(pack, outlines, aligned)
 
     def row(key: str) -> dict[str, Any]:
         with suppress(UnreadableImage):  # Editing says so.

@@ -35,9 +35,11 @@ class Weights:
     checkpoint: str | None = None  # DINOv2's, which is a part of its name.
 
 
-def vector_store(work: Path, weights: Weights, pins: Mapping[str, str]) -> Chunks:
+def vector_store(
+    work: Path, weights: Weights, pins: Mapping[str, str], aligned: bool = False
+) -> Chunks:
     libraries = {name: pins[name] for name in LIBRARIES if name in pins}
-    key = digest(RECIPE, weights.digest, weights.checkpoint, libraries)
+    key = digest(RECIPE, weights.digest, weights.checkpoint, libraries, *["aligned"] * aligned)
     return Chunks(work / "vectors" / f"{weights.model}-{key[:16]}", VECTORS)
 
 

@@ -19,6 +19,7 @@ class Job:
     images: list[str]
     store: Path
     given: Given | None = None
+    aligned: bool = False  # Whether images of ArcFace's own size are crops, to take as they are.
 
 
 def fill_store(job: Job) -> None:
@@ -32,7 +33,7 @@ def _load(job: Job, gpu: bool) -> Embedder:
     if job.weights.model == "arcface":
         from faceprobe.embedding.arcface import ArcFace
 
-        return ArcFace(job.folder, gpu)
+        return ArcFace(job.folder, gpu, job.aligned)
     from faceprobe.embedding.dinov2 import Dinov2
 
     return Dinov2(job.folder, str(job.weights.checkpoint), gpu)

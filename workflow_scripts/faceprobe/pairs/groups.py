@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import polars as pl
 
 from faceprobe.core.errors import UserError, suggestion
-from faceprobe.tables.columns import TEXT, label
+from faceprobe.tables.columns import MIXED, TEXT, label
 from faceprobe.tables.schemas import MATCHED, column_name
 from faceprobe.tables.spellings import require_one_spelling
 
 MOST_GROUPS = 100
-MIXED, UNKNOWN = "(mixed)", "(unknown)"
+UNKNOWN = "(unknown)"
 
 
 def group_labels(

@@ -32,7 +32,11 @@ def make_pairs(
     study: Study,
 ) -> pl.DataFrame:
     settings = study.pairs
-    given = read_ready_made(settings.ready_made) if settings.ready_made else None
+    if settings.hold_their_images:
+        image_root = study.unpacked
+        say(f"The images of these pairs are unpacked into {image_root}, which is their image root.")
+    listed = settings.ready_made
+    given = read_ready_made(listed, settings.format, image_root) if listed else None
     if settings.seed and not (settings.ordinary or settings.strategy in ("published", "band")):
         say(
             "Warning: the seed (`pairs.seed`, --seed) changes nothing here. Only the strategies "

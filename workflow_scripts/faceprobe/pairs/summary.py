@@ -65,6 +65,9 @@ def warnings(pairs: pl.DataFrame) -> list[str]:
         }
         why = ", and ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
         advice = " Set `pairs.strategy: verified` to avoid them." if extreme else ""
+        if "ready-made" in pairs["strategy"]:
+            misfits = pairs.select(_holds("flags", "misfit").any()).item()
+            advice = " Pose or age alone can raise a flag." * misfits + " They all stay in."
         notes.append(f"Warning: {flagged:,} of {pairs.height:,} pairs are flagged: {why}.{advice}")
     unmade = {check: pairs.filter(~_holds("checks", check)).height for check in CHECKS}
     if unmade["several_faces"] == pairs.height:

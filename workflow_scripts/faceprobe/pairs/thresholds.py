@@ -5,11 +5,16 @@ import numpy as np
 from faceprobe.embedding.vectors import Floats
 
 
-def best_threshold(same: Floats, different: Floats) -> float | None:
-    """The cut with the lowest sum of miss and false-alarm rates, midway between two scores."""
+def best_threshold(same: Floats, different: Floats, balanced: bool = True) -> float | None:
+    """The cut with the lowest sum of the two rates of error or, unless `balanced`, of their counts.
+
+    It lies midway between two scores.
+    """
     values = np.unique(np.concatenate([same, different]))
     if not (len(same) and len(different) and len(values) > 1):
         return None
     cuts = (values[:-1] + values[1:]) / 2
     misses, rejections = (np.searchsorted(np.sort(each), cuts) for each in (same, different))
-    return float(cuts[(misses * len(different) - rejections * len(same)).argmin()])
+    if balanced:
+        misses, rejections = misses * len(different), rejections * len(same)
+    return float(cuts[(misses - rejections).argmin()])

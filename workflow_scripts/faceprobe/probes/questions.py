@@ -56,4 +56,5 @@ def _is_celebas(attribute: str) -> bool:
 
 
 def read_wording(settings: Probes, layout: Layout = "separate") -> Wording:
-    return Wording(settings, layout, dict(read_questions(settings)["id", "question"].rows()))
+    questions = read_questions(settings)["id", "question"].rows() if settings.attributes else []
+    return Wording(settings, layout, dict(questions))

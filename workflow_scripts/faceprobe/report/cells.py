@@ -49,6 +49,24 @@ def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else rounded(value, 3)
 
 
+def reason_notes(reasons: Iterable[tuple[str, str, str]]) -> list[str]:
+    """From each cell's model, column and reason: a sentence for all cells that share one."""
+    columns: dict[tuple[str, str], list[str]] = {}
+    for model, column, why in reasons:
+        columns.setdefault((why, model), []).append(column)
+    models: dict[tuple[str, str], list[str]] = {}
+    for (why, model), where in columns.items():
+        models.setdefault((why, listed([f'"{each}"' for each in where])), []).append(model)
+    return [
+        f"For {listed(who)}, in {where}: {why.replace(': ', ', since ')}."
+        for (why, where), who in models.items()
+    ]
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
 def in_paper_order(setups: Iterable[str]) -> list[str]:
     named = [setup for setup in dict.fromkeys(setups) if setup != ALL]
     return [s for s in PAPERS_SETUPS if s in named] + [s for s in named if s not in PAPERS_SETUPS]

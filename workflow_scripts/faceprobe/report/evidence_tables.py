@@ -59,7 +59,9 @@ def _of_metrics(name: str, layout: dict[str, Any], metrics: pl.DataFrame) -> Tab
     columns = _columns(name, layout, metrics)
     shown = metrics.filter(pl.col("metric").is_in([column.metric.name for column in columns]))
     found = shown.rows_by_key(["model", "setup", "metric"], named=True, unique=True)
-    models = metrics["model"].unique(maintain_order=True).to_list()
+    own = [metric.name for metric in METRICS.values() if metric.table == name]
+    having = metrics.filter(pl.col("metric").is_in(own)) if own else metrics
+    models = having["model"].unique(maintain_order=True).to_list()
     rows, reasons = [], dict[tuple[str, str], list[str]]()
     for model in models:
         cells = [found.get((model, column.setup, column.metric.name)) for column in columns]

@@ -2,9 +2,10 @@
 
 import base64
 import io
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,10 @@ from faceprobe.datasets.pair_lists import images_of
 from faceprobe.stimuli.table import edited_file
 from faceprobe.tables.columns import TEXT
 
-THUMBNAIL, EDIT_THUMBNAIL = 224, 112  # pixels a side
+# Pixels a side, up to so many images.
+THUMBNAILS, EDIT_THUMBNAIL = {1000: 224, 2500: 144, math.inf: 96}, 112
+FACE_BYTES = 12_000_000  # With the rest of the page, they must pass as an email's attachment.
+AT_ONCE = 200  # images
 LONGEST_VERDICT, LONGEST_ATTRIBUTE = 4000, 80  # characters
 LETTERS = {"yes": "y", "no": "n", "refusal": "r", "unclear": "u"}
 
@@ -29,8 +33,8 @@ def pair_data(pairs: pl.DataFrame, image_root: Path | None) -> dict[str, Any]:
     """With no image root, the page holds no face."""
     names = image_names(pairs)
     number = {name: index for index, name in enumerate(names)}
-    with ThreadPoolExecutor(2) as threads:
-        faces = list(threads.map(lambda name: _thumbnail(image_root, name), names))
+    found = _faces(pairs, image_root)
+    faces = list(map(found.get, names))
     rows = pairs.select(
         "setup",
         "cosine",
@@ -43,6 +47,20 @@ def pair_data(pairs: pl.DataFrame, image_root: Path | None) -> dict[str, Any]:
         people=pl.concat_list("identity_a", "identity_b"),
     )
     return {"images": names, "faces": faces, "pairs": rows.to_dicts()}
+
+
+def _faces(pairs: pl.DataFrame, root: Path | None) -> dict[str, str | None]:
+    """As many as there is room for, those of flagged pairs first."""
+    by_need = pairs.sort(pl.col("flags").is_null(), maintain_order=True)
+    names = list(dict.fromkeys(chain(*by_need["image_a", "image_b"].rows())))
+    side = next(side for most, side in THUMBNAILS.items() if len(names) <= most)
+    faces, size = dict[str, str | None](), 0
+    with ThreadPoolExecutor(2) as threads:
+        while size < FACE_BYTES and (part := names[len(faces) : len(faces) + AT_ONCE]):
+            made = list(threads.map(lambda name: _thumbnail(root, name, side), part))
+            faces.update(zip(part, made, strict=True))
+            size += sum(len(each or "") for each in made)
+    return faces
 
 
 def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> list[list[Any]]:
@@ -61,7 +79,7 @@ def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> list[li
     by_pair = rows.drop_nulls("pair_id").rows_by_key("pair_id", named=True)
 
     def shown(*made: dict[str, Any]) -> list[dict[str, str | None]]:
-        return [{"jpeg": faces.get(row["file"]), "problem": row["problem"]} for row in made]
+        return [{"face": faces.get(row["file"]), "problem": row["problem"]} for row in made]
 
     def of_pair(pair_id: str, a: str, b: str) -> Iterator[Any]:
         for name, edit in study.edits.items():
@@ -76,13 +94,13 @@ def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> list[li
     return [list(of_pair(*pair)) for pair in pairs["pair_id", "image_a", "image_b"].rows()]
 
 
-def _thumbnail(root: Path | None, name: str | Path, side: int = THUMBNAIL) -> str | None:
+def _thumbnail(root: Path | None, name: str | Path, side: int) -> str | None:
     if not root or not on_disk(root / name).exists():
         return None
     image = load_image(root / name)
     image.thumbnail((side, side))
     image.info.clear()
-    image.save(file := io.BytesIO(), "JPEG", quality=80)
+    image.save(file := io.BytesIO(), "WEBP", quality=60)
     return base64.b64encode(file.getvalue()).decode()
 
 

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -10,7 +10,7 @@ import matplotlib
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from scipy.special import expit
+from scipy.special import expit, ndtri
 from sklearn.metrics import roc_curve
 
 from faceprobe.analysis.responses import BEYOND_ANY_ODDS
@@ -63,6 +63,10 @@ def figures(
             "roc": (
                 _roc(main),
                 "Hits against false alarms as the threshold on the odds of yes moves.",
+            ),
+            "det": (
+                _det(main, pairs) if "accuracy_by_folds" in results["metrics"]["metric"] else None,
+                "Misses against false accepts as the threshold moves. Lower is better.",
             ),
             "psychometric": (
                 _psychometric(results["per_pair"], results["psychometric"]),
@@ -142,19 +146,47 @@ def _bias(metrics: pl.DataFrame) -> Figure | None:
     return with_legend(figure, marks)
 
 
+def _curves(per_pair: pl.DataFrame) -> Iterator[tuple[str, Floats, Floats]]:
+    """Each model's false-alarm rates and hit rates, if it has odds."""
+    extremes = {"same": BEYOND_ANY_ODDS, "different": -BEYOND_ANY_ODDS}
+    extreme = pl.col("verdict").replace_strict(extremes, default=None)
+    for (model,), rows in per_pair.partition_by("model", as_dict=True).items():
+        known = rows.with_columns(pl.col("log_odds").fill_null(extreme)).drop_nulls("log_odds")
+        if rows["log_odds"].count() and known["same_identity"].n_unique() == 2:
+            alarms, hits, _ = roc_curve(known["same_identity"], known["log_odds"])
+            yield model, alarms, hits
+
+
 def _roc(per_pair: pl.DataFrame) -> Figure | None:
     figure = Figure((5, 3))
     panel, marks = figure.subplots(), {}
-    parts = per_pair.partition_by("model", as_dict=True).items()
-    for ((model,), rows), colour, dash in zip(parts, cycle(COLOURS), cycle(DASHES)):
-        extremes = {"same": BEYOND_ANY_ODDS, "different": -BEYOND_ANY_ODDS}
-        extreme = pl.col("verdict").replace_strict(extremes, default=None)
-        known = rows.with_columns(pl.col("log_odds").fill_null(extreme)).drop_nulls("log_odds")
-        if rows["log_odds"].count() and known["same_identity"].n_unique() == 2:
-            x, y, _ = roc_curve(known["same_identity"], known["log_odds"])
-            [marks[model]] = panel.plot(x, y, dash, color=colour, lw=1.3)
+    for (model, x, y), colour, dash in zip(_curves(per_pair), cycle(COLOURS), cycle(DASHES)):
+        [marks[model]] = panel.plot(x, y, dash, color=colour, lw=1.3)
     panel.plot([0, 1], [0, 1], **GUIDE)
     panel.set(xlabel="False-alarm rate", ylabel="Hit rate", aspect="equal")
+    return with_legend(figure, marks)
+
+
+def _det(per_pair: pl.DataFrame, pairs: pl.DataFrame) -> Figure | None:
+    """Both axes are in normal deviates, on which a rate of 0 lies beyond the edge."""
+    figure = Figure((5, 3))
+    panel, marks = figure.subplots(), {}
+    embedder = pairs.select(
+        "same_identity",
+        model=pl.col("embedder").fill_null("Embedder"),
+        log_odds="cosine",
+        verdict=pl.lit("unclear"),
+    )
+    curves = _curves(pl.concat([per_pair.select(embedder.columns), embedder]))
+    for (model, *rates), colour, dash in zip(curves, cycle(COLOURS), cycle(DASHES)):
+        x, y = ndtri(np.clip(rates, 5e-4, 1 - 5e-4))
+        [marks[model]] = panel.plot(x, -y, dash, color=colour, lw=1.3)
+    ticks = np.array([0.1, 1, 5, 20, 50, 80, 95])
+    for axis in panel.xaxis, panel.yaxis:
+        axis.set_ticks(ndtri(ticks / 100), [f"{tick:g}" for tick in ticks])
+    panel.plot([-4, 4], [4, -4], **GUIDE)
+    panel.set(xlabel="False accepts (%)", ylabel="Misses (%)", aspect="equal")
+    panel.set(xlim=(-3.4, 2), ylim=(-3.4, 2))
     return with_legend(figure, marks)
 
 

@@ -59,7 +59,7 @@ def cautions(results: Mapping[str, pl.DataFrame], pairs: pl.DataFrame) -> Iterat
         yield f"Too few pairs for firm conclusions: the smallest setup has {fewest}."
     pooled = results["metrics"].filter(pl.col("reason").is_in(UNINFORMATIVE), setup=ALL)
     for metric, spoiled in (
-        ("d_prime", "d′, c and coherence"),
+        ("d_prime", "d′ and c"),
         ("agreement", "agreement and coherence"),
     ):
         for model, reason in pooled.filter(metric=metric)["model", "reason"].rows():

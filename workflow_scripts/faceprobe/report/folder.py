@@ -22,6 +22,7 @@ from faceprobe.report.pair_tables import pair_tables, unflagged_tables
 from faceprobe.report.paper_tables import paper_tables
 from faceprobe.report.scorecard_tables import scorecard_table
 from faceprobe.report.transplant_tables import transplant_table
+from faceprobe.report.verification_tables import verification_tables
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import RESULTS, Schema
 from faceprobe.tables.writer import to_csv
@@ -49,7 +50,7 @@ def write_scores(scores: Scores, folder: Path) -> str:
         )
     notes = origin_notes(pairs, provenance["models"]) + provenance["warnings"]
     printed = paper_tables(results["metrics"], pairs, settings) + pair_tables(results, pairs)
-    printed += condition_tables(results["conditions"])
+    printed += verification_tables(results) + condition_tables(results["conditions"])
     printed += [transplant_table(results["transplants"]), scorecard_table(results["scorecard"])]
     summary = plain_text([table for table in printed if not table.is_empty], notes)
     files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in results.items()}

@@ -20,6 +20,7 @@ LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "[": "{[}",  # At the start of a row, these two would be read as options of the line break.
     "*": "{*}",
     "′": "$'$",
+    "±": r"$\pm$",
     "†": r"\textdagger{}",
     "‡": r"\textdaggerdbl{}",
 }

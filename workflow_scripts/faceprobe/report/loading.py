@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.analysis.answers import read_answers
+from faceprobe.analysis.elsewhere import answer_batches, entry_of
 from faceprobe.analysis.scores import Scores, score
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
@@ -18,8 +19,7 @@ from faceprobe.report.folder import (
     require_scored_pairs,
 )
 from faceprobe.report.results import Results
-from faceprobe.tables.reader import Frame, Source, read_table
-from faceprobe.tables.schemas import ANSWERS
+from faceprobe.tables.reader import Frame, Source
 
 
 def of_scores(scores: Scores, answers: Sequence[Source]) -> Results:
@@ -28,7 +28,7 @@ def of_scores(scores: Scores, answers: Sequence[Source]) -> Results:
         *tables,
         scores.provenance,
         lambda: scores.pairs,
-        lambda: _joined(answers),
+        lambda: _joined(answers, scores.pairs),
         lambda: scores.tables["scorecard"],
     )
 
@@ -55,10 +55,10 @@ def of_folder(folder: Path) -> Results:
         return table
 
     def answers() -> pl.DataFrame:
-        models = per_pair["model"].unique(maintain_order=True)
-        files = [existing(study / "answers" / f"{model}.parquet") for model in models]
+        entries = dict.fromkeys(map(entry_of, per_pair["model"].unique(maintain_order=True)))
+        files = [existing(study / "answers" / f"{entry}.parquet") for entry in entries]
         require_scored_answers(folder, provenance, read_answers(files, pairs()))
-        return _joined(files)
+        return _joined(files, pairs())
 
     def scorecard() -> pl.DataFrame:
         if (folder / "scorecard.csv").exists():
@@ -69,5 +69,6 @@ def of_folder(folder: Path) -> Results:
     return Results(read_result(folder, "metrics"), per_pair, provenance, pairs, answers, scorecard)
 
 
-def _joined(answers: Sequence[Source]) -> pl.DataFrame:
-    return pl.concat((read_table(each, ANSWERS) for each in answers), how="diagonal_relaxed")
+def _joined(answers: Sequence[Source], pairs: pl.DataFrame) -> pl.DataFrame:
+    batches = (batch for each in answers for batch in answer_batches(each, pairs))
+    return pl.concat(batches, how="diagonal_relaxed")

@@ -43,9 +43,11 @@ def methods(
             f"The conditions were: {_listed(names)}. Each was compared with the plain answers on "
             "the same pairs, by a paired bootstrap with Holm's correction."
         )
+    if any("attribute" in each["probe"] for each in readings.values()):
+        thresholds = f"{scoring['tau_same']:g} and {scoring['tau_different']:g}"
+        sentences.append(f"Coherence used thresholds of {thresholds}.")
     sentences += [
-        f"Coherence used thresholds of {scoring['tau_same']:g} and {scoring['tau_different']:g}, "
-        "and d′ and c the log-linear correction.",
+        "We computed d′ and c with the log-linear correction.",
         "Intervals are 95%: modified Wilson for proportions, from Jeffreys posteriors for d′ and "
         "c, and from a Bayesian bootstrap otherwise, allowing for people who recur across pairs.",
         "The scorecard's are widened by Bonferroni's rule over all its models and questions, and "

@@ -54,9 +54,10 @@ def paper_tables(
         return percent("coherence")(model, setup) + suffix
 
     def by_setup(name: str, title: str, cell: Callable[[str, str], str], *notes: str) -> Table:
-        rows = [[model, *(cell(model, setup) for setup in [*setups, ALL])] for model in models]
+        own = metrics.filter(metric=name)["model"].unique(maintain_order=True).to_list()
+        rows = [[model, *(cell(model, setup) for setup in [*setups, ALL])] for model in own]
         reasons = _reasons(metrics.filter(metric=name))
-        keys = [{"model": model} for model in models], [{"setup": s} for s in [*setups, ALL]]
+        keys = [{"model": model} for model in own], [{"setup": s} for s in [*setups, ALL]]
         return Table(name, title, ["Model", *setups, ALL], rows, [size, *notes, *reasons], *keys)
 
     accuracy = by_setup("accuracy", "Identity judgment accuracy (%)", percent("accuracy"))

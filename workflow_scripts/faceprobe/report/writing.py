@@ -29,6 +29,7 @@ from faceprobe.report.pages import page, sections
 from faceprobe.report.pair_tables import composition_table, pair_tables
 from faceprobe.report.scorecard_tables import scorecard_table
 from faceprobe.report.transplant_tables import transplant_table
+from faceprobe.report.verification_tables import verification_tables
 from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.tables.reader import Frame
 from faceprobe.tables.schemas import CHECKS, RESULTS
@@ -70,6 +71,7 @@ def write_report(
     checkpoints = {each["model"]: each["checkpoint"] for each in provenance["models"]}
     name = f" Study: {config['study']}" if "study" in config else ""
     evidence = evidence_tables(results) + condition_tables(results["conditions"])
+    evidence += verification_tables(results)
     evidence.append(transplant_table(results["transplants"]))
     html = page(
         data,

@@ -10,6 +10,7 @@ FLAG: pl.DataType = pl.Boolean()
 NUMBER: pl.DataType = pl.Float64()
 COUNT: pl.DataType = pl.Int64()
 
+MIXED = "(mixed)"  # The label of a pair whose images have different ones.
 MISSING_NUMBER = ["na", "n/a", "nan", "null", "none"]
 # What R, pandas, SQL, spreadsheets and people write for nothing. It would join strangers.
 NO_VALUE = r"NA|na|nan|NaN|NaT|\\N|[?.]|--+|(?i:n/a|n\.a\.|<na>|null|#n/a|#[a-z/0]+[!?])"

@@ -1,23 +1,27 @@
 """Reading a table against its schema: from a file, or from a frame given in Python."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
-from pyarrow.parquet import ParquetFile
+from pyarrow.parquet import ParquetFile, read_schema
 
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
 from faceprobe.tables.columns import TEXT, Column, text
-from faceprobe.tables.delimited import ROW, decoded, from_text
+from faceprobe.tables.delimited import ROW, decoded, find_header, from_text
 from faceprobe.tables.json_lines import from_json_lines
 from faceprobe.tables.parquet import FORMAT_KEY, require_known_format
 from faceprobe.tables.schemas import Schema, column_name
 from faceprobe.tables.workbooks import from_workbook
 
 ROWS_AT_ONCE = 500_000
+DELIMITED = ".csv", ".tsv", ".txt"
+WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods"
+JSON_LINES = ".jsonl", ".ndjson"
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,33 @@ Source = Path | Frame
 
 def read_table(source: Source, schema: Schema) -> pl.DataFrame:
     """The table with all of the schema's columns, typed, and then any others. Empty is null."""
-    return _valid(pl.concat(_batches(source, schema, ())), source, schema, ())
+    table = _renamed(pl.concat(_batches(source, schema, ())), source, schema)
+    return _valid(table, source, schema, ())
 
 
-def read_batches(source: Source, schema: Schema, skip: Collection[str]) -> Iterator[pl.DataFrame]:
-    """The same without some columns, and part by part. Keys are compared only within a part."""
+def read_batches(
+    source: Source,
+    schema: Schema,
+    skip: Collection[str],
+    fill: Callable[[pl.DataFrame], pl.DataFrame] = lambda table: table,
+) -> Iterator[pl.DataFrame]:
+    """The same without some columns, and part by part. Keys are compared only within a part.
+
+    `fill` may supply columns, from the cells as they were written.
+    """
     for batch in _batches(source, schema, skip):
-        yield _valid(batch, source, schema, skip)
+        yield _valid(fill(_renamed(batch, source, schema)), source, schema, skip)
+
+
+def names_any(path: Path, columns: Collection[str]) -> bool:
+    """Whether it may be a table with any of these columns. A damaged one may."""
+    suffix = path.suffix.lower()
+    if suffix in DELIMITED and path.is_file():
+        return find_header(decoded(path), columns).matches > 0
+    if suffix == ".parquet":
+        with suppress(OSError, pa.ArrowException), path.open("rb") as file:
+            return any(column_name(name) in columns for name in read_schema(file).names)
+    return suffix in (".parquet", *WORKBOOKS, *JSON_LINES)
 
 
 def _batches(source: Source, schema: Schema, skip: Collection[str]) -> Iterator[pl.DataFrame]:
@@ -60,13 +84,12 @@ def _batches(source: Source, schema: Schema, skip: Collection[str]) -> Iterator[
 
 
 def _whole(path: Path, expected: Collection[str]) -> pl.DataFrame:
-    match path.suffix.lower():
-        case ".csv" | ".tsv" | ".txt":
-            return from_text(decoded(path), path, expected)
-        case ".xlsx" | ".xlsm" | ".xls" | ".ods":
-            return from_workbook(path, expected)
-        case ".jsonl" | ".ndjson":
-            return from_json_lines(path)
+    if (suffix := path.suffix.lower()) in DELIMITED:
+        return from_text(decoded(path), path, expected)
+    if suffix in WORKBOOKS:
+        return from_workbook(path, expected)
+    if suffix in JSON_LINES:
+        return from_json_lines(path)
     raise UserError(
         f"Cannot tell the format of {path}. Save it as .csv, .xlsx, .jsonl or .parquet."
     )
@@ -93,7 +116,7 @@ def _numbered(table: pl.DataFrame, first_row: int) -> pl.DataFrame:
 def _valid(
     table: pl.DataFrame, source: Source, schema: Schema, skip: Collection[str]
 ) -> pl.DataFrame:
-    table = _with_required_columns(table, source, schema)
+    _require_columns(table, source, schema)
     declared = {n: each for n, each in (schema.required | schema.optional).items() if n not in skip}
     others = {name: text for name, dtype in table.schema.items() if dtype == TEXT}
     if nested := [
@@ -114,11 +137,17 @@ def _valid(
     return table.select(*declared, pl.exclude(*declared, ROW))
 
 
-def _with_required_columns(table: pl.DataFrame, source: Source, schema: Schema) -> pl.DataFrame:
-    table = table.rename(
-        {alias: name for alias, name in schema.aliases.items() if name not in table.columns},
-        strict=False,
-    )
+def _renamed(table: pl.DataFrame, source: Source, schema: Schema) -> pl.DataFrame:
+    headers: dict[str, str] = {}
+    for alias, name in schema.aliases.items():
+        if alias in table and name not in table and headers.setdefault(name, alias) != alias:
+            raise UserError(
+                f"{source} has both {headers[name]!r} and {alias!r}. Rename one to {name!r}."
+            )
+    return table.rename({alias: name for name, alias in headers.items()})
+
+
+def _require_columns(table: pl.DataFrame, source: Source, schema: Schema) -> None:
     if not schema.columns.keys() & table.columns and not schema.required:
         raise UserError(f"{source} needs a header that names any of {', '.join(schema.columns)}.")
     if missing := [name for name in schema.required if name not in table.columns]:
@@ -129,7 +158,6 @@ def _with_required_columns(table: pl.DataFrame, source: Source, schema: Schema) 
         )
     if table.is_empty() and schema.required and not schema.may_have_no_rows:
         raise UserError(f"{source} has a header but no rows.")
-    return table
 
 
 def _typed(table: pl.DataFrame, columns: dict[str, Column], source: Source) -> pl.DataFrame:

@@ -88,6 +88,8 @@ READY_MADE = Schema(
     {"pair_id": text, "setup": text, "identity_a": identity, "identity_b": identity},
 )
 
+GIVEN_PAIRS = Schema("pairs", READY_MADE.required, READY_MADE.optional | PAIRS.optional)
+
 EXCLUSIONS = Schema(
     "exclusions", {}, {"image": image, "pair_id": text, "image_a": image, "image_b": image}
 )
@@ -122,6 +124,11 @@ ANSWERS = Schema(
     },
     key=("model", "probe", "item", "question", "variant", "condition"),
     may_be_empty=("question", "text"),
+    aliases={"pair_id": "item"}
+    | dict.fromkeys(["observer", "participant", "rater"], "model")
+    | dict.fromkeys(["answer", "response", "verdict", "prediction"], "text")
+    | dict.fromkeys(["img1", "image1", "image_1", "file_x"], "image_a")
+    | dict.fromkeys(["img2", "image2", "image_2", "file_y"], "image_b"),
 )
 
 SETTLING = Schema(
@@ -147,6 +154,7 @@ PER_PAIR = Schema(
         "compared": count,
         "log_odds": number,
         "cosine": number,
+        "shown": flag,
     },
     key=("model", "pair_id"),
     may_be_empty=("agreement", "coherent"),
@@ -203,7 +211,8 @@ RESULTS = {
         "comparisons",
         dict.fromkeys(["setup", "model_a", "model_b", "test"], text)
         | dict.fromkeys(["only_a_right", "only_b_right"], count)
-        | dict.fromkeys(["difference", "p_value", "p_holm"], number),
+        | dict.fromkeys(["difference", "p_value", "p_holm"], number)
+        | {"n": count},
     ),
     "readings": Schema(
         "readings",

@@ -4,9 +4,11 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 
+from faceprobe.analysis.elsewhere import answers_of_entry
 from faceprobe.analysis.settling import Settling
 from faceprobe.config.models import Model
 from faceprobe.config.study import Embedding, Study
@@ -14,7 +16,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
 from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.layout import image_root, require_files
-from faceprobe.datasets.pair_lists import read_ready_made
+from faceprobe.datasets.pair_lists import ready_made_of
 from faceprobe.embedding.packs import pack_to_use, pack_with_outlines
 from faceprobe.embedding.vectors import open_vectors
 from faceprobe.inference import checkpoints, downloads
@@ -23,7 +25,7 @@ from faceprobe.pairs.groups import group_labels
 from faceprobe.pairs.pool import matched_columns
 from faceprobe.pairs.similarity import with_identities
 from faceprobe.probes.examples import check_examples
-from faceprobe.probes.questions import read_questions
+from faceprobe.probes.questions import read_wording
 from faceprobe.tables.columns import TEXT
 from faceprobe.tables.schemas import MANIFEST, MATCHED, PAIRS
 from faceprobe.workflow import slurm
@@ -48,11 +50,12 @@ def check(study: Study) -> None:
             if study.conditions or study.transplants
             else {}
         ),
-        **{f"model {model.name}": partial(_model, study, model) for model in study.models},
+        **{f"model {model.name}": partial(_model, study, model) for model in study.asked},
+        **{f"answers {n}": partial(_answers, n, e.answers) for n, e in study.answered.items()},
     }
     if slurm.available():
         jobs: dict[str, Embedding | Model] = {
-            f"job {model.name}": model for model in study.models if not model.server
+            f"job {model.name}": model for model in study.asked if not model.server
         }
         jobs |= {f"{role} embedding job": each for role, each in study.embedders.items()}
         for name, job in jobs.items():
@@ -97,8 +100,8 @@ def _dataset(study: Study) -> str:
 
 def _require_columns(study: Study, manifest: pl.DataFrame) -> None:
     """Those to match on and to group by."""
-    if study.pairs.ready_made:
-        pairs = with_identities(read_ready_made(study.pairs.ready_made), manifest)
+    if (given := ready_made_of(study)) is not None:
+        pairs = with_identities(given, manifest)
     else:
         matched = matched_columns(manifest, [*study.pairs.match, *study.pairs.balance])
         pairs = pl.DataFrame(schema=PAIRS.columns | {MATCHED + name: TEXT for name in matched})
@@ -114,7 +117,12 @@ def _embedder(study: Study, settings: Embedding) -> str:
 
 
 def _questions(study: Study) -> str:
-    return str(read_questions(study.probes).height)
+    return str(len(read_wording(study.probes).questions) or "the identity question alone")
+
+
+def _answers(name: str, path: Path) -> str:
+    table = answers_of_entry(name, path, pl.DataFrame(schema=PAIRS.columns))
+    return f"{table.height:,}, of {table['model'].n_unique():,} responders"
 
 
 def _readings(study: Study) -> str:
@@ -126,8 +134,8 @@ def _conditions(study: Study) -> str:
     if study.needs_outlines:
         pack_with_outlines(study.embedding.pack, study.work, download=False)
     if study.examples and study.dataset.kind != "orl":
-        manifest, ready_made = read_dataset(study), study.pairs.ready_made
-        pairs = with_identities(read_ready_made(ready_made), manifest) if ready_made else None
+        manifest, given = read_dataset(study), ready_made_of(study)
+        pairs = None if given is None else with_identities(given, manifest)
         check_examples(study, image_root(study), manifest, pairs)
     return ", ".join([*study.unswept, *["the transplant"] * study.transplants])
 

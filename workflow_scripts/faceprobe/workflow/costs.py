@@ -10,7 +10,7 @@ from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.core.grids import aligned
 from faceprobe.core.progress import say
-from faceprobe.datasets.pair_lists import images_of, read_pairs, read_ready_made
+from faceprobe.datasets.pair_lists import images_of, read_pairs, ready_made_of
 from faceprobe.inference import checkpoints
 from faceprobe.pairs.setups import setups_of
 from faceprobe.probes.catalogue import switched_on
@@ -25,8 +25,7 @@ UNMEASURED = "not measured"
 
 def size_of(study: Study) -> tuple[int, int]:
     """The most pairs and images that it can have, before any pair is chosen."""
-    if study.pairs.ready_made:
-        table = read_ready_made(study.pairs.ready_made)
+    if (table := ready_made_of(study)) is not None:
         return table.height, images_of(table)["image"].n_unique()
     pairs = len(setups_of(study.pairs, [])) * study.pairs.per_setup + 2 * study.pairs.ordinary
     return pairs, 2 * pairs
@@ -50,7 +49,7 @@ def plan(study: Study, detect: float | None) -> None:
         rows = [_costs(known, model, size) for model in known.models.values()]
     except UserError as error:
         say(f"Nothing stored is counted. {error}")
-        most = ((model.name, requests_of(model, study, size)) for model in study.models)
+        most = ((model.name, requests_of(model, study, size)) for model in study.asked)
         rows = [[name, f"up to {count:,}", UNMEASURED, UNMEASURED] for name, count in most]
     print(aligned([["Model", "Requests to ask", "Prompt tokens", "Minutes"], *rows]))
     print("Tokens and minutes go by a model's stored answers, and by its last job or its trial.")

@@ -1,5 +1,6 @@
 """What each step depends on, beside the files of the steps before it."""
 
+from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
@@ -7,6 +8,7 @@ from faceprobe.config.models import Model
 from faceprobe.config.study import Embedding, Study
 from faceprobe.core.contents import content_digest, content_digests
 from faceprobe.core.digests import digest, file_digest
+from faceprobe.datasets.pair_lists import as_a_table
 from faceprobe.embedding.packs import OFFICIAL, official_in_place, pack_digest
 from faceprobe.embedding.store import Weights
 from faceprobe.inference.checkpoints import at_hand
@@ -34,13 +36,17 @@ def facts_by_step(study: Study, places: Places, dataset: str) -> dict[str, Facts
         vectors,
         study.pairs.model_dump(mode="json", exclude={"ready_made", "exclude"}),
         study.audit.model_dump(exclude={"embedding"}),
-        [_file(study.pairs.ready_made), _file(study.pairs.exclude)],
+        [_ready_made(study), _file(study.pairs.exclude)],
         source_digest("pairs.making"),
     )
     probes = _probes(study)
     asked = {
         model.name: digest(probes, _model(model, study), _conditions(model, study, places))
-        for model in study.models
+        for model in study.asked
+    }
+    given = {
+        name: digest(_file(entry.answers), source_digest("analysis.elsewhere"))
+        for name, entry in study.answered.items()
     }
     edits = digest(
         pairs,
@@ -52,6 +58,7 @@ def facts_by_step(study: Study, places: Places, dataset: str) -> dict[str, Facts
     scores = digest(
         pairs,
         list(asked.items()),
+        [[each.name, given.get(each.name), getattr(each, "absent", None)] for each in study.models],
         study.scoring.model_dump(exclude={"readings"}),
         _file(study.scoring.readings),
         source_digest("report.folder"),
@@ -66,7 +73,8 @@ def facts_by_step(study: Study, places: Places, dataset: str) -> dict[str, Facts
         places.report.name: {"settings": digest(scores, page)},
         places.contact_sheet.name: {"settings": page},
     }
-    for model in study.models:
+    facts |= {places.answers(name).name: {"settings": each} for name, each in given.items()}
+    for model in study.asked:
         name = model.name
         # A trial is also one of the nodes that its job lands on.
         job = [model.model_dump(), study.cluster.model_dump()]
@@ -115,6 +123,7 @@ def _expected(settings: Embedding, before: str | None, work: Path) -> Literal["a
 def _embedder(settings: Embedding, study: Study) -> list[object]:
     return [
         settings.model_dump(mode="json", exclude=HOW_IT_RUNS | {"device"}),
+        study.takes_as_aligned(settings),
         [each.pins() for each in embedding_environments(settings, study)],
     ]
 
@@ -147,6 +156,11 @@ def _model(model: Model, study: Study) -> list[object]:
         model.server and model.server.identity,
         model_environment(model, study).digest,
     ]
+
+
+def _ready_made(study: Study) -> str | None:
+    listed = as_a_table(study)
+    return sha256(listed).hexdigest() if listed else _file(study.pairs.ready_made)
 
 
 def _file(path: Path | None) -> str | None:

@@ -74,10 +74,11 @@ def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]
         return {}
     environment = embedding_environment(settings, "arcface", study)
     version = environment.pins()["insightface"]
-    name = digest(landmarks.RECIPE, pack_digest(settings.pack, study.work), outlines, version)
+    weights, aligned = pack_digest(settings.pack, study.work), study.takes_as_aligned(settings)
+    name = digest(landmarks.RECIPE, weights, outlines, version, *["aligned"] * aligned)
     store = Chunks(study.work / "landmarks" / name[:16], landmarks.LANDMARKS)
     if files := {key: root / image for key, image in lacking(store, images).items()}:
-        arguments = store.folder, files, pack, outlines, threads()
+        arguments = store.folder, files, pack, outlines, aligned, threads()
         workers.run(environment, partial(landmarks.fill_store, *arguments))
     rows = store.find(pl.Series(list(images.values()), dtype=TEXT)).rows()
     return {

@@ -59,7 +59,8 @@ def embed(images: list[str], role: str, weights: Weights, folder: Path, study: S
     say(f"{len(images):,} images to embed")
     if images:
         settings, store = study.embeddings[role], store_of(role, weights, study).folder
-        job = Job(weights, folder, settings.device, image_root(study), images, store)
+        aligned = study.takes_as_aligned(settings)
+        job = Job(weights, folder, settings.device, image_root(study), images, store, None, aligned)
         environment = embedding_environment(settings, weights.model, study)
         workers.run(environment, partial(fill_store, job))
 
@@ -83,5 +84,7 @@ def gather(manifest: pl.DataFrame, weights: Mapping[str, Weights], study: Study)
 
 
 def store_of(role: str, weights: Weights, study: Study) -> Chunks:
-    environment = embedding_environment(study.embeddings[role], weights.model, study)
-    return vector_store(study.work, weights, environment.pins())
+    settings = study.embeddings[role]
+    aligned = weights.model == "arcface" and study.takes_as_aligned(settings)
+    pins = embedding_environment(settings, weights.model, study).pins()
+    return vector_store(study.work, weights, pins, aligned)

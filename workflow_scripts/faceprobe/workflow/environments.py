@@ -128,7 +128,7 @@ def editing_environments(study: Study) -> list[Environment]:
 
 def environments_of(study: Study) -> dict[str, Environment]:
     """All that it may need, by the name of the folder."""
-    needed = [model_environment(model, study) for model in study.models]
+    needed = [model_environment(model, study) for model in study.asked]
     for settings in study.embedders.values():
         needed += embedding_environments(settings, study)
     needed += editing_environments(study)

@@ -19,6 +19,7 @@ from faceprobe.core.atomic import write_bytes, write_json
 from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
+from faceprobe.datasets.pair_lists import AS_A_TABLE, as_a_table
 from faceprobe.probes.questions import questions_file
 from faceprobe.workflow.places import Places
 from faceprobe.workflow.records import Facts, Step
@@ -83,23 +84,32 @@ def copy_files(study: Study) -> Copies:
     named = {
         "probes.questions": questions_file(study.probes),
         "pairs.exclude": study.pairs.exclude,
-        "pairs.ready_made": study.pairs.ready_made,
         "scoring.readings": study.scoring.readings,
         "dataset.manifest": study.dataset.manifest,
         "dataset.identities": study.dataset.identities,
     }
     named |= {f"conditions.{name}.examples": c.examples for name, c in study.conditions.items()}
-    return {key: (str(path), str(_copy(path, study.work))) for key, path in named.items() if path}
+    named |= {f"models.{name}.answers": each.answers for name, each in study.answered.items()}
+    copies = {key: (str(path), str(_copy(path, study.work))) for key, path in named.items() if path}
+    if path := study.pairs.ready_made:
+        listed = as_a_table(study)
+        copy = _keep(listed, AS_A_TABLE, study.work) if listed else _copy(path, study.work)
+        copies["pairs.ready_made"] = str(path), str(copy)
+    return copies
 
 
 def with_copies(study: Study, copies: Copies) -> Study:
     for key, (_, copy) in copies.items():
         section, _, name = key.partition(".")
-        if condition := name.rpartition(".")[0]:
-            with_copy = study.conditions[condition].model_copy(update={"examples": Path(copy)})
-            changed = study.conditions | {condition: with_copy}
+        entry, _, field = name.rpartition(".")
+        changed: object
+        update = {field: Path(copy)}
+        if section == "models":
+            changed = [m.model_copy(update=update) if m.name == entry else m for m in study.models]
+        elif section == "conditions":
+            changed = study.conditions | {entry: study.conditions[entry].model_copy(update=update)}
         else:
-            changed = getattr(study, section).model_copy(update={name: Path(copy)})
+            changed = getattr(study, section).model_copy(update=update)
         study = study.model_copy(update={section: changed})
     return study
 
@@ -118,8 +128,11 @@ def naming_the_originals(copies: Copies) -> Iterator[None]:
 
 def _copy(path: Path, work: Path) -> Path:
     within("bytes in a text table", path.stat().st_size, path)
-    content = path.read_bytes()
-    copy = work / "launches" / "files" / sha256(content).hexdigest()[:16] / path.name
+    return _keep(path.read_bytes(), path.name, work)
+
+
+def _keep(content: bytes, name: str, work: Path) -> Path:
+    copy = work / "launches" / "files" / sha256(content).hexdigest()[:16] / name
     if not (copy.exists() and copy.read_bytes() == content):
         write_bytes(copy, content)
     return copy

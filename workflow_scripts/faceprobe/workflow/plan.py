@@ -34,13 +34,14 @@ class Plan:
 
     def __init__(self, study: Study) -> None:
         self.study, self.places = study, Places(study)
-        places, self.models = self.places, {model.name: model for model in study.models}
+        places, self.models = self.places, {model.name: model for model in study.asked}
         # The ORL faces are pinned, and are not there yet on a first run.
         dataset = "orl" if places.downloads else digest(self._manifest.write_json(), self._images)
         self.facts = facts_by_step(study, places, dataset)
         self.steps = [places.vectors, *places.shown, *places.references]
         for name in self.models:
             self.steps += [places.answers(name), places.rehearsal(name), places.trial(name)]
+        self.steps += [*map(places.answers, study.answered)]
         self.steps += [places.scores, places.report, places.contact_sheet]
         self.stale: set[str] = set()
         for step in self.steps:
@@ -75,7 +76,8 @@ class Plan:
         return asking.job_of(model, pairs, self.places.images, self.study, edits=edits)
 
     def finished_models(self) -> list[str]:
-        return [name for name in self.models if not self.is_stale(self.places.answers(name))]
+        names = (each.name for each in self.study.models)
+        return [name for name in names if not self.is_stale(self.places.answers(name))]
 
     def shards_to_embed(self, role: str) -> list[int]:
         settings = self.study.embeddings[role]
@@ -134,7 +136,8 @@ def resolved(study: Study) -> Study:
     if not study.models:
         raise UserError("The config lists no `models`. Add one, such as smolvlm-256m.")
     require_files(study)
-    return study.model_copy(update={"models": [with_engine(m, study.work) for m in study.models]})
+    models = [with_engine(m, study.work) if isinstance(m, Model) else m for m in study.models]
+    return study.model_copy(update={"models": models})
 
 
 def launched(study: Study) -> tuple[Launch, Plan]:

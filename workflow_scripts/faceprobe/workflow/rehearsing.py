@@ -24,9 +24,9 @@ NO_HUB_NO_GPU = {"HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""}
 
 
 def rehearse(study: Study, model: str | None) -> None:
-    models = [study.model(model)] if model else study.models
+    models = [study.model(model)] if model else study.asked
     if not models:
-        raise UserError("The config lists no `models`. Add one, or name one with --model.")
+        raise UserError("The config lists no `models` to ask. Add one, or name one with --model.")
     sizes, failed = _sizes(study), []
     for each in models:
         try:

@@ -18,6 +18,8 @@ SIGNS_OF_FAILURE = ("Error: ", "Traceback (most recent call last)", "Stopped by 
 def status(study: Study) -> None:
     plan = Plan(resolved(study))
     finished, queue = plan.finished_models(), slurm.queued_jobs()
+    for name, entry in study.answered.items():
+        print(f"{name}: {'finished' if name in finished else 'unfinished'}, from {entry.answers}")
     for name, model in plan.models.items():
         print(f"{name}: {'finished' if name in finished else 'unfinished'}, {_stored(plan, model)}")
         for step, log in (

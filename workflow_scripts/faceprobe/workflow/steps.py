@@ -11,6 +11,8 @@ from pathlib import Path
 
 import polars as pl
 
+from faceprobe.analysis.answers import read_answers
+from faceprobe.analysis.elsewhere import answers_of_entry
 from faceprobe.core.atomic import write_bytes, write_json
 from faceprobe.core.contents import content_digests
 from faceprobe.core.digests import digest
@@ -27,7 +29,7 @@ from faceprobe.inference import checkpoints, downloads
 from faceprobe.probes.examples import check_examples
 from faceprobe.stimuli.table import transplant_notes
 from faceprobe.tables.columns import COUNT
-from faceprobe.tables.reader import read_table
+from faceprobe.tables.reader import Frame, read_table
 from faceprobe.tables.schemas import FACES
 from faceprobe.tables.writer import write_table
 from faceprobe.workflow import asking, embedding, rehearsing, trial
@@ -172,6 +174,15 @@ def gather_answers(launch: Launch, name: str, *shards_asked: str) -> None:
     launch.finish(places.answers(name), revision(model, study))
 
 
+def take_answers(launch: Launch, name: str) -> None:
+    places, source = launch.places, launch.study.answered[name].answers
+    pairs = read_pairs(places.pairs_file)
+    answers = answers_of_entry(name, source, pairs)
+    read_answers([Frame(str(source), answers)], pairs)  # Scoring would refuse them much later.
+    write_table(answers, places.answers_file(name))
+    launch.finish(places.answers(name))
+
+
 def try_model(launch: Launch, name: str) -> None:
     study, step = launch.study, launch.places.trial(name)
     images = read_table(launch.manifest, IMAGES)["image"]
@@ -180,7 +191,7 @@ def try_model(launch: Launch, name: str) -> None:
 
 
 def trial_summary(launch: Launch) -> None:
-    paths = (launch.places.trial(model.name).files[0] for model in launch.study.models)
+    paths = (launch.places.trial(model.name).files[0] for model in launch.study.asked)
     print(aligned(trial.side_by_side([json.loads(path.read_bytes()) for path in paths])))
 
 
@@ -232,7 +243,7 @@ STEPS: dict[str, Callable[..., None]] = {
     for step in (
         *(fetch_environment, fetch_dataset, fetch_embedder, rehearse, fetch_model),
         *(manifest, embed, gather_vectors, pairs, edit, embed_edits, ask, gather_answers),
-        *(try_model, trial_summary, score, partial, report, contact_sheet),
+        *(take_answers, try_model, trial_summary, score, partial, report, contact_sheet),
     )
 }
 

@@ -50,7 +50,7 @@ function showMore() {
   $("more").hidden = shown + PAGE >= matches.length;
 }
 
-const picture = (jpeg, alt) => (jpeg ? Object.assign(new Image(), { src: `data:image/jpeg;base64,${jpeg}`, alt }) : null);
+const picture = (face, alt) => (face ? Object.assign(new Image(), { src: `data:image/webp;base64,${face}`, alt }) : null);
 
 function face(image, person) {
   const name = data.images[image];
@@ -86,7 +86,7 @@ function card(index) {
 function edits(index) {
   if (!data.edits[index]?.length) return null;
   const figures = data.edits[index].map(([name, images]) => {
-    const shown = images.map(({ jpeg, problem }) => (problem ? tag(problem, true) : picture(jpeg, name)));
+    const shown = images.map(({ face, problem }) => (problem ? tag(problem, true) : picture(face, name)));
     return element("figure", "", ...shown, element("figcaption", "", name));
   });
   return element("div", "edits", ...figures);
@@ -116,7 +116,7 @@ function said(model, index) {
   const agreement = `${model.agreed[index]} of ${model.compared[index]} attributes agree`;
   const details = element("details", "", element("summary", "", agreement));
   details.addEventListener("toggle", () => details.append(attributes(model, pair)), { once: true });
-  return element("div", "said", heading, element("p", "raw", text), details, conditions(model, index));
+  return element("div", "said", heading, element("p", "raw", text), model.compared.some(Boolean) ? details : null, conditions(model, index));
 }
 
 function attributes(model, pair) {

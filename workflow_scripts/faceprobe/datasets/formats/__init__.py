@@ -1,0 +1,1 @@
+"""The layouts in which benchmarks list their pairs. docs/benchmarks.md describes each."""

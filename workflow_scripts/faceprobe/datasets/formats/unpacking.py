@@ -1,0 +1,24 @@
+"""Images that come inside a list, put into files."""
+
+import io
+import re
+from hashlib import sha256
+from pathlib import Path
+
+from PIL import Image
+
+from faceprobe.core.atomic import write_bytes
+from faceprobe.core.errors import UserError
+
+
+def unpacked(content: bytes, folder: Path, where: str, name: str | None = None) -> str:
+    """Its file's name goes by its content, so an image that recurs is one file, in any list."""
+    try:
+        kind = str(Image.open(io.BytesIO(content)).format).lower().replace("jpeg", "jpg")
+    except Exception as error:  # Pillow's decoders share no class of error.
+        raise UserError(f"{where}: this is not an image in a known format.") from error
+    stem = re.sub(r"[^A-Za-z0-9_]+", "_", Path(name or "").stem)[:100]
+    file = folder / "-".join(filter(None, [stem, f"{sha256(content).hexdigest()[:16]}.{kind}"]))
+    if not (file.is_file() and file.stat().st_size == len(content)):
+        write_bytes(file, content)
+    return file.name
