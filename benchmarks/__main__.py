@@ -4,13 +4,15 @@ import os
 import sys
 import tempfile
 
-from benchmarks.running import LMMS_EVAL, WORK, run
+from benchmarks.running import LMMS_EVAL, LMMS_EVAL_ON_VLLM, WORK, run
 from faceprobe.workflow.environments import Environment
 
 ENVIRONMENTS = {
     "harness": "transformers",
     "floor": "transformers",
-    "vllm_chat": "tests/envs/vllm-cpu",
+    "host": "tests/envs/vllm-cpu",
+    "architectures": "transformers-4",
+    "conditions": "transformers",
     "embedding": "faces-cpu",
     "editing": None,
     "selection": None,
@@ -24,11 +26,14 @@ names = sys.argv[1:] or list(ENVIRONMENTS)
 if unknown := [name for name in names if name not in ENVIRONMENTS]:
     sys.exit(f"There is no benchmark {unknown[0]}. Choose from: {', '.join(ENVIRONMENTS)}.")
 if "harness" in names:
-    Environment(LMMS_EVAL, WORK).build()  # Only this process has the installer.
+    for each in LMMS_EVAL, LMMS_EVAL_ON_VLLM:
+        Environment(each, WORK).build()  # Only this process has the installer.
 print(f"{os.cpu_count()} cores")
 for name in names:
     print(f"\n{name}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         if name == "editing" or (ENVIRONMENTS[name] and name != "gpu"):
             run(None, "inputs", scratch)
+        if name == "harness":
+            run(LMMS_EVAL_ON_VLLM, "harness_vllm", scratch)
         run(ENVIRONMENTS[name], name, scratch)

@@ -26,7 +26,11 @@ class FlopCount:
 
     def _attention(self, _: Any, __: Any, given: dict[str, Any]) -> None:
         tokens = given["input_ids"].shape[1]
-        seen = int((given["attention_mask"] == 0).sum()) if "cache" in given else tokens**2 // 2
+        seen = (
+            int((given["attention_mask"] == 0).sum())
+            if given["attention_mask"].ndim == 4
+            else tokens**2 // 2
+        )
         self.counts.append(4 * seen * self.text.hidden_size * self.text.num_hidden_layers)
 
 

@@ -6,6 +6,7 @@ It needs only torch and transformers, and downloads nothing:
 
 import gc
 from collections.abc import Iterator
+from functools import partial
 from importlib.util import find_spec
 from itertools import count
 from typing import Any
@@ -16,8 +17,8 @@ from transformers import AutoModelForImageTextToText
 from benchmarks import qwen
 from benchmarks.arithmetic import FlopCount, matmul_rate
 from benchmarks.timing import timed
-from faceprobe.inference.transformers_engine.features import Features
-from faceprobe.inference.transformers_engine.shared_prefix import obstacle
+from faceprobe.inference.transformers_engine.features import Features, takes_features, with_features
+from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefix
 
 STUDY = 200  # pairs
 PAIRS = 5  # that are timed
@@ -40,8 +41,11 @@ def scenes_of_a_pair() -> list[Scene]:
 def fast(features: Features, scenes: list[Scene]) -> Iterator[Any]:
     """The logits at each answer's first token."""
     for images, tails in scenes:
-        inputs, names = qwen.inputs(features.model, list(images.values()), []), list(images)
-        prefix = features.prefill(names, features.find(names), inputs, inputs["input_ids"].shape[1])
+        inputs: Any = qwen.inputs(model := features.model, list(images.values()), [])
+        if takes_features(model):
+            alone = (partial(qwen.inputs, model, [image], []) for image in images.values())
+            inputs = with_features(inputs, list(map(features.of, images, alone)))
+        prefix = SharedPrefix(model, inputs, inputs["input_ids"].shape[1])
         (_, _, first), *_ = prefix.decode(tails, (), TOKENS)
         yield from first
 
@@ -67,11 +71,6 @@ def compare() -> None:
     torch.manual_seed(0)
     with torch.device(DEVICE):
         model = AutoModelForImageTextToText.from_config(qwen.configuration(GPU), dtype=DTYPE).eval()
-    if why := obstacle(model):  # As with the transformers that vLLM pins.
-        print(
-            f"  The fast path was not timed, since {why}. envs/transformers.txt has the right one."
-        )
-        return
     features, sample = Features(model), scenes_of_a_pair()
     found = stacked(fast(features, sample))
     slow, expected = timed(lambda: stacked(plain(model, sample)))

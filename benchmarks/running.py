@@ -10,6 +10,13 @@ from faceprobe.workflow.environments import Environment
 
 WORK = WORKFLOW / "work" / "tests"  # Shared with the tests, which need the same environments.
 LMMS_EVAL = "benchmarks/envs/lmms-eval"
+LMMS_EVAL_ON_VLLM = "benchmarks/envs/lmms-eval-vllm"
+
+
+def given_folder(variable: str, holding: str) -> Path:
+    if not (folder := os.environ.get(variable)):
+        raise SystemExit(f"Set {variable} to a folder with {holding}.")
+    return Path(folder)
 
 
 def run(environment: str | None, module: str, *arguments: str | Path) -> None:

@@ -18,9 +18,10 @@ from faceprobe.probes.requests import first_round
 from faceprobe.probes.wording import Wording
 
 
-def loaded(scratch: Path, **settings: Any) -> Asker:
-    """SmolVLM-256M, loaded without the self-test, with an empty store."""
-    [model] = validate({"models": [{"name": "smolvlm-256m"} | settings]}, "").asked
+def loaded(scratch: Path, folder: Path | None = None, **settings: Any) -> Asker:
+    """SmolVLM-256M, or the model in a folder, loaded without the self-test, with an empty store."""
+    entry = {"name": "smolvlm-256m"} | ({"checkpoint": str(folder)} if folder else {}) | settings
+    [model] = validate({"models": [entry]}, "").asked
     checkpoint = checkpoints.resolve(model.checkpoint, model.revision, WORK)
     engine = load_engine(model, downloads.files(checkpoint, model.engine))
     return Asker(Lookup(model, checkpoint, {}, scratch / "store", scratch), engine)
@@ -30,8 +31,12 @@ def requests_of(pairs: range) -> pl.DataFrame:
     """101 prompts for each of these pairs, which share no image."""
     rows = [(f"p{pair}", f"{2 * pair}.jpg", f"{2 * pair + 1}.jpg") for pair in pairs]
     table = pl.DataFrame(rows, ["pair_id", "image_a", "image_b"], orient="row")
+    return first_round(table, wording(), {})
+
+
+def wording(count: int | None = None) -> Wording:
     questions = pl.read_csv(PACKAGE / "probes" / "questions.csv")["id", "question"]
-    return first_round(table, Wording(Probes(), "separate", dict(questions.rows())), {})
+    return Wording(Probes(), "separate", dict(questions.rows()[:count]))
 
 
 def asked(

@@ -6,10 +6,9 @@ from functools import cache
 
 import pytest
 
-from faceprobe.inference.transformers_engine.shared_prefix import ARCHITECTURES
 from support.environments import cpu_build, run_in
 
-SHARING = sorted(ARCHITECTURES.keys() - {"idefics3"})  # That one is tested on its real weights.
+SHARING = ["internvl", "llava_onevision1_5", "mllama", "qwen2_5_vl"]
 VLLM_CPU = cpu_build("vllm")
 CASES = {"transformers-torchvision": SHARING, "transformers-4": ["qwen2_5_vl", "remote"]}
 
@@ -44,8 +43,8 @@ def assert_equals_plain_generation(result):
 def test_the_engine_equals_plain_generation(compared, environment, architecture):
     result = compared(environment)[architecture]
     assert_equals_plain_generation(result)
-    shares = environment == "transformers-torchvision"
-    assert result["shares"] == (result["engine"][1]["cached_tokens"] > 0) == shares
+    assert result["shares"]
+    assert result["engine"][1]["cached_tokens"] > 0
 
 
 @pytest.mark.vllm
@@ -53,6 +52,7 @@ def test_vllm_equals_plain_generation_on_qwens_architecture(tmp_path, orl):
     run_in(VLLM_CPU, "-m", "support.tiny_models", tmp_path, orl, "vllm")
     result = json.loads((tmp_path / "answers.json").read_text())["vllm"]
     assert_equals_plain_generation(result)
+    assert result["rendered"] == 4 + 2 + 1  # The second image takes two questions from the first.
     assert "left the question out of the prompt" in result["misread"]
 
 

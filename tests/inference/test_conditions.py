@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,11 @@ import pytest
 import yaml
 from PIL import Image
 
+from faceprobe.core.digests import file_digest
 from faceprobe.core.images import load_image
+from faceprobe.inference.transformers_engine import features
+from faceprobe.inference.transformers_engine.engine import TransformersEngine
+from faceprobe.workflow import workers
 from support.conditions import EACH_KIND, EXAMPLES, SAME, assert_smolvlm_was_given_each_kind
 from support.stub_server import completion
 from support.study import QUESTIONS, QUICK
@@ -128,3 +133,28 @@ def test_an_example_must_be_of_a_stranger(ask, server, table, message):
     Path("examples.csv").write_text(table)
     assert message in ask(EACH_KIND, fails=True)
     assert not server.requests
+
+
+def test_each_image_is_encoded_once_under_all_controls_and_prompts(faceprobe, orl, monkeypatch):
+    """The engine keeps one pair's images here, and the second round would find them gone."""
+    monkeypatch.setattr(workers, "run", lambda _, call, *__: call())
+    monkeypatch.setattr(features, "KEPT", 3)
+    monkeypatch.setattr(TransformersEngine, "pictures_kept", 3)
+    of, encoded = features.Features.of, Counter()
+
+    def counting(self, digest, alone):
+        return of(self, digest, lambda: encoded.update([digest]) or alone())
+
+    monkeypatch.setattr(features.Features, "of", counting)
+    Path("q.csv").write_text(QUESTIONS)
+    Path("p.csv").write_text(PAIRS + "q,S,s3/1.pgm,s4/1.pgm,0,s3,s4\n")
+    config = {
+        "probes": {"questions": "q.csv"},
+        "controls": dict.fromkeys(["swapped", "itself", "intervention"], True),
+        "conditions": {name: EACH_KIND[name] for name in ("expert", "reasoned")},
+        "models": [QUICK],
+    }
+    Path("s.yaml").write_text(yaml.safe_dump(config))
+    files = "--pairs", "p.csv", "--image-root", orl, "--out", "a.csv"
+    faceprobe("ask", "--model", "quick", *files, "--configfile", "s.yaml")
+    assert [encoded[file_digest(orl / f"s{n}/1.pgm")] for n in (1, 2, 3, 4)] == [1] * 4

@@ -86,20 +86,20 @@ def test_the_self_test_stops_a_model_that_never_gets_the_second_image(ask, monke
 
 def test_a_fast_path_that_reuses_the_wrong_work_gives_way_to_the_plain_one(ask, monkeypatch):
     assert "fast path" in ask()
-    sound, record, find = pl.read_csv("a.csv"), job_record(), Features.find
+    sound, record, of = pl.read_csv("a.csv"), job_record(), Features.of
     assert (record["answers"], record["self_test"]["drift"] < 1e-3) == (5, True)
     assert min(record["load_seconds"], record["answers_per_second"], record["peak_memory_gb"]) > 0
+    assert list(record["start_seconds"]) == ["node", "rehearsal", "load", "self-test"]
 
-    faults = {
-        "swapped": lambda self, digests: find(self, digests)[::-1],
-        "wrong hit": lambda self, digests: [*self.recent.values()][:1] * len(digests),
-    }
-    for name, fault in faults.items():
-        monkeypatch.setattr(Features, "find", fault)
-        assert "is off from a cold pass" in ask(store=name)
-        assert job_record(name)["self_test"]["path"] == "plain"
-        odds = pl.read_csv("a.csv")["log_odds"]
-        assert odds.to_list() == pytest.approx(sound["log_odds"].to_list(), abs=1e-3)
+    def wrong_hit(features, digest, alone):
+        """Of the self-test's pictures. The engine's own check uses others."""
+        return of(features, digest if digest.startswith("noise") else "one name", alone)
+
+    monkeypatch.setattr(Features, "of", wrong_hit)
+    assert "is off from a cold pass" in ask(store="wrong")
+    assert job_record("wrong")["self_test"]["path"] == "plain"
+    odds = pl.read_csv("a.csv")["log_odds"]
+    assert odds.to_list() == pytest.approx(sound["log_odds"].to_list(), abs=1e-3)
 
 
 def test_a_model_that_merely_does_badly_answers_and_is_warned_of(ask, faceprobe):

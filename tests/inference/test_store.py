@@ -112,7 +112,7 @@ def test_a_stitched_pair_is_one_picture_in_order(tmp_path):
 
 def test_large_photographs_are_decoded_only_a_few_at_a_time(tmp_path, monkeypatch):
     """Each takes 40,000 bytes. A batch may hold three, and three more may be decoded ahead."""
-    monkeypatch.setattr(asking, "MOST_BYTES", 120_000)
+    monkeypatch.setattr("faceprobe.inference.batches.MOST_BYTES", 120_000)
     for number in range(40):
         Image.new("RGB", (100, 100), (number, 0, 0)).save(tmp_path / f"{number}.png")
     [model] = validate({"models": ["acme/eye"]}, "").models

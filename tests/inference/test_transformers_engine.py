@@ -68,26 +68,55 @@ def test_the_fast_path_equals_one_plain_generate_per_question(smolvlm, faces):
     )
 
 
-def test_an_untested_architecture_takes_the_plain_path_and_says_so(
-    smolvlm, faces, monkeypatch, capsys
+def plain_engine(entry, folder):
+    engine = engine_for(entry, folder)
+    engine.plain = True
+    return engine
+
+
+def ignoring_the_mask(inputs):
+    if inputs["attention_mask"].ndim == 4:
+        inputs["attention_mask"] = inputs["attention_mask"].clamp(min=-6)
+
+
+def ignoring_positions(inputs):
+    if inputs["attention_mask"].ndim == 4:
+        del inputs["position_ids"]
+
+
+def refusing_a_cache(inputs):
+    if inputs["attention_mask"].ndim == 4:
+        raise TypeError("it takes no cache")
+
+
+@pytest.mark.parametrize(
+    ("fault", "dtype", "why"),
+    [
+        (ignoring_the_mask, "float32", "sharing an image's work changes its logits"),
+        (ignoring_the_mask, "bfloat16", "its questions would see each other"),
+        (ignoring_positions, "bfloat16", "its tokens would get other positions"),
+        (refusing_a_cache, "float32", "it takes no cache"),
+    ],
+)
+def test_a_model_that_would_share_wrongly_takes_the_plain_path_and_says_why(
+    smolvlm, faces, monkeypatch, capsys, fault, dtype, why
 ):
-    scenes = [Scene(faces[:1], QUESTIONS)]
-    fast = engine_for(QUICK | {"max_tokens": 4}, smolvlm).answer(scenes)
-    monkeypatch.delitem(shared_prefix.ARCHITECTURES, "idefics3")
-    plain = engine_for(QUICK | {"max_tokens": 4}, smolvlm).answer(scenes)
-    assert "one pass per question" in capsys.readouterr().err
-    for a, b in zip(fast, plain, strict=True):
-        assert (a.text, a.finish_reason, a.prompt_tokens) == (
-            b.text,
-            b.finish_reason,
-            b.prompt_tokens,
-        )
-        assert a.log_no == pytest.approx(b.log_no, abs=1e-3)
-        assert b.cached_tokens == 0
+    forward = shared_prefix.SharedPrefix._forward
+
+    def faulty(prefix, wanted, **inputs):
+        fault(inputs)
+        return forward(prefix, wanted, **inputs)
+
+    monkeypatch.setattr(shared_prefix.SharedPrefix, "_forward", faulty)
+    engine = engine_for(QUICK | {"dtype": dtype}, smolvlm)
+    assert f"one pass per question, which is slower, since {why}" in capsys.readouterr().err
+    assert [a.cached_tokens for a in engine.answer([Scene(faces[:1], QUESTIONS[:2])])] == [0, 0]
 
 
 def test_a_template_that_puts_the_image_last_takes_the_plain_path(smolvlm, faces, capsys):
-    template = "User: {{ messages[0].content[-1].text }}<image><end_of_utterance>\nAssistant:"
+    template = (
+        "{{ messages[0].content[-1].text }}{{ '<image>' * (messages[0].content | length - 1) }}"
+    )
     engine = engine_for(QUICK | {"chat_template": template}, smolvlm)
     answers = engine.answer([Scene(faces[:1], QUESTIONS)])
     assert "does not put the images first" in capsys.readouterr().err
@@ -106,7 +135,9 @@ def assert_alike(answers, expected):
         assert answer.log_yes == pytest.approx(other.log_yes, abs=1e-3)
 
 
-def test_work_side_by_side_and_attention_in_blocks_change_no_answer(smolvlm, orl, monkeypatch):
+@pytest.mark.parametrize("onednn", [True, False])
+def test_threads_blocks_and_either_kernel_change_no_answer(smolvlm, orl, monkeypatch, onednn):
+    monkeypatch.setattr(cpu, "onednn_is_faster", lambda: onednn)
     a, b, c = Pictures(orl, "separate").shown(["s1/1.pgm", "s2/1.pgm", "s3/1.pgm"])
     shown = [a], [b], [a, b], [b, c], [c], [c, a], []
     scenes = [Scene(pictures, QUESTIONS if len(pictures) == 1 else [SAME]) for pictures in shown]
@@ -114,8 +145,8 @@ def test_work_side_by_side_and_attention_in_blocks_change_no_answer(smolvlm, orl
     monkeypatch.setattr("torch.get_num_threads", lambda: 2)
     monkeypatch.setattr("torch.set_num_threads", lambda _: None)
     fast = engine_for(QUICK | {"max_tokens": 2}, smolvlm).answer(scenes)
-    monkeypatch.delitem(shared_prefix.ARCHITECTURES, "idefics3")
-    assert_alike(fast, engine_for(QUICK | {"max_tokens": 2}, smolvlm).answer(scenes))
+    monkeypatch.setattr("faceprobe.inference.transformers_engine.engine.tune_for_cpu", id)
+    assert_alike(fast, plain_engine(QUICK | {"max_tokens": 2}, smolvlm).answer(scenes))
 
 
 def test_a_pass_that_runs_out_of_memory_is_halved(smolvlm, faces, monkeypatch):
@@ -145,6 +176,7 @@ def test_weights_that_a_checkpoint_lacks_are_not_made_up(smolvlm, tmp_path):
 
 def test_in_bfloat16_the_last_layer_is_computed_in_float32(smolvlm, faces):
     engine, logits = engine_for(QUICK | {"dtype": "bfloat16"}, smolvlm), []
+    assert not engine.plain
     engine.model.lm_head.register_forward_hook(lambda _, __, output: logits.append(output))
     engine.answer([Scene(faces[:1], QUESTIONS)])
     assert engine.model.get_input_embeddings().weight.dtype == torch.bfloat16

@@ -10,6 +10,7 @@ import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
+from unittest.mock import patch
 
 import tokenizers
 import torch
@@ -174,11 +175,16 @@ def as_remote_code(folder):
 def misread(engine, scene):
     """vLLM gives this template a string, whose every letter it then takes for an image."""
     template = "{% for part in messages[0].content %}{{ part.text or '<image>' }}{% endfor %}"
-    engine.chats.options["chat_template"] = template
+    engine.rendering.chats.options["chat_template"] = template
     try:
         return engine.answer([scene])[0].text
     except UserError as error:
         return str(error)
+
+
+def renderer(engine):
+    is_vllm = hasattr(engine, "llm")
+    return (engine.llm, "_preprocess_chat_one") if is_vllm else (engine.prompts, "inputs")
 
 
 def compare(architecture, folder, faces):
@@ -206,9 +212,12 @@ def compare(architecture, folder, faces):
     a, b = faces
     scenes = [Scene([a], QUESTIONS), Scene([b], QUESTIONS), Scene([a, b], [SAME])]
     engine = load_engine(settings, folder)
+    with patch.object(*renderer(engine), wraps=getattr(*renderer(engine))) as rendering:
+        answers = engine.answer(scenes)
     return {
         "shares": not engine.plain,
-        "engine": [asdict(answer) for answer in engine.answer(scenes)],
+        "engine": list(map(asdict, answers)),
+        "rendered": rendering.call_count,
         "misread": misread(engine, scenes[0]) if architecture == "vllm" else None,
         "plain": [
             plain_answer(model, processor, [p.pixels for p in scene.pictures], prompt, MAX_TOKENS)

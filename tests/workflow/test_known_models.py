@@ -119,8 +119,7 @@ def test_each_answers_on_its_own_engine_and_a_new_one_is_asked_alone(study, hub,
     assert set(answers["text"]) <= {"Yes", "No"}
     assert answers["log_odds"].is_finite().all(ignore_nulls=False)
     records = [json.loads(p.read_text()) for p in study.path.glob("work/store/*/jobs/*.json")]
-    plain = {record["model"] for record in records if record["self_test"]["path"] == "plain"}
-    assert plain == {"LLaVA-OneVision-1.5-8B"}  # Remote code always is.
+    assert {record["self_test"]["path"] for record in records} == {"fast"}
 
 
 def test_vllm_computes_its_head_in_float32_and_its_planted_faults_are_caught(shrunken, tmp_path):

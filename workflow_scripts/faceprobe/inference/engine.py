@@ -1,9 +1,9 @@
 """What an engine is asked, and what it gives back."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,9 @@ class Answer:
     prompt_tokens: int | None
     cached_tokens: int | None  # Prompt tokens whose computation was reused.
     tied: list[bool]  # At each token, whether the likeliest yes and no were exactly as likely.
+
+
+Finished = dict[int, Answer]  # By the place of each one's prompt among all that were given.
 
 
 class Room(NamedTuple):
@@ -79,6 +82,18 @@ class Engine(Protocol):
 class LocalEngine(Engine, Protocol):
     plain: bool  # One cold pass per prompt, which reuses nothing.
     token_limit: int
+
+    @property
+    def pictures_kept(self) -> int:
+        """How many it can be shown, and still have what it made of the first."""
+
+
+@runtime_checkable
+class Streaming(Protocol):
+    """An engine that works on many scenes at once, and so is kept busy only by a queue."""
+
+    def stream(self, scenes: Iterable[Scene]) -> Iterator[Finished]:
+        """Every few seconds, the answers that have come."""
 
 
 class FrontEnd(Protocol):

@@ -1,6 +1,8 @@
 """Starting a local model: the node, the rehearsal, the weights, and then the self-test."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,22 +20,28 @@ class Started:
     """A loaded engine that has been found fit to answer, with what it has done since."""
 
     def __init__(self, model: Model, folder: Path, demands: Demands) -> None:
-        from faceprobe.inference.node import require_node  # It imports torch.
+        self.model, self.time, self.seconds = model, datetime.now(UTC), dict[str, float]()
+        with self._phase("node"):
+            from faceprobe.inference.node import require_node  # It imports torch.
 
-        self.model, self.time = model, datetime.now(UTC)
-        require_node(model)
+            require_node(model)
         if model.rehearse:
-            rehearse(model, folder, demands)
-        began = time.monotonic()
-        self.engine = load_engine(model, folder, demands.room)
-        self.load_seconds = time.monotonic() - began
-        self.self_test = self_test(model, self.engine, demands.sizes[0])
-        self.test_seconds = time.monotonic() - began - self.load_seconds
+            with self._phase("rehearsal"):
+                rehearse(model, folder, demands)
+        with self._phase("load"):
+            self.engine = load_engine(model, folder, demands.room)
+        with self._phase("self-test"):
+            self.self_test = self_test(model, self.engine, demands.sizes[0])
         self.answers, self.answer_seconds = 0, 0.0
-        say(
-            f"{model.name}: loaded in {self.load_seconds:.0f} s. Self-test in "
-            f"{self.test_seconds:.0f} s: {self.self_test.result}, {self.self_test.path} path."
-        )
+        phases = ", ".join(f"{name} {seconds:.0f} s" for name, seconds in self.seconds.items())
+        outcome = f"{self.self_test.result}, {self.self_test.path} path"
+        say(f"{model.name}: started ({phases}). Self-test: {outcome}.")
+
+    @contextmanager
+    def _phase(self, name: str) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self.seconds[name] = round(time.monotonic() - began, 1)
 
     def count(self, answers: int, seconds: float) -> None:
         self.answers += answers
@@ -46,8 +54,9 @@ class Started:
             "model": self.model.name,
             "started": self.time.isoformat(timespec="seconds"),
             "device": self.engine.device,
-            "self_test": asdict(self.self_test) | {"seconds": round(self.test_seconds, 1)},
-            "load_seconds": round(self.load_seconds, 1),
+            "self_test": asdict(self.self_test) | {"seconds": self.seconds["self-test"]},
+            "load_seconds": self.seconds["load"],
+            "start_seconds": self.seconds,
             "answers": self.answers,
             "answers_per_second": pace,
             "peak_memory_gb": peak_memory_gb(),

@@ -23,6 +23,7 @@ from faceprobe.core.packages import run_uv
 from faceprobe.core.progress import say
 
 PINNED_NAME = re.compile(r"^[\w.-]+", re.M)
+CACHES = "VLLM_CACHE_ROOT", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH"
 
 
 class Environment:
@@ -88,18 +89,25 @@ class Environment:
             write_bytes(self.ready, b"")
 
     def variables(self) -> dict[str, str]:
-        return {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")} | {
-            "PATH": f"{self.folder.resolve() / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
-            "PYTHONSAFEPATH": "1",
-            "PYTHONUNBUFFERED": "1",
-            "USE_TF": "0",  # transformers 4 would load TensorFlow wherever it finds it.
-            # On a full disk, Python leaves cut-off bytecode that breaks every later job.
-            "PYTHONDONTWRITEBYTECODE": "1",
-            # glibc would hand each layer's tensors back to the kernel, and fault them in again.
-            "MALLOC_TOP_PAD_": str(2**26),
-            "MALLOC_MMAP_THRESHOLD_": str(2**28),
-            "MALLOC_TRIM_THRESHOLD_": str(2**30),
-        }
+        # What a job compiles serves the next, and stays off a home folder's quota.
+        caches = {name: str(self.folder.resolve() / "caches" / name.lower()) for name in CACHES}
+        given = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")}
+        return (
+            caches
+            | given
+            | {
+                "PATH": f"{self.folder.resolve() / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
+                "PYTHONSAFEPATH": "1",
+                "PYTHONUNBUFFERED": "1",
+                "USE_TF": "0",  # transformers 4 would load TensorFlow wherever it finds it.
+                # On a full disk, Python leaves cut-off bytecode that breaks every later job.
+                "PYTHONDONTWRITEBYTECODE": "1",
+                # glibc would hand each layer's tensors back to the kernel, and fault them in again.
+                "MALLOC_TOP_PAD_": str(2**26),
+                "MALLOC_MMAP_THRESHOLD_": str(2**28),
+                "MALLOC_TRIM_THRESHOLD_": str(2**30),
+            }
+        )
 
 
 def model_environment(model: Model, study: Study) -> Environment:

@@ -1,23 +1,26 @@
 """One model's rounds of requests about some pairs. Its worker runs `fill_store`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from faceprobe.config.models import Model
 from faceprobe.core.images import Size
-from faceprobe.core.progress import say
+from faceprobe.core.progress import Progress, say
 from faceprobe.inference import downloads
-from faceprobe.inference.asking import Asker
+from faceprobe.inference.asking import Asker, Watch
 from faceprobe.inference.checkpoints import Checkpoint
+from faceprobe.inference.engine import Engine, LocalEngine, Streaming
 from faceprobe.inference.loading import load_server
 from faceprobe.inference.lookup import Lookup
 from faceprobe.inference.pictures import Known
 from faceprobe.inference.rehearsal import Demands
 from faceprobe.inference.starting import Started
+from faceprobe.probes.catalogue import switched_on
 from faceprobe.probes.conditions import Setting
 from faceprobe.probes.legibility import LegibilityWatch
 from faceprobe.probes.odds import with_odds
@@ -31,7 +34,7 @@ from faceprobe.probes.requests import (
 from faceprobe.probes.wording import Wording
 from faceprobe.tables.schemas import ANSWERS
 
-Find = Callable[[pl.DataFrame], tuple[pl.DataFrame, pl.DataFrame]]  # As `Lookup.find`.
+Find = Callable[[pl.DataFrame], tuple[pl.DataFrame, ...]]  # As `Lookup.find`.
 
 # The first release recorded no ties. These log-odds are half a step of a bfloat16 logit above 8.
 AS_GOOD_AS_TIED = 1 / 32
@@ -51,6 +54,10 @@ class Job:
     transplants: Transplants
     edited: Known
 
+    @property
+    def table(self) -> pl.DataFrame:
+        return pl.DataFrame(self.pairs, A_PAIR.schema, orient="row")
+
     def lookup(self) -> Lookup:
         places = self.store, self.image_root
         return Lookup(self.model, self.checkpoint, self.pins, *places, self.edited)
@@ -58,12 +65,9 @@ class Job:
 
 def in_rounds(job: Job, find: Find) -> tuple[pl.DataFrame, int]:
     """The answers so far, and how many are missing from the first round that lacks any."""
-    pairs = pl.DataFrame(job.pairs, A_PAIR.schema, orient="row")
-    answers, missing = find(
-        first_round(pairs, job.words, job.controls, job.settings, job.transplants)
-    )
+    answers, missing = find(_first_round(job))
     if missing.is_empty():
-        further = second_round(pairs, job.words, job.controls, answers, job.settings)
+        further = second_round(job.table, job.words, job.controls, answers, job.settings)
         if further.height:
             more, missing = find(further)
             answers = answers.vstack(more)
@@ -88,21 +92,56 @@ def announce(model: Model, missing: int, total: int) -> None:
 def fill_store(job: Job) -> dict[str, Any] | None:
     """Gives the record of a local engine. That is loaded once, and only if it is needed."""
     lookup, watch = job.lookup(), LegibilityWatch(job.model)
-    asker: Asker | None = None
+    answers, missing = lookup.find(_first_round(job))
+    if missing.is_empty() and not in_rounds(job, lookup.find)[1]:
+        announce(job.model, 0, answers.height)
+        return None
+    announce(job.model, missing.height, missing.height + answers.height)
+    watch(answers)
+    asker = _loaded(job, lookup)
+    ask_all(job, asker, watch)
+    return asker.started.record() if asker.started else None
 
-    def find_or_ask(requests: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        nonlocal asker
-        answers, missing = lookup.find(requests)
-        announce(job.model, missing.height, requests.height)
-        if missing.is_empty():
-            return answers, missing
-        watch(answers)
-        asker = asker or _loaded(job, lookup)
-        asker.ask(missing, watch)
-        return lookup.find(requests)
 
+def ask_all(job: Job, asker: Asker, watch: Watch) -> None:
+    def find_or_ask(requests: pl.DataFrame, quietly: bool = False) -> tuple[pl.DataFrame, ...]:
+        if (found := asker.lookup.find(requests))[1].is_empty():
+            return found
+        asker.ask(found[1], watch, quietly)
+        return asker.lookup.find(requests)
+
+    if blocks := _blocks(job, asker.engine):
+        progress = Progress(f"{job.model.name}, pairs", len(job.pairs))
+        for block in blocks:
+            in_rounds(block, partial(find_or_ask, quietly=True))
+            progress.advance(len(block.pairs))
     in_rounds(job, find_or_ask)
-    return asker.started.record() if asker and asker.started else None
+
+
+def _blocks(job: Job, engine: Engine) -> list[Job]:
+    """A second round follows its first a few pairs at a time, while the engine has their images.
+
+    What shows other images is left for later. So is reasoning, where many are best written at once.
+    """
+    alongside = [
+        each
+        for each in job.settings
+        if not (
+            each.condition.image or (each.condition.reason_first and isinstance(engine, Streaming))
+        )
+    ]
+    reasons = any(each.condition.reason_first for each in alongside)
+    if job.model.server or not (reasons or any(p.second_round for p in switched_on(job.controls))):
+        return []
+    size = max(1, (cast(LocalEngine, engine).pictures_kept - 1) // 2)  # One may be the blank.
+    return [
+        replace(job, pairs=job.pairs[start : start + size], settings=alongside, transplants=[])
+        for start in range(0, len(job.pairs), size)
+    ]
+
+
+def _first_round(job: Job) -> pl.DataFrame:
+    return first_round(job.table, job.words, job.controls, job.settings, job.transplants)
 
 
 def _loaded(job: Job, lookup: Lookup) -> Asker:

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from PIL import Image
 from transformers.utils.logging import disable_progress_bar
 
 from faceprobe.config.models import Model
@@ -15,11 +18,18 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
 from faceprobe.inference.ahead import ahead
 from faceprobe.inference.engine import Answer, Picture, Scene, context_of, limit_for, spellings
+from faceprobe.inference.pictures import laid_out
 from faceprobe.inference.transformers_engine.cpu import tune_for_cpu
-from faceprobe.inference.transformers_engine.features import Features
+from faceprobe.inference.transformers_engine.equality import disagreement
+from faceprobe.inference.transformers_engine.features import (
+    KEPT,
+    Features,
+    takes_features,
+    with_features,
+)
 from faceprobe.inference.transformers_engine.loading import load_model, load_processor
 from faceprobe.inference.transformers_engine.prompts import Prompts
-from faceprobe.inference.transformers_engine.shared_prefix import obstacle
+from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefix, obstacle
 from faceprobe.inference.transformers_engine.threads import (
     is_reentrant,
     scenes_side_by_side,
@@ -30,6 +40,13 @@ PROMPTS_PER_PASS = 128
 DECODED_PER_PASS = 8192  # Every answer attends over all the others, though it sees none of them.
 TOKENS_PER_PASS = 3072  # Of text. The mask grows with the square of this.
 
+TEST_SIZES = (224, 168), (140, 252)
+TEST_PROMPTS = ["Why?", "Is the person in this picture young, or is the jaw wide? Say which."]
+
+
+class ImagesNotFirst(Exception):
+    pass
+
 
 class Step(NamedTuple):
     token: int
@@ -39,6 +56,8 @@ class Step(NamedTuple):
 
 
 class TransformersEngine:
+    pictures_kept = KEPT // 2  # The rest is room for a condition's examples.
+
     def __init__(self, model: Model, folder: Path) -> None:
         disable_progress_bar()
         self.settings, self.token_limit = model, model.token_limit
@@ -49,18 +68,40 @@ class TransformersEngine:
         self.context = context_of(self.model.config)
         self.stop = self.model.generation_config.eos_token_id
         self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))
-        why = obstacle(self.model)
+        self.prompts, self.features = Prompts(processor, model), Features(self.model)
+        self.prompts_per_pass = max(1, min(PROMPTS_PER_PASS, DECODED_PER_PASS // model.token_limit))
+        why, self.reuses = obstacle(self.model), takes_features(self.model)
+        if model.device == "cpu":
+            tune_for_cpu(self.model)
+        if not why and (why := self._disagreement()) and self.reuses:
+            self.reuses = False  # Its features of two pictures may not be those of each.
+            why = self._disagreement()
         self.plain = why is not None
         if self.plain:
             say(f"{model.name}: one pass per question, which is slower, since {why}.")
-        elif model.device == "cpu":
-            tune_for_cpu(self.model)
         self.threaded = model.device == "cpu" and not self.plain and is_reentrant(self.model)
         if self.threaded:
             tiles_side_by_side(self.model.model.vision_model)
-        self.features = Features(self.model)
-        self.prompts = Prompts(processor, model)
-        self.prompts_per_pass = max(1, min(PROMPTS_PER_PASS, DECODED_PER_PASS // model.token_limit))
+
+    def _disagreement(self) -> str | None:
+        """Why the fast path is wrong on two pictures of different shapes, if it is."""
+        a, b = (Picture(f"noise {size}", _noise(size)) for size in TEST_SIZES)
+        scene = Scene(laid_out([a, b], self.settings.layout), TEST_PROMPTS)
+
+        def plain(steps: int) -> Any:
+            return self._generated(scene.pictures, scene.prompts[1], steps)[2]
+
+        def prefix() -> SharedPrefix:
+            self._prefix(Scene([a], TEST_PROMPTS), None, TEST_PROMPTS)  # It must leave no trace.
+            return self._prefix(scene, None, TEST_PROMPTS)
+
+        try:
+            with torch.inference_mode():
+                return disagreement(
+                    self.model, plain, prefix, self._tails(scene, TEST_PROMPTS)[1][1]
+                )
+        except Exception as error:  # A checkpoint's own code can raise anything.
+            return " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
 
     def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
         if self.threaded:
@@ -99,18 +140,21 @@ class TransformersEngine:
     def _limit(self, prompt: Prompt) -> int:
         return limit_for(prompt, self.token_limit, self.settings.thinking_tokens)
 
-    def _alone(self, pictures: Sequence[Picture], prompt: Prompt) -> Answer:
-        text, _ = self.prompts.rendered(len(pictures), prompt)
-        inputs = self.prompts.inputs(pictures, prompt).to(self.model.device, self.model.dtype)
+    def _generated(
+        self, pictures: Sequence[Picture], prompt: Prompt, limit: int
+    ) -> tuple[int, list[int], Any]:
+        """By plain generation: the prompt's length, the answer's tokens, and their logits."""
+        inputs = self._on_device(self.prompts.inputs(pictures, prompt))
         length = inputs["input_ids"].shape[1]
         output = self.model.generate(
-            **inputs,
-            max_new_tokens=self._limit(prompt),
-            output_logits=True,
-            return_dict_in_generate=True,
+            **inputs, max_new_tokens=limit, output_logits=True, return_dict_in_generate=True
         )
-        steps = self._steps(output.sequences[0, length:].tolist(), torch.cat(output.logits))
-        return self._answer(steps, text, length, cached=0)
+        return length, output.sequences[0, length:].tolist(), torch.cat(output.logits)
+
+    def _alone(self, pictures: Sequence[Picture], prompt: Prompt) -> Answer:
+        text, _ = self.prompts.rendered(len(pictures), prompt)
+        length, tokens, logits = self._generated(pictures, prompt, self._limit(prompt))
+        return self._answer(self._steps(tokens, logits), text, length, cached=0)
 
     def _together(
         self, scene: Scene, inputs: Any, prompts: Sequence[Prompt]
@@ -118,37 +162,59 @@ class TransformersEngine:
         """None if the prompts cannot share their pictures."""
         if self.plain or not scene.pictures:
             return None
-        digests = [picture.digest for picture in scene.pictures]
-        known = self.features.find(digests)
-        process = self.prompts.inputs_but_pixels if known else self.prompts.inputs
-        inputs = inputs or process(scene.pictures, scene.prompts[0])
-        # Only the scene's first prompt met the processor, which expands each image to many tokens.
-        # The others differ from it in plain text after the last image.
-        _, first = self.prompts.rendered(len(scene.pictures), scene.prompts[0])
-        texts, ids = zip(
-            *(self.prompts.rendered(len(scene.pictures), p) for p in prompts), strict=True
-        )
-        common = len(os.path.commonprefix([each[:-1] for each in (first, *ids)]))  # noqa: RUF071
-        tails = [each[common:] for each in ids]
-        length = inputs["input_ids"].shape[1] - len(first[common:])
-        image_token = self.model.config.image_token_id
-        if inputs["input_ids"][0, length:].tolist() != first[common:] or any(
-            image_token in tail for tail in tails
-        ):
-            self.plain, why = True, "its chat template does not put the images first"
+        try:
+            prefix, (_, tails) = self._prefix(scene, inputs, prompts), self._tails(scene, prompts)
+        except ImagesNotFirst as why:
+            self.plain = True
             say(f"{self.settings.name}: one pass per question, since {why}.")
             return None
-
-        inputs = inputs.to(self.model.device, self.model.dtype)
-        prefix = self.features.prefill(digests, known, inputs, length)
         steps: list[list[Step]] = [[] for _ in prompts]
         for active, chosen, logits in prefix.decode(tails, self.stop, self._limit(prompts[0])):
             for index, step in zip(active, self._steps(chosen, logits), strict=True):
                 steps[index].append(step)
+        texts = (self.prompts.rendered(len(scene.pictures), prompt)[0] for prompt in prompts)
         return [
-            self._answer(steps[i], texts[i], length + len(tail), cached=length if i else 0)
-            for i, tail in enumerate(tails)
+            self._answer(steps[i], text, prefix.length + len(tail), prefix.length if i else 0)
+            for i, (text, tail) in enumerate(zip(texts, tails, strict=True))
         ]
+
+    def _tails(self, scene: Scene, prompts: Sequence[Prompt]) -> tuple[list[int], list[list[int]]]:
+        """What follows their common start: in the scene's first prompt, and in each of these."""
+        ids = [
+            self.prompts.rendered(len(scene.pictures), p)[1] for p in (scene.prompts[0], *prompts)
+        ]
+        common = len(os.path.commonprefix([each[:-1] for each in ids]))  # noqa: RUF071
+        return ids[0][common:], [each[common:] for each in ids[1:]]
+
+    def _prefix(self, scene: Scene, inputs: Any, prompts: Sequence[Prompt]) -> SharedPrefix:
+        """Only the scene's first prompt meets the processor, which expands each image's token.
+
+        The others must differ from it in plain text after the last image.
+        """
+        inputs, (first, tails) = self._inputs(scene, inputs), self._tails(scene, prompts)
+        length = inputs["input_ids"].shape[1] - len(first)
+        image_token: Any = getattr(self.model.config, "image_token_id", None)
+        if inputs["input_ids"][0, length:].tolist() != first or image_token in chain(*tails):
+            raise ImagesNotFirst("its chat template does not put the images first")
+        return SharedPrefix(self.model, inputs, length)
+
+    def _inputs(self, scene: Scene, ready: Any) -> Any:
+        """Of the scene's first prompt. They may be `ready`."""
+        pictures, prompt = scene.pictures, scene.prompts[0]
+        whole = cache(lambda: self._on_device(ready or self.prompts.inputs(pictures, prompt)))
+        if not self.reuses:
+            return whole()
+
+        def alone(picture: Picture) -> Any:
+            if len(pictures) == 1:
+                return whole()
+            return self._on_device(self.prompts.inputs([picture], TEST_PROMPTS[0]))
+
+        features = [self.features.of(each.digest, partial(alone, each)) for each in pictures]
+        return with_features(self.prompts.inputs_but_pixels(pictures, prompt, whole), features)
+
+    def _on_device(self, inputs: Any) -> Any:
+        return inputs.to(self.model.device, self.model.dtype)
 
     def _steps(self, tokens: Iterable[int], logits: Any) -> list[Step]:
         total = logits.float().logsumexp(-1)
@@ -185,3 +251,8 @@ class TransformersEngine:
             cached_tokens=cached,
             tied=[step.tied for step in steps],
         )
+
+
+def _noise(size: tuple[int, int]) -> Image.Image:
+    blocks = np.random.default_rng(size).integers(256, size=(8, 8, 3), dtype=np.uint8)
+    return Image.fromarray(blocks).resize(size)

@@ -1,6 +1,6 @@
 """From pictures and a prompt to a model's inputs, through its chat template and its processor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -8,12 +8,14 @@ from faceprobe.config.models import Model, without_nulls
 from faceprobe.core.conversations import Prompt, messages
 from faceprobe.inference.engine import Picture, dropped_turn, require_question
 
+MOST_SIZES = 32
+
 
 class Prompts:
     def __init__(self, processor: Any, settings: Model) -> None:
         self.processor, self.settings = processor, settings
         self.rendered = lru_cache(maxsize=4096)(self._render)
-        self._last: tuple[Any, Any] = None, None
+        self._by_size: dict[object, Any] = {}
 
     def _render(self, images: int, prompt: Prompt) -> tuple[str, list[int]]:
         """The text, and its tokens while each image is still a placeholder."""
@@ -47,12 +49,14 @@ class Prompts:
             **without_nulls(self.settings.processor),
         )
 
-    def inputs_but_pixels(self, pictures: Sequence[Picture], prompt: Prompt) -> Any:
+    def inputs_but_pixels(
+        self, pictures: Sequence[Picture], prompt: Prompt, whole: Callable[[], Any]
+    ) -> Any:
         """All else depends only on the pictures' sizes, which a dataset's images mostly share."""
-        wanted = [picture.pixels.size for picture in pictures], prompt
-        made_for, inputs = self._last
-        if made_for != wanted:
-            inputs = self.inputs(pictures, prompt)
-            del inputs["pixel_values"]
-            self._last = wanted, inputs
+        wanted = tuple(picture.pixels.size for picture in pictures), prompt
+        if (inputs := self._by_size.get(wanted)) is None:
+            if len(self._by_size) > MOST_SIZES:
+                self._by_size.clear()
+            inputs = {name: value for name, value in whole().items() if name != "pixel_values"}
+            self._by_size[wanted] = inputs
         return inputs

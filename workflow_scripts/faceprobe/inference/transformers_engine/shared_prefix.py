@@ -11,30 +11,10 @@ from typing import Any
 
 import torch
 
-# A mask and positions of our own are right only for architectures known to honour them, so each
-# of these is tested against plain generation. The value says whether the features of several
-# images are those of each one, concatenated.
-ARCHITECTURES = {
-    "idefics3": True,
-    "internvl": True,
-    "llava_onevision1_5": True,
-    "mllama": False,
-    "qwen2_5_vl": True,
-}
-
-# The processor's outputs that have one entry per token.
-PER_TOKEN = ("input_ids", "attention_mask", "mm_token_type_ids", "cross_attention_mask")
-
 
 def obstacle(model: Any) -> str | None:
-    """Why a model cannot share a prefix, if it cannot."""
-    config, text = model.config, model.config.get_text_config()
-    if not type(model).__module__.startswith("transformers."):
-        return "sharing is untested for remote code"
-    if config.model_type not in ARCHITECTURES:
-        return f"sharing is untested for its architecture, {config.model_type}"
-    if "cache" not in signature(model.forward).parameters:
-        return "its version of transformers is too old"
+    """Why a model cannot share a prefix, where a short prompt would not show that."""
+    text = model.config.get_text_config()
     if text._attn_implementation not in ("sdpa", "eager"):
         return f"{text._attn_implementation} takes no custom mask"
     layers = set(getattr(text, "layer_types", None) or ())
@@ -46,12 +26,16 @@ def obstacle(model: Any) -> str | None:
 class SharedPrefix:
     def __init__(self, model: Any, inputs: Mapping[str, Any], length: int) -> None:
         """Run the first `length` tokens of a processed prompt."""
-        prefix = {name: v[:, :length] if name in PER_TOKEN else v for name, v in inputs.items()}
-        output = model(**prefix, use_cache=True, logits_to_keep=1)
-        self.model, self.length, self.cache = model, length, output.cache
-        self.image_outputs: Any = getattr(output, "image_outputs", None)
+        self.model, self.length, self.takes = model, length, signature(model.forward).parameters
+        prefix = {
+            name: value[:, :length] if _has_shape_of(inputs["input_ids"], value) else value
+            for name, value in inputs.items()
+        }
+        output = self._forward([length - 1], **prefix)
+        name = "cache" if "cache" in self.takes else "past_key_values"  # As it once was called.
+        self.cache = {name: getattr(output, name)}
         # Qwen lays an image's positions out as a grid, so text resumes before position `length`.
-        shift = getattr(model.model, "rope_deltas", None)
+        shift = getattr(getattr(model, "model", model), "rope_deltas", None)
         self.first_position = length + (0 if shift is None else int(shift))
         # Llama's text reaches the image by cross-attention, every later token as the last one did.
         self.cross_attention = prefix.get("cross_attention_mask")
@@ -93,7 +77,7 @@ class SharedPrefix:
         first = len(self.paths) - len(tokens)
         paths = self.paths[first:]
         dtype, device = self.model.dtype, self.model.device
-        mask = torch.zeros(len(tokens), self.length + len(self.paths), dtype=dtype)
+        mask = torch.zeros(len(tokens), self.length + len(self.paths), dtype=dtype, device=device)
         packed = mask[:, self.length :].fill_(torch.finfo(dtype).min)
         rows = [row for row, path in enumerate(paths) for _ in path]
         packed[rows, [node for path in paths for node in path]] = 0
@@ -102,12 +86,26 @@ class SharedPrefix:
         if self.cross_attention is not None:
             last = self.cross_attention[:, -1:]
             extra["cross_attention_mask"] = last.expand(-1, len(tokens), -1, -1)
-        return self.model(
+        return self._forward(
+            [node - first for node in wanted],
             input_ids=torch.tensor([tokens], device=device),
             position_ids=torch.tensor([positions], device=device),
-            attention_mask=mask[None, None].to(device),
-            cache=self.cache,
-            use_cache=True,
-            logits_to_keep=torch.tensor(wanted, device=device) - first,
+            attention_mask=mask[None, None],
+            **self.cache,
             **extra,
         ).logits[0]
+
+    def _forward(self, wanted: list[int], **inputs: Any) -> Any:
+        """With logits at these tokens alone."""
+        rows = torch.tensor(wanted, device=self.model.device)
+        if "logits_to_keep" in self.takes:
+            return self.model(**inputs, use_cache=True, logits_to_keep=rows)
+        head = self.model.get_output_embeddings()
+        with head.register_forward_pre_hook(
+            lambda _, x: x[0][:, rows.to(x[0].device)], prepend=True
+        ):
+            return self.model(**inputs, use_cache=True)
+
+
+def _has_shape_of(tokens: Any, value: Any) -> bool:
+    return bool(torch.is_tensor(value) and value.shape[:2] == tokens.shape)

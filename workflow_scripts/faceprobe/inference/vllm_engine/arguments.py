@@ -1,10 +1,12 @@
 """What vLLM is started with."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from vllm import SamplingParams
+from vllm.sampling_params import RequestOutputKind
 from vllm.transformers_utils.config import get_config
 
 from faceprobe.config.models import Model, merged, without_nulls
@@ -74,8 +76,15 @@ def _float32_head(model: Model, config: Any) -> dict[str, Any]:
     return head | {name: head for name, value in vars(config).items() if value is text}
 
 
-def sampling_parameters(tokens: int, reported: list[int]) -> Any:
+def sampling_parameters(tokens: int, reported: Sequence[int], cold: bool) -> Any:
     """`logprobs` stays unset: beside `logprob_token_ids`, it makes vLLM report -inf."""
-    return SamplingParams(
-        temperature=0, max_tokens=tokens, detokenize=False, logprob_token_ids=reported
+    parameters = SamplingParams(
+        temperature=0,
+        max_tokens=tokens,
+        detokenize=False,
+        logprob_token_ids=list(reported),
+        output_kind=RequestOutputKind.FINAL_ONLY,
+        skip_clone=True,  # A deep copy for each request is a third of the cost of adding it.
     )
+    parameters.skip_reading_prefix_cache = cold
+    return parameters

@@ -1,29 +1,31 @@
-"""vLLM's offline batch inference. Its caches encode and prefill a scene's pictures once."""
+"""vLLM's offline engine, kept busy. Its caches encode and prefill a scene's pictures once."""
 
-import io
 import math
 import shutil
+import time
 import uuid
-from collections.abc import Mapping, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import cache, lru_cache
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from vllm import LLM
 
 from faceprobe.config.models import Model
-from faceprobe.core.conversations import Prompt
 from faceprobe.core.errors import UserError
+from faceprobe.inference.ahead import ahead
 from faceprobe.inference.engine import (
     NO_ROOM,
     Answer,
+    Finished,
     Picture,
     Room,
     Scene,
     limit_for,
-    require_question,
     spellings,
 )
 from faceprobe.inference.node import capability
@@ -32,7 +34,18 @@ from faceprobe.inference.vllm_engine.arguments import (
     sampling_parameters,
     set_variables,
 )
-from faceprobe.inference.vllm_engine.chats import Chats
+from faceprobe.inference.vllm_engine.rendering import Input, Rendering
+
+# The queue is topped up to either of these. The pictures' tensors take tens of megabytes each.
+MOST_REQUESTS, MOST_PICTURES = 1024, 96
+RENDERED_AHEAD = 6  # scenes
+SECONDS_BETWEEN_PARTS = 5
+
+
+class Request(NamedTuple):
+    inputs: Input
+    limit: int  # Of its answer's tokens.
+    pictures: int  # Its scene's, if it is the last of that.
 
 
 class VllmEngine:
@@ -41,33 +54,57 @@ class VllmEngine:
         self.model, self.plain, self.token_limit = model, False, model.token_limit
         self.llm = LLM(**_attention_without_nvcc(model) | llm_arguments(model, folder, room))
         self.device = torch.cuda.get_device_name() if model.device == "cuda" else "cpu"
-        self.tokenizer = self.llm.get_tokenizer()
-        self.chats = Chats(model, self.tokenizer)
+        self.tokenizer, self.rendering = self.llm.get_tokenizer(), Rendering(model, self.llm)
         self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))
+        self.sampling = cache(sampling_parameters)
+        self.decoded = lru_cache(maxsize=2**16)(self._decode)
+        self.serial = count()
+
+    @property
+    def pictures_kept(self) -> int:
+        tokens = self.llm.llm_engine.vllm_config.scheduler_config.encoder_cache_size
+        return int(tokens // self.rendering.picture_tokens)
 
     def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
-        asked = [(scene.pictures, prompt) for scene in scenes for prompt in scene.prompts]
-        answers = [self._cold(*each) for each in asked] if self.plain else self._chat(scenes)
-        for (_, question), answer in zip(asked, answers, strict=True):
-            require_question(self.model.name, question, answer.prompt)
-        return answers
+        answers = {place: each for part in self.stream(scenes) for place, each in part.items()}
+        return [answers[place] for place in range(len(answers))]
 
-    def _cold(self, pictures: Sequence[Picture], prompt: Prompt) -> Answer:
-        """Under names that vLLM has never seen, no cache has anything of the pictures."""
-        unseen = [Picture(uuid.uuid4().hex, picture.pixels) for picture in pictures]
-        return self._chat([Scene(unseen, [prompt])])[0]
+    def stream(self, scenes: Iterable[Scene]) -> Iterator[Finished]:
+        core, finished, due = self.llm.llm_engine, {}, time.monotonic() + SECONDS_BETWEEN_PARTS
+        queued: dict[str, tuple[int, Request]] = {}
+        most, pictures, places = 1 if self.plain else MOST_REQUESTS, 0, count()
+        shown = _unseen(scenes) if self.plain else scenes
+        # One thread renders, in order: vLLM's two caches of pixels must see the same sequence.
+        with closing(ahead(self._requests, shown, RENDERED_AHEAD)) as rendered:
+            while True:
+                while len(queued) < most and pictures < MOST_PICTURES:
+                    if not (requests := next(rendered, None)):
+                        break
+                    queued |= {self._add(each): (next(places), each) for each in requests}
+                    pictures += requests[-1].pictures
+                if not queued:
+                    break
+                for result in core.step():
+                    place, request = queued.pop(result.request_id)
+                    finished[place] = self._answer(result, request.limit)
+                    pictures -= request.pictures
+                if finished and time.monotonic() > due:
+                    yield finished
+                    finished, due = {}, time.monotonic() + SECONDS_BETWEEN_PARTS
+        yield finished
 
-    def _chat(self, scenes: Sequence[Scene]) -> list[Answer]:
-        prompts = (prompt for scene in scenes for prompt in scene.prompts)
-        limits = [limit_for(each, self.token_limit, self.model.thinking_tokens) for each in prompts]
-        by_limit = {limit: sampling_parameters(limit, self.yes + self.no) for limit in set(limits)}
-        for each in by_limit.values():
-            each.skip_reading_prefix_cache = self.plain
-        sampling = [by_limit[limit] for limit in limits]
-        chats = [chat for scene in scenes for chat in self.chats.of(scene)]
-        with redirect_stdout(io.StringIO()):  # vLLM 0.23 prints the tokens of each of Molmo's.
-            results = self.llm.chat(chats, sampling, use_tqdm=False, **self.chats.options)
-        return list(map(self._answer, results, limits))
+    def _requests(self, scene: Scene) -> list[Request]:
+        limits = [limit_for(p, self.token_limit, self.model.thinking_tokens) for p in scene.prompts]
+        pictures = [0] * (len(limits) - 1) + [len(scene.pictures)]
+        return list(map(Request, self.rendering.inputs(scene), limits, pictures))
+
+    def _add(self, request: Request) -> str:
+        sampling = self.sampling(request.limit, (*self.yes, *self.no), self.plain)
+        self.llm.llm_engine.add_request(name := f"{next(self.serial)}f", request.inputs, sampling)
+        return name
+
+    def _decode(self, *tokens: int) -> str:
+        return str(self.tokenizer.decode(list(tokens), skip_special_tokens=False))
 
     def _answer(self, result: Any, limit: int) -> Answer:
         [output] = result.outputs
@@ -75,21 +112,18 @@ class VllmEngine:
             raise UserError(
                 f"vLLM ended a request with {output.finish_reason!r}. See its log above."
             )
-        count = len(output.token_ids) - (output.finish_reason == "stop")
+        length = len(output.token_ids) - (output.finish_reason == "stop")
         out_of_room = len(output.token_ids) < limit
         if output.finish_reason == "length" and out_of_room:
             raise UserError(
                 f"A prompt of {len(result.prompt_token_ids)} tokens left no room for its answer. "
                 f"Raise `engine_args.max_model_len` for {self.model.name}."
             )
-        steps = output.logprobs[:count]
+        steps = output.logprobs[:length]
         return Answer(
-            text=self.tokenizer.decode(output.token_ids[:count], skip_special_tokens=False),
+            text=self.decoded(*output.token_ids[:length]),
             finish_reason=output.finish_reason,
-            tokens=[
-                self.tokenizer.decode([id_], skip_special_tokens=False)
-                for id_ in output.token_ids[:count]
-            ],
+            tokens=list(map(self.decoded, output.token_ids[:length])),
             log_yes=[_summed(step, self.yes) for step in steps],
             log_no=[_summed(step, self.no) for step in steps],
             prompt=result.prompt or self.tokenizer.decode(result.prompt_token_ids),
@@ -97,6 +131,13 @@ class VllmEngine:
             cached_tokens=result.num_cached_tokens,
             tied=[_likeliest(step, self.yes) == _likeliest(step, self.no) for step in steps],
         )
+
+
+def _unseen(scenes: Iterable[Scene]) -> Iterator[Scene]:
+    """Each prompt alone, with its pictures under names of which no cache has anything."""
+    for scene in scenes:
+        for prompt in scene.prompts:
+            yield Scene([Picture(uuid.uuid4().hex, p.pixels) for p in scene.pictures], [prompt])
 
 
 def _attention_without_nvcc(model: Model) -> dict[str, str]:
@@ -115,4 +156,4 @@ def _likeliest(reported: Mapping[int, Any], ids: Sequence[int]) -> float:
 def _summed(reported: Mapping[int, Any], ids: Sequence[int]) -> float | None:
     """A partial sum would be a wrong number, so one unreported spelling makes it missing."""
     values = [reported[id_].logprob if id_ in reported else math.nan for id_ in ids]
-    return float(np.logaddexp.reduce(values)) if ids and np.isfinite(values).all() else None
+    return float(np.logaddexp.reduce(values)) if ids and math.isfinite(sum(values)) else None
