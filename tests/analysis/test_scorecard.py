@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from faceprobe.report.findings import findings
 from scipy.special import expit
 from scipy.stats import binomtest, norm
 
@@ -18,7 +19,6 @@ from faceprobe.analysis.responses import PairSet, Responses
 from faceprobe.analysis.scorecard import scorecard
 from faceprobe.config.study import Scoring, Study
 from faceprobe.datasets.pair_lists import read_pairs
-from faceprobe.report.findings import findings
 from faceprobe.tables.reader import Frame
 from support.answers import SETUPS, score
 from support.observers import Ordinary

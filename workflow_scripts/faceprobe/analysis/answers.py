@@ -6,6 +6,7 @@ from hashlib import sha256
 
 import polars as pl
 
+from faceprobe.analysis.cautions import Caution
 from faceprobe.analysis.coverage import check_answers, scored, unrelated
 from faceprobe.analysis.elsewhere import answer_batches
 from faceprobe.analysis.readings import read_out
@@ -28,7 +29,7 @@ class Answers:
     origins: pl.DataFrame  # What gave each model's answers.
     aside: int  # The count of the others.
     texts: dict[str, pl.DataFrame]  # The tables `unclear` and `settled`.
-    notes: list[str]  # On what was settled.
+    notes: list[Caution]  # On what was settled.
 
     def digests(self) -> dict[str, str]:
         """By model, of what it said. A file's format, its order and the parser do not enter."""

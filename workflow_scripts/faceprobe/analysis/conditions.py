@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from faceprobe.analysis.baseline import embedder_readings
+from faceprobe.analysis.cautions import Caution
 from faceprobe.analysis.comparisons import holm
 from faceprobe.analysis.metric import Metric
 from faceprobe.analysis.paired import paired_difference
@@ -54,7 +55,7 @@ def corrected(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def condition_notes(pairs: pl.DataFrame, conditioned: Conditioned) -> Iterator[str]:
+def condition_notes(pairs: pl.DataFrame, conditioned: Conditioned) -> Iterator[Caution]:
     """A sentence on absent, unread or rushed verdicts, for all the models that share it."""
     models: dict[tuple[str, str], list[str]] = {}
     for (model, name), readings in conditioned.items():
@@ -68,4 +69,6 @@ def condition_notes(pairs: pl.DataFrame, conditioned: Conditioned) -> Iterator[s
         if listed := ", ".join(f"{count:,} {what}" for what, count in counts.items() if count):
             models.setdefault((name, listed), []).append(model)
     for (name, listed), alike in models.items():
-        yield f"{', '.join(alike)} under {name}: of {pairs.height:,} pairs, {listed}."
+        yield Caution(
+            f"{', '.join(alike)} under {name}: of {pairs.height:,} pairs, {listed}.", alike
+        )

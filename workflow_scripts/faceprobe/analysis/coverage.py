@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import polars as pl
 
+from faceprobe.analysis.cautions import Caution
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.pair_lists import images_of
 from faceprobe.probes.catalogue import ATTRIBUTE, PAPERS_PROBES, PROBES, REASONING, names_about
@@ -61,41 +62,42 @@ def gaps(
     readings: Mapping[str, pl.DataFrame],
     aside: int,
     shown_some: Collection[str] = (),
-) -> list[str]:
+) -> Iterator[Caution]:
     """A sentence for each kind of answer that is absent, unread or left aside."""
-    notes = []
     if aside:
-        notes.append(
+        yield Caution(
             f"{aside:,} answers are not scored: they are about other pairs or images, or belong "
             "to another probe or variant."
         )
     asked = pl.concat(each["question"].unique() for each in readings.values())
     images = images_of(pairs)["image"].n_unique()
     expected = {"identity": pairs.height, "attribute": images * asked.drop_nulls().n_unique()}
-    counts_as_wrong = False
+    incomplete = []
     for probe, most in expected.items():
         for model, each in readings.items():
             count = dict(each.filter(probe=probe)["reading"].value_counts().rows())
             given = sum(count.values())
             total = given if model in shown_some or (probe == "attribute" and not given) else most
             if probe == "identity" and total < most:
-                notes.append(
-                    f"{model} was shown {total:,} of {most:,} pairs, and is scored on them."
+                yield Caution(
+                    f"{model} was shown {total:,} of {most:,} pairs, and is scored on them.",
+                    [model],
                 )
-            counts_as_wrong |= probe == "identity" and 0 < given < total
+            if probe == "identity" and 0 < given < total:
+                incomplete.append(model)
             kinds = {
                 "absent": total - given,
                 "refused": count.get("refusal", 0),
                 "unclear": count.get("unclear", 0),
             }
             if listed := ", ".join(f"{n:,} {kind}" for kind, n in kinds.items() if n):
-                notes.append(f"{model}: of {total:,} {probe} answers, {listed}.")
-    if counts_as_wrong:
-        notes.append(
+                yield Caution(f"{model}: of {total:,} {probe} answers, {listed}.", [model])
+    if incomplete:
+        yield Caution(
             "An absent verdict counts as wrong. If those pairs were not shown, say so with "
-            "`absent: not_shown`, or `--absent not_shown`."
+            "`absent: not_shown`, or `--absent not_shown`.",
+            incomplete,
         )
-    return notes
 
 
 def near_duplicates(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
@@ -108,7 +110,7 @@ def near_duplicates(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
             )
 
 
-def ties(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+def ties(readings: Mapping[str, pl.DataFrame]) -> Iterator[Caution]:
     """A sentence for each model and probe where rounding, and not the model, gave some answers."""
     for model, each in readings.items():
         for probe in PAPERS_PROBES:
@@ -116,27 +118,29 @@ def ties(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
             tied = asked.filter("tied", pl.col("reading").is_in(["yes", "no"]))
             if tied.height:
                 noes = tied.filter(reading="no").height
-                yield (
+                yield Caution(
                     f"{model}: yes and no tied in {tied.height:,} of {asked.height:,} {probe} "
-                    f"answers, of which {tied.height - noes:,} came out as yes and {noes:,} as no."
+                    f"answers, of which {tied.height - noes:,} came out as yes and {noes:,} as no.",
+                    [model],
                 )
 
 
-def lost_odds(readings: Mapping[str, pl.DataFrame], origins: pl.DataFrame) -> Iterator[str]:
+def lost_odds(readings: Mapping[str, pl.DataFrame], origins: pl.DataFrame) -> Iterator[Caution]:
     """A server may withhold them, which a reader of the tables must learn too."""
     for model in origins.filter(device="server")["model"].unique(maintain_order=True):
         verdicts = readings[model].filter(pl.col("reading").is_in(["yes", "no"]), probe="identity")
         if lost := verdicts["log_odds"].null_count():
-            yield (
+            yield Caution(
                 f"Warning: {model} has no odds for {lost:,} of its {verdicts.height:,} verdicts, "
                 "which are ranked at their verdict's extreme if others have odds. Its server must "
-                "give logprobs: see `server.top_logprobs`."
+                "give logprobs: see `server.top_logprobs`.",
+                [model],
             )
 
 
-def self_tests(origins: pl.DataFrame) -> list[str]:
+def self_tests(origins: pl.DataFrame) -> list[Caution]:
     found = origins.filter(pl.col("self_test").is_in(SELF_TESTS)).select("model", "self_test")
     return [
-        f"Warning: {model} {SELF_TESTS[result]}."
+        Caution(f"Warning: {model} {SELF_TESTS[result]}.", [model])
         for model, result in found.unique(maintain_order=True).rows()
     ]

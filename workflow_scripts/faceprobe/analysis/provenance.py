@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from faceprobe.analysis.answers import Answers
+from faceprobe.analysis.cautions import Caution, by_model
 from faceprobe.config.study import Scoring
 from faceprobe.core.digests import digest, file_digest, visible_files
 from faceprobe.core.locations import PACKAGE
@@ -34,7 +35,7 @@ def provenance(
     questions: pl.DataFrame,
     scoring: Scoring,
     made: Made | None,
-    warnings: list[str],
+    cautions: Sequence[Caution],
 ) -> dict[str, Any]:
     source = [name for name in visible_files(PACKAGE) if name.endswith(".py")]
     return {
@@ -51,7 +52,8 @@ def provenance(
             "embedder_weights": made and made.embedder_weights,
             "answers": answers.digests(),
         },
-        "warnings": warnings,
+        "warnings": [each.text for each in cautions],
+        "warnings_by_model": by_model(cautions),
         "config": made.config if made else {"scoring": scoring.model_dump(mode="json")},
     }
 

@@ -1,12 +1,13 @@
 """From pairs and answers to every table of numbers, with the record of what they came from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.answers import read_answers
+from faceprobe.analysis.answers import Answers, read_answers
+from faceprobe.analysis.cautions import Caution
 from faceprobe.analysis.conditions import condition_notes, embedder_under_edits
 from faceprobe.analysis.coverage import gaps, lost_odds, near_duplicates, self_tests, ties
 from faceprobe.analysis.elsewhere import entry_of
@@ -50,25 +51,31 @@ def score(
         table, given.readings, labels, questions, study.scoring, conditioned, sizes, some
     )
     cautions = [
-        *warnings(table),
+        *map(Caution, warnings(table)),
         *gaps(table, given.readings, given.aside, some),
         *condition_notes(table, conditioned),
-        *near_duplicates(given.readings),
+        *map(Caution, near_duplicates(given.readings)),
         *given.notes,
         *lost_odds(given.readings, given.origins),
         *self_tests(given.origins),
         *ties(given.readings),
     ]
-    cautions += made.notes if made else []
-    if made and study.dataset.kind == "folders" and labels is not None:
-        cautions += doubts(labels["image"], study.dataset.person_level)
-    if made and (short := too_few_ordinary(table, study.pairs.ordinary)):
-        cautions.append(short)
-    entries = set(map(entry_of, given.readings))
-    if made and (absent := [m.name for m in study.models if m.name not in entries]):
-        cautions.append(f"Missing from these tables, with no answers yet: {', '.join(absent)}.")
+    if made:
+        cautions += map(Caution, [*made.notes, *_of_the_config(table, labels, given, study)])
     record = provenance(table, given, questions, study.scoring, made, cautions)
     return Scores(table, tables | given.texts, record)
+
+
+def _of_the_config(
+    pairs: pl.DataFrame, labels: pl.DataFrame | None, given: Answers, study: Study
+) -> Iterator[str]:
+    if study.dataset.kind == "folders" and labels is not None:
+        yield from doubts(labels["image"], study.dataset.person_level)
+    if short := too_few_ordinary(pairs, study.pairs.ordinary):
+        yield short
+    entries = set(map(entry_of, given.readings))
+    if absent := [model.name for model in study.models if model.name not in entries]:
+        yield f"Missing from these tables, with no answers yet: {', '.join(absent)}."
 
 
 def _was_shown_some(model: str, readings: pl.DataFrame, study: Study) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from faceprobe.analysis.cautions import Caution
 from faceprobe.core.errors import UserError, suggestion
 from faceprobe.probes.catalogue import PROBES
 from faceprobe.tables.columns import COUNT, TEXT
@@ -42,16 +43,20 @@ class Settling:
         reading = pl.when(settled).then("word").otherwise("reading")
         return read.with_columns(reading=reading, settled=settled).drop("word")
 
-    def notes(self, readings: Mapping[str, pl.DataFrame]) -> list[str]:
+    def notes(self, readings: Mapping[str, pl.DataFrame]) -> list[Caution]:
         notes = [
-            f"{model}: {count:,} unclear answers were settled by `scoring.readings`."
+            Caution(
+                f"{model}: {count:,} unclear answers were settled by `scoring.readings`.", [model]
+            )
             for model, each in readings.items()
             if (count := each["settled"].sum())
         ]
         if unused := [text for text in self.rows if text not in self.used]:
             notes.append(
-                f"{len(unused):,} texts in `scoring.readings` are no unclear answer, and so settle "
-                f"nothing, such as {unused[0][:80]!r}."
+                Caution(
+                    f"{len(unused):,} texts in `scoring.readings` are no unclear answer, and so settle "
+                    f"nothing, such as {unused[0][:80]!r}."
+                )
             )
         return notes
 

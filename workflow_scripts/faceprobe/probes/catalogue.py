@@ -21,6 +21,7 @@ class Probe:
     yes_means: Literal["same", "different", "present"] = "same"
     description: str = ""  # Of its switch, in docs/config.md.
     label: str | None = None  # Of its column in the tables, if not its name.
+    in_methods: str | None = None  # How a paper's methods name it, if not by its name.
     usual_metrics: bool = True  # False where its answers are not to be like the plain ones.
     variants: bool = False  # Whether it asks about one pair in several ways.
     second_round: bool = False  # Whether its requests are also given what the model has `said`.
@@ -41,6 +42,7 @@ TRANSPLANT = Probe(
     "pair",
     IDENTITY.requests,
     description="Ask with [a part of the face replaced](metrics.md#the-transplant).",
+    in_methods="a stranger's eyes, nose or mouth grafted into one face, against a sham graft",
     variants=True,
 )
 TRANSPLANT_ATTRIBUTE = Probe(
@@ -53,6 +55,7 @@ CONTROLS = [
         "pair",
         lambda words, a, b: [Ask([b, a], words.identity)],
         description="Ask with the two images swapped. See [Controls](metrics.md#controls).",
+        in_methods="the two images in the other order",
     ),
     Probe(
         "inverted",
@@ -62,6 +65,7 @@ CONTROLS = [
         ],
         yes_means="different",
         description="Ask whether they are different people.",
+        in_methods="the opposite question",
     ),
     Probe(
         "paraphrase",
@@ -71,6 +75,7 @@ CONTROLS = [
             for number, text in enumerate(words.settings.paraphrases, 1)
         ],
         description="Ask in other words.",
+        in_methods="other wordings of the question",
         label="Paraphrased",
         variants=True,
     ),
@@ -79,6 +84,7 @@ CONTROLS = [
         "pair",
         lambda words, a, _: [Ask([a, a], words.identity)],
         description="Ask about a pair's first image beside itself.",
+        in_methods="one image shown twice",
         usual_metrics=False,
     ),
     Probe(
@@ -87,6 +93,7 @@ CONTROLS = [
         Wording.attributes,
         yes_means="present",
         description="Ask the attribute questions about a grey image.",
+        in_methods="the attribute questions on a grey image",
         label="As on a blank image",
     ),
     Probe(
@@ -94,6 +101,7 @@ CONTROLS = [
         "pair",
         intervention.own_comparison,
         label="With its own comparison",
+        in_methods="the model's own comparison of attributes stated in the prompt",
         second_round=True,
         part_of="intervention",
     ),
@@ -102,6 +110,7 @@ CONTROLS = [
         "pair",
         intervention.set_comparisons,
         description="Ask again, with a comparison of attributes in the prompt.",
+        in_methods="comparisons with a set share of agreement stated in the prompt",
         usual_metrics=False,
         variants=True,
         second_round=True,

@@ -41,16 +41,17 @@ def sweeps(conditions: pl.DataFrame) -> Figure | None:
     rows = headline(conditions).filter(IN_A_SWEEP).with_columns(parts.struct.unnest())
     if not (by_sweep := rows.drop_nulls("difference").partition_by("sweep", as_dict=True)):
         return None
-    figure, marks = Figure((WIDTH, 1.8 * len(by_sweep))), {}
+    figure, styles, marks = Figure((WIDTH, 1.8 * len(by_sweep))), _styles(conditions), {}
     grid = figure.subplots(len(by_sweep), 2, squeeze=False)
     for panels, ((name,), sweep) in zip(grid, by_sweep.items(), strict=True):
         levels = ["plain", *sweep["level"].unique(maintain_order=True)]
         for panel, (metric, label) in zip(panels, LABELS.items(), strict=True):
-            for model, style in _styles(conditions).items():
+            for place, (model, style) in enumerate(styles.items()):
                 if (own := sweep.filter(model=model, metric=metric)).height:
                     plain = own["value"][0] - own["difference"][0]
                     value, *ends = np.hstack([[[plain], [0], [0]], spans(own)])
-                    across = [0, *map(levels.index, own["level"])]
+                    across = np.array([0, *map(levels.index, own["level"])])
+                    across = across + 0.2 * ((place + 0.5) / len(styles) - 0.5)
                     marks[model] = panel.errorbar(across, value, yerr=ends, **style)
             panel.axhline(0.5, **GUIDE)
             panel.set(xlabel=name, ylabel=label)

@@ -10,13 +10,24 @@ import yaml
 from faceprobe.analysis.metric import Metric
 from faceprobe.analysis.perception import STEADY
 from faceprobe.analysis.results import METRICS
-from faceprobe.report.cells import Table, main_setups, p_value, rounded, with_interval
+from faceprobe.report.cells import (
+    MISSING,
+    Table,
+    dagger,
+    main_setups,
+    p_value,
+    reason_notes,
+    rounded,
+    setup_sizes,
+    with_interval,
+)
 from faceprobe.report.scorecard_tables import differences_table, psychometric_table
 from faceprobe.tables.schemas import ALL
 
 LAYOUTS: dict[str, dict[str, Any]] = yaml.safe_load(
     Path(__file__).with_name("evidence.yaml").read_bytes()
 )
+OF_THE_PAPER = [f"{name}_intervals" for name in ("accuracy", "agreement", "coherence", "bias")]
 INTERVALS = "Brackets hold 95% intervals."
 
 
@@ -24,8 +35,9 @@ def evidence_tables(results: Mapping[str, pl.DataFrame]) -> list[Table]:
     """All of them. One for which the study has no numbers is empty."""
     if unknown := {metric.table for metric in METRICS.values()} - {None, *LAYOUTS}:
         raise ValueError(f"A metric names the table {unknown.pop()}, which evidence.yaml lacks.")
+    sizes = setup_sizes(results["per_pair"].unique("pair_id")["setup"])
     return [
-        *(_of_metrics(name, layout, results["metrics"]) for name, layout in LAYOUTS.items()),
+        *(_of_metrics(name, each, results["metrics"], sizes) for name, each in LAYOUTS.items()),
         psychometric_table(results["psychometric"]),
         differences_table(results["group_differences"]),
         _comparisons(results["comparisons"]),
@@ -55,31 +67,45 @@ def _columns(name: str, layout: dict[str, Any], metrics: pl.DataFrame) -> list[_
     return [_Column(labels.get(n, METRICS[n].label), METRICS[n], setup) for n in names]
 
 
-def _of_metrics(name: str, layout: dict[str, Any], metrics: pl.DataFrame) -> Table:
+def _of_metrics(
+    name: str, layout: dict[str, Any], metrics: pl.DataFrame, sizes: Mapping[str, int]
+) -> Table:
     columns = _columns(name, layout, metrics)
     shown = metrics.filter(pl.col("metric").is_in([column.metric.name for column in columns]))
     found = shown.rows_by_key(["model", "setup", "metric"], named=True, unique=True)
     own = [metric.name for metric in METRICS.values() if metric.table == name]
     having = metrics.filter(pl.col("metric").is_in(own)) if own else metrics
     models = having["model"].unique(maintain_order=True).to_list()
-    rows, reasons = [], dict[tuple[str, str], list[str]]()
-    for model in models:
-        cells = [found.get((model, column.setup, column.metric.name)) for column in columns]
-        rows.append([model, *map(_cell, cells, (column.metric for column in columns))])
-        for column, row in zip(columns, cells, strict=True):
-            if row and row["reason"]:
-                reasons.setdefault((model, row["reason"]), []).append(column.label)
-    notes = [f"{model}, {', '.join(where)}: {why}." for (model, why), where in reasons.items()]
+    grid = [[found.get((model, c.setup, c.metric.name)) for c in columns] for model in models]
+    rows = [
+        [model, *map(_cell, cells, (column.metric for column in columns))]
+        for model, cells in zip(models, grid, strict=True)
+    ]
+    labelled = [(row, c.label) for cells in grid for row, c in zip(cells, columns, strict=True)]
+    about = layout.get("notes", {})
+    notes = [
+        *filter(None, [layout.get("note"), *(about.get(c.metric.name) for c in columns)]),
+        f"{_sizes(columns, sizes)} {INTERVALS}",
+        *reason_notes((row, label) for row, label in labelled if row),
+        *[f"{MISSING} with no other reason: it was not asked."] * any(not r for r, _ in labelled),
+    ]
     header = [c.label if layout.get("by_setup") else _headed(c.label, c.metric) for c in columns]
     return Table(
         name,
         layout["title"],
         ["Model", *header],
         rows,
-        [layout["note"], INTERVALS, *notes],
+        notes,
         [{"model": model} for model in models],
         [{"setup": column.setup, "metric": column.metric.name} for column in columns],
     )
+
+
+def _sizes(columns: list[_Column], sizes: Mapping[str, int]) -> str:
+    counts = {column.setup: sizes.get(column.setup, 0) for column in columns}
+    if len(counts) == 1:
+        return f"N = {sum(counts.values()):,} pairs."
+    return f"Pairs: {', '.join(f'{setup} {count:,}' for setup, count in counts.items())}."
 
 
 def _headed(label: str, metric: Metric) -> str:
@@ -91,7 +117,7 @@ def _cell(row: Mapping[str, Any] | None, metric: Metric) -> str:
         text = p_value(row["value"])
     else:
         text = with_interval(row, metric.unit == "percent")
-    return f"{text}†" if row and row["reason"] and row["value"] is not None else text
+    return text + dagger(row)
 
 
 def _comparisons(table: pl.DataFrame) -> Table:

@@ -2,8 +2,9 @@
 
 import base64
 import io
+import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, groupby
 from pathlib import Path
@@ -19,7 +20,9 @@ from faceprobe.tables.columns import TEXT
 
 # Pixels a side, up to so many images.
 THUMBNAILS, EDIT_THUMBNAIL = {1000: 224, 2500: 144, math.inf: 96}, 112
-FACE_BYTES = 12_000_000  # With the rest of the page, they must pass as an email's attachment.
+# With the tables and figures, these must pass as an email's attachment.
+FACE_BYTES, PAIR_BYTES = 9_000_000, 5_000_000
+MOST_PAIRS = 12_000
 AT_ONCE = 200  # images
 LONGEST_VERDICT, LONGEST_ATTRIBUTE = 4000, 80  # characters
 LETTERS = {"yes": "y", "no": "n", "refusal": "r", "unclear": "u"}
@@ -29,28 +32,43 @@ def image_names(pairs: pl.DataFrame) -> list[str]:
     return images_of(pairs)["image"].unique(maintain_order=True).to_list()
 
 
-def pair_data(pairs: pl.DataFrame, image_root: Path | None) -> dict[str, Any]:
-    """With no image root, the page holds no face."""
+def as_many_as_fit(
+    pairs: pl.DataFrame, data_of: Callable[[pl.DataFrame], dict[str, Any]]
+) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """Equally many of each setup, flagged and not, at random, in the order that they had."""
+    turn = pl.int_range(pl.len()).shuffle(0).over("setup", pl.col("flags").is_null())
+    order, count = pairs.select(turn.rank("ordinal")).to_series(), min(pairs.height, MOST_PAIRS)
+    while True:
+        data = data_of(some := pairs.filter(order <= count))
+        if (size := len(as_json(data))) <= PAIR_BYTES or count == 1:
+            return some, data
+        count = max(1, int(0.95 * count * PAIR_BYTES / size))
+
+
+def as_json(data: dict[str, Any]) -> str:
+    """For a script element, which no text in it can end."""
+    return json.dumps(data, separators=(",", ":")).replace("<", r"\u003c")
+
+
+def pair_data(pairs: pl.DataFrame) -> dict[str, Any]:
     names = image_names(pairs)
     number = {name: index for index, name in enumerate(names)}
-    found = _faces(pairs, image_root)
-    faces = list(map(found.get, names))
     rows = pairs.select(
         "setup",
-        "cosine",
         "checks",
         "flags",
+        cosine=pl.col("cosine").cast(pl.Float64).round(4),
         id="pair_id",
         same="same_identity",
         a=pl.col("image_a").replace_strict(number),
         b=pl.col("image_b").replace_strict(number),
         people=pl.concat_list("identity_a", "identity_b"),
     )
-    return {"images": names, "faces": faces, "pairs": rows.to_dicts()}
+    return {"images": names, "pairs": rows.to_dicts()}
 
 
-def _faces(pairs: pl.DataFrame, root: Path | None) -> dict[str, str | None]:
-    """As many as there is room for, those of flagged pairs first."""
+def face_data(pairs: pl.DataFrame, root: Path | None) -> list[str | None]:
+    """As many as there is room for, those of flagged pairs first. With no root, none."""
     by_need = pairs.sort(pl.col("flags").is_null(), maintain_order=True)
     names = list(dict.fromkeys(chain(*by_need["image_a", "image_b"].rows())))
     side = next(side for most, side in THUMBNAILS.items() if len(names) <= most)
@@ -60,7 +78,7 @@ def _faces(pairs: pl.DataFrame, root: Path | None) -> dict[str, str | None]:
             made = list(threads.map(lambda name: _thumbnail(root, name, side), part))
             faces.update(zip(part, made, strict=True))
             size += sum(len(each or "") for each in made)
-    return faces
+    return list(map(faces.get, image_names(pairs)))
 
 
 def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> list[list[Any]]:
@@ -110,7 +128,9 @@ def model_data(
     """One model's. `answers` are its readings, with their texts."""
     answers = answers.with_columns(pl.col(pl.Categorical).cast(TEXT))
     texts = answers.filter(probe="identity").select(pair_id="item", text=_cut(LONGEST_VERDICT))
-    verdicts = per_pair.join(texts, on="pair_id", how="left", maintain_order="left")
+    verdicts = per_pair.with_columns(pl.col("shown").fill_null(True)).join(
+        texts, on="pair_id", how="left", maintain_order="left"
+    )
     grid = (
         pl.DataFrame({"item": images})
         .join(
@@ -129,7 +149,9 @@ def model_data(
     unread = grid.filter(pl.col("reading").is_in(["refusal", "unclear"]))
     return {
         "name": per_pair["model"][0],
-        **verdicts["verdict", "text", "agreed", "compared", "coherent"].to_dict(as_series=False),
+        **verdicts["verdict", "text", "agreed", "compared", "coherent", "shown"].to_dict(
+            as_series=False
+        ),
         # A letter for each image and question, and by that place any text that was unreadable.
         "attributes": "".join(grid["reading"].replace(LETTERS).fill_null("-")),
         "unread": dict(unread.select("index", _cut(LONGEST_ATTRIBUTE)).rows()),

@@ -2,41 +2,27 @@
 
 import io
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import cycle
 
 import matplotlib
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from scipy.special import expit, ndtri
-from sklearn.metrics import roc_curve
 
-from faceprobe.analysis.responses import BEYOND_ANY_ODDS
 from faceprobe.config.study import Scoring
 from faceprobe.embedding.vectors import Floats
-from faceprobe.report.cells import in_paper_order, main_setups
-from faceprobe.report.condition_figures import changes, sweeps
-from faceprobe.report.drawing import (
-    BLUE,
-    COLOURS,
-    DASHES,
-    GUIDE,
-    MARKERS,
-    RED,
-    STYLE,
-    WIDTH,
-    spans,
-    with_legend,
-)
-from faceprobe.tables.schemas import ALL, in_all
+from faceprobe.report import condition_figures, curve_figures, dot_figures
+from faceprobe.report.cells import in_paper_order
+from faceprobe.report.drawing import BLUE, RED, STYLE, WIDTH
+from faceprobe.tables.schemas import in_all
+
+MOST_DOTS = 5000
 
 
 @dataclass(frozen=True)
 class Drawn:
     name: str
-    caption: str
     png: bytes
     pdf: bytes
 
@@ -48,53 +34,28 @@ def figures(
     settings: Scoring,
 ) -> dict[str, Drawn | None]:
     """By name. None where there is nothing to draw."""
-    main = results["per_pair"].filter(in_all(results["per_pair"]))
+    metrics, per_pair = results["metrics"], results["per_pair"]
+    main, of_a_list = per_pair.filter(in_all(per_pair)), "accuracy_by_folds" in metrics["metric"]
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         made = {
-            "accuracy": (
-                _accuracy(results["metrics"]),
-                "Accuracy in each setup, with 95% intervals.",
-            ),
-            "bias": (
-                _bias(results["metrics"]),
-                "Sensitivity against criterion, with 95% intervals. Higher sees more.",
-            ),
-            "roc": (
-                _roc(main),
-                "Hits against false alarms as the threshold on the odds of yes moves.",
-            ),
-            "det": (
-                _det(main, pairs) if "accuracy_by_folds" in results["metrics"]["metric"] else None,
-                "Misses against false accepts as the threshold moves. Lower is better.",
-            ),
-            "psychometric": (
-                _psychometric(results["per_pair"], results["psychometric"]),
-                'The share of "same" in each tenth of the pairs, by cosine, with the fitted curve.',
-            ),
-            "conditions": (
-                changes(results["conditions"]),
-                "What each condition changes, with 95% intervals.",
-            ),
-            "sweeps": (sweeps(results["conditions"]), "Each sweep, with 95% intervals."),
-            "agreement": (
-                _agreement(main, settings),
-                "Agreement by verdict. Area counts pairs, and hollow circles are incoherent.",
-            ),
-            "questions": (
-                _questions(results["per_question"]),
-                "How often each question gets a yes, and how well it tells people apart.",
-            ),
-            "cosines": (
-                _cosines(pairs, ordinary),
-                "Each setup's cosines, under those of random pairs from the whole dataset.",
-            ),
+            "accuracy": dot_figures.accuracy(metrics),
+            "bias": dot_figures.bias(metrics),
+            "roc": curve_figures.roc(main),
+            "det": curve_figures.det(main, pairs) if of_a_list else None,
+            "psychometric": curve_figures.psychometric(per_pair, results["psychometric"]),
+            "conditions": condition_figures.changes(results["conditions"]),
+            "sweeps": condition_figures.sweeps(results["conditions"]),
+            "controls": dot_figures.controls(metrics),
+            "transplants": dot_figures.transplants(results["transplants"]),
+            "groups": dot_figures.groups(results["groups"]),
+            "agreement": _agreement(main, settings),
+            "questions": _questions(results["per_question"]),
+            "cosines": _cosines(pairs, ordinary),
         }
         return {
-            name: Drawn(name, caption, _saved(figure, "png"), _saved(figure, "pdf"))
-            if figure
-            else None
-            for name, (figure, caption) in made.items()
+            name: Drawn(name, _saved(figure, "png"), _saved(figure, "pdf")) if figure else None
+            for name, figure in made.items()
         }
 
 
@@ -104,111 +65,6 @@ def _saved(figure: Figure, kind: str) -> bytes:
         file, format=kind, dpi=250, metadata={"CreationDate": None} if kind == "pdf" else {}
     )
     return file.getvalue()
-
-
-def _accuracy(metrics: pl.DataFrame) -> Figure:
-    rows = metrics.filter(metric="accuracy")
-    models, setups = (
-        rows["model"].unique(maintain_order=True),
-        [*main_setups(rows["setup"]), ALL],
-    )
-    lines = -(-len(setups) // 5)
-    figure = Figure((WIDTH, 0.3 + lines * (0.6 + 0.22 * len(models))))
-    panels = figure.subplots(
-        lines, min(len(setups), 5), sharex=True, sharey=True, squeeze=False
-    ).ravel()
-    for panel, setup in zip(panels, setups, strict=False):
-        value, *ends = spans(rows.filter(setup=setup), 100)
-        colour = "black" if setup == ALL else BLUE
-        panel.errorbar(value, range(len(models)), xerr=ends, fmt="o", ms=4, lw=1, color=colour)
-        panel.axvline(50, **GUIDE)
-        panel.set(title=setup, xlim=(-8, 108), xticks=[0, 50, 100], ylim=(len(models) - 0.5, -0.5))
-    for panel in panels[len(setups) :]:
-        panel.set_axis_off()
-    panels[0].set_yticks(range(len(models)), models)
-    figure.supxlabel("Accuracy (%)", fontsize=8)
-    return figure
-
-
-def _bias(metrics: pl.DataFrame) -> Figure | None:
-    figure = Figure((5, 3))
-    panel, marks = figure.subplots(), {}
-    parts = metrics.filter(setup=ALL).partition_by("model", as_dict=True).items()
-    for ((model,), rows), colour, marker in zip(parts, cycle(COLOURS), cycle(MARKERS)):
-        (x, *across), (y, *up) = (spans(rows.filter(metric=m)) for m in ("criterion", "d_prime"))
-        if not np.isnan(x).any():
-            marks[model] = panel.errorbar(x, y, up, across, fmt=marker, ms=5, lw=0.8, color=colour)
-    panel.axhline(0, **GUIDE)
-    panel.axvline(0, **GUIDE)
-    reach = max(map(abs, panel.get_xlim()))
-    panel.set(xlabel="← says same          Criterion c          says different →")
-    panel.set(ylabel="Sensitivity d′", xlim=(-reach, reach))
-    return with_legend(figure, marks)
-
-
-def _curves(per_pair: pl.DataFrame) -> Iterator[tuple[str, Floats, Floats]]:
-    """Each model's false-alarm rates and hit rates, if it has odds."""
-    extremes = {"same": BEYOND_ANY_ODDS, "different": -BEYOND_ANY_ODDS}
-    extreme = pl.col("verdict").replace_strict(extremes, default=None)
-    for (model,), rows in per_pair.partition_by("model", as_dict=True).items():
-        known = rows.with_columns(pl.col("log_odds").fill_null(extreme)).drop_nulls("log_odds")
-        if rows["log_odds"].count() and known["same_identity"].n_unique() == 2:
-            alarms, hits, _ = roc_curve(known["same_identity"], known["log_odds"])
-            yield model, alarms, hits
-
-
-def _roc(per_pair: pl.DataFrame) -> Figure | None:
-    figure = Figure((5, 3))
-    panel, marks = figure.subplots(), {}
-    for (model, x, y), colour, dash in zip(_curves(per_pair), cycle(COLOURS), cycle(DASHES)):
-        [marks[model]] = panel.plot(x, y, dash, color=colour, lw=1.3)
-    panel.plot([0, 1], [0, 1], **GUIDE)
-    panel.set(xlabel="False-alarm rate", ylabel="Hit rate", aspect="equal")
-    return with_legend(figure, marks)
-
-
-def _det(per_pair: pl.DataFrame, pairs: pl.DataFrame) -> Figure | None:
-    """Both axes are in normal deviates, on which a rate of 0 lies beyond the edge."""
-    figure = Figure((5, 3))
-    panel, marks = figure.subplots(), {}
-    embedder = pairs.select(
-        "same_identity",
-        model=pl.col("embedder").fill_null("Embedder"),
-        log_odds="cosine",
-        verdict=pl.lit("unclear"),
-    )
-    curves = _curves(pl.concat([per_pair.select(embedder.columns), embedder]))
-    for (model, *rates), colour, dash in zip(curves, cycle(COLOURS), cycle(DASHES)):
-        x, y = ndtri(np.clip(rates, 5e-4, 1 - 5e-4))
-        [marks[model]] = panel.plot(x, -y, dash, color=colour, lw=1.3)
-    ticks = np.array([0.1, 1, 5, 20, 50, 80, 95])
-    for axis in panel.xaxis, panel.yaxis:
-        axis.set_ticks(ndtri(ticks / 100), [f"{tick:g}" for tick in ticks])
-    panel.plot([-4, 4], [4, -4], **GUIDE)
-    panel.set(xlabel="False accepts (%)", ylabel="Misses (%)", aspect="equal")
-    panel.set(xlim=(-3.4, 2), ylim=(-3.4, 2))
-    return with_legend(figure, marks)
-
-
-def _psychometric(per_pair: pl.DataFrame, fits: pl.DataFrame) -> Figure | None:
-    figure = Figure((5, 3))
-    panel, marks = figure.subplots(), {}
-    judged = per_pair.filter(pl.col("verdict").is_in(["same", "different"])).drop_nulls("cosine")
-    parts = judged.partition_by("model", as_dict=True).items()
-    tenth = (pl.col("cosine").rank("ordinal") - 1) * 10 // pl.len()
-    for ((model,), rows), colour, marker in zip(parts, cycle(COLOURS), cycle(MARKERS)):
-        shares = rows.group_by(tenth=tenth).agg(
-            pl.col("cosine").mean(), pl.col("verdict").eq("same").mean()
-        )
-        x, y = shares.sort("tenth")["cosine", "verdict"].to_numpy().T
-        [marks[model]] = panel.plot(x, y, marker, ms=3.5, color=colour)
-        fit = dict(fits.filter(model=model).drop_nulls("value")["metric", "value"].rows())
-        if len(fit) == 2:
-            across = np.linspace(x.min(), x.max(), 200)
-            panel.plot(across, expit(fit["slope"] * (across - fit["midpoint"])), lw=1, color=colour)
-    panel.axhline(0.5, **GUIDE)
-    panel.set(xlabel="Cosine similarity", ylabel='Share of "same"', ylim=(-0.04, 1.04))
-    return with_legend(figure, marks)
 
 
 def _agreement(per_pair: pl.DataFrame, settings: Scoring) -> Figure | None:
@@ -272,6 +128,7 @@ def _cosines(pairs: pl.DataFrame, ordinary: tuple[Floats, Floats] | None) -> Fig
     figure = Figure((WIDTH, 1.7 + 0.25 * len(setups)))
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[4.5, len(setups)])
     bins = np.histogram_bin_edges(np.concatenate([*ordinary, pairs["cosine"].drop_nulls()]), 50)
+    pairs = pairs.sample(min(pairs.height, MOST_DOTS), seed=0)
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, pairs.height)
     placed = pairs.with_columns(
         y=pl.col("setup").replace_strict(setups, range(len(setups)), default=None) + jitter

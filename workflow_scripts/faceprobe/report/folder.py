@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +14,15 @@ from faceprobe.config.study import Scoring
 from faceprobe.core.atomic import write_bytes, write_json
 from faceprobe.core.errors import UserError
 from faceprobe.report.condition_tables import condition_tables
-from faceprobe.report.evidence_tables import evidence_tables
+from faceprobe.report.evidence_tables import OF_THE_PAPER, evidence_tables
 from faceprobe.report.formats import BY_EXTENSION, plain_text
-from faceprobe.report.notes import origin_notes
+from faceprobe.report.notes import shared_notes
 from faceprobe.report.pair_tables import pair_tables, unflagged_tables
 from faceprobe.report.paper_tables import paper_tables
 from faceprobe.report.scorecard_tables import scorecard_table
+from faceprobe.report.terminal import ending
 from faceprobe.report.transplant_tables import transplant_table
+from faceprobe.report.trust import trust
 from faceprobe.report.verification_tables import verification_tables
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import RESULTS, Schema
@@ -48,18 +49,21 @@ def write_scores(scores: Scores, folder: Path) -> str:
             f"Scoring would write over {settings.readings}, which `scoring.readings` names. "
             "Move that file out of the results, and name it there."
         )
-    notes = origin_notes(pairs, provenance["models"]) + provenance["warnings"]
+    notes = shared_notes(pairs, provenance)
+    evidence, verification = evidence_tables(results), verification_tables(results)
     printed = paper_tables(results["metrics"], pairs, settings) + pair_tables(results, pairs)
-    printed += verification_tables(results) + condition_tables(results["conditions"])
+    printed += verification + condition_tables(results["conditions"])
     printed += [transplant_table(results["transplants"]), scorecard_table(results["scorecard"])]
-    summary = plain_text([table for table in printed if not table.is_empty], notes)
+    summary = plain_text(printed, notes)
     files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in results.items()}
-    for table in printed + unflagged_tables(results, pairs, settings) + evidence_tables(results):
-        noted = replace(table, notes=table.notes + notes)
+    for table in printed + unflagged_tables(results, pairs, settings) + evidence:
         for extension, render in BY_EXTENSION.items():
-            content = None if table.is_empty else render(noted).encode()
+            content = None if table.is_empty else render(table.noting(notes)).encode()
             files[f"tables/{table.name}.{extension}"] = content
-    write_files(files | {"tables/all.txt": summary.encode()}, folder)
+    main = [table for table in evidence if table.name in OF_THE_PAPER] + verification[:2]
+    last = ending(trust(pairs, results, provenance), results["scorecard"], main, notes)
+    files |= {"tables/all.txt": summary.encode(), "tables/summary.txt": last.encode()}
+    write_files(files, folder)
     write_json(folder / "provenance.json", provenance)
     return summary
 

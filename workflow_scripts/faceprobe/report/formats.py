@@ -28,7 +28,7 @@ LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
 
 def plain_text(tables: Sequence[Table], notes: Sequence[str]) -> str:
     blocks = []
-    for number, table in enumerate(tables, 1):
+    for number, table in enumerate((each for each in tables if not each.is_empty), 1):
         grid = aligned([table.header, *table.rows])
         blocks.append([f"Table {number}. {table.title}", "", grid, *map(printable, table.notes)])
     blocks.append(list(map(printable, notes)))
@@ -47,20 +47,21 @@ def markdown(table: Table) -> str:
     return f"**{table.title}**\n\n{grid}\n\n{escaped(' '.join(table.notes))}\n"
 
 
-def latex(table: Table) -> str:
-    def escaped(text: str) -> str:
-        text = "".join(LATEX.get(character, character) for character in printable(text))
-        return re.sub(r'"([^"]*)"', r"``\1''", re.sub(r"^-(?=[\d.]+$)", "$-$", text))
+def latex_text(text: str) -> str:
+    text = "".join(LATEX.get(character, character) for character in printable(text))
+    return re.sub(r'"([^"]*)"', r"``\1''", re.sub(r"^-(?=[\d.]+$)", "$-$", text))
 
+
+def latex(table: Table) -> str:
     def line(cells: Sequence[str]) -> str:
-        return rf"    {' & '.join(map(escaped, cells))} \\"
+        return rf"    {' & '.join(map(latex_text, cells))} \\"
 
     wide = len(aligned([table.header, *table.rows]).partition("\n")[0]) > LATEX_COLUMNS
     lines = [
         rf"% Needs \usepackage{{booktabs{',graphicx' * wide}}}",
         r"\begin{table}",
         r"  \centering",
-        rf"  \caption{{\textbf{{{escaped(table.title)}.}} {escaped(' '.join(table.notes))}}}",
+        rf"  \caption{{\textbf{{{latex_text(table.title)}.}} {latex_text(' '.join(table.notes))}}}",
         rf"  \label{{tab:{table.name}}}",
         *[r"  \resizebox{\linewidth}{!}{%"] * wide,
         rf"  \begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",

@@ -4,12 +4,23 @@ from typing import Any
 
 import polars as pl
 
+from faceprobe.analysis.cautions import Caution
 
-def origin_notes(pairs: pl.DataFrame, origins: list[dict[str, Any]]) -> list[str]:
-    """What a reader of any one table must know about how it came about."""
-    stitched = dict.fromkeys(each["model"] for each in origins if each["layout"] == "stitched")
-    return pair_notes(pairs) + [
-        f"{model} saw each pair as one image, side by side." for model in stitched
+
+def shared_notes(pairs: pl.DataFrame, provenance: dict[str, Any]) -> list[str]:
+    """What a reader of any one table must know."""
+    return [
+        *pair_notes(pairs),
+        *(each.text for each in stitched(provenance)),
+        *provenance["warnings"],
+    ]
+
+
+def stitched(provenance: dict[str, Any]) -> list[Caution]:
+    models = (each["model"] for each in provenance["models"] if each["layout"] == "stitched")
+    return [
+        Caution(f"{model} saw each pair as one image, side by side.", [model])
+        for model in dict.fromkeys(models)
     ]
 
 
@@ -20,7 +31,10 @@ def pair_notes(pairs: pl.DataFrame) -> list[str]:
         if strategy == "ready-made":
             notes.append("Pairs were ready-made.")
         elif embedder or strategy:
-            by, how = embedder and f" with {embedder}", strategy and f" by the strategy {strategy}"
+            by, how = (
+                embedder and f" with {embedder}",
+                strategy and f", by `pairs.strategy: {strategy}`",
+            )
             notes.append(f"Pairs were chosen{by or ''}{how or ''}.")
         if auditor and (auditor != embedder or strategy == "ready-made"):
             notes.append(f"They were audited with {auditor}.")

@@ -1,82 +1,93 @@
 """One page that holds all it needs. Text reaches it only escaped, or as JSON."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
+import polars as pl
+import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from faceprobe.report.cells import Table, main_setups
-from faceprobe.report.evidence_tables import LAYOUTS
-from faceprobe.report.published import with_published
-from faceprobe.tables.schemas import ALL, CHECKS
+from faceprobe.report import formats, scorecard_tables, standings
+from faceprobe.report.cells import MISSING, Table, pooled_setups, rounded, setup_sizes
+from faceprobe.report.explorer import as_json
+from faceprobe.report.figures import Drawn
+from faceprobe.tables.schemas import CHECKS
 
 PAGE = Path(__file__).with_name("page")
-
-SECTIONS = {
-    "paper": "The paper's tables",
-    "beyond": "Beyond the paper",
-    "conditions": "Conditions",
-    "pairs": "The pairs",
-    "further": "Appendix: further metrics",
-    "controls": "Appendix: controls",
-}
-BEYOND = {
-    **{
-        name: {"section": "beyond"} for name in ("transplants", "psychometric", "group_differences")
-    },
-    **{name: {"section": "conditions"} for name in ("conditions", "condition_attributes")},
-}
+SECTIONS, TERMS = (yaml.safe_load((PAGE / n).read_bytes()) for n in ("sections.yaml", "terms.yaml"))
 TRUTH_OF_METRIC = {"hit_rate": "same", "false_alarm_rate": "different"}
-# Tables whose cells are about a model's pairs in one setup or in all, and so can lead to them.
-LINKED = {
-    *(name for name, layout in LAYOUTS.items() if layout.get("section") == "paper"),
-    *("detection", "kappa", "chance", "gap", "pairs", "accuracy_unflagged"),
-}
+# The explorer does not show the answers under a control.
+UNLINKED = next(section["tables"] for section in SECTIONS if section["id"] == "controls")
+# For the scorecard's bars: the ends of each measure's scale, whose middle is no effect.
+SCALES = {"AUC": (0, 1), "c": (-3, 3), "share flipped": (-1, 1), "link": (-1, 1)}
 
 
-def sections(
-    evidence: Sequence[Table], of_pairs: Sequence[Table], checkpoints: Mapping[str, str | None]
-) -> dict[str, list[Table]]:
-    found: dict[str, list[Table]] = {section: [] for section in SECTIONS}
-    for table in (each for each in evidence if not each.is_empty):
-        section = (LAYOUTS | BEYOND).get(table.name, {}).get("section", "further")
-        found[section].append(with_published(table, checkpoints) if section == "paper" else table)
-    found["pairs"] = [table for table in of_pairs if not table.is_empty]
-    return {SECTIONS[section]: tables for section, tables in found.items() if tables}
+def sections(tables: Sequence[Table], figures: Sequence[Drawn]) -> list[dict[str, Any]]:
+    """Those that have something to show. The last takes the tables that no other names."""
+    left = {table.name: table for table in tables if table.has_values}
+    drawn = {figure.name: figure for figure in figures}
+    filled = [
+        section
+        | {
+            key: [left.pop(n) for n in section.get(key, []) if n in left]
+            for key in ("open", "tables")
+        }
+        | {
+            "figures": [
+                (drawn[n], text) for n, text in section.get("figures", {}).items() if n in drawn
+            ]
+        }
+        for section in SECTIONS
+    ]
+    filled[-1]["tables"] += left.values()
+    return [each for each in filled if each["open"] or each["tables"] or each["figures"]]
 
 
-def filters_of(table: Table, row: int, column: int) -> dict[str, str] | None:
-    """The explorer's filters that show a cell's pairs. Columns count from after the first."""
-    if table.name not in LINKED:
+def link_of(table: Table, row: int, column: int) -> str | None:
+    """To a cell's pairs, if the explorer can show just those. Columns count from after the first."""
+    if table.name in UNLINKED or not table.column_keys or table.rows[row][column + 1] == MISSING:
         return None
     of_row, of_column = table.row_keys[row], table.column_keys[column]
     if of_row is None or of_column is None or "published" in of_row:
         return None
-    filters = dict(of_row)
-    filters["setup"] = of_column["setup"]
+    filters = {**of_row, "setup": of_column["setup"]}
     if truth := TRUTH_OF_METRIC.get(of_column.get("metric", "")):
         filters["truth"] = truth
-    return filters
+    return to_pairs(**filters)
 
 
-def page(data: dict[str, Any], **content: Any) -> bytes:
-    """With no models in its data, it is a contact sheet."""
+def to_pairs(**filters: str) -> str:
+    return f"#pairs?{urlencode(filters)}"
+
+
+def on_scale(value: float, label: str) -> str:
+    low, high = SCALES[label]
+    return f"{min(1, max(0, (value - low) / (high - low))):.1%}"
+
+
+def data_url(content: bytes | str, kind: str = "text/plain;charset=utf-8") -> str:
+    encoded = base64.b64encode(content.encode() if isinstance(content, str) else content)
+    return f"data:{kind};base64,{encoded.decode()}"
+
+
+def page(template: str, pairs: pl.DataFrame, data: dict[str, Any], **content: Any) -> bytes:
+    """`data` is the explorer's, which may hold only some of the pairs."""
     jinja = Environment(loader=FileSystemLoader(PAGE), autoescape=True, undefined=StrictUndefined)
-    jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    jinja.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    models = [model["name"] for model in data["models"]]
-    setups = list(dict.fromkeys(pair["setup"] for pair in data["pairs"]))
-    # What each choice of the explorer's filter stands for.
-    data = data | {"setups": {s: [s] for s in setups} | {ALL: main_setups(setups)}}
-    html = jinja.get_template("report.html").render(
-        data=data,
-        models=models,
-        setups=list(data["setups"]),
-        checks=CHECKS,
-        as_options=lambda names: [(name, name) for name in names],
-        filters_of=filters_of,
-        **content,
-    )
-    return html.encode()
+    setups = pooled_setups(pairs["setup"].unique(maintain_order=True))
+    data = data | {"setups": setups, "checks": CHECKS, "terms": TERMS}
+    jinja.filters |= {"data_url": data_url, "on_scale": on_scale, "rounded": rounded}
+    jinja.globals |= content | {
+        "data": data,
+        "data_as_json": as_json(data),
+        "total": pairs.height,
+        "sizes": setup_sizes(pairs["setup"]),
+        "link_of": link_of,
+        "to_pairs": to_pairs,
+        "formats": formats,
+        "standings": standings,
+        "scorecard_tables": scorecard_tables,
+    }
+    return jinja.get_template(template).render().encode()

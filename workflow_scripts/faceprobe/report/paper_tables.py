@@ -1,13 +1,13 @@
 """Tables 1 to 4 in the paper's layout, as cells of text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 
 import polars as pl
 
 from faceprobe.analysis.paper import ONE_KIND, UNINFORMATIVE
 from faceprobe.config.study import Scoring
-from faceprobe.report.cells import MISSING, Table, main_setups, rounded
+from faceprobe.report.cells import MISSING, Table, main_setups, reason_notes, rounded
 from faceprobe.tables.schemas import ALL
 
 MEANINGLESS = [*UNINFORMATIVE, *ONE_KIND.values()]
@@ -56,7 +56,7 @@ def paper_tables(
     def by_setup(name: str, title: str, cell: Callable[[str, str], str], *notes: str) -> Table:
         own = metrics.filter(metric=name)["model"].unique(maintain_order=True).to_list()
         rows = [[model, *(cell(model, setup) for setup in [*setups, ALL])] for model in own]
-        reasons = _reasons(metrics.filter(metric=name))
+        reasons = _reasons(metrics.filter(metric=name), daggers)
         keys = [{"model": model} for model in own], [{"setup": s} for s in [*setups, ALL]]
         return Table(name, title, ["Model", *setups, ALL], rows, [size, *notes, *reasons], *keys)
 
@@ -95,18 +95,17 @@ def paper_tables(
             'c: criterion, below 0 for a bias to "same" and above 0 for a bias to "different".',
             '"No-bias" means a bias toward no, and not the absence of one.',
             *["‡ The 95% interval of c holds 0, so no bias is shown."] * bool(unproven),
-            *_reasons(metrics.filter(metric="criterion", setup=ALL)),
+            *_reasons(metrics.filter(metric="criterion", setup=ALL), daggers),
         ],
     )
     return [accuracy, agreement, coherence, bias]
 
 
-def _reasons(metrics: pl.DataFrame) -> list[str]:
-    missing = metrics.filter(pl.col("value").is_null())
-    groups = missing.group_by("model", "reason", maintain_order=True).agg("setup")
-    empty = metrics.drop_nulls("value").filter(pl.col("reason").is_in(MEANINGLESS))
-    marks = empty.group_by("model", "reason", maintain_order=True).agg("setup")
-    return [
-        *(f"{MISSING} for {m} in {', '.join(setups)}: {why}." for m, why, setups in groups.rows()),
-        *(f"{m} in {', '.join(setups)} is {why}." for m, why, setups in marks.rows()),
-    ]
+def _reasons(metrics: pl.DataFrame, daggers: Container[tuple[str, str, str]]) -> list[str]:
+    """A cell that is left bare, as in the paper, is warned of without the mark."""
+    rows = metrics.filter(pl.col("value").is_null() | pl.col("reason").is_in(MEANINGLESS))
+    marked, bare = [], []
+    for row in rows.to_dicts():
+        has_mark = row["value"] is None or (row["model"], row["setup"], row["metric"]) in daggers
+        (marked if has_mark else bare).append((row, row["setup"]))
+    return reason_notes(marked) + [note.replace("† for", "For", 1) for note in reason_notes(bare)]

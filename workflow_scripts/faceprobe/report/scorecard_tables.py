@@ -1,17 +1,20 @@
 """The scorecard, the psychometric function and the differences between groups, as tables."""
 
+from typing import Any
+
 import polars as pl
 
-from faceprobe.analysis.scorecard import BY_COSINE, NOT_ASKED, QUESTIONS, REFERENCE
-from faceprobe.report.cells import Table, p_value, rounded, with_interval
+from faceprobe.analysis.scorecard import BY_COSINE, NOT_ASKED, REFERENCE
+from faceprobe.report.cells import Table, dagger, p_value, reason_notes, rounded, with_interval
+from faceprobe.report.standings import questions_asked, standings
 
 MEANINGS = {
-    "sees": "its odds tell one person from two (AUC)",
-    "biased": "it leans to one verdict (c beyond 0.25 either way)",
-    "describes": "its attribute answers tell one person from two (AUC)",
-    "tracks": "its verdicts go with those answers (AUC)",
-    "obeys": "a stated comparison flips its verdicts (share beyond 0.05)",
-    "follows_edits": "its verdicts follow the edits that change its answers (partial correlation)",
+    "sees": "do its odds tell one person from two? (AUC; chance is 0.5)",
+    "biased": "does it lean to one verdict? (c beyond 0.25; below 0 is to same)",
+    "describes": "do its attribute answers tell one person from two? (AUC)",
+    "tracks": "do its verdicts go with those answers? (AUC)",
+    "obeys": "does a stated comparison flip its verdicts? (share beyond 0.05)",
+    "follows_edits": "do its verdicts follow the edits that it notices? (partial correlation)",
 }
 METRICS = {
     "false_match_rate": "False match rate",
@@ -22,20 +25,26 @@ METRICS = {
 
 
 def scorecard_table(scorecard: pl.DataFrame) -> Table:
+    names = [question.name for question in questions_asked(scorecard)]
+    rows = [
+        [each.model, each.rank, each.conclusion, *(_answer(each.answers[n]) for n in names)]
+        for each in standings(scorecard)
+    ]
+    notes = [*scorecard_notes(scorecard), *(f"{heading(n)}: {MEANINGS[n]}" for n in names)]
+    header = ["Model", "Rank", "Conclusion", *map(heading, names)]
+    return Table("scorecard", "Scorecard", header, rows, notes)
+
+
+def _answer(row: dict[str, Any]) -> str:
+    return str(row["answer"] + ("" if row["value"] is None else f", {with_interval(row)}"))
+
+
+def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
     asked = scorecard.filter(pl.col("answer") != NOT_ASKED)
-    names = [question.name for question in QUESTIONS if question.name in asked["question"]]
-    rows = []
-    for (model,), part in scorecard.partition_by("model", as_dict=True).items():
-        found = part.rows_by_key("question", named=True, unique=True)
-        cells = (
-            f"{row['answer']}, {with_interval(row)}" if row["value"] is not None else row["answer"]
-            for row in map(found.__getitem__, names)
-        )
-        rows.append([model, part["conclusion"][0], *cells])
     notes = [
         "The chance of any false yes in this whole table is at most 5%. An answer needs its whole "
         "interval, however the missing verdicts are filled.",
-        *(f"{_heading(name)}: {MEANINGS[name]}." for name in names),
+        'Models are ranked by "sees", and tied where their intervals overlap.',
     ]
     if asked["reason"].str.contains(BY_COSINE, literal=True).any():
         notes.append(
@@ -47,29 +56,23 @@ def scorecard_table(scorecard: pl.DataFrame) -> Table:
             f"{model} is a reference. Its threshold was fitted to this dataset, and an audit by it "
             "flatters it."
         )
-    header = ["Model", "Conclusion", *(_heading(name) for name in names)]
-    return Table("scorecard", "Scorecard", header, rows, notes)
+    return notes
 
 
 def psychometric_table(fits: pl.DataFrame) -> Table:
     rows = [
-        [model, *(with_interval(row) + "†" * _is_marked(row) for row in part.to_dicts())]
+        [model, *(with_interval(row) + dagger(row) for row in part.to_dicts())]
         for (model,), part in fits.partition_by("model", as_dict=True).items()
     ]
-    reasons = fits.drop_nulls("reason")["model", "reason"].unique(maintain_order=True)
     notes = [
         'A logistic curve of "same" against the embedder\'s cosine, over all pairs. The midpoint '
         "is the cosine of even odds, and the slope is in log-odds per unit of cosine. Brackets "
         "hold 95% intervals.",
-        *(f"{model}: {reason}." for model, reason in reasons.rows()),
+        *reason_notes((row, row["metric"].capitalize()) for row in fits.to_dicts()),
     ]
     return Table(
         "psychometric", "Psychometric function", ["Model", "Midpoint", "Slope"], rows, notes
     )
-
-
-def _is_marked(row: dict[str, object]) -> bool:
-    return bool(row["reason"]) and row["value"] is not None
 
 
 def differences_table(differences: pl.DataFrame) -> Table:
@@ -91,5 +94,5 @@ def differences_table(differences: pl.DataFrame) -> Table:
     return Table("group_differences", "Differences between groups", header, rows, [note])
 
 
-def _heading(question: str) -> str:
+def heading(question: str) -> str:
     return question.replace("_", " ").capitalize()

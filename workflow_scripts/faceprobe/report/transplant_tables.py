@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from faceprobe.report.cells import Table, with_interval
+from faceprobe.report.cells import Table, dagger, reason_notes, with_interval
 
 MEASURES = {
     "verdict_shift": "Verdict shift",
@@ -10,25 +10,25 @@ MEASURES = {
     "link": "Link",
     "seam": "Seam",
 }
+NOTES = {
+    "verdict_shift": 'A shift below 0 is toward "different": in log-odds, or the embedder\'s cosine.',
+    "answers_changed": "Answers changed: the share about that part, less that about the others.",
+    "link": "Link: their partial correlation with the shift, beyond the size of the edit.",
+    "seam": "Seam: how far the two photographs differ where they are blended, in grey levels.",
+}
 
 
 def transplant_table(transplants: pl.DataFrame) -> Table:
-    rows = []
+    rows, shown = [], [name for name in MEASURES if name in transplants["measure"]]
     for key, part in transplants.partition_by("model", "part", as_dict=True).items():
         found = part.rows_by_key("measure", named=True, unique=True)
-        cells = (with_interval(found[name]) if name in found else "" for name in MEASURES)
+        cells = (with_interval(found[n]) + dagger(found[n]) if n in found else "" for n in shown)
         rows.append([*key, f"{max(part['n']):,}", *cells])
-    reasons = transplants.drop_nulls("reason")["model", "measure", "reason"]
     notes = [
-        "Each is a donor's effect less the sham's, with its 95% interval. A shift below 0 is "
-        'toward "different", in log-odds. Answers changed: the share about that part, less the '
-        "share about the others. Link: their partial correlation with the shift, beyond the size "
-        "of the edit. Seam: in grey levels.",
-        *(
-            f"{m}, {MEASURES[n].lower()}: {why}."
-            for m, n, why in reasons.unique(maintain_order=True).rows()
-        ),
+        "Each is a donor's effect less the sham's, with its 95% interval. A donor's part comes "
+        "from a stranger, and a sham's from another photograph of the same person.",
+        *(NOTES[name] for name in shown),
+        *reason_notes((row, MEASURES[row["measure"]]) for row in transplants.to_dicts()),
     ]
-    return Table(
-        "transplants", "Transplants", ["Model", "Part", "Edits", *MEASURES.values()], rows, notes
-    )
+    header = ["Model", "Part", "Edits", *map(MEASURES.__getitem__, shown)]
+    return Table("transplants", "Transplants", header, rows, notes)

@@ -7,7 +7,7 @@ import polars as pl
 
 from faceprobe.analysis.results import METRICS
 from faceprobe.analysis.verification import FARS
-from faceprobe.report.cells import MISSING, Table, reason_notes, rounded
+from faceprobe.report.cells import MISSING, Table, dagger, reason_notes, rounded
 from faceprobe.tables.schemas import ALL
 
 BY_FOLDS = ["accuracy_by_folds", "accuracy_by_folds_fitted"]
@@ -29,7 +29,12 @@ def verification_tables(results: Mapping[str, pl.DataFrame]) -> list[Table]:
     return [
         _table("folds", "Accuracy as the benchmark reports it (%)", rows, BY_FOLDS + FAILURES),
         _table("thresholds", "Verification at fixed thresholds (%)", rows, AT_THRESHOLDS),
-        _table("folds_by_group", "The same by group (%)", groups, BY_FOLDS + AT_THRESHOLDS),
+        _table(
+            "folds_by_group",
+            "The benchmark's measures by group (%)",
+            groups,
+            BY_FOLDS + AT_THRESHOLDS,
+        ),
     ]
 
 
@@ -40,9 +45,8 @@ def _table(name: str, title: str, metrics: pl.DataFrame, shown: list[str]) -> Ta
         [model, *(_cell(found.get((model, m)), found.get((model, f"{m}_se"))) for m in shown)]
         for model in own["model"].unique(maintain_order=True)
     ]
-    reasons = own.drop_nulls("reason")["model", "metric", "reason"].rows()
     notes = [NOTES[metric] for metric in shown if metric in NOTES]
-    notes += reason_notes((model, METRICS[metric].label, why) for model, metric, why in reasons)
+    notes += reason_notes((row, METRICS[row["metric"]].label) for row in own.to_dicts())
     return Table(name, title, ["Model", *(METRICS[m].label for m in shown)], lines, notes)
 
 
@@ -50,4 +54,4 @@ def _cell(row: Mapping[str, Any] | None, error: Mapping[str, Any] | None) -> str
     if not row or row["value"] is None:
         return MISSING
     plus_or_minus = f" ± {rounded(error['value'], 2, 100)}" if error else ""
-    return rounded(row["value"], 2, 100) + plus_or_minus + "†" * bool(row["reason"])
+    return rounded(row["value"], 2, 100) + plus_or_minus + dagger(row)

@@ -1,15 +1,17 @@
 """Writing the report with its figures, and the contact sheet."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from faceprobe.analysis.answers import read_answers
+from faceprobe.analysis.provenance import pairs_digest
 from faceprobe.config.study import Scoring, Study
 from faceprobe.core.atomic import write_bytes
+from faceprobe.core.digests import digest
 from faceprobe.datasets.manifests import IMAGES, read_manifest
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.embedding.vectors import Floats, read_vectors
@@ -19,20 +21,21 @@ from faceprobe.pairs.pool import Pool
 from faceprobe.pairs.summary import warnings
 from faceprobe.probes.questions import read_wording
 from faceprobe.report import explorer, folder
+from faceprobe.report.cells import Table
 from faceprobe.report.condition_tables import condition_tables
-from faceprobe.report.evidence_tables import evidence_tables
+from faceprobe.report.evidence_tables import OF_THE_PAPER, evidence_tables
 from faceprobe.report.figures import figures
-from faceprobe.report.findings import cautions, findings
 from faceprobe.report.methods import methods
-from faceprobe.report.notes import pair_notes
+from faceprobe.report.notes import pair_notes, shared_notes
 from faceprobe.report.pages import page, sections
 from faceprobe.report.pair_tables import composition_table, pair_tables
-from faceprobe.report.scorecard_tables import scorecard_table
+from faceprobe.report.published import with_published
 from faceprobe.report.transplant_tables import transplant_table
+from faceprobe.report.trust import trust
 from faceprobe.report.verification_tables import verification_tables
 from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.tables.reader import Frame
-from faceprobe.tables.schemas import CHECKS, RESULTS
+from faceprobe.tables.schemas import RESULTS
 
 EDITED_IN_A_REPORT = 20  # pairs. The contact sheet shows all.
 
@@ -56,32 +59,35 @@ def write_report(
     per_pair = results["per_pair"].partition_by("model", as_dict=True)
     said = {model: given.readings[model] for (model,) in per_pair}
     asked = results["per_question"]["question"].unique(maintain_order=True).to_list()
-    texts, images = read_wording(study.probes).questions, explorer.image_names(table)
-    data = _pair_data(table, image_root, study, edits, EDITED_IN_A_REPORT) | {
-        "questions": [texts.get(id_, id_) for id_ in asked],
-        "models": [
-            explorer.model_data(part, said[m], images, asked)
-            | {"conditions": explorer.condition_data(table, given.conditioned, m)}
+    texts = read_wording(study.probes).questions
+
+    def with_answers(some: pl.DataFrame) -> dict[str, Any]:
+        images, kept = (
+            explorer.image_names(some),
+            pl.col("pair_id").is_in(some["pair_id"].implode()),
+        )
+        models = [
+            explorer.model_data(part.filter(kept), said[m], images, asked)
+            | {"conditions": explorer.condition_data(some, given.conditioned, m)}
             for (m,), part in per_pair.items()
-        ],
-    }
+        ]
+        return explorer.pair_data(some) | {"models": models}
+
+    some, data = explorer.as_many_as_fit(table, with_answers)
+    data |= _pictures(some, image_root, study, edits, EDITED_IN_A_REPORT)
     config = provenance["config"]
     scoring = Scoring.model_validate(config["scoring"])
     drawn = figures(results, table, _ordinary(manifest, embeddings), scoring)
-    checkpoints = {each["model"]: each["checkpoint"] for each in provenance["models"]}
-    name = f" Study: {config['study']}" if "study" in config else ""
-    evidence = evidence_tables(results) + condition_tables(results["conditions"])
-    evidence += verification_tables(results)
-    evidence.append(transplant_table(results["transplants"]))
     html = page(
-        data,
-        title=f"Do VLMs reason about faces?{name}",
+        "report.html",
+        table,
+        data | _marks(table, image_root, study) | {"questions": [texts.get(q, q) for q in asked]},
+        study=config.get("study"),
         notes=pair_notes(table),
-        warnings=[*provenance["warnings"], *cautions(results, table)],
-        scorecard=scorecard_table(results["scorecard"]),
-        findings=findings(results["scorecard"]),
-        sections=sections(evidence, pair_tables(results, table), checkpoints),
-        figures=list(filter(None, drawn.values())),
+        exported_notes=shared_notes(table, provenance),
+        trust=trust(table, results, provenance),
+        scorecard=results["scorecard"],
+        sections=sections(_tables(results, table, provenance), list(filter(None, drawn.values()))),
         methods=methods(table, said, provenance, results["conditions"]),
         provenance=json.dumps(provenance, indent=2, ensure_ascii=False),
     )
@@ -98,27 +104,53 @@ def write_contact_sheet(
 ) -> None:
     """The report's pair explorer alone, to review before any model is asked."""
     table = read_pairs(pairs)
+    some, data = explorer.as_many_as_fit(table, explorer.pair_data)
+    data |= _pictures(some, image_root, study, edits, some.height)
     html = page(
-        _pair_data(table, image_root, study, edits, table.height) | {"models": []},
-        title=f"The pairs of the study {study.study}",
-        notes=pair_notes(table),
-        warnings=warnings(table),
-        findings={},
-        sections=sections([], [composition_table(table)], {}),
-        figures=[],
+        "sheet.html",
+        table,
+        data | _marks(table, image_root, study) | {"models": []},
+        study=study.study,
+        notes=pair_notes(table) + warnings(table),
+        exported_notes=pair_notes(table) + warnings(table),
+        composition=composition_table(table),
     )
     write_bytes(out, html)
 
 
-def _pair_data(
+def _tables(
+    results: Mapping[str, pl.DataFrame], pairs: pl.DataFrame, provenance: dict[str, Any]
+) -> list[Table]:
+    checkpoints = {each["model"]: each["checkpoint"] for each in provenance["models"]}
+    return [
+        *(
+            with_published(table, checkpoints) if table.name in OF_THE_PAPER else table
+            for table in evidence_tables(results)
+        ),
+        *condition_tables(results["conditions"]),
+        *verification_tables(results),
+        transplant_table(results["transplants"]),
+        *pair_tables(results, pairs),
+    ]
+
+
+def _pictures(
     pairs: pl.DataFrame, image_root: Path | None, study: Study, edits: pl.DataFrame, count: int
 ) -> dict[str, Any]:
     """With the edits of the first `count` pairs."""
-    faces = image_root if study.report.faces else None
-    excluded = read_exclusions(study.pairs.exclude).rows
-    edited = explorer.edit_data(pairs.head(count), edits, study) if edits.height else []
-    others = {"exclusions": excluded, "checks": CHECKS, "edits": edited}
-    return explorer.pair_data(pairs, faces) | others
+    return {
+        "faces": explorer.face_data(pairs, image_root if study.report.faces else None),
+        "edits": explorer.edit_data(pairs.head(count), edits, study) if edits.height else [],
+    }
+
+
+def _marks(pairs: pl.DataFrame, image_root: Path | None, study: Study) -> dict[str, Any]:
+    """A browser keeps the marks under a key that all pages of one study on these images share."""
+    images = str(image_root.resolve()) if image_root else pairs_digest(pairs)
+    return {
+        "marksKey": f"faceprobe marks {digest([study.study, images])}",
+        "exclusions": read_exclusions(study.pairs.exclude).rows,
+    }
 
 
 def _ordinary(manifest: Path | None, embeddings: Path | None) -> tuple[Floats, Floats] | None:

@@ -1,0 +1,64 @@
+// The pairs that are marked as mislabelled. The browser keeps them, for every page of this study.
+// Each is a row of the exclusions as JSON, with the images alone, since a list's ids can change.
+const markOf = (pair) => JSON.stringify([null, null, data.images[pair.a], data.images[pair.b]]);
+const excluded = new Set(data.exclusions.map(([, , a, b]) => JSON.stringify([null, null, a, b])));
+let marks = new Set();
+let marksAreKept = true;
+
+function loadMarks() {
+  try {
+    marks = new Set(JSON.parse(localStorage.getItem(data.marksKey)));
+  } catch {
+    marksAreKept = false;
+  }
+  showMarks();
+}
+
+function keepMarks() {
+  try {
+    localStorage.setItem(data.marksKey, JSON.stringify([...marks]));
+  } catch {
+    marksAreKept = false;
+  }
+  showMarks();
+}
+
+const newMarks = () => [...marks].filter((mark) => !excluded.has(mark));
+
+function showMarks() {
+  const here = new Set(data.pairs.map(markOf));
+  const [count, elsewhere] = [newMarks().length, newMarks().filter((mark) => !here.has(mark)).length];
+  $("marks").hidden = !count;
+  $("marked").value =
+    `${count} marked${elsewhere ? `, ${elsewhere} on another page of this study` : ""}` +
+    (marksAreKept ? "" : ". This browser will forget them, so save");
+  for (const box of document.querySelectorAll("[data-mark]")) box.checked = marks.has(box.dataset.mark);
+}
+
+function markBox(pair) {
+  const mark = markOf(pair);
+  const box = Object.assign(element("input", ""), { type: "checkbox", checked: marks.has(mark) });
+  box.dataset.mark = mark;
+  box.onchange = () => {
+    marks[box.checked ? "add" : "delete"](mark);
+    keepMarks();
+  };
+  return element("label", "", box, " Mislabelled");
+}
+
+// An apostrophe keeps a spreadsheet from running a cell as a formula. faceprobe takes it off again.
+const csvCell = (text) => `"${(text ?? "").replace(/^('*[=+\-@\t\r])/, "'$1").replaceAll('"', '""')}"`;
+
+$("save").onclick = () => {
+  const rows = [...data.exclusions, ...newMarks().map((mark) => JSON.parse(mark))];
+  const lines = ["image,pair_id,image_a,image_b", ...rows.map((row) => row.map(csvCell).join(",")), ""];
+  const href = URL.createObjectURL(new Blob([lines.join("\n")], { type: "text/csv" }));
+  Object.assign(element("a", ""), { href, download: "exclusions.csv" }).click();
+};
+$("clear").onclick = () => {
+  if (!confirm("Unmark all of these pairs?")) return;
+  marks.clear();
+  keepMarks();
+};
+addEventListener("storage", loadMarks);
+loadMarks();
