@@ -18,7 +18,7 @@ endif
 env: .venv/.ready
 
 demo: env
-	$(BIN)/faceprobe demo
+	@$(BIN)/faceprobe demo
 
 test: .venv/.ready-to-test
 	$(PYTEST)

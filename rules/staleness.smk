@@ -43,7 +43,7 @@ def show_new_tables():
     ran = {job.rule.name for job in workflow.dag.finished_jobs}
     for name, folder in ("score", places.results), ("partial", places.results / "partial"):
         if name in ran:
-            tables = (folder / "tables" / "all.txt").read_text(encoding="utf-8")
+            tables = (folder / "tables" / "summary.txt").read_text(encoding="utf-8")
             say(f"\n{tables}\nThe results are in {folder}.")
     if "report" in ran:
-        say(f"Open {places.results / 'report.html'} for the intervals, evidence and pairs.")
+        say(f"Open {places.results / 'report.html'} for the evidence and the pairs.")

@@ -1,5 +1,7 @@
 """How often intervals hold the true value, and tests reject a true null, in seeded simulations."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -133,7 +135,7 @@ def test_models_are_told_apart_rightly_where_people_link_all_pairs(monkeypatch):
     def p_value(rate):
         rates = {"a": 0.5, "b": rate}
         right = {m: 1.0 * (latent(people, random) < norm.ppf(each)) for m, each in rates.items()}
-        return next(comparisons(right, people))["p_value"]
+        return comparisons(right, SimpleNamespace(people=people))[0]["p_value"]
 
     assert np.mean([p_value(0.5) < 0.05 for _ in range(RUNS)]) <= 0.06
     assert np.mean([p_value(0.8) < 0.05 for _ in range(50)]) > 0.8
@@ -147,7 +149,7 @@ def test_two_equal_models_are_seldom_told_apart_when_people_recur(monkeypatch):
         right = {
             name: 1.0 * (latent(people, random) > cut) for name, cut in (("a", 0), ("b", lead))
         }
-        [row] = comparisons(right, people)
+        [row] = comparisons(right, SimpleNamespace(people=people))
         assert row["test"] == "cluster permutation"
         return row["p_value"]
 

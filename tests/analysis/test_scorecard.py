@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from faceprobe.report.findings import findings
 from scipy.special import expit
 from scipy.stats import binomtest, norm
 
@@ -19,6 +18,7 @@ from faceprobe.analysis.responses import PairSet, Responses
 from faceprobe.analysis.scorecard import scorecard
 from faceprobe.config.study import Scoring, Study
 from faceprobe.datasets.pair_lists import read_pairs
+from faceprobe.report.standings import headline, standings
 from faceprobe.tables.reader import Frame
 from support.answers import SETUPS, score
 from support.observers import Ordinary
@@ -77,15 +77,15 @@ def test_each_observer_gets_its_conclusion(card):
     assert {answers_of(card, model)["obeys"] for model in ("far below", "odds only")} == {"no"}
 
 
-def test_the_findings_are_the_scorecards_answers(card):
-    assert [sentence.partition(":")[0] for sentence in findings(card)["blind"]] == [
-        "Conclusion",
-        "It tells one person from two hardly or not at all",
-        'It leans to "different"',
-        "Its attribute answers tell one person from two hardly or not at all",
-        "Undecided",
-        "Not asked",
-    ]
+def test_models_are_ranked_by_sight_and_tied_where_their_intervals_overlap(card):
+    ranks = {each.model: each.rank for each in standings(card)}
+    assert list(ranks)[-2:] in (["constant", "blind"], ["blind", "constant"])
+    assert ranks["constant"] == ranks["blind"] == "tied 6 to 7"
+    assert ranks["sighted"] == ranks["likeness"]
+    best, biased = headline(card)
+    assert best.endswith("are tied as best at telling people apart.") and "blind" not in best
+    assert {model for model in ranks if model in biased} == {"constant", "blind", "sighted"}
+    assert biased.endswith('are biased to "different".')
 
 
 @pytest.mark.parametrize(("people", "faults"), [(None, False), (40, False), (40, True)])

@@ -18,7 +18,7 @@ def test_a_study_in_lfws_format_runs_end_to_end(study, orl, server):
     study.config |= lfw | {"study": "small"}
     study.config["models"] = [{"checkpoint": "eye", "server": {"url": server.url}}]
     output = study.snakemake()
-    assert "eye: 8 of 8 answers to ask for" in output  # The image in both pairs is asked once.
+    assert "eye: 2 of 2 answers to ask for" in output
     assert "Pairs were ready-made. They were audited" in output.replace("\n", " ")
     assert pl.read_csv(study.results / "per_pair.csv")["setup"].to_list() == ["Same", "Different"]
     baseline = pl.read_csv(study.results / "baseline.csv").filter(metric="accuracy")

@@ -54,8 +54,8 @@ class Settling:
         if unused := [text for text in self.rows if text not in self.used]:
             notes.append(
                 Caution(
-                    f"{len(unused):,} texts in `scoring.readings` are no unclear answer, and so settle "
-                    f"nothing, such as {unused[0][:80]!r}."
+                    f"{len(unused):,} texts in `scoring.readings` are no unclear answer, and so "
+                    f"settle nothing, such as {unused[0][:80]!r}."
                 )
             )
         return notes

@@ -13,7 +13,9 @@ from faceprobe.workflow.studies import load_study
 
 def demo(configfiles: Configfiles = None) -> None:
     """Run a small study on the CPU, into work/ and results/demo/ in this folder."""
-    raise Exit(starting.demo(configfiles or []))
+    from faceprobe.workflow.demo import run_demo
+
+    raise Exit(run_demo(configfiles or []))
 
 
 def init(folder: Annotated[Path, Argument(help="Where the study is to be.")]) -> None:
@@ -65,10 +67,10 @@ def step(
 ) -> None:
     """Run one rule's step of a launch, for debugging. This may change between releases."""
     from faceprobe.workflow.launch import Launch, naming_the_originals
-    from faceprobe.workflow.steps import STEPS
+    from faceprobe.workflow.steps import STEPS, run_step
 
     if name not in STEPS:
         raise UserError(f"There is no step {name!r}. {suggestion(name, STEPS)}")
     opened = Launch.open(launch)
     with naming_the_originals(opened.copies):
-        STEPS[name](opened, *(wildcards or []))
+        run_step(name, opened, *(wildcards or []))

@@ -1,11 +1,17 @@
 """Messages and progress, as plain lines that read as well in a log as in a terminal."""
 
+import json
+import math
+import os
 import sys
 import time
 from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 
 SECONDS_BETWEEN_LINES = 10
+TOLERANCE = 0.25  # Of the time left, by which an estimate must move before it is shown.
+STAGES_FILE = "FACEPROBE_STAGES_FILE"  # Set by `faceprobe demo`, which shows what is noted there.
 
 
 def say(message: str) -> None:
@@ -14,20 +20,45 @@ def say(message: str) -> None:
         print(message, file=sys.stderr, flush=True)
 
 
+def note_stage(label: str, state: str, done: bool = False) -> None:
+    if path := os.environ.get(STAGES_FILE):
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(json.dumps([label, state, done]) + "\n")
+
+
 class Progress:
-    """Reports how much is done and how long the rest should take."""
+    """Reports how much is done and how long the rest should take.
 
-    def __init__(self, label: str, total: int) -> None:
+    Where the items cost unequally, `work` is the cost of them all, in any unit.
+    """
+
+    def __init__(self, label: str, total: int, work: float | None = None) -> None:
         self.label, self.total, self.done = label, total, 0
+        self.work, self.worked = work or total, 0.0
         self.started = self.reported = time.monotonic()
+        self.warm: tuple[float, float] | None = None  # The time and the work after the first part.
+        self.end = -math.inf
 
-    def advance(self, count: int) -> None:
-        self.done += count
+    def advance(self, count: int, work: float | None = None) -> None:
+        self.done, self.worked = self.done + count, self.worked + (work or count)
         now = time.monotonic()
-        elapsed = now - self.started
+        self.warm = self.warm or (now, self.worked)
         if self.done >= self.total:
-            say(f"{self.label}: {self.total:,} done in {timedelta(seconds=round(elapsed))}")
+            self._report(f"{self.total:,} done in {timedelta(seconds=round(now - self.started))}")
         elif now - self.reported >= SECONDS_BETWEEN_LINES:
             self.reported = now
-            left = timedelta(seconds=round(elapsed / self.done * (self.total - self.done)))
-            say(f"{self.label}: {self.done:,} of {self.total:,}, about {left} left")
+            self._report(f"{self.done:,} of {self.total:,}{self._time_left(now, *self.warm)}")
+
+    def _report(self, state: str) -> None:
+        say(f"{self.label}: {state}")
+        note_stage(self.label, state, self.done >= self.total)
+
+    def _time_left(self, now: float, warm_at: float, warm_work: float) -> str:
+        """The first part is slow, since it warms everything up, and so is not counted."""
+        if now - warm_at < SECONDS_BETWEEN_LINES or self.worked == warm_work:
+            return ""
+        left = (now - warm_at) * (self.work - self.worked) / (self.worked - warm_work)
+        if abs(now + left - self.end) > TOLERANCE * left:
+            self.end = now + left
+        hours, minutes = divmod(max(1, math.ceil((self.end - now) / 60)), 60)
+        return f", about {f'{hours} h ' if hours else ''}{minutes} min left"

@@ -23,6 +23,7 @@ from faceprobe.inference.store import CHUNK
 from faceprobe.tables.columns import TEXT
 
 Watch = Callable[[pl.DataFrame], None]
+IMAGE_COST = 50  # Roughly, in questions about it.
 
 
 class Asker:
@@ -39,7 +40,8 @@ class Asker:
         """For requests that the lookup did not find. `watch` sees the answers, and may raise."""
         requests = _in_scenes(missing.unique("key", keep="first", maintain_order=True))
         self._note()
-        progress, left = Progress(self.lookup.model.name, requests.height), requests.height
+        costs, left = self._costs(requests), requests.height
+        progress = Progress(self.lookup.model.name, left, costs.sum())
         stops: list[signal.Signals] = []
         began = time.monotonic()
         with on_stop(stops.append), closing(self._answers(requests)) as parts:
@@ -55,10 +57,15 @@ class Asker:
                     raise stop(stops[0])
                 began = time.monotonic()
                 if finished and not quietly:
-                    progress.advance(len(finished))
+                    progress.advance(len(finished), costs.gather(list(finished)).sum())
                 if left or quietly:
                     watch(answers)
         self._note()
+
+    def _costs(self, requests: pl.DataFrame) -> pl.Series:
+        """For the time left. A local engine encodes a scene's images once, and a server each time."""
+        sharing = pl.len().over("scene") if self.started else 1
+        return requests.select(1 + IMAGE_COST * pl.col("images").list.len() / sharing).to_series()
 
     def _answers(self, requests: pl.DataFrame) -> Generator[Finished, None, None]:
         rows = requests.group_by("scene", maintain_order=True).agg(

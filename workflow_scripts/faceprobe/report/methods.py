@@ -39,7 +39,7 @@ def methods(
     sentences += _conditions(conditions, list(readings), made_by)
     if any("attribute" in each["probe"] for each in readings.values()):
         sentences.append(
-            f'A verdict of "same" counted as coherent where at least {scoring["tau_same"] * 100:g}% '
+            f'A verdict of "same" was coherent where at least {scoring["tau_same"] * 100:g}% '
             'of the attribute answers agreed, and one of "different" where at most '
             f"{scoring['tau_different'] * 100:g}% did."
         )
@@ -125,7 +125,8 @@ def _pairs(pairs: pl.DataFrame, config: dict[str, Any]) -> Iterator[str]:
     if audited := pairs["checks"].count():
         flagged = pairs["flags"].count()
         kept = ", and we kept those in the analysis" * bool(flagged)
-        yield f"An automatic audit of labels and copies flagged {flagged:,} of {audited:,} pairs{kept}."
+        share = f"{flagged:,} of {audited:,} pairs"
+        yield f"An automatic audit of labels and copies flagged {share}{kept}."
 
 
 def _model(origin: dict[str, Any]) -> str:

@@ -47,7 +47,7 @@ def sections(tables: Sequence[Table], figures: Sequence[Drawn]) -> list[dict[str
 
 
 def link_of(table: Table, row: int, column: int) -> str | None:
-    """To a cell's pairs, if the explorer can show just those. Columns count from after the first."""
+    """To a cell's pairs, if the explorer can show just those. Column 0 is the first of values."""
     if table.name in UNLINKED or not table.column_keys or table.rows[row][column + 1] == MISSING:
         return None
     of_row, of_column = table.row_keys[row], table.column_keys[column]

@@ -11,7 +11,7 @@ MEASURES = {
     "seam": "Seam",
 }
 NOTES = {
-    "verdict_shift": 'A shift below 0 is toward "different": in log-odds, or the embedder\'s cosine.',
+    "verdict_shift": 'A shift below 0 is toward "different": in log-odds, or in cosine.',
     "answers_changed": "Answers changed: the share about that part, less that about the others.",
     "link": "Link: their partial correlation with the shift, beyond the size of the edit.",
     "seam": "Seam: how far the two photographs differ where they are blended, in grey levels.",

@@ -10,7 +10,7 @@ import polars as pl
 
 from faceprobe.config.models import Model
 from faceprobe.core.images import Size
-from faceprobe.core.progress import Progress, say
+from faceprobe.core.progress import Progress, note_stage, say
 from faceprobe.inference import downloads
 from faceprobe.inference.asking import Asker, Watch
 from faceprobe.inference.checkpoints import Checkpoint
@@ -147,6 +147,7 @@ def _first_round(job: Job) -> pl.DataFrame:
 def _loaded(job: Job, lookup: Lookup) -> Asker:
     model = job.model
     say(f"{model.name}: loading {job.checkpoint.source} with {model.engine}")
+    note_stage(model.name, "loading")
     if model.server:
         return Asker(lookup, load_server(model))
     demands = demands_of(job.words, job.controls, job.settings, lookup.pictures.sizes())

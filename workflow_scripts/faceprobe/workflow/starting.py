@@ -1,17 +1,11 @@
-"""`faceprobe demo` and `faceprobe init`: running the workflow outside its checkout."""
+"""`faceprobe init`: laying out a study outside the checkout."""
 
 import os
 import shutil
-import signal
-import subprocess
-import sys
-from collections.abc import Sequence
 from pathlib import Path
 
-from faceprobe.config.loading import IGNORE_LOCAL_CONFIG
 from faceprobe.core.errors import UserError
 from faceprobe.core.locations import MANUAL, WORKFLOW
-from faceprobe.core.signals import on_stop
 
 SNAKEFILE = """\
 # The installed faceprobe's workflow. This study's settings are in config.yaml.
@@ -28,21 +22,6 @@ rule study:
         rules.all.input,
 """
 COPIED = ("config.yaml", "profiles", "studies")
-
-
-def demo(configfiles: Sequence[Path]) -> int:
-    """Gives Snakemake's exit status."""
-    command = [
-        *(sys.executable, "-P", "-m", "snakemake", "--snakefile", WORKFLOW / "Snakefile"),
-        *("--cores", "all", "--workflow-profile", WORKFLOW / "profiles" / "default"),
-        *("--quiet", "rules", "host", "--configfile", WORKFLOW / "studies" / "demo.yaml"),
-        *configfiles,
-    ]
-    variables = os.environ | {IGNORE_LOCAL_CONFIG: "1"}
-    snakemake = subprocess.Popen(list(map(str, command)), env=variables)
-    # Ctrl-C reaches it from the terminal, and it then takes its time to stop.
-    with on_stop(lambda cause: snakemake.terminate() if cause == signal.SIGTERM else None):
-        return snakemake.wait()
 
 
 def init(folder: Path) -> None:

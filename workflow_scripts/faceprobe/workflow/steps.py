@@ -17,7 +17,7 @@ from faceprobe.core.atomic import write_bytes, write_json
 from faceprobe.core.contents import content_digests
 from faceprobe.core.digests import digest
 from faceprobe.core.grids import aligned
-from faceprobe.core.progress import say
+from faceprobe.core.progress import note_stage, say
 from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.manifests import IMAGES
 from faceprobe.datasets.orl import fetch_orl
@@ -246,6 +246,21 @@ STEPS: dict[str, Callable[..., None]] = {
         *(take_answers, try_model, trial_summary, score, partial, report, contact_sheet),
     )
 }
+# The slow steps that count no progress of their own, as the demo names them.
+STAGES = {
+    "fetch_environment": "Installing the environment {}",
+    "fetch_model": "Fetching {}",
+    "score": "Scoring",
+    "report": "Drawing the report",
+}
+
+
+def run_step(name: str, launch: Launch, *wildcards: str) -> None:
+    if label := STAGES.get(name, "").format(*wildcards):
+        note_stage(label, "started")
+    STEPS[name](launch, *wildcards)
+    if label:
+        note_stage(label, "done", done=True)
 
 
 def _fetched(launch: Launch, role: str) -> tuple[Weights, Path]:

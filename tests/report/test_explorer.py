@@ -1,0 +1,124 @@
+"""Finding a pair, reading it and coming back to it, in real Chromium."""
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+
+from faceprobe.cli.stages import score
+from faceprobe.config.study import validate
+from faceprobe.report.writing import write_report
+from faceprobe.workflow import editing
+from support.reports import HOSTILE, ODD, shown
+
+pytestmark = pytest.mark.report
+
+
+def test_filters_show_the_pairs_that_the_tables_count(made, opened):
+    assert shown(opened) == made.pairs["pair_id"].to_list()
+    rows = pl.read_csv(made.out / "per_pair.csv").filter(model="ignorant")
+    wrong = pl.col("verdict").eq("same") != pl.col("same_identity")
+    opened.select_option("[name=model]", "ignorant")
+    for control, kept in [
+        (lambda: opened.check("[name=incoherent]"), ~pl.col("coherent")),
+        (lambda: opened.check("[name=wrong]"), wrong),
+        (lambda: opened.select_option("[name=setup]", "SameSim"), pl.col("setup") == "SameSim"),
+    ]:
+        control()
+        before, rows = rows, rows.filter(kept)
+        assert 0 < rows.height < before.height
+        assert shown(opened) == rows["pair_id"].to_list()
+
+
+def test_a_search_finds_pairs_by_image_and_by_answer(made, opened):
+    pair = made.pairs.row(41, named=True)
+    opened.fill("[name=q]", f" {pair['image_b'].upper()} {pair['image_a']}")
+    assert shown(opened) == [pair["pair_id"]]
+    opened.fill("[name=q]", "onerror")
+    assert shown(opened) == [made.pairs["pair_id"][0]]
+    opened.fill("[name=q]", "")
+    opened.select_option("[name=flagged]", "yes")
+    assert shown(opened) == made.pairs.drop_nulls("flags")["pair_id"].to_list() != []
+
+
+def test_a_view_and_a_pair_survive_a_reload_back_and_a_middle_click(made, opened):
+    number = opened.locator("#table-accuracy_intervals tr", has_text="reader").locator("a").nth(2)
+    number.click()
+    expect(opened.locator("#filters")).to_be_in_viewport()
+    wanted = made.pairs.filter(setup="DiffSim")["pair_id"].to_list()
+    assert shown(opened) == wanted
+    card = opened.locator(".card a").nth(15)
+    with opened.context.expect_page() as tab:
+        card.click(button="middle")
+    expect(tab.value.locator("#place")).to_have_text(f"{wanted[15]}: 16 of 20")
+
+    card.click()
+    opened.reload()
+    expect(opened.locator("#place")).to_have_text(f"{wanted[15]}: 16 of 20")
+    expect(opened.locator(".said[open] b")).to_have_text("reader")
+    opened.go_back()
+    expect(opened.locator("#pair")).to_be_hidden()
+    expect(opened.locator("[name=setup]")).to_have_value("DiffSim")
+    expect(card).to_be_in_viewport()
+    opened.go_back()
+    expect(number).to_be_in_viewport()
+
+
+def test_an_open_pair_is_short_leads_with_its_differences_and_closes_by_escape(made, opened):
+    opened.select_option("[name=model]", "reader")
+    card = opened.locator(".card a").first
+    card.click()
+    agreed = pl.read_csv(made.out / "per_pair.csv").filter(model="reader")["agreed"][0]
+    rows = opened.locator(".said[open] tbody tr")
+    expect(rows).to_have_count(50)
+    visible = rows.locator("visible=true").evaluate_all("all => all.map(row => row.className)")
+    assert visible == ["differs"] * (50 - agreed) != []
+    assert opened.locator("#pair").evaluate("pair => pair.scrollHeight") < 800
+    opened.keyboard.press("ArrowRight")
+    expect(opened.locator("#place")).to_contain_text("2 of 80")
+    opened.keyboard.press("Escape")
+    expect(opened.locator("#pair")).to_be_hidden()
+    expect(card).to_be_focused()
+    opened.wait_for_url(lambda url: "pair=" not in url)
+
+
+def test_tab_reaches_the_new_pairs_after_show_more(opened):
+    before = opened.locator(".card").count()
+    opened.locator("#more").press("Enter")
+    opened.keyboard.press("Tab")
+    expect(opened.locator(".card").nth(before).get_by_label("Mislabelled")).to_be_focused()
+
+
+def test_a_pair_shows_its_faces_and_raw_text_as_text(opened):
+    opened.locator(".card a").first.click()
+    faces = opened.locator("#opened .faces img")
+    assert faces.evaluate_all("all => all.map(i => i.naturalWidth)") == [92, 92]
+    hostile = opened.locator(".said", has_text=ODD)
+    assert hostile.locator(".raw").text_content() == HOSTILE
+    assert f"unclear: {HOSTILE}" in hostile.locator("td").all_text_contents()
+    assert opened.locator("img[src=x], i").count() == 0
+
+
+def test_a_condition_shows_its_reasoning_as_text_and_its_edits_only_with_the_faces(
+    made, page, tmp_path
+):
+    pairs, answers = made.pairs.head(2), tmp_path / "a.csv"
+    pairs.write_csv(tmp_path / "p.csv")
+    said = [("identity", None, "No"), ("identity", "why", "Yes"), ("reasoning", "why", HOSTILE)]
+    said = pl.DataFrame(said, ["probe", "condition", "text"], orient="row")
+    items = pairs.select(item="pair_id", model=pl.lit("m"), question=None)
+    items.join(said, how="cross").write_csv(answers)
+    inputs = tmp_path / "p.csv", [answers], tmp_path / "out"
+    score(*inputs)
+    for faces in True, False:
+        config = {"conditions": {"grey": {"image": {"greyscale": True}}}, "work": tmp_path}
+        study = validate(
+            config | {"embedding": {"model": "dinov2"}, "report": {"faces": faces}}, ""
+        )
+        edits = editing.edit(pairs, made.orl, study)
+        page.goto(write_report(*inputs, made.orl, None, None, study, edits).as_uri())
+        page.locator(".card a").first.click()
+        assert page.locator(".edits img").count() == 2 * faces
+        assert page.locator(".under .raw").all_text_contents() == [HOSTILE]
+        assert page.locator(".under .tag").all_text_contents() == ["same"]
+        assert page.locator("#table-conditions tbody td").first.text_content() == "why"
+        page.keyboard.press("Escape")

@@ -1,0 +1,165 @@
+"""Reading the report, taking things from it and printing it, in real Chromium."""
+
+import base64
+import io
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+from scipy import ndimage
+
+from faceprobe.cli.stages import report, score
+from support.reports import ODD, compile_latex, downloaded, shown
+from support.responders import World, responders
+
+pytestmark = pytest.mark.report
+
+
+def unfold(page):
+    page.locator("details").evaluate_all("all => all.forEach(each => { each.open = true })")
+
+
+def report_of(pairs, answers, folder, image_root=None):
+    pairs.write_csv(folder / "p.csv")
+    answers.write_parquet(folder / "a.parquet")
+    inputs = folder / "p.csv", [folder / "a.parquet"], folder / "out"
+    score(*inputs)
+    report(*inputs, image_root)
+    return folder / "out" / "report.html"
+
+
+def test_the_first_screen_says_whether_it_holds_who_is_best_and_who_is_biased(opened):
+    for part in "#trust", "#headline", "#table-scorecard tbody >> nth=2":
+        expect(opened.locator(part)).to_be_in_viewport(ratio=1)
+    expect(opened.locator("#trust p")).to_contain_text("with care. The audit suspects")
+    expect(opened.locator("#headline")).to_contain_text(
+        re.compile(r'biased.*tied as best.*always no.* biased to "different"')
+    )
+    with_warnings = opened.locator("#table-scorecard tbody", has=opened.locator(".cautions"))
+    expect(with_warnings.filter(has_text="1 unclear").locator("th b")).to_have_text(ODD)
+    constant = with_warnings.filter(has=opened.get_by_text("always no", exact=True))
+    expect(constant).to_contain_text("uninformative")
+    assert "unclear" not in opened.locator("#trust").text_content()
+
+
+def test_terms_are_explained_in_place_and_empty_sections_are_absent(opened):
+    header = opened.locator("#table-accuracy_intervals thead th").nth(1)
+    expect(header).to_have_text("SameDiff one person, unlike N = 20")
+    expect(opened.locator("#table-bias_intervals thead th").nth(1)).to_contain_text("H hits")
+    for table in opened.locator(".table:has(td:has-text('†'))").all():
+        assert any(note.startswith("† for") for note in table.locator("li").all_text_contents())
+    assert opened.locator("#benchmark, #conditions, #transplants, #groups").count() == 0
+
+
+def test_tables_figures_and_methods_can_be_taken_from_the_page(made, opened):
+    table = opened.locator("#table-accuracy_intervals")
+    rows = pl.read_csv(io.BytesIO(downloaded(opened, table.get_by_text("CSV"))))
+    accuracy = pl.read_csv(made.out / "metrics.csv").filter(metric="accuracy", setup="All")
+    value = accuracy.filter(model="reader")["value"].item()
+    cell = rows.filter(Model="reader")["All"].item()
+    assert float(cell.split()[0]) == pytest.approx(100 * value, abs=0.051)
+    figure = downloaded(opened, opened.locator("#figure-bias").get_by_text("PDF"))
+    assert figure.startswith(b"%PDF") and b"/Subtype /Image" not in figure
+
+    paragraph = opened.locator("#paragraph").text_content()
+    text = opened.get_by_role("link", name="Download methods.txt")
+    assert downloaded(opened, text).decode() == paragraph
+    opened.click("#copy")
+    expect(opened.locator("#copy")).to_have_text("Copied")
+    opened.locator("[name=q]").press("Control+V")
+    expect(opened.locator("[name=q]")).to_have_value(paragraph)
+
+
+def test_all_latex_compiles_from_the_page_and_from_the_folder(made, page, tmp_path):
+    page.goto((made.out / "report.html").as_uri())
+    links = page.locator("a[download$='.tex']").evaluate_all("all => all.map(a => a.href)")
+    assert len(links) == page.locator(".table").count() + 1
+    for number, link in enumerate(links):
+        (tmp_path / f"{number}.tex").write_bytes(base64.b64decode(link.partition(",")[2]))
+    files = [*tmp_path.glob("*.tex"), *(made.out / "tables").glob("*.tex")]
+    result = compile_latex(files, tmp_path)
+    assert result.returncode == 0, result.stdout
+    assert r"a\_b 100\% \&" in (tmp_path / "0.tex").read_text()
+
+
+def test_just_the_underlined_numbers_lead_to_their_pairs(made, opened):
+    unfold(opened)
+    looks = opened.locator(".table tbody td").evaluate_all(
+        """cells => cells.map((cell) => {
+          const link = cell.querySelector("a");
+          return `${Boolean(link)} ${getComputedStyle(link ?? cell).textDecorationLine}`;
+        })"""
+    )
+    assert set(looks) == {"true underline", "false none"}
+    assert opened.locator("#controls td a, .published a").count() == 0
+    opened.locator("#table-bias_intervals tr", has_text="reader").locator("a").nth(1).click()
+    expect(opened.locator("[name=truth]")).to_have_value("different")
+    assert shown(opened) == made.pairs.filter(~pl.col("same_identity"))["pair_id"].to_list()
+
+
+def test_models_with_equal_values_all_show_in_the_bias_and_roc_figures(page, tmp_path):
+    world = World(per_setup=20)
+    one = responders(world).filter(model="parallel", probe="identity")
+    answers = pl.concat([one.with_columns(model=pl.lit(name)) for name in "abc"])
+    page.goto(report_of(world.pairs, answers, tmp_path).as_uri())
+    for name, each in ("bias", 2), ("roc", 1):
+        source = page.locator(f"#figure-{name} img").get_attribute("src").partition(",")[2]
+        pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(source))).convert("RGB"), int)
+        blue = ndimage.binary_dilation(pixels[..., 2] - pixels[..., 0] > 60, iterations=2)
+        assert ndimage.label(blue)[1] == 3 * each
+
+
+def test_notes_are_sentences_about_columns_that_are_there(opened):
+    notes = opened.locator(".table .notes li").all_text_contents()
+    assert len(notes) > 20
+    assert [note for note in notes if re.search(r": [^.]*: ", note) or note[-1] != "."] == []
+    table = opened.locator("#table-response_bias").text_content()
+    assert "Bias to yes" in table and not re.search("Itself|blank", table)
+
+
+def test_the_methods_can_go_into_a_paper_as_they_are(made, opened):
+    text = opened.locator("#paragraph").text_content()
+    flagged = made.pairs["flags"].count()
+    assert f"flagged {flagged} of 80 pairs, and we kept those in the analysis." in text
+    assert not re.search(r"SameDiff|\w_\w|`", text.replace(ODD, ""))
+    [swapped] = [each for each in text.split(". ") if "other order" in each]
+    assert swapped.startswith("As controls, we gave Qwen2.5-VL-7B the ")
+
+
+def test_at_390_px_the_row_names_stay_while_a_table_scrolls(opened):
+    opened.set_viewport_size({"width": 390, "height": 800})
+    unfold(opened)
+    assert opened.evaluate("document.documentElement.scrollWidth") == 390
+    for name in "scorecard", "accuracy_intervals":
+        row = opened.locator(f"#table-{name} tbody tr").first
+        row.locator("td").last.scroll_into_view_if_needed()
+        assert opened.locator(f"#table-{name} .scroll").evaluate("box => box.scrollLeft") > 100
+        expect(row.locator("th")).to_be_in_viewport(ratio=0.99)
+
+
+def test_print_keeps_every_column(opened):
+    opened.emulate_media(media="print")
+    opened.set_viewport_size({"width": 680, "height": 1000})  # A4, within its margins.
+    unfold(opened)
+    ends = opened.locator(".table :is(th, td)").evaluate_all(
+        "all => all.map(cell => cell.getBoundingClientRect().left + cell.scrollWidth)"
+    )
+    assert 670 < max(ends) <= 681
+
+
+def test_a_large_study_makes_a_page_that_can_be_sent(orl, page, tmp_path):
+    world = World(per_setup=3500)
+    faces = sorted(orl.glob("s*/*.pgm"))
+    for number, name in enumerate(pl.concat([world.pairs["image_a"], world.pairs["image_b"]])):
+        (tmp_path / name).symlink_to(faces[number % len(faces)])
+    said = world.pairs.select(item="pair_id", probe=pl.lit("identity"), text=pl.lit("Yes. " * 99))
+    answers = said.join(pl.DataFrame({"model": ["a", "b"]}), how="cross")
+    path = report_of(world.pairs, answers, tmp_path, tmp_path)
+    assert path.stat().st_size < 18_000_000
+    page.goto(path.as_uri())
+    expect(page.locator("#partial")).to_contain_text("of the 14,000 pairs")
+    expect(page.locator("#table-accuracy_intervals thead th").last).to_contain_text("N = 14,000")
+    assert page.locator(".card img").count() == 24
