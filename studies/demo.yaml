@@ -6,7 +6,10 @@ embedding:
   device: cpu
   fallback: dinov2  # where InsightFace's pack cannot be downloaded; the tables say which was used
 pairs:
-  per_setup: 4
+  strategy: verified  # ORL's likest pairs are frames of one sitting
+  per_setup: 2
+  ordinary: 9  # of each kind, for the scorecard
+  max_per_identity: 1  # independent pairs say the most, and these take 39 of the 40 people
   match: []
 models:
   - smolvlm-256m

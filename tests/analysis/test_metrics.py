@@ -76,7 +76,7 @@ def test_setups_of_unequal_size_are_pooled_and_also_averaged(faceprobe):
 @pytest.mark.parametrize(
     ("said", "missing"),
     [
-        ([("Same", "Yes", [])], {"agreement", "false_alarm_rate"}),
+        ([("Same", "Yes", [("Yes", REFUSAL)])], {"agreement", "false_alarm_rate"}),
         ([("Same", REFUSAL, 50)], {"hit_rate", "false_alarm_rate"}),
         ([("Same", None, 50)], {"accuracy", "answered", "hit_rate", "false_alarm_rate"}),
     ],
@@ -85,9 +85,9 @@ def test_what_cannot_be_computed_is_missing_with_a_reason(faceprobe, said, missi
     output = score(faceprobe, {"m": said})
     metrics = pl.read_csv("out/metrics.csv")
     expected = missing | {"coherence", "incoherent", "d_prime", "criterion"}
-    assert set(metrics.drop_nulls("value")["metric"]) == PAPERS - expected
+    assert set(metrics.drop_nulls("value")["metric"]) & PAPERS == PAPERS - expected
     assert not metrics.filter(pl.col("value").is_null())["reason"].has_nulls()
-    assert "n/a for m in Same, All: no pair has both a verdict and an agreement." in output
+    assert 'm under "Same" and "All": no pair has both a verdict and an agreement.' in output
 
 
 def test_without_probabilities_only_what_needs_them_is_missing(faceprobe):

@@ -83,7 +83,8 @@ def test_models_are_ranked_by_sight_and_tied_where_their_intervals_overlap(card)
     assert ranks["constant"] == ranks["blind"] == "tied 6 to 7"
     assert ranks["sighted"] == ranks["likeness"]
     best, biased = headline(card)
-    assert best.endswith("are tied as best at telling people apart.") and "blind" not in best
+    assert best.endswith("are tied as best at telling people apart.")
+    assert "blind" not in best
     assert {model for model in ranks if model in biased} == {"constant", "blind", "sighted"}
     assert biased.endswith('are biased to "different".')
 

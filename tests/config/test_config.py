@@ -155,7 +155,7 @@ def test_a_resolved_config_reads_back_unchanged():
 def test_an_overlay_merges_mappings_and_replaces_lists():
     demo = load_study([REPOSITORY / "studies" / "demo.yaml"])
     assert [model.name for model in demo.models] == ["smolvlm-256m"]
-    assert (demo.pairs.per_setup, demo.pairs.match, demo.embedding.pack) == (4, [], "buffalo_l")
+    assert (demo.pairs.per_setup, demo.pairs.match, demo.embedding.pack) == (2, [], "buffalo_l")
 
 
 def test_only_the_demo_may_switch_embedder():

@@ -21,7 +21,8 @@ def test_the_time_left_only_falls_despite_a_slow_start_and_a_jittery_pace(monkey
     jitter = 15 + 3 * np.sin(2 * np.arange(120))
     left = minutes_left(monkeypatch, capsys, [(1, 1, 200)] + [(1, 1, each) for each in jitter])
     assert left == sorted(left, reverse=True)
-    assert 27 <= left[0] <= 33 and left[-1] == 1
+    assert 27 <= left[0] <= 33
+    assert left[-1] == 1
 
 
 def test_the_time_left_allows_for_costly_items_at_the_end(monkeypatch, capsys):

@@ -13,6 +13,10 @@ from support.answers import SCORE, score, write_inputs
 
 REPORT = "report", "--pairs", "pairs.csv", "--answers", "answers.csv", "--scores", "out"
 TWO_PAIRS = [("Same", "Yes", 3), ("Diff", "No", 3)]
+COHERENT = (
+    'A verdict of "same" was coherent where at least {}% of the attribute answers agreed, and '
+    'one of "different" where at most 88% did.'
+)
 INTERVALS = (
     "We computed d′ and c with the log-linear correction. "
     "Intervals are 95%: modified Wilson for proportions, "
@@ -24,7 +28,7 @@ INTERVALS = (
 
 def methods(folder):
     page = Path(folder, "report.html").read_text()
-    return html.unescape(re.search(r'<p class="paste">(.*?)</p>', page)[1])
+    return html.unescape(re.search(r'<p class="paste" id="paragraph">(.*?)</p>', page)[1])
 
 
 def test_the_workflows_methods_tell_its_study(first_run):
@@ -32,13 +36,14 @@ def test_the_workflows_methods_tell_its_study(first_run):
     flagged = 4 - pl.read_parquet(first_run.results / "pairs.parquet")["flags"].null_count()
     assert methods(first_run.results) == (
         f"We followed Khoshnoodi and Bargal, with faceprobe {api.__version__}. We used 4 pairs: "
-        "1 SameDiff, 1 SameSim, 1 DiffSim and 1 DiffDiff. They were chosen at the extremes of "
-        "cosine similarity, by ArcFace (w600k_mbf), with no image used twice. An automatic audit "
-        f"of labels and copies flagged {flagged} of 4 pairs. We evaluated quick (HuggingFaceTB/"
-        f"SmolVLM-256M-Instruct at revision {revision}). Each model was asked whether a pair "
-        "shows the same person and, in separate conversations, 2 yes-or-no questions about each "
-        "face. Decoding was greedy, and the generated text decided each answer. Coherence used "
-        f"thresholds of 0.8 and 0.88. {INTERVALS}"
+        "1 of one person looking unlike (SameDiff), 1 of one person looking alike (SameSim), 1 of "
+        "two people looking alike (DiffSim) and 1 of two people looking unlike (DiffDiff). They "
+        "were chosen at the extremes of cosine similarity, by ArcFace (w600k_mbf), with no image "
+        f"used twice. An automatic audit of labels and copies flagged {flagged} of 4 pairs, and we "
+        "kept those in the analysis. We evaluated quick (HuggingFaceTB/SmolVLM-256M-Instruct at "
+        f"revision {revision}). We asked each model whether a pair shows the same person and, in "
+        "separate conversations, 2 yes-or-no questions about each face. Decoding was greedy, and "
+        f"the generated text decided each answer. {COHERENT.format(80)} {INTERVALS}"
     )
 
 
@@ -53,11 +58,11 @@ def test_a_config_lends_its_thresholds_and_not_its_dataset_or_models(faceprobe):
     identity = "whether a pair shows the same person"
     assert methods("out") == (
         f"We followed Khoshnoodi and Bargal, with faceprobe {api.__version__}. We used 2 pairs: "
-        f"1 Same and 1 Diff. We evaluated all, one and none. all was asked {identity} and, in "
-        f"separate conversations, 50 yes-or-no questions about each face. one was asked {identity} "
-        "and, in separate conversations, 1 yes-or-no question about each face. none was asked "
-        f"only {identity}. The controls for one were: swapped. Coherence used thresholds of 0.7 "
-        f"and 0.88. {INTERVALS}"
+        "1 of one person and 1 in the set Diff. We evaluated all, one and none. We asked all "
+        f"{identity} and, in separate conversations, 50 yes-or-no questions about each face. We "
+        f"asked one {identity} and, in separate conversations, 1 yes-or-no question about each "
+        f"face. We asked none only {identity}. As controls, we gave one the two images in the "
+        f"other order. {COHERENT.format(70)} {INTERVALS}"
     )
     assert not re.search("CelebA|Molmo|Study: paper", Path("out/report.html").read_text())
 

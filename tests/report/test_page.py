@@ -36,7 +36,7 @@ def test_the_first_screen_says_whether_it_holds_who_is_best_and_who_is_biased(op
         expect(opened.locator(part)).to_be_in_viewport(ratio=1)
     expect(opened.locator("#trust p")).to_contain_text("with care. The audit suspects")
     expect(opened.locator("#headline")).to_contain_text(
-        re.compile(r'biased.*tied as best.*always no.* biased to "different"')
+        'No model is shown to tell people apart. biased and always no are biased to "different".'
     )
     with_warnings = opened.locator("#table-scorecard tbody", has=opened.locator(".cautions"))
     expect(with_warnings.filter(has_text="1 unclear").locator("th b")).to_have_text(ODD)
@@ -62,7 +62,8 @@ def test_tables_figures_and_methods_can_be_taken_from_the_page(made, opened):
     cell = rows.filter(Model="reader")["All"].item()
     assert float(cell.split()[0]) == pytest.approx(100 * value, abs=0.051)
     figure = downloaded(opened, opened.locator("#figure-bias").get_by_text("PDF"))
-    assert figure.startswith(b"%PDF") and b"/Subtype /Image" not in figure
+    assert figure.startswith(b"%PDF")
+    assert b"/Subtype /Image" not in figure
 
     paragraph = opened.locator("#paragraph").text_content()
     text = opened.get_by_role("link", name="Download methods.txt")
@@ -100,11 +101,13 @@ def test_just_the_underlined_numbers_lead_to_their_pairs(made, opened):
     assert shown(opened) == made.pairs.filter(~pl.col("same_identity"))["pair_id"].to_list()
 
 
-def test_models_with_equal_values_all_show_in_the_bias_and_roc_figures(page, tmp_path):
+def test_models_with_equal_values_are_tied_and_all_show_in_the_figures(page, tmp_path):
     world = World(per_setup=20)
     one = responders(world).filter(model="parallel", probe="identity")
     answers = pl.concat([one.with_columns(model=pl.lit(name)) for name in "abc"])
     page.goto(report_of(world.pairs, answers, tmp_path).as_uri())
+    expect(page.locator("#headline")).to_contain_text("a, b and c are tied as best")
+    assert page.locator(".rank").all_text_contents() == ["tied 1 to 3"] * 3
     for name, each in ("bias", 2), ("roc", 1):
         source = page.locator(f"#figure-{name} img").get_attribute("src").partition(",")[2]
         pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(source))).convert("RGB"), int)
@@ -117,14 +120,15 @@ def test_notes_are_sentences_about_columns_that_are_there(opened):
     assert len(notes) > 20
     assert [note for note in notes if re.search(r": [^.]*: ", note) or note[-1] != "."] == []
     table = opened.locator("#table-response_bias").text_content()
-    assert "Bias to yes" in table and not re.search("Itself|blank", table)
+    assert "Bias to yes" in table
+    assert not re.search("Itself|blank", table)
 
 
 def test_the_methods_can_go_into_a_paper_as_they_are(made, opened):
     text = opened.locator("#paragraph").text_content()
     flagged = made.pairs["flags"].count()
     assert f"flagged {flagged} of 80 pairs, and we kept those in the analysis." in text
-    assert not re.search(r"SameDiff|\w_\w|`", text.replace(ODD, ""))
+    assert not re.search(r"[^(]SameDiff|\w_\w|`", text.replace(ODD, ""))
     [swapped] = [each for each in text.split(". ") if "other order" in each]
     assert swapped.startswith("As controls, we gave Qwen2.5-VL-7B the ")
 

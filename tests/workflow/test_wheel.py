@@ -39,8 +39,12 @@ def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
     (elsewhere / "config.yaml").write_text("of: another program")
     (elsewhere / "q.csv").write_text(QUESTIONS)
     small = {"embedding": {"pack": str(pack)}, "probes": {"questions": "q.csv"}, "models": [QUICK]}
-    (elsewhere / "small.yaml").write_text(yaml.safe_dump(small | {"pairs": {"per_setup": 1}}))
-    assert "Table 4. Bias analysis" in run("faceprobe", "demo", "--configfile", "small.yaml")
+    small["pairs"] = {"per_setup": 1, "ordinary": 1}
+    (elsewhere / "small.yaml").write_text(yaml.safe_dump(small))
+    stages, ending = run("faceprobe", "demo", "--configfile", "small.yaml").split("\nScorecard\n")
+    assert "quick: 30 done in" in stages and len(stages.splitlines()) < 20
+    assert "Table 4. Bias analysis" in ending
+    assert "results/demo/report.html" in ending.splitlines()[-1]
     assert "Pair explorer" in (elsewhere / "results/demo/report.html").read_text()
 
     version = "import faceprobe, importlib.metadata as m; print(m.version('faceprobe'))"

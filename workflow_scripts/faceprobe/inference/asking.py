@@ -41,7 +41,7 @@ class Asker:
         requests = _in_scenes(missing.unique("key", keep="first", maintain_order=True))
         self._note()
         costs, left = self._costs(requests), requests.height
-        progress = Progress(self.lookup.model.name, left, costs.sum())
+        progress = Progress(self.lookup.model.name, left, float(costs.sum()))
         stops: list[signal.Signals] = []
         began = time.monotonic()
         with on_stop(stops.append), closing(self._answers(requests)) as parts:
@@ -57,13 +57,13 @@ class Asker:
                     raise stop(stops[0])
                 began = time.monotonic()
                 if finished and not quietly:
-                    progress.advance(len(finished), costs.gather(list(finished)).sum())
+                    progress.advance(len(finished), float(costs.gather(list(finished)).sum()))
                 if left or quietly:
                     watch(answers)
         self._note()
 
     def _costs(self, requests: pl.DataFrame) -> pl.Series:
-        """For the time left. A local engine encodes a scene's images once, and a server each time."""
+        """For the time left. A local engine encodes a scene's images once; a server may not."""
         sharing = pl.len().over("scene") if self.started else 1
         return requests.select(1 + IMAGE_COST * pl.col("images").list.len() / sharing).to_series()
 

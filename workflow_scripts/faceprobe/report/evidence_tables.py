@@ -72,7 +72,7 @@ def _of_metrics(
 ) -> Table:
     columns = _columns(name, layout, metrics)
     shown = metrics.filter(pl.col("metric").is_in([column.metric.name for column in columns]))
-    found = shown.rows_by_key(["model", "setup", "metric"], named=True, unique=True)
+    found = {(row["model"], row["setup"], row["metric"]): row for row in shown.to_dicts()}
     own = [metric.name for metric in METRICS.values() if metric.table == name]
     having = metrics.filter(pl.col("metric").is_in(own)) if own else metrics
     models = having["model"].unique(maintain_order=True).to_list()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -104,7 +105,8 @@ def paper_tables(
 def _reasons(metrics: pl.DataFrame, daggers: Container[tuple[str, str, str]]) -> list[str]:
     """A cell that is left bare, as in the paper, is warned of without the mark."""
     rows = metrics.filter(pl.col("value").is_null() | pl.col("reason").is_in(MEANINGLESS))
-    marked, bare = [], []
+    marked: list[tuple[dict[str, Any], str]] = []
+    bare: list[tuple[dict[str, Any], str]] = []
     for row in rows.to_dicts():
         has_mark = row["value"] is None or (row["model"], row["setup"], row["metric"]) in daggers
         (marked if has_mark else bare).append((row, row["setup"]))

@@ -51,11 +51,11 @@ def run_demo(configfiles: Sequence[Path]) -> int:
     return snakemake.returncode
 
 
-def _command(overlays: Sequence[Path]) -> list[str | Path]:
+def _command(overlays: Sequence[Path]) -> list[str]:
     return [
-        *(sys.executable, "-P", "-m", "snakemake", "--snakefile", WORKFLOW / "Snakefile"),
-        *("--cores", "all", "--workflow-profile", WORKFLOW / "profiles" / "default"),
-        *("--quiet", "rules", "host", "--configfile", *overlays),
+        *(sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")),
+        *("--cores", "all", "--workflow-profile", str(WORKFLOW / "profiles" / "default")),
+        *("--quiet", "rules", "host", "--configfile", *map(str, overlays)),
     ]
 
 
