@@ -42,7 +42,8 @@ def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
     small["pairs"] = {"per_setup": 1, "ordinary": 1}
     (elsewhere / "small.yaml").write_text(yaml.safe_dump(small))
     stages, ending = run("faceprobe", "demo", "--configfile", "small.yaml").split("\nScorecard\n")
-    assert "quick: 30 done in" in stages and len(stages.splitlines()) < 20
+    assert "quick: 30 done in" in stages
+    assert len(stages.splitlines()) < 20
     assert "Table 4. Bias analysis" in ending
     assert "results/demo/report.html" in ending.splitlines()[-1]
     assert "Pair explorer" in (elsewhere / "results/demo/report.html").read_text()

@@ -77,9 +77,7 @@ def warnings(pairs: pl.DataFrame) -> list[str]:
     elif listed := ", ".join(f"{check} on {n:,}" for check, n in unmade.items() if n):
         notes.append(f"Checks not made, of {pairs.height:,} pairs: {listed}.")
         if "verified" in pairs["strategy"] and (unmade["copy"] or unmade["split_identity"]):
-            notes.append(
-                "Warning: `pairs.strategy: verified` cannot avoid what was not checked for."
-            )
+            notes.append("Warning: `verified` cannot avoid what was not checked for.")
     return notes
 
 
