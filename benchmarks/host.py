@@ -100,7 +100,7 @@ def spent(engine: Any, work: Any, pairs: int) -> Spent:
 
 
 def main(scratch: Path) -> None:
-    for number in range(PORTRAITS, 4 * PAIRS + 100):  # Each is decoded and processed anew.
+    for number in range(PORTRAITS, 6 * PAIRS + 100):  # Each is decoded and processed anew.
         content = (scratch / f"{number % PORTRAITS}.jpg").read_bytes()
         (scratch / f"{number}.jpg").write_bytes(content + b"%d" % number)
     asker = started(scratch)
@@ -117,6 +117,8 @@ def main(scratch: Path) -> None:
             f"{each.thread:.3f} s in the submitting thread, {each.process - each.thread:.3f} s in "
             f"its other threads and {each.core:.3f} s in vLLM's process."
         )
+    cores = (ours.process + ours.core) / ours.gpu
+    print(f"  To keep up with an H100, the host's work would take {cores:.1f} cores.")
     job = job_of(asker, range(2 * PAIRS + 2, 2 * PAIRS + 42))
     each = spent(engine, lambda: ask_all(job, asker, lambda _: None), len(job.pairs))
     print(
@@ -124,6 +126,10 @@ def main(scratch: Path) -> None:
         f"{each.images / 2:.2f} times. The engine is busy {each.gpu / each.wall:.0%} of "
         f"{each.wall:.2f} s a pair."
     )
+    engine.llm.collective_rpc("A100")
+    further = range(2 * PAIRS + 42, 3 * PAIRS + 42)
+    each = spent(engine, lambda: asked(asker, requests_of(further)), PAIRS)
+    print(f"  An A100, at {each.gpu:.2f} s a pair, is busy {each.gpu / each.wall:.0%} of the time.")
 
 
 if __name__ == "__main__":

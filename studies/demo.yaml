@@ -8,8 +8,8 @@ embedding:
 pairs:
   strategy: verified  # ORL's likest pairs are frames of one sitting
   per_setup: 2
-  ordinary: 9  # of each kind, for the scorecard
-  max_per_identity: 1  # independent pairs say the most, and these take 39 of the 40 people
+  ordinary: 7  # of each kind, for the scorecard
+  max_per_identity: 1  # so that the few pairs are independent
   match: []
 models:
   - smolvlm-256m

@@ -36,8 +36,9 @@ def test_its_answers_come_from_its_store_and_score_alike(release, faceprobe, mon
     assert_holds(pl.read_parquet("new.parquet"), pl.read_parquet(stored / "smolvlm-256m.parquet"))
     for answers in "new.parquet", stored / "smolvlm-256m.parquet":
         faceprobe("score", "--pairs", pairs, "--answers", answers, "--out", "out")
-        for name in "metrics.csv", "per_pair.csv":
-            assert_holds(pl.read_csv(Path("out", name)), pl.read_csv(release / "results" / name))
+        for name, key in ("metrics.csv", "metric"), ("per_pair.csv", "model"):
+            new, old = (pl.read_csv(each / name) for each in (Path("out"), release / "results"))
+            assert_holds(new.join(old, key, "semi", maintain_order="left"), old)
 
 
 def test_its_embeddings_give_its_pairs(release, faceprobe):

@@ -34,7 +34,7 @@ Llama-3.2-11B-Vision-stitched:
   <<: *llama
   layout: stitched
 
-# Not in vLLM. Its remote code takes one pass per question, hence the time.
+# Not in vLLM. The time allows for one pass per question, should the fast path be refused.
 LLaVA-OneVision-1.5-8B:
   checkpoint: lmms-lab/LLaVA-OneVision-1.5-8B-Instruct
   engine: transformers

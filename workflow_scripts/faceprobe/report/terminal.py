@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from faceprobe.analysis.scorecard import NOT_ASKED, QUESTIONS
 from faceprobe.core.grids import printable
 from faceprobe.report.cells import Table, with_interval
 from faceprobe.report.formats import plain_text
 from faceprobe.report.scorecard_tables import heading
-from faceprobe.report.standings import Standing, headline, questions_asked, standings
+from faceprobe.report.standings import Standing, headline, standings
 from faceprobe.report.trust import Trust
 
 
@@ -17,16 +18,18 @@ def ending(
 ) -> str:
     """The scorecard has a few lines for each model, since its table is too wide for a terminal."""
     lines = ["Scorecard", "", f"{verdict.answer} {verdict.why}", " ".join(headline(scorecard))]
-    for each in standings(scorecard):
-        lines += ["", f"{each.model}{_place(each)}: {each.conclusion}"]
-        for question in questions_asked(scorecard):
-            row = each.answers[question.name]
-            measure = "" if row["value"] is None else f"{question.label} {with_interval(row)}"
-            lines.append(f"  {heading(question.name):14} {row['answer']:10} {measure}".rstrip())
+    ranked = standings(scorecard)
+    among_others = sum(bool(each.places) for each in ranked) > 1
+    for each in ranked:
+        lines += ["", f"{each.model}{_place(each, among_others)}: {each.conclusion}"]
+        for question in QUESTIONS:
+            if (row := each.answers[question.name])["answer"] != NOT_ASKED:
+                measure = "" if row["value"] is None else f"{question.label} {with_interval(row)}"
+                lines.append(f"  {heading(question.name):14} {row['answer']:10} {measure}".rstrip())
     return "\n".join([*map(printable, lines), "", plain_text(tables, notes)])
 
 
-def _place(standing: Standing) -> str:
+def _place(standing: Standing, among_others: bool) -> str:
     if standing.is_reference:
         return ", as a reference"
-    return f", ranked {standing.rank}" if standing.places else ""
+    return f", ranked {standing.rank}" if standing.places and among_others else ""

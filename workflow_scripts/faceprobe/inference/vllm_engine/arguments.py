@@ -84,7 +84,7 @@ def sampling_parameters(tokens: int, reported: Sequence[int], cold: bool) -> Any
         detokenize=False,
         logprob_token_ids=list(reported),
         output_kind=RequestOutputKind.FINAL_ONLY,
-        skip_clone=True,  # A deep copy for each request is a third of the cost of adding it.
+        skip_clone=True,  # vLLM would make a deep copy for each request.
     )
     parameters.skip_reading_prefix_cache = cold
     return parameters
