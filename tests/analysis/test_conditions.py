@@ -84,7 +84,7 @@ def differences(world, first, second):
         return right, auc, *sensitivity(1.0 * (odds > 0), pairs)
 
     both = zip(measures(first), measures(second), strict=True)
-    return [paired_difference(*each, pairs.people) for each in both]
+    return [paired_difference(*each, pairs.people, np.inf) for each in both]
 
 
 def test_the_test_of_accuracy_is_about_mcnemars():

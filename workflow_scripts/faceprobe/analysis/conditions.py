@@ -1,5 +1,6 @@
 """Each responder under each condition, against its plain answers on the same pairs."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -42,7 +43,8 @@ def against_plain(under: Responses, plain: Responses, metrics: list[Metric]) -> 
         found = [(metric, estimate) for metric in metrics if (estimate := metric.measure(ours))]
         for metric, estimate in found:
             before = metric.measure(theirs)
-            difference = paired_difference(estimate, before, part.people) if before else {}
+            most = 1 if metric.unit == "percent" else math.inf
+            difference = paired_difference(estimate, before, part.people, most) if before else {}
             marked = estimate.marked(estimate.reason or why_empty(metric.name, estimate, pooled))
             yield {"setup": setup, "metric": metric.name} | marked.row() | difference
 

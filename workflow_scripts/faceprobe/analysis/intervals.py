@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, gammaincinv, logit, ndtri, stdtrit
 
-from faceprobe.analysis.people import Mask, People, Values
+from faceprobe.analysis.people import RESAMPLES, Mask, People, Values
 
 Resampled = Callable[[np.random.Generator], Values]
 
@@ -80,9 +80,9 @@ def proportion(values: Values, people: People, if_none: str) -> Estimate:
 
     def resampled(random: np.random.Generator) -> Values:
         """With Jeffreys's half event of each kind, so that a rate of 0 varies too."""
-        weights = people.weights[1:]
-        yes, no = (
-            weights @ (values == side) + random.gamma(0.5, size=len(weights)) for side in (1, 0)
+        sides = np.column_stack([values == 1, values == 0])
+        yes, no = people.resampled(lambda w: w @ sides)[1:].T + random.gamma(
+            0.5, size=(2, RESAMPLES)
         )
         return np.asarray(yes / (yes + no))
 
@@ -119,7 +119,7 @@ def bootstrapped(
     for one that compares two classes of pairs, each of which costs a degree of freedom.
     `corrected` enlarges a margin that resampling is known to understate.
     """
-    values = statistic(people.weights[:, counted])
+    values = people.resampled(lambda weights: statistic(weights[:, counted]))
     estimate = _from_resamples(values, counted, people, sample_size, classes, corrected)
     return estimate._replace(resampled=lambda _: values[1:])
 

@@ -9,8 +9,13 @@ from faceprobe.analysis.people import People
 Difference = dict[str, float | None]
 
 
-def paired_difference(estimate: Estimate, plain: Estimate, people: People) -> Difference:
-    """Both were resampled alike, so the spread of their difference allows for the pairing."""
+def paired_difference(
+    estimate: Estimate, plain: Estimate, people: People, most: float
+) -> Difference:
+    """Both were resampled alike, so the spread of their difference allows for the pairing.
+
+    `most` is the largest that a difference can be.
+    """
     if estimate.value is None or plain.value is None:
         return {}
     difference = estimate.value - plain.value
@@ -28,7 +33,7 @@ def paired_difference(estimate: Estimate, plain: Estimate, people: People) -> Di
     margin = error * float(ndtri(0.975))
     return {
         "difference": difference,
-        "difference_low": difference - margin,
-        "difference_high": difference + margin,
+        "difference_low": max(difference - margin, -most),
+        "difference_high": min(difference + margin, most),
         "p_value": float(2 * ndtr(-abs(difference) / error)),
     }

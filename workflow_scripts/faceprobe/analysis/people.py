@@ -1,6 +1,6 @@
 """Pairs that show the same person are not independent. This is what allows for that."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ Mask = NDArray[np.bool]
 Codes = NDArray[np.intp]
 
 RESAMPLES = 400  # They estimate a standard error, which needs far fewer than a percentile would.
+MOST_WEIGHTS = 2**24  # At once. All of those of BFW's pairs would take 3 GB.
 FOLDS = 10
 LARGEST_CLUSTER = 0.25  # Of the pairs. Beyond this, clusters are too few to resample.
 
@@ -57,20 +58,40 @@ class People:
     def one_cluster_dominates(self) -> bool:
         return bool(np.bincount(self.clusters).max() > max(1, LARGEST_CLUSTER * len(self.first)))
 
-    @cached_property
-    def weights(self) -> Values:
-        """A row of ones, then a row per resample of a Bayesian bootstrap, which empties no class.
+    def resampled(self, statistic: Callable[[Values], Values]) -> Values:
+        """`statistic` takes rows of weights for the pairs, and gives a value for each row.
 
-        Whole clusters are reweighted. Where one is too large, each recurring person is instead, and
-        a pair takes the product of its two weights. That errs on the wide side.
+        The first is of ones, and the rest are a Bayesian bootstrap's, which empties no class.
         """
-        draws = np.random.default_rng(0).exponential(size=(1 + RESAMPLES, self.count))
-        draws[0] = 1
-        if not self.one_cluster_dominates:
-            return draws[:, self.clusters]
+        return np.concatenate([statistic(rows) for rows in self._kept or self._weights()])
+
+    @cached_property
+    def _kept(self) -> list[Values]:
+        return list(self._weights()) if self._rows_at_once > RESAMPLES else []
+
+    @property
+    def _rows_at_once(self) -> int:
+        return max(1, MOST_WEIGHTS // max(1, self.count, len(self.first)))
+
+    def _weights(self) -> Iterator[Values]:
+        """Whole clusters are reweighted. Where one is too large, each recurring person is instead.
+
+        A pair then takes the product of its two weights, which errs on the wide side.
+        """
+        random = np.random.default_rng(0)
         recurs = self._by_person(np.ones(len(self.first))) > 1
-        first = np.where(recurs[self.first] | ~recurs[self.second], draws[:, self.first], 1)
-        return first * np.where(recurs[self.second] & self.two, draws[:, self.second], 1)
+        by_first = recurs[self.first] | ~recurs[self.second]
+        by_second = recurs[self.second] & self.two
+        for start in range(0, 1 + RESAMPLES, self._rows_at_once):
+            rows = min(self._rows_at_once, 1 + RESAMPLES - start)
+            draws = random.exponential(size=(rows, self.count))
+            if not start:
+                draws[0] = 1
+            if self.one_cluster_dominates:
+                first = np.where(by_first, draws[:, self.first], 1)
+                yield first * np.where(by_second, draws[:, self.second], 1)
+            else:
+                yield draws[:, self.clusters]
 
     def folds(self, truth: Mask) -> Iterator[tuple[Mask, Mask]]:
         """Pairs to fit on and pairs to test on, with no person in both, and truth evenly spread."""

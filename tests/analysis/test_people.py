@@ -1,0 +1,23 @@
+"""Resampling pairs by their people."""
+
+import numpy as np
+import pytest
+
+from faceprobe.analysis import people
+from faceprobe.analysis.roc import roc_estimate
+
+
+@pytest.mark.parametrize("count", [20, 5000], ids=["one cluster", "many clusters"])
+def test_a_study_too_large_to_resample_at_once_gets_the_same_interval(count, monkeypatch):
+    random = np.random.default_rng(1)
+    first, second = random.integers(count, size=(2, 300))
+    truth = random.random(300) < 0.5
+    scores = truth + random.normal(size=300)
+
+    def interval():
+        return roc_estimate(scores, truth, people.People(first, second), "")[:3]
+
+    at_once = interval()
+    monkeypatch.setattr(people, "MOST_WEIGHTS", 7000)
+    assert interval() == pytest.approx(at_once, abs=1e-12)
+    assert people.People(first, second).resampled(lambda rows: [rows.size]).max() <= 7000
