@@ -33,14 +33,13 @@ def methods(folder):
 
 def test_the_workflows_methods_tell_its_study(first_run):
     revision = first_run.answers("quick")["revision"][0][:12]
-    flagged = 4 - pl.read_parquet(first_run.results / "pairs.parquet")["flags"].null_count()
     assert methods(first_run.results) == (
         f"We followed Khoshnoodi and Bargal, with faceprobe {api.__version__}. We used 4 pairs: "
         "1 of one person looking unlike (SameDiff), 1 of one person looking alike (SameSim), 1 of "
         "two people looking alike (DiffSim) and 1 of two people looking unlike (DiffDiff). They "
         "were chosen at the extremes of cosine similarity, by ArcFace (w600k_mbf), with no image "
-        f"used twice. An automatic audit of labels and copies flagged {flagged} of 4 pairs, and we "
-        "kept those in the analysis. We evaluated quick (HuggingFaceTB/SmolVLM-256M-Instruct at "
+        "used twice. An automatic audit of labels and copies flagged 0 of 4 pairs. "
+        "We evaluated quick (HuggingFaceTB/SmolVLM-256M-Instruct at "
         f"revision {revision}). We asked each model whether a pair shows the same person and, in "
         "separate conversations, 2 yes-or-no questions about each face. Decoding was greedy, and "
         f"the generated text decided each answer. {COHERENT.format(80)} {INTERVALS}"

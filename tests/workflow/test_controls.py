@@ -14,7 +14,7 @@ def test_the_controls_ask_only_what_is_new_and_load_the_model_once(finished):
     output = finished.snakemake("score")
     assert ran(output)["ask"] == output.count("quick: loading") == 1
     assert "quick: 14 of 24 answers to ask for" in output
-    assert finished.answers("quick").filter(probe="intervention").height == 20
+    assert finished.answers("quick").filter(probe="intervention").height == 2 * 3 * 3
     metrics = pl.read_csv(finished.results / "metrics.csv").filter(setup="All").drop_nulls("value")
     assert set(metrics["metric"]) >= {
         "swapped_consistency",

@@ -1,0 +1,48 @@
+"""Each local engine, killed at random moments, ends with the answers of an unbroken run."""
+
+import random
+import time
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from support.environments import VLLM_LIMITS, VLLM_ON_THE_CPU, cpu_build
+from support.study import QUICK, wait_for
+
+ON_VLLM = {"engine": "vllm", "environment": cpu_build("vllm"), "engine_args": VLLM_LIMITS}
+ON_VLLM |= {"processor": {"do_image_splitting": False}}
+KILLS = 3
+
+
+@pytest.mark.reruns
+@pytest.mark.parametrize(
+    ("model", "controls"),
+    [(QUICK, {"intervention": True}), (QUICK | ON_VLLM, {"swapped": True})],
+    ids=["transformers", "vllm"],
+)
+def test_kills_at_random_moments_change_no_answer(study, monkeypatch, model, controls):
+    for variable in VLLM_ON_THE_CPU.items():
+        monkeypatch.setenv(*variable)
+    rows = [f"s{person}/1.pgm,s{person}/2.pgm,1" for person in range(1, 7)]
+    (study.path / "p.csv").write_text("\n".join(["image_a,image_b,same_identity", *rows]))
+    study.config |= {"models": [model | {"max_tokens": 3}], "controls": controls, "probes": {}}
+
+    def ask(name):
+        files = "--pairs=p.csv", "--image-root=faces", f"--store={name}", f"--out={name}.parquet"
+        return "faceprobe", "ask", "--model=quick", "--configfile=config.yaml", *files
+
+    def chunks():
+        return len(list(study.path.glob("killed/*/*.parquet")))
+
+    study.run(*ask("whole"))
+    for _ in range(KILLS):
+        before, job = chunks(), study.start(*ask("killed"))
+        wait_for(lambda before=before: chunks() > before, job)
+        time.sleep(random.uniform(0, 2))
+        assert job.poll() is None
+        job.kill()
+        job.communicate()
+    assert " 0 of " not in study.run(*ask("killed"))
+    whole, killed = (pl.read_parquet(study.path / f"{n}.parquet") for n in ("whole", "killed"))
+    assert_frame_equal(killed.drop("cached_tokens"), whole.drop("cached_tokens"), abs_tol=1e-3)
