@@ -13,7 +13,7 @@ ifdef PIP_FIND_LINKS
 export UV_FIND_LINKS ?= $(shell echo $(PIP_FIND_LINKS) | tr ' ' ,)
 endif
 
-.PHONY: env demo test test-reruns test-wheel test-vllm test-architectures test-checkpoints test-samples test-report test-slurm test-envs bench docs lint pins
+.PHONY: env demo test test-long test-reruns test-wheel test-vllm test-architectures test-checkpoints test-samples test-report test-slurm test-envs bench docs lint pins
 
 env: .venv/.ready
 
@@ -24,7 +24,7 @@ test: .venv/.ready-to-test
 	$(PYTEST)
 
 # CONTRIBUTING.md says what each of these needs.
-test-reruns test-wheel test-vllm test-architectures test-checkpoints test-samples test-report test-slurm test-envs: test-%: .venv/.ready-to-test
+test-long test-reruns test-wheel test-vllm test-architectures test-checkpoints test-samples test-report test-slurm test-envs: test-%: .venv/.ready-to-test
 	$(PYTEST) -m $*
 
 # All of them, or some: make bench ONLY="floor selection"

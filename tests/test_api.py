@@ -78,6 +78,7 @@ def test_an_array_and_a_frame_give_the_commands_pairs(faceprobe):
     assert pairs.height == 8
 
 
+@pytest.mark.long
 def test_the_manuals_example_runs_and_its_process_lives_on(finished, monkeypatch):
     """With the real model, in its own environment."""
     build_usual_environments()

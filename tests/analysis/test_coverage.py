@@ -16,6 +16,8 @@ from faceprobe.analysis.perception import kappa
 from faceprobe.analysis.responses import PairSet, Responses, Verdicts
 from faceprobe.analysis.roc import equal_error, roc_estimate
 
+pytestmark = pytest.mark.long
+
 RUNS = 400
 ENOUGH = 0.92
 

@@ -11,6 +11,8 @@ from polars.testing import assert_frame_equal
 
 from support.study import QUICK, wait_for
 
+pytestmark = pytest.mark.long
+
 ASK = (
     *("faceprobe", "ask", "--model", "quick", "--configfile", "config.yaml"),
     *("--pairs", "results/small/pairs.parquet", "--image-root", "faces", "--out", "a.parquet"),

@@ -11,6 +11,8 @@ from faceprobe.inference.transformers_engine.features import Features
 from faceprobe.inference.transformers_engine.prompts import Prompts
 from support.study import QUESTIONS, QUICK
 
+pytestmark = pytest.mark.long
+
 IMAGES = "{{ '<image>' * (messages[0].content | length - 1) }}"
 QUESTION = "{{ messages[0].content[-1].text }}"
 

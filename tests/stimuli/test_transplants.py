@@ -14,6 +14,8 @@ from faceprobe.workflow import transplanting, workers
 from support.seams import detector_auc, seam_features
 from support.weights import embed_images
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def made(orl, pack, tmp_path_factory):

@@ -6,12 +6,15 @@ import shutil
 
 import numpy as np
 import polars as pl
+import pytest
 from PIL import Image
 
 import faceprobe as api
 from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import ArcFace
 from support.stub_server import completion
+
+pytestmark = pytest.mark.long
 
 
 def test_a_bin_is_asked_once_a_pair_beside_observers_and_a_colleague_builds_on_it(

@@ -1,9 +1,12 @@
 """Every control, with the real model, in the job that asks the main probes."""
 
 import polars as pl
+import pytest
 
 from faceprobe.probes.catalogue import SWITCHES
 from support.study import ran
+
+pytestmark = pytest.mark.long
 
 
 def test_the_controls_ask_only_what_is_new_and_load_the_model_once(finished):

@@ -7,6 +7,7 @@ import pytest
 from faceprobe.analysis.power import pairs_needed
 
 
+@pytest.mark.long
 def test_it_counts_what_the_store_lacks_with_what_was_measured(finished, faceprobe, monkeypatch):
     monkeypatch.chdir(finished.path)
     assert re.search(r"quick +0 +0 +0\n", faceprobe("plan"))

@@ -3,9 +3,12 @@
 import re
 
 import polars as pl
+import pytest
 
 from support.stub_server import completion
 from support.study import REPOSITORY
+
+pytestmark = pytest.mark.long
 
 
 def test_a_new_control_and_a_new_metric_are_found_in_the_tables(finished, server):

@@ -1,4 +1,8 @@
+import pytest
+
 from support.study import QUICK, jobs
+
+pytestmark = pytest.mark.long
 
 
 def test_one_models_failure_leaves_the_others_their_tables(finished):

@@ -4,9 +4,12 @@ import json
 import threading
 
 import polars as pl
+import pytest
 
 from support.stub_server import completion
 from support.study import QUICK, jobs, wait_for
+
+pytestmark = pytest.mark.long
 
 RUN = "snakemake", "--cores", "1"
 

@@ -35,10 +35,11 @@ def asks(cluster):
 @pytest.mark.slurm
 def test_a_cancelled_job_is_retried_and_a_new_model_is_one_more_job(study, cluster, tmp_path):
     login_node = cluster.inside(study.path)
-    study.config["models"] = [{"name": "smolvlm-256m", "resources": ONE_GPU}]
+    resources = ONE_GPU | {"minutes": 120, "memory_gb": 6}
+    study.config |= {"models": [QUICK | {"resources": resources}], "probes": {}}
     study.config["embedding"]["resources"]["gpus"] = 1
     undisturbed = study.copy(tmp_path / "undisturbed")
-    undisturbed.ask("smolvlm-256m")
+    undisturbed.ask()
     study.snakemake("fetch")
 
     run = study.start(*login_node, *SNAKEMAKE)
@@ -57,26 +58,25 @@ def test_a_cancelled_job_is_retried_and_a_new_model_is_one_more_job(study, clust
     assert {(job["TimeLimit"], job["MinMemoryNode"]) for job in asks(cluster)} == {
         ("02:00:00", "6G")
     }
-    answers, expected = study.answers("smolvlm-256m"), undisturbed.answers("smolvlm-256m")
-    assert set(answers["self_test"]) == {"passed"}
+    answers, expected = study.answers("quick"), undisturbed.answers("quick")
     assert answers["item", "question", "text"].equals(expected["item", "question", "text"])
     assert answers["p_yes"].to_list() == pytest.approx(expected["p_yes"].to_list(), abs=1e-4)
-    assert pl.read_parquet(study.path / "work/store/*/*.parquet").height == answers.height == 20
-    assert (
-        " 20 of 20 answers" not in (study.results / "logs/ask/smolvlm-256m/0-of-1.log").read_text()
-    )
+    assert pl.read_parquet(study.path / "work/store/*/*.parquet").height == answers.height == 404
+    assert " 404 of 404 answers" not in (study.results / "logs/ask/quick/0-of-1.log").read_text()
 
-    study.config["models"].append({"name": "smolvlm-500m", "resources": {"gpus": 2, "cpus": 3}})
+    larger = {"name": "larger", "max_tokens": 2, "resources": resources | {"gpus": 2, "cpus": 3}}
+    study.config["models"].append(QUICK | larger)
+    study.config["probes"] = {"attributes": False}
     study.snakemake("fetch")
     output = study.run(*login_node, *SNAKEMAKE)
     [added] = cluster.jobs()[3:]
-    assert added["Comment"] == "rule_ask_wildcards_smolvlm-500m_0_1"
+    assert added["Comment"] == "rule_ask_wildcards_larger_0_1"
     assert (added["TresPerJob"], added["NumNodes"], added["NumCPUs"]) == (
         "gres:gpu:dummy-80gb:2",
         "1",
         "3",
     )
-    assert "smolvlm-500m" in output.partition("Table 1")[2]
+    assert "larger" in output.partition("Table 1")[2]
 
 
 @pytest.mark.slurm

@@ -2,10 +2,13 @@
 
 import numpy as np
 import polars as pl
+import pytest
 import yaml
 
 from faceprobe.core.images import load_image
 from support.study import REPOSITORY, jobs
+
+pytestmark = pytest.mark.long
 
 
 def test_a_study_in_lfws_format_runs_end_to_end(study, orl, server):
