@@ -87,3 +87,9 @@ def test_an_entry_takes_its_own_answers_or_else_all(tmp_path, names, expected):
     OBSERVER.head(2).with_columns(observer=pl.Series(names)).write_csv(tmp_path / "a.csv")
     found = answers_of_entry("lab", tmp_path / "a.csv", read_pairs(Frame("", PAIRS)))
     assert found["model"].to_list() == expected
+
+
+@pytest.mark.parametrize("other", ["ZOË", "Zoe\u0308", "\uff3aoë"])
+def test_one_observer_under_two_spellings_is_warned_of(other):
+    answers = OBSERVER.with_columns(observer=pl.Series(["Zoë", other] * 6))
+    assert "are scored as two models" in " ".join(api.score(PAIRS, answers).provenance["warnings"])

@@ -1,6 +1,7 @@
-"""Labels that differ only in their letter case."""
+"""Labels that differ only in their letter case, or in how Unicode spells a letter."""
 
 from collections.abc import Iterable
+from unicodedata import normalize
 
 import polars as pl
 
@@ -11,7 +12,7 @@ def twins(labels: Iterable[object]) -> tuple[str, str] | None:
     """The first two such."""
     seen: dict[str, str] = {}
     for label in map(str, dict.fromkeys(each for each in labels if each is not None)):
-        if (other := seen.setdefault(label.casefold(), label)) != label:
+        if (other := seen.setdefault(normalize("NFKC", label).casefold(), label)) != label:
             return other, label
     return None
 
