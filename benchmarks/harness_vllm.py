@@ -49,7 +49,7 @@ def by_lmms_eval(engine: Any, scratch: Path, requests: pl.DataFrame) -> list[str
 
 
 def main(scratch: Path) -> None:
-    os.environ |= VLLM_ON_THE_CPU | {"VLLM_LOGGING_LEVEL": "ERROR", "TQDM_DISABLE": "1"}
+    os.environ |= VLLM_ON_THE_CPU | {"VLLM_LOGGING_LEVEL": "ERROR"}
     asker = loaded(scratch, engine="vllm", engine_args=VLLM_LIMITS)
     engine: Any = asker.engine
     sides: dict[str, Callable[[pl.DataFrame], list[str]]] = {
