@@ -104,7 +104,8 @@ def main(scratch: Path) -> None:
         content = (scratch / f"{number % PORTRAITS}.jpg").read_bytes()
         (scratch / f"{number}.jpg").write_bytes(content + b"%d" % number)
     asker = started(scratch)
-    engine, plain = asker.engine, Asker(asker.lookup, PlainChat(asker.engine))
+    engine: Any = asker.engine
+    plain = Asker(asker.lookup, PlainChat(engine))
     for warming, side in enumerate([asker, plain], 2 * PAIRS):
         asked(side, requests_of(range(warming, warming + 1)))
     theirs = spent(engine, lambda: asked(plain, requests_of(range(PAIRS))), PAIRS)
