@@ -44,4 +44,4 @@ def test_a_new_control_and_a_new_metric_are_found_in_the_tables(finished, server
     html = (finished.results / "report.html").read_text()
     assert "Strangers (%)" in html
     assert "Says same (%)" in html
-    assert "As controls, we gave each model the control strangers." in html
+    assert "we gave each model the question whether they are strangers." in html
