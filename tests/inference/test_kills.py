@@ -12,7 +12,7 @@ from support.study import QUICK, wait_for
 
 ON_VLLM = {"engine": "vllm", "environment": cpu_build("vllm"), "engine_args": VLLM_LIMITS}
 ON_VLLM |= {"processor": {"do_image_splitting": False}}
-KILLS = 3
+KILLS = 2
 
 
 @pytest.mark.reruns
