@@ -32,6 +32,7 @@ MODELS = {model.name: model for model in settings.asked}
 others_rules = {each.name for each in workflow.rules}  # Of a Snakefile that includes this one.
 patches.quote_python()
 patches.allow_any_gpu_type()
+patches.keep_slurm_conf()
 
 
 wildcard_constraints:

@@ -1,4 +1,4 @@
-# The study of "Do VLMs Reason About Faces?". docs/config.md describes every key.
+# The study of "Do VLMs Reason About Faces?", on audited pairs. docs/config.md describes every key.
 # For another study, keep its differences in a file of its own: snakemake --configfile my.yaml
 
 study: paper  # results go to results/<study>/
@@ -20,11 +20,11 @@ embedding:
   device: auto  # the job's GPU if it has one, else the CPU
 
 pairs:
-  # `published`, at the paper's mean cosines; with another dataset or embedder, `extremes`.
-  # Both mostly find label errors, so prefer studies/verified.yaml: see docs/pairs.md.
-  strategy: auto
+  strategy: verified  # the hardest and easiest pairs that the audit does not flag: see docs/pairs.md
   per_setup: 50
   match: [male, young, pale_skin]  # the paper's gender, age and skin tone
+  balance: true  # every setup has the same mix of the matched columns
+  ordinary: 500  # random pairs of each kind, or as many as there are; the scorecard rests on them
 
 probes:
   questions: null  # the built-in 50, or a CSV of id, region and question
@@ -33,7 +33,7 @@ probes:
 # `trust_remote_code` lets a checkpoint run its own Python code, which three of these need.
 models:
   - {name: InternVL3-8B, trust_remote_code: true}
-  - Llama-3.2-11B-Vision  # gated; add Llama-3.2-11B-Vision-stitched to show it a pair as one image
+  - Llama-3.2-11B-Vision  # gated: ask for access, then run `hf auth login`
   - {name: LLaVA-OneVision-1.5-8B, trust_remote_code: true}
   - {name: Molmo-7B-O, trust_remote_code: true}
   - Qwen2.5-VL-7B

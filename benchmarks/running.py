@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from faceprobe.core.gpus import nvidia_smi
 from faceprobe.core.locations import PACKAGE, WORKFLOW
 from faceprobe.workflow.environments import Environment
 
@@ -23,7 +24,7 @@ def run(environment: str | None, module: str, *arguments: str | Path) -> None:
     """With no environment, in this one."""
     python, variables = Path(sys.executable), dict(os.environ)
     if environment:
-        pinned = Environment(environment, WORK)
+        pinned = Environment(environment, WORK, gpu=bool(nvidia_smi("gpu=name")))
         pinned.build()
         python, variables = pinned.folder / "bin" / "python", pinned.variables()
     variables |= {

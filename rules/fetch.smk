@@ -22,7 +22,7 @@ rule fetch_environment:
     params:
         name=lambda wildcards: ENVIRONMENTS[wildcards.environment].name,
     shell:
-        "{STEP} fetch_environment {params.name:q} 2>&1 | tee {log:q}"
+        "{STEP} fetch_environment {params.name:q} {wildcards.environment:q} 2>&1 | tee {log:q}"
 
 
 rule fetch_dataset:

@@ -1,9 +1,7 @@
-# A reviewer's first questions, on unflagged pairs. docs/conditions.md says what each one shows.
+# A reviewer's first questions. docs/conditions.md says what each one shows.
 study: conditions
 pairs:
-  strategy: verified
   per_setup: 25
-  balance: [male, young, pale_skin]
   ordinary: 150
 controls:
   transplant: true  # does a verdict follow the features that the model reports?

@@ -6,7 +6,6 @@ embedding:
   device: cpu
   fallback: dinov2  # where InsightFace's pack cannot be downloaded; the tables say which was used
 pairs:
-  strategy: verified  # ORL's likest pairs are frames of one sitting
   per_setup: 2
   ordinary: 7  # of each kind, for the scorecard
   max_per_identity: 1  # so that the few pairs are independent

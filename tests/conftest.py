@@ -8,6 +8,7 @@ from faceprobe.cli.main import main
 from faceprobe.datasets.orl import fetch_orl
 from faceprobe.inference import checkpoints, downloads
 from faceprobe.workflow import workers
+from support.environments import VLLM_ON_THE_CPU
 from support.stub_server import KEY, StubServer
 from support.study import CACHE, SMOLVLM, StudyFolder
 from support.weights import unpack_arcface
@@ -31,10 +32,9 @@ def smolvlm():
 
 
 @pytest.fixture
-def no_local_wheels(monkeypatch):
-    """For the GPU builds, which a CPU build of torch from a local folder would break."""
-    monkeypatch.delenv("PIP_FIND_LINKS", raising=False)
-    monkeypatch.delenv("UV_FIND_LINKS", raising=False)
+def vllm_on_the_cpu(monkeypatch):
+    for variable in VLLM_ON_THE_CPU.items():
+        monkeypatch.setenv(*variable)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The scorecard and what stands beside it, on simulated observers whose nature is known."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -149,6 +150,23 @@ def test_ordinary_pairs_carry_the_scorecard_and_change_none_of_the_papers_tables
     assert after.filter(~pl.col("setup").str.starts_with("Ordinary")).equals(metrics)
     assert after.filter(setup="Ordinary", metric="accuracy")["value", "n"].row(0) == (1, 80)
     assert pl.read_csv("out/scorecard.csv")["answer", "n"].row(0) == ("yes", 80)
+
+
+def test_on_pairs_chosen_by_their_cosine_there_are_tables_and_no_conclusion_rank_or_winner(
+    faceprobe,
+):
+    def saying_same_on(*setups):
+        return [(each, "Yes" if each in setups else "No", 40) for each in SETUPS for _ in range(50)]
+
+    score(faceprobe, {"copies": saying_same_on("SameSim"), "never": saying_same_on()})
+    assert "copies,0.0,100.0,100.0,100.0,75.0" in Path("out/tables/accuracy.csv").read_text()
+    card = pl.read_csv("out/scorecard.csv")
+    assert set(card["conclusion"]) == set(card.filter(question="sees")["answer"]) == {"withheld"}
+    assert card.filter(model="copies", question="sees")["value"].item() == 0.75
+    assert set(pl.read_csv("out/tables/scorecard.csv")["Rank"]) == {"not ranked"}
+    summary = Path("out/tables/summary.txt").read_text()
+    assert "Conclusions and ranks are withheld" in summary
+    assert not re.search("best|ranked|is biased|tells people apart", summary)
 
 
 def test_a_bias_that_is_not_shown_and_an_empty_number_are_marked_in_every_format(faceprobe):

@@ -129,22 +129,35 @@ def test_null_removes_a_setting_of_the_catalogue_also_once_the_config_is_frozen(
     assert without_nulls(qwen.processor) == {"min_pixels": 4}
 
 
+PAPERS = ["male", "young", "pale_skin"]
+
+
 @pytest.mark.parametrize(
-    ("overlay", "strategy"),
+    ("overlay", "expected"),
     [
-        ("study: paper", "published"),
-        ("dataset: {root: elsewhere}", "published"),
-        ("pairs: {strategy: extremes}", "extremes"),
-        ("pairs: {ready_made: pairs.csv}", "extremes"),
-        ("dataset: {kind: folders}", "extremes"),
-        ("embedding: {model: dinov2}", "extremes"),
-        ("embedding: {pack: antelopev2}", "extremes"),
-        ("{dataset: {kind: orl}, pairs: {strategy: published}}", "published"),
+        ("study: paper", ("verified", PAPERS, 500)),
+        ("pairs: {strategy: auto}", ("verified", PAPERS, 500)),
+        ("pairs: {strategy: extremes, balance: [male]}", ("extremes", ["male"], 500)),
+        ("{dataset: {kind: folders}, pairs: {match: []}}", ("verified", [], 500)),
+        ("pairs: {match: [age], ordinary: 20}", ("verified", ["age"], 20)),
+        ("pairs: {ready_made: pairs.csv}", ("verified", [], 0)),
+        ((REPOSITORY / "studies/replication.yaml").read_text(), ("published", [], 0)),
     ],
 )
-def test_only_the_papers_dataset_and_embedder_get_its_cosines_unasked(tmp_path, overlay, strategy):
+def test_a_study_is_verified_balanced_and_has_ordinary_pairs_unless_it_says_otherwise(
+    tmp_path, overlay, expected
+):
     (tmp_path / "c.yaml").write_text(overlay)
-    assert load_study([tmp_path / "c.yaml"]).pairs.strategy == strategy
+    pairs = load_study([tmp_path / "c.yaml"]).pairs
+    assert (pairs.strategy, pairs.balance, pairs.ordinary) == expected
+    assert validate({}, "").pairs.strategy == "verified"
+
+
+def test_the_verified_study_is_the_default_one_with_every_control():
+    default, verified = load_study([]), load_study([REPOSITORY / "studies/verified.yaml"])
+    assert all(verified.controls.values())
+    others = {"exclude": {"study", "controls"}}
+    assert verified.model_dump(**others) == default.model_dump(**others)
 
 
 def test_a_resolved_config_reads_back_unchanged():

@@ -68,7 +68,7 @@ def test_pixels_of_no_known_range_are_refused_by_name(tmp_path, pixels, cause):
 def test_only_the_answers_about_an_image_that_was_once_black_are_asked_again(tmp_path, form):
     FORMS[form](tmp_path / "image")
     released = sha256((tmp_path / "image").read_bytes()).hexdigest()
-    is_new = Pictures(tmp_path, "separate").digest("image") != released
+    is_new = Pictures(tmp_path).digest("image") != released
     assert is_new == (form in ("12-bit", "floats to 1"))
 
 

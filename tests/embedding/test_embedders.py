@@ -82,7 +82,7 @@ def test_the_embedder_and_the_model_see_the_same_upright_picture(orl, tmp_path):
     upright = load_image(orl / IMAGES[0])
     upright.transpose(Image.Transpose.ROTATE_90).convert("LA").save(tmp_path / "a.png", exif=exif)
     embed_images(recorder := Recorder(), tmp_path, ["a.png"], workers=1)
-    [shown] = Pictures(tmp_path, "separate").shown(["a.png"])
+    [shown] = Pictures(tmp_path).shown(["a.png"])
     np.testing.assert_array_equal(recorder.pixels, upright)
     np.testing.assert_array_equal(shown.pixels, upright)
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from support.stub_server import completion
 from support.study import QUESTIONS, QUICK
 
 ASK = f"{SAME} Answer yes or no."
+STITCHED = "user: [200] This image shows two photographs side by side. Do they show the same"
+STITCHED += " person? Answer yes or no."
 PAIRS = """\
 pair_id,setup,image_a,image_b,same_identity,identity_a,identity_b
 p,S,s1/1.pgm,s2/1.pgm,0,s1,s2
@@ -88,9 +91,35 @@ def test_a_server_gets_just_these_requests_when_the_conditions_are_added(ask, se
 
 def test_a_stitched_model_gets_each_example_as_one_picture(ask, server, orl):
     ask({"shown": EACH_KIND["shown"]}, layout="stitched")
-    turn = "user: [200] This image shows two photographs side by side. Do they show the same"
-    turn += " person? Answer yes or no."
-    assert received(server.requests[-1], orl) == [turn, "assistant: Yes", turn]
+    assert received(server.requests[-1], orl) == [STITCHED, "assistant: Yes", STITCHED]
+
+
+@pytest.mark.parametrize("own", ["separate", "stitched"])
+def test_a_condition_shows_a_pair_in_the_other_layout_and_only_in_that(ask, server, orl, own):
+    answers = ask({name: {"layout": name} for name in ("separate", "stitched")}, layout=own)
+    [other] = {"separate", "stitched"} - {own}
+    sent = {"separate": [f"user: [s1/1] [s2/1] {ASK}"], "stitched": [STITCHED]}
+    assert [received(request, orl) for request in server.requests[4:]] == [sent[own], sent[other]]
+    verdicts = answers.filter(probe="identity")
+    assert verdicts["condition", "layout"].rows() == [(None, own), (other, other)]
+    ask({}, layout=other)
+    assert len(server.requests) == 6  # A model in that layout shares the condition's answer.
+
+
+def test_a_model_of_one_image_is_asked_both_ways_and_both_stand_in_its_row(ask, server, faceprobe):
+    def same_only_if_stitched(_, request):
+        return completion("Yes" if "side by side" in str(request["messages"]) else "No")
+
+    server.reply = same_only_if_stitched
+    ask({}, also_stitched=True)
+    files = "--pairs", "p.csv", "--answers", "a.parquet"
+    faceprobe("score", *files, "--out", "out")
+    faceprobe("report", *files, "--scores", "out")
+    for name in "tables/summary.txt", "tables/scorecard.md", "report.html":
+        text = Path("out", name).read_text().replace("\\", "")
+        assert re.search(r"two images: Accuracy \(%\) 100.0 .* one: Accuracy \(%\) 0.0", text)
+        assert "saw each pair as one image" not in text
+    assert "again with each pair as one image" in text
 
 
 def test_attributes_are_asked_of_edited_images_and_under_a_prompt_only_if_it_says_so(ask, server):

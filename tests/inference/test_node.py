@@ -86,3 +86,36 @@ def test_vllm_alone_needs_a_c_compiler_and_pythons_headers(program, gpu, monkeyp
 def test_only_this_jobs_gpu_memory_counts(program):
     program("nvidia-smi", f"{os.getpid()}, 2048\n0, 9000")
     assert gpu_memory_gb() == 2
+
+
+WHOLE = "GPU 0: NVIDIA H100 (UUID: GPU-aaaa-1)\nGPU 1: NVIDIA H100 (UUID: GPU-bbbb-2)"
+SLICED = "GPU 0: NVIDIA A100-SXM4-80GB (UUID: GPU-aaaa-1)\n  MIG 3g.40gb  Device  0: (UUID: MIG-cc)"
+
+
+@pytest.mark.parametrize(
+    ("listing", "given", "numbers"),
+    [
+        (WHOLE, "GPU-bbbb-2,GPU-aaaa", "1,0"),
+        (WHOLE, "1", "1"),
+        (SLICED, "MIG-cc", "0"),
+        (f"{SLICED}\n  MIG 3g.40gb  Device  1: (UUID: MIG-dd)", "MIG-dd", None),
+        (WHOLE, "GPU-ffff", None),
+    ],
+)
+def test_vllm_gets_its_gpus_by_number_and_never_another_jobs_slice(
+    program, gpu, monkeypatch, listing, given, numbers
+):
+    program("gcc")
+    program("nvidia-smi", listing)
+    gpu("H100", (9, 0))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", given)
+    monkeypatch.setenv("CUDA_DEVICE_ORDER", "FASTEST_FIRST")
+    require_node(model(engine="transformers"))
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == given
+    if not numbers:
+        with pytest.raises(UserError, match=f"no number stands for just {given}"):
+            require_node(model())
+        return
+    require_node(model())
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == numbers
+    assert (os.environ["CUDA_DEVICE_ORDER"] == "PCI_BUS_ID") == (given != numbers)

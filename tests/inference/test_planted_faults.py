@@ -2,13 +2,21 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
+import torch
 import yaml
+from transformers.models.idefics3.modeling_idefics3 import (
+    Idefics3Connector,
+    Idefics3VisionEmbeddings,
+)
 
+from faceprobe.inference.transformers_engine.engine import TransformersEngine
 from faceprobe.inference.transformers_engine.features import Features
 from faceprobe.inference.transformers_engine.prompts import Prompts
+from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefix
 from support.study import QUESTIONS, QUICK
 
 pytestmark = pytest.mark.long
@@ -86,6 +94,52 @@ def test_the_self_test_stops_a_model_that_never_gets_the_second_image(ask, monke
     assert "second image changes nothing" in ask(fails=True, rehearse=False)
 
 
+def test_the_self_test_stops_a_model_whose_features_are_pooled_from_the_wrong_patches(
+    ask, monkeypatch
+):
+    forward = Idefics3VisionEmbeddings.forward
+
+    def top_half_twice(*arguments, **options):
+        return forward(*arguments, **options).chunk(2, 1)[0].repeat(1, 2, 1)
+
+    monkeypatch.setattr(Idefics3VisionEmbeddings, "forward", top_half_twice)
+    assert "the bottom left quarter of a pair's first image" in ask(fails=True)
+
+
+def test_the_self_test_stops_a_model_that_gets_some_of_another_requests_image(ask, monkeypatch):
+    forward, seen = Idefics3Connector.forward, []
+
+    def with_the_last_one(connector, patches):
+        seen.append(patches[-1:])
+        return forward(connector, 0.9 * patches + 0.1 * seen[-2:][0])
+
+    monkeypatch.setattr("torch.get_num_threads", lambda: 1)
+    monkeypatch.setattr("torch.set_num_threads", lambda _: None)
+    monkeypatch.setattr(TransformersEngine, "_disagreement", lambda _: None)  # It would see it too.
+    monkeypatch.setattr(Idefics3Connector, "forward", with_the_last_one)
+    assert "Changing the images of other requests moves an answer of quick" in ask(fails=True)
+
+
+@pytest.mark.parametrize(
+    ("where", "error"),
+    [
+        ("transformers.PreTrainedModel.from_pretrained", torch.OutOfMemoryError("Tried 2 GiB")),
+        (f"{SharedPrefix.__module__}.SharedPrefix._run", torch.OutOfMemoryError("Tried 2 GiB")),
+        (
+            f"{SharedPrefix.__module__}.SharedPrefix._run",
+            RuntimeError("CUBLAS_STATUS_ALLOC_FAILED"),
+        ),
+    ],
+)
+def test_running_out_of_memory_at_the_start_is_explained_and_leads_to_no_slow_path(
+    ask, monkeypatch, where, error
+):
+    monkeypatch.setattr(where, Mock(side_effect=error))
+    output = ask(fails=True, rehearse=False)
+    assert "quick ran out of memory as it started. Give it more `resources.memory_gb`" in output
+    assert "one pass per question" not in output
+
+
 def test_a_fast_path_that_reuses_the_wrong_work_gives_way_to_the_plain_one(ask, monkeypatch):
     assert "fast path" in ask()
     sound, record, of = pl.read_csv("a.csv"), job_record(), Features.of
@@ -111,4 +165,4 @@ def test_a_model_that_merely_does_badly_answers_and_is_warned_of(ask, faceprobe)
     faceprobe("score", *files, "--out", "out")
     faceprobe("report", *files, "--scores", "out")
     shown = Path("out/report.html").read_text().partition("<h2")[0]
-    assert "quick could not tell plain colours apart in its self-test" in shown
+    assert "quick could not tell colours apart in its self-test" in shown

@@ -91,7 +91,7 @@ def test_of_two_jobs_that_overlap_the_earlier_decides(tmp_path):
 
 
 def test_an_image_that_changes_under_a_job_is_not_shown_under_its_old_key(tmp_path):
-    pictures = Pictures(tmp_path, "separate")
+    pictures = Pictures(tmp_path)
     Image.new("RGB", (4, 4), "red").save(tmp_path / "a.png")
     pictures.digest("a.png")
     Image.new("RGB", (4, 4), "blue").save(tmp_path / "a.png")
@@ -102,8 +102,11 @@ def test_an_image_that_changes_under_a_job_is_not_shown_under_its_old_key(tmp_pa
 def test_a_stitched_pair_is_one_picture_in_order(tmp_path):
     Image.new("RGB", (10, 20), "red").save(tmp_path / "a.png")
     Image.new("RGB", (30, 40), "blue").save(tmp_path / "b.png")
-    pictures = Pictures(tmp_path, "stitched")
-    [pair], [swapped] = pictures.shown(["a.png", "b.png"]), pictures.shown(["b.png", "a.png"])
+    pictures = Pictures(tmp_path)
+    [pair], [swapped] = (
+        pictures.shown(["a.png", "b.png"], "stitched"),
+        pictures.shown(["b.png", "a.png"], "stitched"),
+    )
     assert pair.pixels.size == (20 + 16 + 30, 40)
     colours = [pair.pixels.getpixel((x, 39)) for x in (19, 20, 36)]
     assert colours == [(255, 0, 0), (255, 255, 255), (0, 0, 255)]
@@ -118,7 +121,7 @@ def test_large_photographs_are_decoded_only_a_few_at_a_time(tmp_path, monkeypatc
     [model] = validate({"models": ["acme/eye"]}, "").models
     lookup = Lookup(model, CHECKPOINT, {}, tmp_path / "store", tmp_path)
     decoded, batches, held, shown = [], [], [], lookup.pictures.shown
-    monkeypatch.setattr(lookup.pictures, "shown", lambda images: decoded.append(1) or shown(images))
+    monkeypatch.setattr(lookup.pictures, "shown", lambda *given: decoded.append(1) or shown(*given))
 
     def answer(scenes):
         time.sleep(0.02)
@@ -127,7 +130,9 @@ def test_large_photographs_are_decoded_only_a_few_at_a_time(tmp_path, monkeypatc
         return [Answer("Yes", "stop", [], [], [], "", 1, 0, [])] * len(scenes)
 
     requests = pl.DataFrame({"images": [[f"{n}.png"] for n in range(40)], "request": "Why?"})
-    requests = requests.with_columns(conversation=pl.lit(None, pl.String))
+    requests = requests.with_columns(
+        conversation=pl.lit(None, pl.String), layout=pl.lit("separate")
+    )
     asker = asking.Asker(lookup, SimpleNamespace(device="cpu", answer=answer))
     asker.ask(lookup.find(requests)[1], lambda _: None)
     assert lookup.find(requests)[0].height == 40

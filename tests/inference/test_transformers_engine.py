@@ -34,7 +34,7 @@ def engine_for(entry, folder):
 
 @pytest.fixture
 def faces(orl):
-    return Pictures(orl, "separate").shown(["s1/1.pgm", "s2/1.pgm"])
+    return Pictures(orl).shown(["s1/1.pgm", "s2/1.pgm"])
 
 
 def test_the_fast_path_equals_one_plain_generate_per_question(smolvlm, faces):
@@ -138,7 +138,7 @@ def assert_alike(answers, expected):
 @pytest.mark.parametrize("onednn", [True, False])
 def test_threads_blocks_and_either_kernel_change_no_answer(smolvlm, orl, monkeypatch, onednn):
     monkeypatch.setattr(cpu, "onednn_is_faster", lambda: onednn)
-    a, b, c = Pictures(orl, "separate").shown(["s1/1.pgm", "s2/1.pgm", "s3/1.pgm"])
+    a, b, c = Pictures(orl).shown(["s1/1.pgm", "s2/1.pgm", "s3/1.pgm"])
     shown = [a], [b], [a, b], [b, c], [c], [c, a], []
     scenes = [Scene(pictures, QUESTIONS if len(pictures) == 1 else [SAME]) for pictures in shown]
     monkeypatch.setattr(cpu, "ROWS_PER_BLOCK", 8)
@@ -163,6 +163,12 @@ def test_a_pass_that_runs_out_of_memory_is_halved(smolvlm, faces, monkeypatch):
     room = 0
     with pytest.raises(UserError, match="out of memory on a single prompt"):
         engine.answer(scenes)
+
+
+def test_attention_is_not_left_to_cudnn_which_would_plan_for_every_new_shape(smolvlm):
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    engine_for(QUICK, smolvlm)
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
 
 
 def test_weights_that_a_checkpoint_lacks_are_not_made_up(smolvlm, tmp_path):

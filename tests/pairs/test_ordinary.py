@@ -7,6 +7,8 @@ import yaml
 
 import faceprobe
 
+UNMATCHED = {"match": [], "ordinary": 0}
+
 
 @pytest.fixture
 def draw(tmp_path):
@@ -18,7 +20,7 @@ def draw(tmp_path):
     manifest = pl.DataFrame({"image": np.arange(1200), "identity": person, "male": person < 40})
 
     def pairs(**settings):
-        (tmp_path / "s.yaml").write_text(yaml.safe_dump({"pairs": {"match": []} | settings}))
+        (tmp_path / "s.yaml").write_text(yaml.safe_dump({"pairs": UNMATCHED | settings}))
         return faceprobe.select_pairs(manifest, vectors, configfile=tmp_path / "s.yaml")
 
     return pairs
@@ -58,3 +60,47 @@ def test_a_band_can_skip_flagged_pairs_and_be_spread_evenly(draw):
     assert draw(strategy="band", per_setup=60, skip_flagged=True)["flags"].count() == 0
     counts, _ = np.histogram(draw(**band, spread=True)["cosine"], 4, (0.45, 0.85))
     assert counts.tolist() == [15] * 4
+
+
+EVERY_COSINE = [-1, 1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "withheld"),
+    [
+        ({}, True),
+        ({"ordinary": 10}, False),
+        ({"strategy": "band"}, False),
+        ({"strategy": "band", "spread": True}, True),
+        ({"strategy": "band", "bands": {"Same": [0.8, 0.95], "Different": [-0.3, -0.1]}}, True),
+        ({"strategy": "band", "bands": {"Same": EVERY_COSINE, "Different": [0.1, 0.4]}}, True),
+        ({"strategy": "band", "bands": {"SameSim": EVERY_COSINE, "DiffSim": EVERY_COSINE}}, False),
+    ],
+)
+def test_conclusions_are_withheld_by_how_the_pairs_were_chosen_also_once_they_are_passed_on(
+    draw, tmp_path, settings, withheld
+):
+    pairs = draw(per_setup=10, **settings)
+    pairs.write_csv(tmp_path / "sent.csv")
+    right = pl.when("same_identity").then(pl.lit("Yes")).otherwise(pl.lit("No"))
+    answers = pairs.select(model=pl.lit("m"), item="pair_id", text=right)
+    for table in pairs, faceprobe.select_pairs(ready_made=tmp_path / "sent.csv"):
+        conclusions = faceprobe.score(table, answers).scorecard.filter(model="m")["conclusion"]
+        assert (conclusions == "withheld").to_list() == [withheld] * 6
+
+
+def test_a_band_that_does_not_say_how_it_was_drawn_is_not_taken_for_a_random_one(draw):
+    pairs = draw(strategy="band", per_setup=10).drop("by_cosine")
+    answers = pairs.select(model=pl.lit("m"), item="pair_id", text=pl.lit("No"))
+    assert set(faceprobe.score(pairs, answers).scorecard["conclusion"]) == {"withheld"}
+
+
+def test_a_dataset_of_two_images_a_person_is_told_the_key_that_makes_it_run(tmp_path):
+    random, person = np.random.default_rng(0), np.arange(80) // 2
+    vectors = random.normal(size=(40, 64))[person] + random.normal(size=(80, 64)) / 2
+    manifest = pl.DataFrame({"image": np.arange(80), "identity": person})
+    with pytest.raises(faceprobe.UserError, match=r"the 0 unflagged .*`audit.min_images: 2`"):
+        faceprobe.select_pairs(manifest, vectors, per_setup=5)
+    (tmp_path / "s.yaml").write_text("{audit: {min_images: 2}, pairs: {match: []}}")
+    pairs = faceprobe.select_pairs(manifest, vectors, per_setup=5, configfile=tmp_path / "s.yaml")
+    assert pairs.filter(setup="OrdinarySame").height > 5

@@ -8,6 +8,11 @@ import polars as pl
 import pytest
 from PIL import Image
 
+import faceprobe as api
+from faceprobe.report.standings import standings
+from support.study import REPOSITORY
+
+VERDICTS = {True: "same", False: "different"}
 PAPER = {"SameDiff": -0.10, "SameSim": 0.93, "DiffSim": 0.75, "DiffDiff": -0.30}
 
 
@@ -71,11 +76,33 @@ def test_a_dataset_that_cannot_reach_them_says_how_near_it_came(draw):
     assert "SameSim has" not in output
 
 
-@pytest.mark.samples
-def test_on_all_of_celeba_hq_it_is_within_two_hundredths_of_the_paper(faceprobe):
+def of_celeba_hq(faceprobe, config):
     folder = Path(os.environ["FACEPROBE_EMBEDDINGS"])
     faceprobe(
         *("pairs", "--manifest", folder / "manifest.csv", "--embeddings", folder / "arcface.npy"),
-        *("--strategy", "published", "--match", "male,young,pale_skin", "--out", "p.csv"),
+        *("--configfile", REPOSITORY / config, "--out", "p.csv"),
     )
-    assert means(pl.read_csv("p.csv")) == pytest.approx(PAPER, abs=0.02)
+    return pl.read_csv("p.csv")
+
+
+@pytest.mark.samples
+def test_on_all_of_celeba_hq_the_replication_has_the_papers_cosines(faceprobe):
+    pairs = of_celeba_hq(faceprobe, "studies/replication.yaml")
+    assert means(pairs) == pytest.approx(PAPER, abs=0.005)
+
+
+@pytest.mark.samples
+def test_on_all_of_celeba_hq_the_default_study_flags_no_pair_and_is_not_fooled(faceprobe):
+    pairs = of_celeba_hq(faceprobe, "config.yaml")
+    assert (pairs.height, pairs["checks"].count(), pairs["flags"].count()) == (1200, 1200, 0)
+    said = {"right": pl.col("same_identity"), "near-copies": pl.col("cosine") > 0.8}
+    answers = [
+        pairs.select(model=pl.lit(name), item="pair_id", text=same.replace_strict(VERDICTS))
+        for name, same in said.items()
+    ]
+    card = api.score(pairs, answers).scorecard
+    assert [(each.model, each.rank) for each in standings(card)[:2]] == [
+        ("right", "1"),
+        ("near-copies", "2"),
+    ]
+    assert card.filter(model="right")["conclusion"][0] == "sees"

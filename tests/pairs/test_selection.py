@@ -125,7 +125,7 @@ def test_cosines_that_float32_cannot_part_are_ranked_exactly():
     manifest, vectors = dataset(0, images=80, people=5, strata=1)
     vectors = 1 + vectors * 1e-3
     with patch.object(walk, "SHORTLIST_PER_PAIR", 1):
-        pairs = select_pairs(manifest, vectors, Pairs(per_setup=5))
+        pairs = select_pairs(manifest, vectors, Pairs(strategy="extremes", per_setup=5))
     expected = [pair[1:3] for pair in brute_force(manifest, vectors, 5)]
     assert pairs.select("image_a", "image_b").rows() == expected
 
@@ -187,7 +187,8 @@ def test_with_no_bands_all_matched_pairs_are_sampled():
 def mixes(groups, identities, per_setup):
     manifest, vectors = dataset(5, images=len(groups), people=1, strata=1)
     manifest = manifest.with_columns(group=pl.Series(groups), identity=pl.Series(identities))
-    pairs = select_pairs(manifest, vectors, Pairs(per_setup=per_setup, balance=["group"]))
+    settings = Pairs(strategy="extremes", per_setup=per_setup, balance=["group"])
+    pairs = select_pairs(manifest, vectors, settings)
     return [Counter(part["matched_group"]) for part in pairs.partition_by("setup")]
 
 
@@ -252,7 +253,7 @@ def test_a_vector_with_no_direction_is_named(vectors, faceprobe, value):
 
 
 def selected(faceprobe, *options):
-    output = faceprobe(*COMMAND, "--per-setup", 1, *options)
+    output = faceprobe(*COMMAND, "--per-setup", 1, "--strategy", "extremes", *options)
     return pl.read_csv("p.csv", infer_schema=False), output
 
 

@@ -32,20 +32,19 @@ PartitionName=gpus Nodes=ALL
 """
 
 # The second address is for getaddrinfo, which does not count 127.0.0.1 as IPv4 being set up.
-# Job steps lose SLURM_CONF, so the config goes over /etc/slurm, for this namespace only.
-NAMESPACE = """
-ip link set lo up && ip address add 127.0.0.2/8 dev lo && mount --bind "$1" /etc/slurm &&
-echo ready && exec cat
-"""
+NAMESPACE = "ip link set lo up && ip address add 127.0.0.2/8 dev lo && echo ready && exec cat"
 
 
 class Cluster:
-    def __init__(self, pid):
-        self.pid = pid
+    """As on many real ones, its commands find it by SLURM_CONF alone."""
+
+    def __init__(self, pid, config):
+        self.pid, self.config = pid, config
 
     def inside(self, folder="/"):
         """What to put before a command to run it on the cluster's login node."""
-        return ["nsenter", f"--target={self.pid}", "--net", "--mount", f"--wdns={folder}"]
+        place = "env", f"--chdir={folder}", f"SLURM_CONF={self.config}"
+        return ["nsenter", f"--target={self.pid}", "--net", *place]
 
     def output(self, *command):
         return subprocess.run([*self.inside(), *command], capture_output=True, text=True).stdout
@@ -84,12 +83,12 @@ def running_cluster(folder):
             return process
 
         holder = start(
-            *("unshare", "--net", "--mount", "sh", "-c", NAMESPACE, "-", folder),
+            *("unshare", "--net", "sh", "-c", NAMESPACE),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
         assert holder.stdout.readline() == b"ready\n"
-        cluster = Cluster(holder.pid)
+        cluster = Cluster(holder.pid, folder / "slurm.conf")
         files = {"socket": "munge", "key-file": "key", "pid-file": "munge.pid", "seed-file": "seed"}
         options = [f"--{option}={folder / name}" for option, name in files.items()]
         start(*cluster.inside(), "munged", "--foreground", "--force", *options)

@@ -229,7 +229,7 @@ def compare(architecture, folder, faces):
 
 if __name__ == "__main__":
     folder, image_root, *architectures = sys.argv[1:]
-    a, b = Pictures(Path(image_root), "separate").shown(["s1/1.pgm", "s2/1.pgm"])
+    a, b = Pictures(Path(image_root)).shown(["s1/1.pgm", "s2/1.pgm"])
     faces = a, Picture(b.digest, b.pixels.resize((170, 112)))  # Another grid, so other positions.
     answers = {name: compare(name, Path(folder, name), faces) for name in architectures}
     Path(folder, "answers.json").write_text(json.dumps(answers))

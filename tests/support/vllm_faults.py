@@ -1,4 +1,7 @@
-"""Run in vLLM's CPU build: vllm_faults.py FOLDER OUT. Plants each fault in one loaded model."""
+"""Run in vLLM's CPU build: vllm_faults.py FOLDER IMAGE_ROOT OUT.
+
+It plants each fault in one loaded model of Qwen's architecture.
+"""
 
 import json
 import sys
@@ -6,16 +9,21 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from unittest.mock import patch
 
+from vllm.model_executor.models import qwen2_5_vl
+
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
+from faceprobe.inference.comparison import Answered, compare
+from faceprobe.inference.engine import Scene
 from faceprobe.inference.loading import load_engine
+from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.rehearsal import Demands, rehearse
 from faceprobe.inference.self_test import self_test
 from faceprobe.inference.vllm_engine.chats import Chats
 from support.environments import VLLM_LIMITS
 
-SIZE = 224, 224
-DEMANDS = Demands({2: "Is this one person?"}, [SIZE])
+SIZE, SAME = (224, 224), "Is this one person?"
+DEMANDS = Demands({2: SAME}, [SIZE])
 
 
 def showing(change):
@@ -26,6 +34,26 @@ def showing(change):
     )
 
 
+def encoding(change):
+    """The language model gets these features in place of those of a batch's images."""
+    model = qwen2_5_vl.Qwen2_5_VLForConditionalGeneration
+    encode = model._process_image_input
+    return patch.object(model, "_process_image_input", lambda *given: change(encode(*given)))
+
+
+def from_the_first_quarter(images):
+    """As vLLM's kernels for GPUs do to Molmo."""
+    return [each[: len(each) // 4].repeat_interleave(4, 0) for each in images]
+
+
+def backwards(images):
+    return [each.flip(0) for each in images]
+
+
+def of_the_next_request(images):
+    return [*images[1:], images[0]]
+
+
 def refusal(step, *arguments):
     try:
         step(*arguments)
@@ -34,29 +62,46 @@ def refusal(step, *arguments):
     return None
 
 
-def head_dtypes(model):
-    return [str(each.head_dtype) for each in model.modules() if hasattr(each, "head_dtype")]
-
-
-def main(folder):
-    entry = {"name": "InternVL3-8B", "trust_remote_code": True, "engine_args": VLLM_LIMITS}
-    entry |= {"engine": "vllm", "device": "cpu", "dtype": "bfloat16"}
-    [model] = validate({"models": [entry]}, "").models
+def main(folder, root):
+    entry = {"name": "Qwen2.5-VL-7B", "engine": "vllm", "device": "cpu", "engine_args": VLLM_LIMITS}
+    [model] = validate({"models": [entry | {"processor": {"max_pixels": 224**2}}]}, "").models
     found = {}
     with showing(lambda pictures: pictures[::-1]):
         found["swapped"] = refusal(rehearse, model, folder, DEMANDS)
     with showing(lambda pictures: pictures[:1]):
         found["dropped"] = refusal(rehearse, model, folder, DEMANDS)
-
     engine = load_engine(model, folder)
-    [found["heads"]] = engine.llm.apply_model(head_dtypes)
-    found["sound"] = asdict(self_test(model, engine, SIZE))
+
+    def afresh():
+        engine.plain = False
+        engine.llm.reset_prefix_cache()
+        engine.llm.llm_engine.reset_encoder_cache()
+
+    def tested():
+        afresh()
+        return asdict(self_test(model, engine, SIZE))
+
+    def tried():
+        afresh()
+        shown = ["s1/1.pgm"], ["s2/1.pgm"], ["s3/1.pgm", "s4/1.pgm"]
+        answers = engine.answer([Scene(Pictures(root).shown(each), [SAME]) for each in shown])
+        answered = [
+            Answered(images, "separate", SAME, a.log_yes[0] - a.log_no[0], a.prompt_tokens)
+            for images, a in zip(shown, answers, strict=True)
+        ]
+        return compare(model, folder, root, answered)._asdict()
+
+    found["sound"], found["sound trial"] = tested(), tried()
+    for fault in from_the_first_quarter, backwards, of_the_next_request:
+        with encoding(fault):
+            found[fault.__name__] = refusal(tested), refusal(tried)
     with showing(lambda pictures: pictures[:1]):
-        found["dropped in the job"] = refusal(self_test, model, engine, SIZE)
+        found["dropped in the job"] = refusal(tested)
     with patch("faceprobe.inference.pictures.digest", lambda *_: "one name for every picture"):
-        found["wrong hit"] = asdict(self_test(model, engine, SIZE))
+        found["wrong hit"] = refusal(tested)
     return found
 
 
 if __name__ == "__main__":
-    Path(sys.argv[2]).write_text(json.dumps(main(Path(sys.argv[1]))))
+    folder, root, out = map(Path, sys.argv[1:])
+    out.write_text(json.dumps(main(folder, root)))

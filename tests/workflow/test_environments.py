@@ -1,7 +1,10 @@
 """The pinned environments: that they resolve on older systems, install, and run."""
 
+import zipfile
+
 import pytest
 
+from faceprobe.core.errors import UserError
 from faceprobe.core.locations import WORKFLOW
 from faceprobe.core.packages import run_uv
 from faceprobe.workflow.environments import Environment
@@ -10,8 +13,6 @@ from support.study import CACHE
 
 NAMES = sorted(path.stem for path in (WORKFLOW / "envs").glob("*.txt"))
 ROCKY_8 = "--python-platform=x86_64-manylinux_2_28", "--python-version=3.11", "--only-binary=:all:"
-
-pytestmark = pytest.mark.usefixtures("no_local_wheels")
 
 
 def resolved(environment, path):
@@ -25,6 +26,49 @@ def test_the_pins_resolve_to_wheels_alone_on_glibc_2_28(name, tmp_path):
     environment = Environment(name, tmp_path)
     versions = resolved(environment, tmp_path / "resolved.txt")
     assert versions.keys() - environment.pins().keys() == set()
+
+
+def offer(folder, name, version, code=""):
+    """A wheel in a folder, as a cluster's own mirror has them."""
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        about = f"{name}-{version}.dist-info"
+        wheel.writestr(f"{name}.py", code)
+        wheel.writestr(
+            f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"
+        )
+        wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        wheel.writestr(f"{about}/RECORD", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "gpu", "build"),
+    [
+        ("vllm", True, ""),
+        ("vllm", False, ""),
+        ("transformers", True, ""),
+        ("transformers", False, "+cpu"),
+    ],
+)
+def test_a_mirrors_cpu_build_serves_only_on_a_cpu_and_without_torchvision(
+    tmp_path, monkeypatch, name, gpu, build
+):
+    environment = Environment(name, tmp_path, gpu=gpu)
+    release = environment.pins()["torch"]
+    offer(tmp_path, "torch", f"{release}+cpu")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    monkeypatch.setenv("UV_FIND_LINKS", str(tmp_path))
+    assert resolved(environment, tmp_path / "resolved.txt")["torch"] == release + build
+
+
+def test_an_environment_whose_packages_do_not_import_is_not_ready(tmp_path, monkeypatch):
+    offer(tmp_path, "torchvision", "0.0.0", "raise RuntimeError('torchvision::nms does not exist')")
+    monkeypatch.setenv("UV_FIND_LINKS", str(tmp_path))
+    for suffix in "in", "txt":
+        (tmp_path / f"mine.{suffix}").write_text("torchvision==0.0.0")
+    environment = Environment(str(tmp_path / "mine"), tmp_path)
+    with pytest.raises(UserError, match="do not import together: RuntimeError: torchvision::nms"):
+        environment.build()
+    assert not environment.ready.exists()
 
 
 def test_the_launcher_needs_no_compiler_on_glibc_2_28(tmp_path):

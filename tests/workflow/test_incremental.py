@@ -35,7 +35,7 @@ def append(path, text):
 
 def test_a_first_run_goes_from_images_to_tables(first_run):
     assert "Table 4. Bias analysis" in first_run.output
-    assert "chosen with ArcFace (w600k_mbf), by `pairs.strategy: extremes`." in first_run.output
+    assert "chosen with ArcFace (w600k_mbf), by `pairs.strategy: verified`." in first_run.output
     assert pl.read_csv(first_run.results / "left_out.csv")["image"].to_list() == ["s1/broken.jpg"]
     assert pl.read_csv(first_run.results / "per_pair.csv")["compared"].to_list() == [2] * 4
     assert (

@@ -18,12 +18,12 @@ from transformers.utils.chat_template_utils import render_jinja_template
 from faceprobe.config.models import catalogue
 from faceprobe.workflow.engines import supported
 from support.conditions import EACH_KIND, EXAMPLES
-from support.environments import VLLM_LIMITS, VLLM_ON_THE_CPU, cpu_build, run_in
+from support.environments import VLLM_LIMITS, cpu_build, run_in
 from support.hub import downloaded, serving
 from support.study import KNOWN_MODELS, REPOSITORY, ran
 from support.weights import unpack_llama_vocabulary
 
-pytestmark = [pytest.mark.checkpoints, pytest.mark.usefixtures("no_local_wheels")]
+pytestmark = pytest.mark.checkpoints
 
 KNOWN = {entry["name"]: entry for entry in KNOWN_MODELS}
 INTERNVL, QWEN, PIXTRAL = "InternVL3-8B", "Qwen2.5-VL-7B", "mistralai/Pixtral-12B-2409"
@@ -69,7 +69,9 @@ def test_each_is_rehearsed_as_its_gpu_job_would_run_and_without_its_weights(stud
     (study.path / "examples.csv").write_text(EXAMPLES.format("s1"))
     study.config["conditions"] = EACH_KIND
     output = study.run("faceprobe", "rehearse")
-    assert output.count("It takes its 5 conditions.") == len(names)
+    counts = dict(re.findall(r"^ok +(\S+): .* It takes its (\d) conditions", output, re.M))
+    assert counts == dict.fromkeys(names, "5") | {"Llama-3.2-11B-Vision": "6"}
+    assert output.count("GB of GPU memory") == len(names)
     tokens = dict(re.findall(r"^ok +(\S+): ([\d,]+) tokens for a pair", output, re.M))
     assert list(tokens) == names
     # Two images of 37 by 37 tokens, and two of ten tiles of 256, each with the prompt around them.
@@ -97,9 +99,7 @@ def test_internvls_old_system_prompt_and_a_short_context_are_refused(study, hub)
     assert re.search(rf"FAILED  {QWEN}: .* its context holds 100\..*max_model_len", output)
 
 
-def test_each_answers_on_its_own_engine_and_a_new_one_is_asked_alone(study, hub, monkeypatch):
-    for variable in VLLM_ON_THE_CPU.items():
-        monkeypatch.setenv(*variable)
+def test_each_answers_on_its_own_engine_and_a_new_one_is_asked_alone(study, hub, vllm_on_the_cpu):
     llama = ON_THE_CPU | {"environment": "transformers-torchvision"}
     study.config["models"] = [
         KNOWN[INTERNVL] | VLLM,
@@ -115,23 +115,58 @@ def test_each_answers_on_its_own_engine_and_a_new_one_is_asked_alone(study, hub,
     assert "Pixtral-12B-2409" in (study.results / "report.html").read_text()
 
     answers = pl.read_parquet(study.results / "answers/*.parquet")
-    assert answers.height == 6 * 20
+    assert answers.height == 6 * 20 + 4
+    assert answers.filter(condition="also stitched")["model", "layout"].unique().rows() == [
+        ("Llama-3.2-11B-Vision", "stitched")
+    ]
     assert set(answers["text"]) <= {"Yes", "No"}
     assert answers["log_odds"].is_finite().all(ignore_nulls=False)
     records = [json.loads(p.read_text()) for p in study.path.glob("work/store/*/jobs/*.json")]
     assert {record["self_test"]["path"] for record in records} == {"fast"}
 
 
-def test_vllm_computes_its_head_in_float32_and_its_planted_faults_are_caught(shrunken, tmp_path):
-    folder = shrunken / "OpenGVLab" / INTERNVL
-    run_in(cpu_build("vllm"), "-m", "support.vllm_faults", folder, tmp_path / "found.json")
+def test_faults_planted_in_vllm_are_caught_and_the_sound_engine_passes(shrunken, orl, tmp_path):
+    folder = shrunken / catalogue()[QWEN]["checkpoint"]
+    run_in(cpu_build("vllm"), "-m", "support.vllm_faults", folder, orl, tmp_path / "found.json")
     found = json.loads((tmp_path / "found.json").read_text())
-    assert found["heads"] == ["torch.float32"]
+    assert found["sound"]["path"] == "fast"
+    assert found["sound trial"]["distance"] < 1e-3
     assert "in swapped order" in found["swapped"]
     assert "second image of a pair does not reach" in found["dropped"]
     assert "second image changes nothing" in found["dropped in the job"]
-    assert (found["sound"]["path"], found["wrong hit"]["path"]) == ("fast", "plain")
-    assert found["wrong hit"]["margins"] == pytest.approx(found["sound"]["margins"], abs=0.1)
+    assert "mixes up their images" in found["wrong hit"]
+    assert "quarter of a pair's first image" in found["from_the_first_quarter"][0]
+    assert "mixes up their images" in found["of_the_next_request"][0]
+    assert found["backwards"][0] is None  # All of the image counts, so only the trial can tell.
+    for fault in "from_the_first_quarter", "of_the_next_request", "backwards":
+        assert "vLLM does not compute what the code of" in found[fault][1]
+
+
+def test_a_trial_compares_vllm_with_transformers_or_says_why_not(study, hub, vllm_on_the_cpu):
+    study.config["models"] = [KNOWN[QWEN] | VLLM | {"also_stitched": True}, KNOWN[INTERNVL] | VLLM]
+    output = study.snakemake("trial")
+    assert re.search(f"{QWEN} on vLLM is within .* in transformers, on 6 requests", output)
+    assert re.search(f"{INTERNVL} was not compared .* no processor for images", output)
+
+
+def test_memory_that_runs_out_in_vllms_own_process_is_explained(
+    study, hub, vllm_on_the_cpu, monkeypatch
+):
+    monkeypatch.delenv("VLLM_ENABLE_V1_MULTIPROCESSING")
+    monkeypatch.delenv("VLLM_CPU_KVCACHE_SPACE")
+    cramped = {"engine_args": VLLM_LIMITS | {"kv_cache_memory_bytes": 100_000}, "rehearse": False}
+    study.config["models"] = [KNOWN[QWEN] | VLLM | cramped]
+    output = study.snakemake("trial", fails=True)
+    assert re.search(f"Error: {QWEN} ran out of memory as it started.*available KV cache", output)
+
+
+def test_vllm_gets_fewer_requests_for_a_hybrid_and_a_float32_head_wherever_it_takes_one(tmp_path):
+    run_in("vllm", "-m", "support.vllm_arguments", tmp_path)
+    found = json.loads((tmp_path / "found.json").read_text())
+    assert found["requests"] == [None, 128, 7]
+    for name, (widened, is_possible) in found["heads"].items():
+        assert widened == is_possible == ("with its head" not in name), name
+    assert "scrambled images" in found["molmo"]
 
 
 @pytest.mark.parametrize("images", [0, 1, 2])

@@ -9,7 +9,8 @@ import pytest
 
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
-from faceprobe.inference.checkpoints import resolve
+from faceprobe.inference.checkpoints import Checkpoint, resolve
+from faceprobe.inference.keys import model_key
 from faceprobe.workflow.engines import with_engine
 from support.hub import downloaded, serving
 
@@ -17,6 +18,8 @@ CODE = {"auto_map": {"AutoConfig": "configuration.Config"}}
 QWEN = {"architectures": ["Qwen3VLForConditionalGeneration"], "model_type": "qwen3_vl"}
 LLAMA = {"architectures": ["MllamaForConditionalGeneration"], "model_type": "mllama"}
 INTERNVL = {"architectures": ["InternVLChatModel"], "model_type": "internvl_chat"} | CODE
+MOLMO = {"architectures": ["MolmoForCausalLM"], "model_type": "molmo"} | CODE
+POOLING = "mm_encoder_attn_backend"
 
 
 def publish(folder, config):
@@ -41,6 +44,47 @@ def test_the_engine_follows_the_architecture_unless_it_is_set(tmp_path, config, 
     [model] = validate({"models": [{"checkpoint": str(tmp_path / "m")} | entry]}, "").models
     model = with_engine(model, tmp_path)
     assert (model.engine, model.environment) == expected
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"name": "Molmo-7B-O"},
+        {"name": "Molmo-7B-O", "engine_args": None},
+        {"checkpoint": "allenai/Molmo-7B-O-0924", "engine_args": {POOLING: None}},
+        {"checkpoint": "./tuned"},
+        {"checkpoint": "./tuned", "environment": "my/own"},
+    ],
+)
+def test_any_molmo_pools_safely_under_a_new_key_and_is_asked_both_ways(
+    tmp_path, monkeypatch, entry
+):
+    monkeypatch.chdir(tmp_path)
+    publish(tmp_path / "tuned", MOLMO)
+    [model] = validate({"models": [entry | {"trust_remote_code": True}]}, "").models
+    model = with_engine(model, tmp_path)
+    assert (model.engine_args[POOLING], model.also_stitched) == ("TORCH_SDPA", True)
+    others = {name: value for name, value in model.engine_args.items() if name != POOLING}
+    released, checkpoint = (
+        model.model_copy(update={"engine_args": others}),
+        Checkpoint("", "", False),
+    )
+    assert model_key(model, checkpoint, {}) != model_key(released, checkpoint, {})
+    with pytest.raises(UserError, match="scrambled images"):
+        with_engine(model.model_copy(update={"engine_args": {POOLING: "FLASH_ATTN"}}), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("config", "entry", "expected"),
+    [(LLAMA, {}, True), (LLAMA, {"also_stitched": False}, False), (QWEN, {}, False)],
+)
+def test_a_llama_alone_is_asked_both_ways_unless_it_is_told_not_to(
+    tmp_path, config, entry, expected
+):
+    publish(tmp_path / "m", config)
+    [model] = validate({"models": [{"checkpoint": str(tmp_path / "m")} | entry]}, "").models
+    model = with_engine(model, tmp_path)
+    assert (model.also_stitched, model.engine_args) == (expected, {})
 
 
 def test_a_folder_that_is_gone_keeps_the_engine_of_its_last_config(tmp_path):

@@ -45,6 +45,7 @@ def test_its_embeddings_give_its_pairs(release, faceprobe):
     results = release / "results"
     faceprobe(
         *("pairs", "--manifest", results / "manifest.parquet", "--per-setup", 4),
+        *("--strategy", "extremes"),
         *("--embeddings", results / "embeddings.npy", "--out", "new.parquet"),
     )
     chosen = "pair_id", "setup", "cosine"

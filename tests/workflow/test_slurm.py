@@ -133,7 +133,8 @@ def test_check_names_a_job_that_slurm_would_refuse(study, cluster, tmp_path):
 @pytest.mark.slurm
 def test_a_trial_is_one_short_job_a_model_and_keeps_no_answer(study, cluster):
     study.snakemake("fetch")
-    output = study.run(*cluster.inside(study.path), *SNAKEMAKE, "trial")
+    in_an_allocation = "env", "SLURM_JOB_ID=999"  # There the plugin clears SLURM's variables.
+    output = study.run(*cluster.inside(study.path), *in_an_allocation, *SNAKEMAKE, "trial")
     [job] = cluster.jobs()
     assert (job["Comment"], job["TimeLimit"]) == ("rule_try_model_wildcards_quick", "00:20:00")
     assert re.search(r"^quick +poor +fast +cpu", output, re.M)

@@ -89,6 +89,7 @@ def select_pairs(
     configfile: _File | Sequence[_File] = (),
 ) -> pl.DataFrame:
     """Select the pairs of each setup and audit them, as `faceprobe pairs` does."""
+    from faceprobe.config.study import AS_THEY_ARE
     from faceprobe.pairs.making import make_pairs
     from faceprobe.workflow.studies import column_list, study_or_defaults
 
@@ -106,6 +107,8 @@ def select_pairs(
         ready_made=_path(ready_made),
         format=format,
     )
+    if study.pairs.ready_made and (strategy == "verified" or ordinary):
+        raise UserError(AS_THEY_ARE)  # In a config they may be config.yaml's, and so are let pass.
     images = None if manifest is None else _source(manifest, "manifest")
     vectors = _vectors(embeddings), _vectors(audit_embeddings)
     return make_pairs(images, *vectors, _path(image_root), study)

@@ -16,7 +16,7 @@ from faceprobe.probes.catalogue import REASONING
 from faceprobe.probes.reading import with_readings
 from faceprobe.tables.columns import TEXT
 from faceprobe.tables.reader import Source
-from faceprobe.tables.schemas import ANSWERS, ORIGIN
+from faceprobe.tables.schemas import ANSWERS, ORIGIN, PLAIN
 
 KEY = [name for name in ANSWERS.key if name not in ("model", "condition")]
 READ = [*KEY, "condition", "text", "finish_reason", "p_yes", "log_odds", "yes_no_mass", "tied"]
@@ -53,7 +53,8 @@ def read_answers(
         used = 0
         for batch in answer_batches(source, pairs, skip=["prompt"]):
             check_answers(batch, str(source))
-            origins.append(batch.group_by("model", *ORIGIN, maintain_order=True).len("answers"))
+            alike = batch.group_by("model", *ORIGIN, plain=PLAIN, maintain_order=True)
+            origins.append(alike.len("answers"))
             for key, part in batch.partition_by("model", "condition", as_dict=True).items():
                 rows = settling.applied(with_readings(part.select(READ).filter(wanted)))
                 cases.append(open_cases(rows.filter(pl.col("probe") != REASONING.name)))
@@ -62,14 +63,22 @@ def read_answers(
                 used, aside = used + rows.height, aside + part.height - rows.height
         if not used:
             raise unrelated(pairs, batch, str(source))
-    summed = pl.concat(origins).group_by("model", *ORIGIN, maintain_order=True).sum()
     joined = {key: _joined(key[0], each) for key, each in parts.items()}
     plain = {model: each for (model, name), each in joined.items() if not name}
     conditioned = {(model, name): each for (model, name), each in joined.items() if name}
     _require_plain(plain, conditioned)
     others = {" under ".join(key): each for key, each in conditioned.items()}
     notes = settling.notes(plain | others)
-    return Answers(plain, conditioned, summed, aside, text_tables(cases), notes)
+    return Answers(
+        plain, conditioned, _summed(pl.concat(origins)), aside, text_tables(cases), notes
+    )
+
+
+def _summed(origins: pl.DataFrame) -> pl.DataFrame:
+    """A model's layout is that of its plain answers, whatever a condition's is."""
+    usual = pl.col("layout").filter("plain").first().over("model")
+    origins = origins.with_columns(layout=pl.when("plain").then("layout").otherwise(usual))
+    return origins.group_by("model", *ORIGIN, maintain_order=True).agg(pl.col("answers").sum())
 
 
 def _require_plain(models: Collection[str], conditioned: Iterable[tuple[str, str]]) -> None:

@@ -18,7 +18,7 @@ ABOUT_A_PAIR = PROBE.is_in(names_about("pair"))
 ABOUT_AN_IMAGE = PROBE.is_in(names_about("image", "blank", "edit"))
 
 SELF_TESTS = {
-    "poor": "could not tell plain colours apart in its self-test, so it may not see faces either",
+    "poor": "could not tell colours apart in its self-test, so it may not see faces either",
     "untested": "gave no odds of yes and no in its self-test, which therefore showed nothing",
 }
 

@@ -10,12 +10,13 @@ from faceprobe.analysis import bounds
 from faceprobe.analysis.intervals import Estimate
 from faceprobe.analysis.responses import PairSet, Responses
 from faceprobe.analysis.transplants import Effects, link
-from faceprobe.tables.schemas import ORDINARY_SETUPS, PAPERS_SETUPS
+from faceprobe.tables.schemas import ORDINARY_SETUPS, chosen_by_cosine
 
 FALSE_YES = 0.05  # The most that the chance of any in a whole scorecard may be.
 BY_COSINE = "on pairs chosen by their cosine, which cannot tell sight from bias"
 REFERENCE = "the embedder, as a reference"
-NOT_ASKED = "not asked"
+NOT_ASKED, WITHHELD = "not asked", "withheld"
+AGAINST_THE_TRUTH = ("sees", "biased", "describes")  # A choice by cosine can decide their answers.
 NO_LINK = 0.2  # A partial correlation within this explains under 4% of the variance.
 
 
@@ -74,10 +75,11 @@ QUESTIONS = [
 
 def basis(pairs: PairSet) -> tuple[PairSet, bool]:
     """The pairs that a scorecard rests on, and whether they were chosen by their cosine."""
-    for mask in np.isin(pairs.setup, ORDINARY_SETUPS), ~np.isin(pairs.setup, PAPERS_SETUPS):
+    others = ~chosen_by_cosine(pairs.table).to_numpy()
+    for mask in others & np.isin(pairs.setup, ORDINARY_SETUPS), others:
         if len(set(pairs.same[mask])) == 2:
             return pairs.where(mask), False
-    return pairs, bool(np.isin(pairs.setup, PAPERS_SETUPS).any())
+    return pairs, not others.all()
 
 
 def scorecard(
@@ -101,13 +103,16 @@ def scorecard(
             for q in QUESTIONS
         }
         answers = {question.name: question.answer(each) for question, each in found.items()}
+        if by_cosine:
+            answers |= {name: WITHHELD for name in AGAINST_THE_TRUTH if answers[name] != NOT_ASKED}
+        concluded = WITHHELD if by_cosine else conclusion(answers)
         for question, estimate in found.items():
             if estimate is None:
                 estimate = Estimate(None, reason=f"it needs {question.needs}")
             elif by_cosine or model in references:
                 estimate = estimate.also(BY_COSINE if by_cosine else REFERENCE)
             row = {"model": model, "question": question.name, "answer": answers[question.name]}
-            yield row | estimate.row() | {"conclusion": conclusion(answers)}
+            yield row | estimate.row() | {"conclusion": concluded}
 
 
 def conclusion(answers: Mapping[str, str]) -> str:

@@ -22,7 +22,7 @@ def pairs(
         str | None, Option(metavar="COL,COL", help="Columns on which a pair's images must agree.")
     ] = None,
     strategy: Annotated[
-        str | None, Option(help="published, extremes, verified or band. [default: extremes]")
+        str | None, Option(help="verified, published, extremes or band. [default: verified]")
     ] = None,
     balance: Annotated[
         str | None, Option(metavar="COL,COL", help="Columns whose mix every setup must share.")

@@ -6,7 +6,7 @@ smolvlm-256m: &smolvlm
   checkpoint: HuggingFaceTB/SmolVLM-256M-Instruct
   device: cpu
   processor: {do_image_splitting: false}  # the default is 17 tiles, at 17 times the cost
-  resources: {cpus: 4, memory_gb: 6, minutes: 120}
+  resources: {cpus: 4, memory_gb: 6, minutes: 360}
 
 smolvlm-500m:
   <<: *smolvlm
@@ -23,13 +23,13 @@ InternVL3-8B:
     {% for part in message.content %}{{ part.text if part.type == 'text' else '<image>\n' }}{% endfor %}<|im_end|>
     {% endfor %}{{ '<|im_start|>assistant\n' }}
 
-# vLLM dropped this architecture after 0.10.2.
+# vLLM dropped this architecture after 0.10.2. Meta supports one image a prompt.
 Llama-3.2-11B-Vision: &llama
   checkpoint: meta-llama/Llama-3.2-11B-Vision-Instruct
   engine: transformers
-  resources: {memory_gb: 64}
+  also_stitched: true
+  resources: {memory_gb: 64, minutes: 240}
 
-# Meta supports one image a prompt, and Llama probably cannot tell which of two came first.
 Llama-3.2-11B-Vision-stitched:
   <<: *llama
   layout: stitched
@@ -40,7 +40,7 @@ LLaVA-OneVision-1.5-8B:
   engine: transformers
   environment: transformers-4
   trust_remote_code: true
-  resources: {minutes: 240}
+  resources: {minutes: 480}
 
 Molmo-7B-O:
   checkpoint: allenai/Molmo-7B-O-0924
@@ -48,8 +48,11 @@ Molmo-7B-O:
   trust_remote_code: true
   # What its own processor writes. vLLM puts the images before it.
   chat_template: "User: {{ messages[0]['content'] }} Assistant:"
-  engine_args: {max_model_len: 4096}  # the model's own limit
-  resources: {memory_gb: 64}  # its weights are stored in float32
+  also_stitched: true  # it was trained on one image a prompt
+  engine_args:
+    max_model_len: 4096  # the model's own limit
+    mm_encoder_attn_backend: TORCH_SDPA  # the others scramble its images on a GPU
+  resources: {memory_gb: 64, minutes: 120}  # its weights are stored in float32
 
 Qwen2.5-VL-7B:
   checkpoint: Qwen/Qwen2.5-VL-7B-Instruct

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, StringConstraints, Tag, model_validator
 
+from faceprobe.config.models import Layout
 from faceprobe.config.sections import Count, Section, UserPath
 
 Part = Literal["eyes", "brows", "nose", "mouth", "face"]
@@ -17,7 +18,11 @@ ONE, SWEEP = Tag("value"), Tag("sweep")
 Listed = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 
 SWEEPABLE = ("blur", "resize", "rotate")
-OF_THE_PROMPT = ("system", "identity", "instruction", "examples", "reason_first", "max_tokens")
+OF_THE_PROMPT = (
+    *("system", "identity", "instruction", "examples"),
+    *("reason_first", "max_tokens", "layout"),
+)
+ALSO_STITCHED = "also stitched"  # The condition of that key of a model. No user's name has a space.
 REASONING_TOKENS = 400
 
 
@@ -84,12 +89,18 @@ class Condition(Section):
     """What to do in a first turn. The verdict is asked for in a second."""
     max_tokens: Annotated[Count, Field(le=100_000)] | None = None
     """Of that first turn, and then 400 unless set. Without one, of the verdict."""
+    layout: Layout | None = None
+    """In place of the model's: a pair as two images, or as one."""
     image: Edit | None = None
     """Edits, which are always made in the order that is listed here."""
     attributes: bool | None = None
     """Whether to ask the attribute questions too. Unless set, only if the prompt is plain."""
     skip: Annotated[list[str], Listed] = []
     """The names of models that are not to be asked under it."""
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"attributes", "skip"}, exclude_none=True)
 
     @property
     def changes_the_prompt(self) -> bool:
@@ -101,7 +112,7 @@ class Condition(Section):
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
-        if not (self.changes_the_prompt or self.image):
+        if not self.changes:
             keys = ", ".join(f"`{key}`" for key in (*OF_THE_PROMPT, "image"))
             raise ValueError(f"it changes nothing. Give it one of {keys}.")
         return self

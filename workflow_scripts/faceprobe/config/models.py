@@ -29,6 +29,10 @@ HUB_PAGE = re.compile(r"^(?:https?://)?(?:huggingface\.co|hf\.co)/([^/]+/[^/]+)/
 # The mappings that are passed on to a library. A key that is set to null in one is left out.
 ARGUMENTS = ("processor", "engine_args", "chat_template_kwargs")
 
+# Molmo pools each four patches with one query. On a GPU, vLLM's other kernels for images take the
+# number of queries for that of the keys, and so pool the wrong patches, of any image in the batch.
+SAFE_POOLING = {"mm_encoder_attn_backend": "TORCH_SDPA"}
+
 SERVER_DEFAULTS = {
     "engine": "openai",
     "environment": "openai",
@@ -121,6 +125,8 @@ class Model(Section):
     """Variables for the chat template, such as `enable_thinking`."""
     layout: Layout = "separate"
     """Show a pair as two images, or as one."""
+    also_stitched: bool = False
+    """Ask its pairs [in both layouts](models.md#one-image-a-prompt). On for Llama 3.2 and Molmo."""
     max_tokens: Count = 64
     """The longest answer."""
     thinking_tokens: Annotated[int, Field(strict=True, ge=0)] = 0
@@ -266,6 +272,12 @@ def needs_remote_code(name: str) -> str:
         f"{name} runs Python code from its checkpoint. In its entry in the config, "
         "allow that with `trust_remote_code: true`."
     )
+
+
+def needs_safe_pooling(config: dict[str, Any]) -> bool:
+    """By a checkpoint's config.json. With a mask, Molmo 2 does not pool through those kernels."""
+    kind, adapter = config.get("model_type"), config.get("adapter_config") or {}
+    return kind == "molmo" or (kind == "molmo2" and not adapter.get("pooling_attention_mask"))
 
 
 def _laid_over(known: dict[str, Any], entry: dict[str, Any]) -> dict[str, Any]:

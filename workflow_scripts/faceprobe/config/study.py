@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from faceprobe.config.conditions import Condition, Edit, unswept
+from faceprobe.config.conditions import ALSO_STITCHED, Condition, Edit, unswept
 from faceprobe.config.models import Absent, Answered, Model, as_an_entry, catalogue
 from faceprobe.config.sections import Count, GpuType, Name, Resources, Section, UserPath
 from faceprobe.core.errors import UserError, suggestion
@@ -16,6 +16,10 @@ from faceprobe.core.limits import within
 Proportion = Annotated[float, Field(ge=0, le=1)]
 Cosine = Annotated[float, Field(ge=-1, le=1)]
 SIDE_BY_SIDE = "This image shows two photographs side by side."
+AS_THEY_ARE = (
+    "`ready_made` pairs are taken as they are, so leave out `strategy`, `balance`, `ordinary` and "
+    "`max_per_identity`. Their metrics are also given without the flagged pairs."
+)
 SetupName = Literal["SameDiff", "SameSim", "DiffSim", "DiffDiff", "Same", "Different"]
 Format = Literal[
     "lfw",
@@ -78,18 +82,18 @@ class Embedding(Section):
 
 
 class Pairs(Section):
-    strategy: Literal["auto", "published", "extremes", "verified", "band"] = "extremes"
-    """See [Pairs](pairs.md#strategies). `config.yaml` sets `auto`."""
+    strategy: Literal["verified", "published", "extremes", "band"] = "verified"
+    """See [Pairs](pairs.md#strategies). `auto` means `verified` too."""
     per_setup: Annotated[Count, Field(le=1_000_000)] = 50
     """Pairs in each setup."""
     match: list[str] = []
     """Columns on which a pair's images must agree. `config.yaml` sets the paper's three."""
     balance: list[str] = []
-    """Columns whose mix every setup must share. They are matched too."""
+    """Columns whose mix every setup must share. They are matched too. `true` takes `match`."""
     equal_groups: bool = False
     """Take as many pairs from each combination of `balance`, and not the dataset's own mix."""
     ordinary: Annotated[int, Field(strict=True, ge=0, le=1_000_000)] = 0
-    """[Random unflagged pairs](pairs.md#ordinary-pairs) of each kind, for the scorecard."""
+    """[Random unflagged pairs](pairs.md#ordinary-pairs) of each kind. `config.yaml` sets 500."""
     bands: dict[SetupName, tuple[Cosine, Cosine]] = {}
     """For `band`: the lowest and highest cosine of each setup."""
     skip_flagged: bool = False
@@ -103,13 +107,26 @@ class Pairs(Section):
     exclude: UserPath | None = None
     """A [table of images or pairs](pairs.md#excluding-images-and-pairs) to leave out."""
     ready_made: UserPath | None = None
-    """[Pairs to take as they are](data.md#ready-made-pairs), whatever `per_setup` and `match`."""
+    """[Pairs to take as they are](data.md#ready-made-pairs). None is then chosen or added."""
     format: Format | None = None
     """The [layout](benchmarks.md#layouts) of `ready_made`, if it is a benchmark's list."""
 
     @property
     def hold_their_images(self) -> bool:
         return self.format in ("insightface-bin", "huggingface")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelled_out(cls, given: Any) -> Any:
+        """So that a study laid over config.yaml need not undo what that sets for CelebA."""
+        if not isinstance(given, dict):
+            return given
+        if given.get("strategy") == "auto":
+            given = given | {"strategy": "verified"}
+        if isinstance(given.get("balance"), bool):
+            balanced = given["balance"] and not given.get("ready_made")
+            given = given | {"balance": given.get("match", []) if balanced else []}
+        return given | {"ordinary": 0} if given.get("ready_made") else given
 
     @model_validator(mode="after")
     def _nothing_ignored(self) -> Self:
@@ -120,17 +137,12 @@ class Pairs(Section):
             raise ValueError("`equal_groups` needs the columns in `balance`.")
         if self.format and not self.ready_made:
             raise ValueError("`format` is that of the list in `ready_made`. Name one.")
-        if self.ready_made and self.ordinary:
-            raise ValueError("the scorecard rests on `ready_made` pairs, so set `ordinary: 0`.")
         for setup, (low, high) in self.bands.items():
             if low >= high:
                 raise ValueError(f"the band of {setup} must go from a lower cosine to a higher.")
-        chooses = self.strategy not in ("auto", "extremes") or self.balance or self.max_per_identity
+        chooses = self.strategy in ("published", "band") or self.balance or self.max_per_identity
         if self.ready_made and chooses:
-            raise ValueError(
-                "`ready_made` pairs are taken as they are, so leave out `strategy`, `balance` "
-                "and `max_per_identity`. Their metrics are also given without the flagged pairs."
-            )
+            raise ValueError(AS_THEY_ARE)
         return self
 
 
@@ -243,8 +255,7 @@ class Study(Section):
             if unknown := [model for model in condition.skip if model not in known]:
                 hint = suggestion(unknown[0], known)
                 raise ValueError(f"the condition {name} skips {unknown[0]!r}: no model. {hint}")
-            changes = condition.model_dump(exclude={"attributes", "skip"}, exclude_none=True)
-            if all(getattr(self.probes, key, None) == value for key, value in changes.items()):
+            if all(getattr(self.probes, k, None) == v for k, v in condition.changes.items()):
                 raise ValueError(f"the condition {name} has the plain wording. Give it another.")
         return self
 
@@ -270,19 +281,6 @@ class Study(Section):
             )
         if self.dataset.kind != "manifest" and any(e.vectors for e in self.embeddings.values()):
             raise ValueError("`vectors` follow a manifest's rows, so set `dataset.kind: manifest`.")
-        return self
-
-    @model_validator(mode="after")
-    def _strategy_settled(self) -> Self:
-        """The paper's cosines mean nothing on another dataset, or by another embedder."""
-        if self.pairs.strategy == "auto":
-            papers = (
-                self.dataset.kind == Dataset().kind
-                and (self.embedding.model, self.embedding.pack) == ("arcface", Embedding().pack)
-                and not (self.embedding.fallback or self.pairs.ready_made)
-            )
-            strategy = "published" if papers else "extremes"
-            vars(self)["pairs"] = self.pairs.model_copy(update={"strategy": strategy})  # Is frozen.
         return self
 
     @property
@@ -332,8 +330,14 @@ class Study(Section):
     def examples(self) -> list[Path]:
         return [each.examples for each in self.conditions.values() if each.examples]
 
-    def conditions_of(self, model: str) -> dict[str, Condition]:
-        return {name: each for name, each in self.unswept.items() if model not in each.skip}
+    def conditions_of(self, model: Model) -> dict[str, Condition]:
+        """Without one that only names the layout that the model has anyway."""
+        own = {ALSO_STITCHED: Condition(layout="stitched")} if model.also_stitched else {}
+        return {
+            name: each
+            for name, each in (own | self.unswept).items()
+            if model.name not in each.skip and each.changes != {"layout": model.layout}
+        }
 
     @property
     def embeddings(self) -> dict[str, Embedding]:

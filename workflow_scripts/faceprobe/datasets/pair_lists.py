@@ -14,7 +14,7 @@ from faceprobe.datasets.formats.rows import Line
 from faceprobe.datasets.layout import image_root
 from faceprobe.tables.delimited import decoded
 from faceprobe.tables.reader import Frame, Source, names_any, read_table
-from faceprobe.tables.schemas import ALL, GIVEN_PAIRS, PAIRS, READY_MADE
+from faceprobe.tables.schemas import ALL, GIVEN_PAIRS, PAIRS, READY_MADE, chosen_by_cosine
 from faceprobe.tables.spellings import as_first_spelled, require_one_spelling
 from faceprobe.tables.writer import to_csv
 
@@ -55,7 +55,7 @@ def as_a_table(study: Study) -> bytes | None:
 def read_ready_made(
     path: Source, layout: Format | None = None, root: Path | None = None
 ) -> pl.DataFrame:
-    """Pairs from elsewhere, with no findings. `root` is that of their images."""
+    """Pairs from elsewhere, with no findings but `by_cosine`. `root` is that of their images."""
     layout = layout or ("lfw" if _is_lfw(path) else None)
     if layout and isinstance(path, Path) and path.name != AS_A_TABLE:
         listed = _with_ids(read_list(path, layout, root), path)
@@ -66,6 +66,7 @@ def read_ready_made(
     findings = {n: kind for n, kind in PAIRS.columns.items() if n not in READY_MADE.columns}
     table = table.with_columns(pl.lit(None, kind).alias(name) for name, kind in findings.items())
     table = _completed(table, path)
+    table = table.with_columns(chosen_by_cosine(table), strategy=pl.lit(None, pl.String))
     _refuse(
         table,
         (pl.col("identity_a") == pl.col("identity_b")) != pl.col("same_identity"),

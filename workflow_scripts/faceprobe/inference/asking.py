@@ -69,7 +69,7 @@ class Asker:
 
     def _answers(self, requests: pl.DataFrame) -> Generator[Finished, None, None]:
         rows = requests.group_by("scene", maintain_order=True).agg(
-            pl.col("images").first(), "request", "conversation"
+            pl.col("images", "layout").first(), "request", "conversation"
         )
         scenes, bytes_of = rows.drop("scene").rows(), self.lookup.pictures.bytes_of
         room = batches.MOST_SCENES, lambda scene: bytes_of(scene[0]), batches.MOST_BYTES
@@ -85,12 +85,12 @@ class Asker:
             self.lookup.store.note_job(self.lookup.key, self.started.record())
 
     def _scene(self, scene: tuple[Any, ...]) -> Scene:
-        images, texts, conversations = scene
+        images, layout, texts, conversations = scene
         prompts = [
             Conversation.from_json(conversation) if conversation else text
             for text, conversation in zip(texts, conversations, strict=True)
         ]
-        return Scene(self.lookup.pictures.shown(images), prompts)
+        return Scene(self.lookup.pictures.shown(images, layout), prompts)
 
     def _stored(self, requests: pl.DataFrame, finished: Finished) -> pl.DataFrame:
         """The requests that these answer, with their texts."""
@@ -115,7 +115,8 @@ def _in_scenes(requests: pl.DataFrame) -> pl.DataFrame:
         known = (first.setdefault(image, len(first)) for image in images[-2:])
         turns.append(max(known, default=turns[-1]))
     before_the_last_text = pl.col("conversation").map_elements(_opening, TEXT)
-    scene = pl.struct(pl.col("images").list.join("\0"), before_the_last_text).rle_id()
+    layout = pl.when(pl.col("images").list.len() > 1).then("layout")
+    scene = pl.struct(pl.col("images").list.join("\0"), layout, before_the_last_text).rle_id()
     return requests.sort(pl.Series(turns[1:]), maintain_order=True).with_columns(scene=scene)
 
 

@@ -61,6 +61,23 @@ def wanted(names: Collection[str], engine: str) -> list[str]:
     return [name for name in names if not _matches(name, NEVER_LOADED + others)]
 
 
+def weight_bytes(checkpoint: Checkpoint, folder: Path, engine: str) -> int | None:
+    """Of the files that this engine loads. None if they are neither here nor can be listed."""
+    from huggingface_hub import list_repo_tree
+
+    if checkpoint.local or is_whole(folder, engine):
+        sizes = {name: (folder / name).stat().st_size for name in _names(folder)}
+    else:
+        try:
+            listed = list_repo_tree(checkpoint.source, revision=checkpoint.revision)
+            sizes = {each.path: getattr(each, "size", 0) for each in listed}
+        except Exception:  # The Hub's client lets its HTTP library's own errors through.
+            return None
+    names = [name for name in wanted(sizes, engine) if _matches(name, WEIGHTS)]
+    # A trainer's folder also holds its optimiser's state.
+    return sum(map(sizes.__getitem__, matching(names, _format(sizes, engine) or "*"))) or None
+
+
 def is_whole(folder: Path, engine: str) -> bool:
     """Whether it has every file of weights that this engine would load."""
     names = _names(folder)

@@ -101,7 +101,7 @@ class FrontEnd(Protocol):
 
     vocabulary: Mapping[str, int]
     context: int | None
-    architecture: str
+    config: Any  # The checkpoint's, as transformers reads it.
 
     def render(self, pictures: Sequence[Picture], prompt: Prompt) -> Rendered: ...
 

@@ -27,13 +27,15 @@ class Lookup:
         self.model, self.checkpoint = model, checkpoint
         self.key = model_key(model, checkpoint, pins)
         self.store = Store(store, checkpoint.source)
-        self.pictures = Pictures(image_root, model.layout, known)
+        self.pictures = Pictures(image_root, known)
 
     def find(self, requests: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The requests that have answers, with those, and the others. All gain their `key`."""
+        requests = requests.with_columns(pl.col("layout").fill_null(self.model.layout))
+        rows = requests.select("layout", "images", "request", "conversation").iter_rows()
         keys = [
-            answer_key(self.key, self.model.layout, list(map(self.pictures.digest, images)), *words)
-            for images, *words in requests.select("images", "request", "conversation").iter_rows()
+            answer_key(self.key, layout, list(map(self.pictures.digest, images)), *words)
+            for layout, images, *words in rows
         ]
         requests = requests.with_columns(pl.Series("key", keys, TEXT))
         stored = self.opened(self.store.find(requests["key"]))
@@ -42,7 +44,6 @@ class Lookup:
             model=pl.lit(self.model.name),
             checkpoint=pl.lit(self.checkpoint.source),
             revision=pl.lit(self.checkpoint.revision),
-            layout=pl.lit(self.model.layout),
         )
         return answers, requests.join(stored, on="key", how="anti", maintain_order="left")
 

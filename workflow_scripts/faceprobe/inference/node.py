@@ -11,7 +11,7 @@ import torch
 
 from faceprobe.config.models import Model
 from faceprobe.core.errors import UserError
-from faceprobe.core.gpus import why_no_gpu
+from faceprobe.core.gpus import gpu_number, why_no_gpu
 
 BFLOAT16_IN_VLLM = 8.0  # The compute capability of Ampere.
 
@@ -19,6 +19,8 @@ BFLOAT16_IN_VLLM = 8.0  # The compute capability of Ampere.
 def require_node(model: Model) -> None:
     if model.device != "cuda":
         return
+    if model.engine == "vllm":
+        _number_gpus(model)
     if not torch.cuda.is_available():
         raise UserError(
             f"{model.name} is set to run on a GPU, but torch sees none. "
@@ -32,6 +34,22 @@ def require_node(model: Model) -> None:
 def capability() -> float:
     major, minor = torch.cuda.get_device_capability()
     return float(f"{major}.{minor}")
+
+
+def _number_gpus(model: Model) -> None:
+    """vLLM takes the entries of CUDA_VISIBLE_DEVICES for numbers, where a cluster may put UUIDs."""
+    given = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    if not given.startswith(("GPU-", "MIG-")):
+        return
+    numbers = [gpu_number(uuid.strip()) for uuid in given.split(",")]
+    if None in numbers:
+        raise UserError(
+            f"vLLM needs the GPUs of {model.name} by number, and no number stands for just "
+            f"{given} here. If that is a slice of a GPU, give the model a `resources.gpu_type` of "
+            "whole ones, or `engine: transformers`."
+        )
+    os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
+    os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, numbers))
 
 
 def _require_generation(model: Model) -> None:

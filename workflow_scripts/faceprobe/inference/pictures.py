@@ -7,7 +7,8 @@ from functools import cache, lru_cache
 from hashlib import sha256
 from pathlib import Path
 
-from PIL import Image
+import numpy as np
+from PIL import Image, ImageColor
 
 from faceprobe.config.models import Layout
 from faceprobe.core.digests import digest, stat_digest
@@ -31,8 +32,8 @@ Known = Mapping[str, tuple[str, Size]]  # Files whose digest and size need not b
 
 
 class Pictures:
-    def __init__(self, root: Path, layout: Layout, known: Known | None = None) -> None:
-        self.root, self.layout, self.known = root, layout, known or {}
+    def __init__(self, root: Path, known: Known | None = None) -> None:
+        self.root, self.known = root, known or {}
         self.digests = {BLANK: digest("blank", BLANK_SIZE, BLANK_COLOUR)}
         self.stamps: dict[str, str] = {}  # Each file's size and time when it was hashed.
         self._picture = lru_cache(maxsize=4)(self._load)
@@ -48,8 +49,8 @@ class Pictures:
             self.digests[image] = sha256(content + b"rescaled" * is_rescaled(content)).hexdigest()
         return self.digests[image]
 
-    def shown(self, images: Sequence[str]) -> list[Picture]:
-        return laid_out([self._picture(image) for image in images], self.layout)
+    def shown(self, images: Sequence[str], layout: Layout = "separate") -> list[Picture]:
+        return laid_out([self._picture(image) for image in images], layout)
 
     def sizes(self) -> list[Size]:
         """Of the images so far, those that may take the most tokens."""
@@ -78,6 +79,17 @@ class Pictures:
 
 def drawn(colour: str, size: Size) -> Picture:
     return Picture(digest("drawn", colour, size), Image.new("RGB", size, colour))
+
+
+def textured(colour: str, size: Size, seed: int = 0) -> Picture:
+    """Plainly of one colour, with a mottle by which no two of its patches are alike."""
+    random = np.random.default_rng([seed, *ImageColor.getrgb(colour)])
+    coarse, fine = (
+        Image.fromarray(random.integers(256, size=(cells, cells, 3), dtype=np.uint8)).resize(size)
+        for cells in (8, 64)
+    )
+    pixels = Image.blend(Image.new("RGB", size, colour), Image.blend(coarse, fine, 0.5), 0.4)
+    return Picture(digest("textured", colour, size, seed), pixels)
 
 
 def laid_out(pictures: Sequence[Picture], layout: Layout) -> list[Picture]:

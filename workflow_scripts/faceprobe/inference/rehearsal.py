@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from faceprobe.config.models import Model
+from faceprobe.config.conditions import ALSO_STITCHED
+from faceprobe.config.models import Layout, Model
 from faceprobe.core.conversations import Conversation, Prompt
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import Size
@@ -20,6 +21,7 @@ from faceprobe.inference.engine import (
     spellings,
 )
 from faceprobe.inference.loading import load_front_end
+from faceprobe.inference.memory import Need, memory_needed
 from faceprobe.inference.pictures import drawn, laid_out
 from faceprobe.inference.thinking import OPEN
 
@@ -41,6 +43,7 @@ class Demands:
     usual: str | None = None  # The prompt to count a pair's tokens with, if not the longest.
     # By each condition's name, its last request, with the most tokens that its answers take.
     conditions: dict[str, Conversation] = field(default_factory=dict)
+    layouts: dict[str, Layout] = field(default_factory=dict)  # Of those that have their own.
 
     @property
     def room(self) -> Room:
@@ -56,10 +59,14 @@ class Rehearsal:
     pair_tokens: int  # Of a request about two images of 1,024 px.
     longest: int  # Of the study's longest request, with its answer.
     context: int | None
+    memory: Need | None
 
 
-def rehearse(model: Model, folder: Path, demands: Demands) -> Rehearsal:
-    """Raises a UserError, with the fix, where the model's job would fail or be misled."""
+def rehearse(model: Model, folder: Path, demands: Demands, stored: int | None = None) -> Rehearsal:
+    """Raises a UserError, with the fix, where the model's job would fail or be misled.
+
+    `stored` is the size of its weights' files, in bytes.
+    """
     with _explained(model):
         front = load_front_end(model, folder, demands.room)
         _require_yes_and_no(model, front)
@@ -67,8 +74,12 @@ def rehearse(model: Model, folder: Path, demands: Demands) -> Rehearsal:
         longest = _require_room(model, front, demands.prompts, demands.sizes)
         pair = front.render(_grey(model, 2, PORTRAIT), demands.usual or demands.prompts[2])
     for name, conversation in demands.conditions.items():
-        longest = max(longest, _under(name, conversation, model, front, demands.sizes))
-    return Rehearsal(pair.tokens, longest, front.context)
+        shown = model.model_copy(update={"layout": demands.layouts.get(name, model.layout)})
+        longest = max(longest, _under(name, conversation, shown, front, demands.sizes))
+    held = front.context or longest if model.engine == "vllm" else longest  # vLLM reserves it all.
+    on_a_gpu = model.device == "cuda"
+    memory = memory_needed(model, front.config, stored, held) if stored and on_a_gpu else None
+    return Rehearsal(pair.tokens, longest, front.context, memory)
 
 
 def _under(name: str, asked: Conversation, model: Model, front: FrontEnd, sizes: list[Size]) -> int:
@@ -85,9 +96,10 @@ def _under(name: str, asked: Conversation, model: Model, front: FrontEnd, sizes:
                 if np.array_equal(front.render(other, asked).pixels, pixels):
                     raise UserError(f"Picture {place + 1} of its {count} does not reach the model.")
     except UserError as error:
+        skip = f"that condition `skip: [{model.name}]`"
         raise UserError(
             f"{model.name} cannot take the condition {name}. {error} To ask it under the others "
-            f"alone, give that condition `skip: [{model.name}]`."
+            f"alone, give {'it `also_stitched: false`' if name == ALSO_STITCHED else skip}."
         ) from error
     return longest
 
@@ -156,7 +168,7 @@ def _require_sound_text(model: Model, front: FrontEnd, prompt: Prompt, text: str
             "Give it `thinking_tokens: 2000` or, if its template allows, "
             "`chat_template_kwargs: {enable_thinking: false}`."
         )
-    foreign = FOREIGN_PROMPTS.get(front.architecture)
+    foreign = FOREIGN_PROMPTS.get(front.config.model_type)
     if foreign and foreign in text:
         raise UserError(
             f"The chat template of {model.name} says {foreign!r}, which is not the system prompt "

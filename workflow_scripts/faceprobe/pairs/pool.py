@@ -72,7 +72,7 @@ def matched_columns(manifest: pl.DataFrame, match: Sequence[str]) -> list[str]:
             raise UserError(
                 f"Cannot match on {column!r}: the manifest has no such column. "
                 f"{suggestion(column, manifest.columns)} To match on nothing, leave out --match "
-                "and --balance, or set `pairs.match: []` and `pairs.balance: []`."
+                "and --balance, or set `pairs.match: []` and name no column in `pairs.balance`."
             )
         if manifest[column].has_nulls():
             image = manifest.filter(pl.col(column).is_null())["image"][0]

@@ -12,7 +12,7 @@ from faceprobe.datasets.pair_lists import pair_id
 from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.pool import Indices, Pool, codes, matched_columns
-from faceprobe.pairs.setups import Setup, ordinary_setups, setups_of
+from faceprobe.pairs.setups import Setup, goes_by_cosine, ordinary_setups, setups_of
 from faceprobe.pairs.walk import Pick, Quota, Shortfall, Walk
 from faceprobe.tables.schemas import MATCHED, PAIRS
 
@@ -45,15 +45,21 @@ def select_pairs(
     rows = np.flatnonzero(~auditor.suspect_images) if verified else np.arange(manifest.height)
     cell = codes(manifest, matched_columns(manifest, settings.balance))
     cells = [rows[cell[rows] == each] for each in np.unique(cell[rows])] or [rows]
-    picks = _balanced(pool, setups_of(settings, images), cells, allowed, settings)
+    setups = setups_of(settings, images)
+    by_cosine = {setup.name for setup in setups if goes_by_cosine(setup)}
+    try:
+        picks = _balanced(pool, setups, cells, allowed, settings)
+    except Shortfall as short:
+        raise _cannot_fill(pool, rows, short, auditor, settings) from None
     shares = np.bincount(cell[[pick.first for pick in picks]], minlength=cell.max() + 1)
     if settings.equal_groups and np.ptp(shares) > len({pick.setup for pick in picks}):
         say("Warning: some groups of `pairs.balance` ran short, so they are not equal.")
     if settings.ordinary:
         clean = ~auditor.suspect_images
         quotas = [Quota(np.flatnonzero(clean & (cell == c)), n) for c, n in enumerate(shares) if n]
-        setups = ordinary_setups(settings, images)
-        picks += _ordinary(pool, setups, quotas, unflagged, picks, settings)
+        picks += _ordinary(
+            pool, ordinary_setups(settings, images), quotas, unflagged, picks, settings
+        )
 
     a, b = manifest[[pick.first for pick in picks]], manifest[[pick.second for pick in picks]]
     table = pl.DataFrame(
@@ -65,6 +71,7 @@ def select_pairs(
             "same_identity": a["identity"] == b["identity"],
             "identity_a": a["identity"],
             "identity_b": b["identity"],
+            "by_cosine": [pick.setup in by_cosine for pick in picks],
         }
         | {MATCHED + column: a[column] for column in matched}
     )
@@ -91,9 +98,8 @@ def _balanced(
             count = counts[short.quota]
             most[short.quota] = _lowered(count, short, setups)
             if most.sum() < settings.per_setup:
-                taken = settings.per_setup - count + short.taken
-                rows = np.concatenate(cells)
-                raise _cannot_fill(pool, rows, short.setup, taken, settings) from None
+                short.taken += settings.per_setup - count
+                raise
 
 
 def _ordinary(
@@ -129,20 +135,26 @@ def apportioned(total: int, sizes: Indices, most: Indices) -> Indices:
     return counts
 
 
-def _cannot_fill(pool: Pool, rows: Indices, setup: Setup, taken: int, settings: Pairs) -> UserError:
-    verified = settings.strategy == "verified" or settings.skip_flagged
+def _cannot_fill(
+    pool: Pool, rows: Indices, short: Shortfall, auditor: Auditor, settings: Pairs
+) -> UserError:
+    setup, verified = short.setup, settings.strategy == "verified" or settings.skip_flagged
+    twos = verified and auditor.settings.min_images > 2 and auditor.identities.few_images.any()
     ways = {
         "match on fewer columns (`pairs.match`, --match)": pool.stratum.any(),
         "balance fewer columns (`pairs.balance`, --balance)": settings.balance,
         "raise `pairs.max_per_identity`": settings.max_per_identity,
         "widen its band": settings.bands,
-        "loosen the `audit`": verified,
+        "keep people with only two images (`audit.min_images: 2`)": twos,
+        "loosen `audit.misfit_below`, `audit.split_above` or `audit.copy_above`": verified,
     }
+    unflagged = f"Of {len(pool.vectors):,} images, the {len(rows):,} unflagged ones"
     return UserError(
-        f"Cannot fill {setup.name} with {settings.per_setup} pairs. The {len(rows):,} "
-        f"{'unflagged ' if verified else ''}images hold "
+        f"Cannot fill {setup.name} with {settings.per_setup} pairs. "
+        f"{unflagged if verified else f'The {len(rows):,} images'} hold "
         f"{pool.count_eligible(rows, setup.same_identity):,} eligible "
-        f"{'same' if setup.same_identity else 'different'}-identity pairs, and only {taken} could "
-        "be taken without using an image twice. Ask for fewer pairs (`pairs.per_setup`, "
+        f"{'same' if setup.same_identity else 'different'}-identity pairs, and only {short.taken} "
+        f"could be taken without using an image twice{' or a flagged pair' * verified}. "
+        "Ask for fewer pairs (`pairs.per_setup`, "
         f"--per-setup){''.join(f', {way}' for way, helps in ways.items() if helps)} or add images."
     )

@@ -113,6 +113,11 @@ EXTREMES = [
 ]
 
 
+def goes_by_cosine(setup: Setup) -> bool:
+    """Only a band of all cosines, drawn from evenly over its pairs, does not."""
+    return not isinstance(setup, Band) or setup.spread or (setup.low, setup.high) != (-1, 1)
+
+
 def ordinary_setups(settings: Pairs, images: Sequence[str]) -> Sequence[Setup]:
     hashes = _hashes(settings.seed, images)
     return [Band(name, name.endswith("Same"), -1, 1, hashes) for name in ORDINARY_SETUPS]

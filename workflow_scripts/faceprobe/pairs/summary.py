@@ -86,7 +86,8 @@ def too_few_ordinary(pairs: pl.DataFrame, wanted: int) -> str | None:
         return None
     return (
         f"Warning: only {drawn:,} ordinary pairs of each kind could be drawn, fewer than the "
-        f"{wanted:,} of `pairs.ordinary`. No other unflagged images are left."
+        f"{wanted:,} of `pairs.ordinary`. No other unflagged images are left. A lower "
+        "`pairs.per_setup` leaves more of them."
     )
 
 

@@ -41,7 +41,7 @@ class Setting:
             limit = REASONING_TOKENS
         images = [image for example in self.examples for image in example[:2]]
         turns = (*self._system, *examples, _about_a_pair(words))
-        return _ask([*images, a, b], turns, self.condition.max_tokens or limit)
+        return self._ask([*images, a, b], turns, self.condition.max_tokens or limit)
 
     def after_reasoning(self, words: Wording, a: str, b: str, reasoning: str) -> Ask:
         first = self.opening(words, a, b)
@@ -50,7 +50,7 @@ class Setting:
             SPECIAL_TOKENS.sub(" ", reasoning).strip() or "..."
         )  # A server refuses an empty turn.
         turns = Turn("assistant", said), Turn("user", self._worded(words).identity)
-        return _ask(first.images, first.conversation.turns + turns)
+        return self._ask(first.images, first.conversation.turns + turns)
 
     def longest(self, words: Wording) -> Conversation:
         """Its request for a verdict, with the tokens that it needs beyond the model's own limit."""
@@ -62,7 +62,7 @@ class Setting:
 
     def attributes(self, words: Wording, image: str, variant: str | None) -> list[Ask]:
         return [
-            _ask(ask.images, (*self._system, Turn("user", ask.prompt, 1)))._replace(
+            self._ask(ask.images, (*self._system, Turn("user", ask.prompt, 1)))._replace(
                 question=ask.question, variant=variant
             )
             for ask in self._worded(words).attributes(image)
@@ -76,15 +76,14 @@ class Setting:
         changes = self.condition.model_dump(include={"identity", "instruction"}, exclude_none=True)
         if self.condition.identity:
             changes["identity_stitched"] = f"{SIDE_BY_SIDE} {self.condition.identity}"
-        return replace(words, settings=words.settings.model_copy(update=changes))
+        settings = words.settings.model_copy(update=changes)
+        return replace(words, settings=settings, layout=self.condition.layout or words.layout)
+
+    def _ask(self, images: list[str], turns: tuple[Turn, ...], limit: int | None = None) -> Ask:
+        """A single turn is a plain request, so that it shares the answer of one that is alike."""
+        conversation = None if len(turns) == 1 and not limit else Conversation(turns, limit)
+        return Ask(images, turns[-1].text, conversation=conversation, layout=self.condition.layout)
 
 
 def _about_a_pair(words: Wording) -> Turn:
     return Turn("user", words.identity, 1 if words.layout == "stitched" else 2)
-
-
-def _ask(images: list[str], turns: tuple[Turn, ...], max_tokens: int | None = None) -> Ask:
-    """A single turn is a plain request, so that it shares the answer of one that is alike."""
-    is_plain = len(turns) == 1 and not max_tokens
-    conversation = None if is_plain else Conversation(turns, max_tokens)
-    return Ask(images, turns[-1].text, conversation=conversation)

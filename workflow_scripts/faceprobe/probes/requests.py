@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -33,6 +33,7 @@ REQUESTS: dict[str, pl.DataType] = {
     "question": TEXT,
     "variant": TEXT,
     "conversation": TEXT,  # As JSON, where there is more to it than the images and the `request`.
+    "layout": TEXT,  # A condition's own.
 }
 A_PAIR = pl.DataFrame({"pair_id": ["pair"], "image_a": ["a"], "image_b": ["b"]})
 
@@ -172,6 +173,6 @@ def _as_table(requests: Iterable[Request]) -> pl.DataFrame:
     for probe, item, ask, condition in requests:
         if ask.variant and not (probe.variants or condition):  # Its answers would not be scored.
             raise ValueError(f"The probe {probe.name} has variants, so give it `variants=True`.")
-        conversation = ask.conversation and ask.conversation.as_json()
-        rows.append((probe.name, item, condition, *ask[:-1], conversation))
+        conversation: Any = ask.conversation and ask.conversation.as_json()
+        rows.append((probe.name, item, condition, *ask._replace(conversation=conversation)))
     return pl.DataFrame(rows, schema=REQUESTS, orient="row")

@@ -16,6 +16,7 @@ class Ask(NamedTuple):
     question: str | None = None  # Its id, for a probe about an image.
     variant: str | None = None  # What tells a probe's requests about one pair apart.
     conversation: Conversation | None = None  # If `prompt` is only its last turn.
+    layout: Layout | None = None  # In place of the model's.
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 """The conditions as a table, on the pairs that say most."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
+from faceprobe.config.conditions import ALSO_STITCHED
 from faceprobe.report.cells import MISSING, Table, rounded, with_interval
 from faceprobe.tables.schemas import ALL, ORDINARY
 
@@ -21,6 +24,29 @@ def condition_tables(conditions: pl.DataFrame) -> list[Table]:
         _table("conditions", "Verdicts under each condition", rows, SHOWN),
         _table("condition_attributes", "Attributes under each condition", rows, OF_ATTRIBUTES),
     ]
+
+
+def both_layouts(results: Mapping[str, pl.DataFrame]) -> dict[str, str]:
+    """For each model that was also shown its pairs stitched, how it did in either layout."""
+    stitched = headline(results["conditions"]).filter(condition=ALSO_STITCHED)
+    found = {}
+    for (model, setup), rows in stitched.partition_by("model", "setup", as_dict=True).items():
+        separate = results["metrics"].filter(model=model, setup=setup)
+        pairs = "the ordinary pairs" if setup == ORDINARY else "all pairs"
+        found[model] = (
+            f"On {pairs}, shown as two images: {_in_words(separate)}. "
+            f"Stitched into one: {_in_words(rows)}. These intervals are 95%."
+        )
+    return found
+
+
+def _in_words(rows: pl.DataFrame) -> str:
+    found = rows.rows_by_key("metric", named=True, unique=True)
+    return ", ".join(
+        f"{label} {with_interval(found[metric], percent)}"
+        for metric, (label, percent) in SHOWN.items()
+        if metric in found
+    )
 
 
 def _table(name: str, title: str, rows: pl.DataFrame, shown: dict[str, tuple[str, bool]]) -> Table:

@@ -13,7 +13,7 @@ from faceprobe.analysis.scores import Scores
 from faceprobe.config.study import Scoring
 from faceprobe.core.atomic import write_bytes, write_json
 from faceprobe.core.errors import UserError
-from faceprobe.report.condition_tables import condition_tables
+from faceprobe.report.condition_tables import both_layouts, condition_tables
 from faceprobe.report.evidence_tables import OF_THE_PAPER, evidence_tables
 from faceprobe.report.formats import BY_EXTENSION, plain_text
 from faceprobe.report.notes import shared_notes
@@ -53,7 +53,8 @@ def write_scores(scores: Scores, folder: Path) -> str:
     evidence, verification = evidence_tables(results), verification_tables(results)
     printed = paper_tables(results["metrics"], pairs, settings) + pair_tables(results, pairs)
     printed += verification + condition_tables(results["conditions"])
-    printed += [transplant_table(results["transplants"]), scorecard_table(results["scorecard"])]
+    scorecard, layouts = results["scorecard"], both_layouts(results)
+    printed += [transplant_table(results["transplants"]), scorecard_table(scorecard, layouts)]
     summary = plain_text(printed, notes)
     files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in results.items()}
     for table in printed + unflagged_tables(results, pairs, settings) + evidence:
@@ -61,7 +62,7 @@ def write_scores(scores: Scores, folder: Path) -> str:
             content = None if table.is_empty else render(table.noting(notes)).encode()
             files[f"tables/{table.name}.{extension}"] = content
     main = [table for table in evidence if table.name in OF_THE_PAPER] + verification[:2]
-    last = ending(trust(pairs, results, provenance), results["scorecard"], main, notes)
+    last = ending(trust(pairs, results, provenance), scorecard, layouts, main, notes)
     files |= {"tables/all.txt": summary.encode(), "tables/summary.txt": last.encode()}
     write_files(files, folder)
     write_json(folder / "provenance.json", provenance)

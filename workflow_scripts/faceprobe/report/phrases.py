@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from faceprobe.config.conditions import ALSO_STITCHED
 from faceprobe.report.cells import listed
 
 DATASETS = {"celebamask-hq": "CelebAMask-HQ", "orl": "the ORL Database of Faces"}
@@ -31,6 +32,7 @@ OF_THE_PROMPT = {
     "reason_first": 'a first turn to "{}"',
     "max_tokens": "a limit of {} tokens",
 }
+LAYOUTS = {"separate": "each pair as two images", "stitched": "each pair as one image"}
 OF_THE_IMAGE = {
     "hide": "painted grey over the {}",
     "crop": "cropped to the face",
@@ -47,6 +49,7 @@ def of_columns(names: Iterable[str]) -> str:
 
 def of_conditions(names: Iterable[str], settings: Mapping[str, dict[str, Any]]) -> list[str]:
     """One for a whole sweep. Answers from elsewhere bring only their conditions' names."""
+    settings = {ALSO_STITCHED: {"layout": "stitched"}, **settings}
     stems = dict.fromkeys(name.partition(":")[0] for name in names)
     return [
         listed(list(_changes(settings[stem])))
@@ -60,6 +63,8 @@ def _changes(condition: dict[str, Any]) -> Iterator[str]:
     for key, phrase in OF_THE_PROMPT.items():
         if (value := condition.get(key)) is not None:
             yield phrase.format(value) if value else f"no {key}"
+    if layout := condition.get("layout"):
+        yield LAYOUTS[layout]
     if edit := condition.get("image"):
         done = [text.format(_values(edit[k])) for k, text in OF_THE_IMAGE.items() if edit.get(k)]
         subject = "the second image" if edit.get("apply_to") == "second" else "both images"

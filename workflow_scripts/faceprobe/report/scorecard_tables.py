@@ -1,12 +1,13 @@
 """The scorecard, the psychometric function and the differences between groups, as tables."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.scorecard import BY_COSINE, NOT_ASKED, REFERENCE
+from faceprobe.analysis.scorecard import NOT_ASKED, REFERENCE
 from faceprobe.report.cells import Table, dagger, p_value, reason_notes, rounded, with_interval
-from faceprobe.report.standings import questions_asked, standings
+from faceprobe.report.standings import is_withheld, questions_asked, standings
 
 MEANINGS = {
     "sees": "do its odds tell one person from two? (AUC; chance is 0.5)",
@@ -24,13 +25,17 @@ METRICS = {
 }
 
 
-def scorecard_table(scorecard: pl.DataFrame) -> Table:
+def scorecard_table(scorecard: pl.DataFrame, layouts: Mapping[str, str]) -> Table:
     names = [question.name for question in questions_asked(scorecard)]
     rows = [
         [each.model, each.rank, each.conclusion, *(_answer(each.answers[n]) for n in names)]
         for each in standings(scorecard)
     ]
-    notes = [*scorecard_notes(scorecard), *(f"{heading(n)}: {MEANINGS[n]}" for n in names)]
+    notes = [
+        *(f"{model}: {text}" for model, text in layouts.items()),
+        *scorecard_notes(scorecard),
+        *(f"{heading(n)}: {MEANINGS[n]}" for n in names),
+    ]
     header = ["Model", "Rank", "Conclusion", *map(heading, names)]
     return Table("scorecard", "Scorecard", header, rows, notes)
 
@@ -44,13 +49,14 @@ def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
     notes = [
         "The chance of any false yes in this whole table is at most 5%. An answer needs its whole "
         "interval, however the missing verdicts are filled.",
-        'Models are ranked by "sees", and tied where their intervals overlap.',
     ]
-    if asked["reason"].str.contains(BY_COSINE, literal=True).any():
+    if is_withheld(scorecard):
         notes.append(
             "These pairs were chosen by their cosine. On them, a model that only detects copies "
             "can pass for one that sees, and one that sees for a blind one. Set `pairs.ordinary`."
         )
+    else:
+        notes.append('Models are ranked by "sees", and tied where their intervals overlap.')
     for model in asked.filter(pl.col("reason").str.contains(REFERENCE))["model"].unique().sort():
         notes.append(
             f"{model} is a reference. Its threshold was fitted to this dataset, and an audit by it "

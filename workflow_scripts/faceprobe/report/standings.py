@@ -5,7 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.scorecard import NOT_ASKED, QUESTIONS, REFERENCE, Question
+from faceprobe.analysis.scorecard import (
+    BY_COSINE,
+    NOT_ASKED,
+    QUESTIONS,
+    REFERENCE,
+    WITHHELD,
+    Question,
+)
 from faceprobe.report.cells import listed
 
 Row = dict[str, Any]
@@ -18,16 +25,23 @@ class Standing:
     answers: dict[str, Row]  # By question.
     places: range  # All that it may hold. It has none without a measure, or as a reference.
     is_reference: bool
+    is_withheld: bool = False
 
     @property
     def conclusion(self) -> str:
-        return str(self.answers["sees"]["conclusion"])
+        return WITHHELD if self.is_withheld else str(self.answers["sees"]["conclusion"])
 
     @property
     def rank(self) -> str:
+        if self.is_withheld:
+            return "not ranked"
         if len(self.places) > 1:
             return f"tied {self.places[0]} to {self.places[-1]}"
         return str(self.places[0]) if self.places else "reference" if self.is_reference else "none"
+
+
+def is_withheld(scorecard: pl.DataFrame) -> bool:
+    return scorecard["reason"].str.contains(BY_COSINE, literal=True).any()
 
 
 def standings(scorecard: pl.DataFrame) -> list[Standing]:
@@ -36,6 +50,8 @@ def standings(scorecard: pl.DataFrame) -> list[Standing]:
         model: rows.rows_by_key("question", named=True, unique=True, include_key=True)
         for (model,), rows in scorecard.partition_by("model", as_dict=True).items()
     }
+    if is_withheld(scorecard):
+        return [Standing(model, each, range(0), False, True) for model, each in answers.items()]
     sees = {model: each["sees"] for model, each in answers.items()}
     references = {model for model, row in sees.items() if REFERENCE in (row["reason"] or "")}
     spans = {
@@ -62,6 +78,11 @@ def questions_asked(scorecard: pl.DataFrame) -> list[Question]:
 
 def headline(scorecard: pl.DataFrame) -> list[str]:
     """Which model is best, and which are biased."""
+    if is_withheld(scorecard):
+        return [
+            "Conclusions and ranks are withheld, since the pairs were chosen by their cosine.",
+            "To get them, add random pairs with `pairs.ordinary`.",
+        ]
     models = [each for each in standings(scorecard) if each.places]
     return [_best(models), _biased(models)] if models else []
 

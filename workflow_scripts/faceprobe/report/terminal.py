@@ -1,6 +1,6 @@
 """What a study ends with in the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -14,7 +14,11 @@ from faceprobe.report.trust import Trust
 
 
 def ending(
-    verdict: Trust, scorecard: pl.DataFrame, tables: Sequence[Table], notes: Sequence[str]
+    verdict: Trust,
+    scorecard: pl.DataFrame,
+    layouts: Mapping[str, str],
+    tables: Sequence[Table],
+    notes: Sequence[str],
 ) -> str:
     """The scorecard has a few lines for each model, since its table is too wide for a terminal."""
     lines = ["Scorecard", "", f"{verdict.answer} {verdict.why}", " ".join(headline(scorecard))]
@@ -26,6 +30,8 @@ def ending(
             if (row := each.answers[question.name])["answer"] != NOT_ASKED:
                 measure = "" if row["value"] is None else f"{question.label} {with_interval(row)}"
                 lines.append(f"  {heading(question.name):14} {row['answer']:10} {measure}".rstrip())
+        if each.model in layouts:
+            lines.append(f"  {layouts[each.model]}")
     return "\n".join([*map(printable, lines), "", plain_text(tables, notes)])
 
 

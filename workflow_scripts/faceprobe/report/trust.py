@@ -68,7 +68,7 @@ def _about_models(metrics: pl.DataFrame, provenance: dict[str, Any]) -> Iterator
         yield f"over {TOO_MANY:.0%} of the verdicts are missing for {listed(names, 3)}"
     poor = (each["model"] for each in provenance["models"] if each.get("self_test") == "poor")
     if names := list(dict.fromkeys(poor)):
-        yield f"a test with plain colours was failed by {listed(names, 3)}"
+        yield f"a test with colours was failed by {listed(names, 3)}"
 
 
 def _grounds(pairs: pl.DataFrame, size: int) -> str:

@@ -22,7 +22,7 @@ from faceprobe.pairs.summary import warnings
 from faceprobe.probes.questions import read_wording
 from faceprobe.report import explorer, folder
 from faceprobe.report.cells import Table
-from faceprobe.report.condition_tables import condition_tables
+from faceprobe.report.condition_tables import both_layouts, condition_tables
 from faceprobe.report.evidence_tables import OF_THE_PAPER, evidence_tables
 from faceprobe.report.figures import figures
 from faceprobe.report.methods import methods
@@ -87,6 +87,7 @@ def write_report(
         exported_notes=shared_notes(table, provenance),
         trust=trust(table, results, provenance),
         scorecard=results["scorecard"],
+        layouts=both_layouts(results),
         sections=sections(_tables(results, table, provenance), list(filter(None, drawn.values()))),
         methods=methods(table, said, provenance, results["conditions"]),
         provenance=json.dumps(provenance, indent=2, ensure_ascii=False),

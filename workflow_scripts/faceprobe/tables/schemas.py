@@ -39,6 +39,14 @@ def in_all(table: pl.DataFrame) -> pl.Series:
     return ordinary if ordinary.all() else ~ordinary
 
 
+def chosen_by_cosine(pairs: pl.DataFrame) -> pl.Series:
+    """Where `by_cosine` is empty, what a strategy chose counts, and so do the paper's setups."""
+    setup = pl.col("setup")
+    ours = pl.col("strategy").is_in(["verified", "published", "extremes", "band"]).fill_null(False)
+    likely = setup.is_in(PAPERS_SETUPS) | (ours & ~setup.is_in(ORDINARY_SETUPS))
+    return pairs.select(pl.col("by_cosine").fill_null(likely)).to_series()
+
+
 def column_name(header: str) -> str:
     return re.sub(r"[\s-]+", "_", header.strip().lower())
 
@@ -78,6 +86,7 @@ PAIRS = Schema(
         "embedder": text,
         "audit_embedder": text,
         "threshold": number,
+        "by_cosine": flag,
     },
     key=("pair_id",),
 )
@@ -85,7 +94,9 @@ PAIRS = Schema(
 READY_MADE = Schema(
     "ready-made pairs",
     {"image_a": image, "image_b": image, "same_identity": flag},
-    {"pair_id": text, "setup": text, "identity_a": identity, "identity_b": identity},
+    dict.fromkeys(["pair_id", "setup"], text)
+    | dict.fromkeys(["identity_a", "identity_b"], identity)
+    | {"by_cosine": flag, "strategy": text},
 )
 
 GIVEN_PAIRS = Schema("pairs", READY_MADE.required, READY_MADE.optional | PAIRS.optional)

@@ -54,7 +54,7 @@ def job_of(
         pairs.select("pair_id", "image_a", "image_b").rows(),
         read_wording(study.probes, model.layout),
         study.controls,
-        settings_of(model.name, study, pairs, edits),
+        settings_of(model, study, pairs, edits),
         transplants_of(pairs, edits, study),
         edited_pictures(edits, study),
     )

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from faceprobe.config.models import Model
 from faceprobe.config.study import Study
 from faceprobe.inference.pictures import Known
 from faceprobe.probes.conditions import Setting
@@ -11,7 +12,7 @@ from faceprobe.stimuli.table import edited_file, shown_pairs, transplants_in
 
 
 def settings_of(
-    model: str, study: Study, pairs: pl.DataFrame | None = None, edits: pl.DataFrame | None = None
+    model: Model, study: Study, pairs: pl.DataFrame | None = None, edits: pl.DataFrame | None = None
 ) -> list[Setting]:
     """Without the `edits`, a condition that needs them has no pair."""
     shown: dict[str, dict[str, tuple[str, str]]] = {}

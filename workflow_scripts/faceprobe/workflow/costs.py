@@ -33,7 +33,7 @@ def size_of(study: Study) -> tuple[int, int]:
 
 def requests_of(model: Model, study: Study, size: tuple[int, int]) -> int:
     """The most, for so many pairs and images."""
-    conditions = study.conditions_of(model.name).values()
+    conditions = study.conditions_of(model).values()
     words = read_wording(study.probes)
     same = size[0] if study.pairs.ready_made or study.pairs.bands else size[0] // 2
     transplants = study.transplants * same * len(PARTS) * len(VERSIONS) * (1 + len(words.questions))

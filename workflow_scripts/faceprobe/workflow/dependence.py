@@ -146,7 +146,7 @@ def _conditions(model: Model, study: Study, places: Places) -> list[object]:
 
     return [
         [name, condition.model_dump(exclude={"examples", "skip"}), examples(condition.examples)]
-        for name, condition in study.conditions_of(model.name).items()
+        for name, condition in study.conditions_of(model).items()
     ]
 
 

@@ -1,4 +1,4 @@
-"""Choosing the engine of a model that the catalogue does not know, by its checkpoint's config."""
+"""Fitting a model's entry to its checkpoint's config: its engine, and what it needs there."""
 
 from functools import cache
 from pathlib import Path
@@ -6,9 +6,18 @@ from typing import Any
 
 import yaml
 
-from faceprobe.config.models import TRANSFORMERS_ON_A_GPU, Model, known_entry, needs_remote_code
+from faceprobe.config.models import (
+    SAFE_POOLING,
+    TRANSFORMERS_ON_A_GPU,
+    Model,
+    known_entry,
+    needs_remote_code,
+    needs_safe_pooling,
+)
 from faceprobe.core.errors import UserError
 from faceprobe.inference.checkpoints import read_config
+
+ONE_IMAGE = ("mllama", "molmo")  # The types of model that were made for one image a prompt.
 
 
 @cache
@@ -21,22 +30,48 @@ def supported() -> dict[str, list[str]]:
 
 
 def with_engine(model: Model, work: Path) -> Model:
-    """It reads a few kilobytes from the Hub the first time, and from the disk after that."""
-    is_open = "engine" not in model.model_fields_set
-    elsewhere = model.server or "/" in model.environment  # Then the lists do not apply.
-    if elsewhere or known_entry(model.name, model.checkpoint, model.engine):
+    """With its engine, and with what its architecture needs there.
+
+    It reads a few kilobytes from the Hub the first time, and from the disk after that.
+    """
+    if model.server:
         return model
+    if known := known_entry(model.name, model.checkpoint, model.engine):
+        needs_it = SAFE_POOLING.items() <= known.get("engine_args", {}).items()
+        return _pooling_safely(model) if needs_it else model
     try:
         config = read_config(model.checkpoint, model.revision, work)
     except UserError:
         return model  # Its own rehearsal says why, and stops no other model.
+    if "/" not in model.environment:  # The lists say nothing of a user's own environment.
+        model = _on_its_engine(model, config)
+    if config.get("model_type") in ONE_IMAGE and "also_stitched" not in model.model_fields_set:
+        model = model.model_copy(update={"also_stitched": True})
+    return _pooling_safely(model) if needs_safe_pooling(config) else model
+
+
+def _on_its_engine(model: Model, config: dict[str, Any]) -> Model:
     if _needs_remote_code(config) and not model.trust_remote_code:
         raise UserError(needs_remote_code(model.name))
+    is_open = "engine" not in model.model_fields_set
     architectures = set(config.get("architectures") or [])
     if is_open and architectures and architectures.isdisjoint(supported()["architectures"]):
         choice = {"engine": "transformers", "environment": TRANSFORMERS_ON_A_GPU}
         return model.model_copy(update=choice)
     return model
+
+
+def _pooling_safely(model: Model) -> Model:
+    """As one of its `engine_args` it is in the answers' key, so none without it is found again."""
+    if model.engine != "vllm":
+        return model
+    [(name, safe)] = SAFE_POOLING.items()
+    if model.engine_args.get(name) not in (None, safe):
+        raise UserError(
+            f"With `{name}: {model.engine_args[name]}`, vLLM would show {model.name} scrambled "
+            f"images. Remove it from its `engine_args`, and it gets {safe}."
+        )
+    return model.model_copy(update={"engine_args": model.engine_args | SAFE_POOLING})
 
 
 def _needs_remote_code(config: dict[str, Any]) -> bool:

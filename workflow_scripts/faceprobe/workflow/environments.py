@@ -2,12 +2,13 @@
 
 An environment NAME is up to four files. NAME.in lists what it needs, NAME.txt pins every version,
 NAME.overrides drops unwanted dependencies, and NAME.cuda12 has the pins that differ for CUDA 12.
-The pins act as constraints, so that a CPU build of torch does not drag in the CUDA libraries that
-are pinned for the usual build.
+The pins act as constraints, so that a CPU build of torch, where one may serve, does not drag in
+the CUDA libraries that are pinned for the usual build.
 """
 
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -25,9 +26,18 @@ from faceprobe.core.progress import say
 PINNED_NAME = re.compile(r"^[\w.-]+", re.M)
 CACHES = "VLLM_CACHE_ROOT", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH"
 
+# These are compiled against each other, so no other build may stand in for one of them.
+TORCH_FAMILY = ("torch", "torchaudio", "torchcodec", "torchvision", "vllm")
+IMPORT_TOGETHER = """
+import importlib.util
+for name in "torch", "torchvision", "transformers", "vllm", "onnxruntime":
+    if importlib.util.find_spec(name):
+        importlib.import_module(name)
+"""
+
 
 class Environment:
-    def __init__(self, name: str, work: Path, cuda: int = 13) -> None:
+    def __init__(self, name: str, work: Path, cuda: int = 13, gpu: bool = False) -> None:
         """`name` is one of envs/, or the path of such files without their extension."""
         self.name = name
         stem = Path(name).expanduser() if "/" in name else WORKFLOW / "envs" / name
@@ -37,9 +47,10 @@ class Environment:
         if not self.files.keys() >= {".in", ".txt"}:
             known = sorted(path.stem for path in (WORKFLOW / "envs").glob("*.txt"))
             raise UserError(f"There is no environment {name!r}. {suggestion(name, known)}")
-        self.digest = digest(
-            [re.sub("#.*", "", f.read_text()).split() for f in self.files.values()]
-        )
+        family = self.pins().keys() & TORCH_FAMILY
+        self.exact = sorted(family) if gpu or len(family) > 1 else []
+        words = [re.sub("#.*", "", file.read_text()).split() for file in self.files.values()]
+        self.digest = digest(words, *self.exact)
         python = "py{}.{}".format(*sys.version_info)
         self.folder = work / "envs" / f"{stem.name}-{python}-{self.digest[:12]}"
         self.ready = self.folder / "ready"
@@ -50,12 +61,15 @@ class Environment:
         return dict(re.findall(r"^([\w.-]+)==([^\s;]+)", self.files[".txt"].read_text(), re.M))
 
     def constraints(self) -> str:
-        usual = self.files[".txt"].read_text()
-        if ".cuda12" not in self.files:
-            return usual
-        others = self.files[".cuda12"].read_text()
+        """`torch==2.13.0` would admit a mirror's 2.13.0+cpu, and prefer it. `===` does not."""
+        others = self.files[".cuda12"].read_text() if ".cuda12" in self.files else ""
         replaced = tuple(f"{name}==" for name in PINNED_NAME.findall(others))
-        kept = [line for line in usual.splitlines() if not line.startswith(replaced)]
+        exact = tuple(f"{name}==" for name in self.exact)
+        kept = [
+            re.sub("=+", "===", line, count=1) if line.startswith(exact) else line
+            for line in self.files[".txt"].read_text().splitlines()
+            if not line.startswith(replaced)
+        ]
         return "\n".join([*kept, others])
 
     def uv_options(self) -> list[str]:
@@ -86,7 +100,19 @@ class Environment:
                 stdin=self.constraints(),
                 purpose=purpose,
             )
+            self._require_imports()
             write_bytes(self.ready, b"")
+
+    def _require_imports(self) -> None:
+        command = [str(self.python), "-c", IMPORT_TOGETHER]
+        result = subprocess.run(command, env=self.variables(), capture_output=True, text=True)
+        if result.returncode:
+            said = result.stderr.strip().rpartition("\n")[2] or f"status {result.returncode}"
+            raise UserError(
+                f"The packages of the environment {self.name} do not import together: {said}. "
+                f"Check its pins, and any mirror that pip or uv is set to. Then delete "
+                f"{self.folder}, and run again."
+            )
 
     def variables(self) -> dict[str, str]:
         # What a job compiles serves the next, and stays off a home folder's quota.
@@ -111,13 +137,13 @@ class Environment:
 
 
 def model_environment(model: Model, study: Study) -> Environment:
-    return Environment(model.environment, study.work, study.cluster.cuda)
+    return Environment(model.environment, study.work, study.cluster.cuda, model.device == "cuda")
 
 
 def embedding_environment(settings: Embedding, embedder: str, study: Study) -> Environment:
     arcface = "faces-cpu" if settings.device == "cpu" else "faces"
     name = "transformers" if embedder == "dinov2" else arcface
-    return Environment(name, study.work, study.cluster.cuda)
+    return Environment(name, study.work, study.cluster.cuda, settings.device != "cpu")
 
 
 def embedding_environments(settings: Embedding, study: Study) -> list[Environment]:

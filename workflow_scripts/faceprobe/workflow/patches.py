@@ -1,13 +1,17 @@
 """Where faceprobe reaches into Snakemake, whose major version is pinned for that reason."""
 
+import os
 import shlex
+import subprocess
 import sys
 from collections.abc import Collection
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import snakemake_executor_plugin_slurm as plugin
-from snakemake_executor_plugin_slurm.utils import set_gres_string
+import snakemake_executor_plugin_slurm_jobstep as jobstep
+from snakemake_executor_plugin_slurm.utils import delete_slurm_environment, set_gres_string
 from snakemake_interface_executor_plugins.executors.real import RealExecutor
 
 
@@ -36,6 +40,24 @@ def allow_any_gpu_type() -> None:
         return str(set_gres_string(job))
 
     plugin.set_gres_string = gpu_options
+
+
+def keep_slurm_conf() -> None:
+    """The plugins clear SLURM's variables, also those by which its commands find the cluster.
+
+    One does so before a job's srun, and the other where Snakemake is started inside an allocation.
+    """
+    kept = {name: value for name, value in os.environ.items() if name.startswith("SLURM_CONF")}
+
+    def start(command: str, env: dict[str, str], **options: Any) -> Any:
+        return subprocess.Popen(command, env=env | kept, **options)
+
+    def clear_the_others() -> None:
+        delete_slurm_environment()
+        os.environ.update(kept)
+
+    jobstep.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": start})
+    plugin.delete_slurm_environment = clear_the_others
 
 
 def hand_to_jobs(workflow: Any, configfile: Path) -> None:

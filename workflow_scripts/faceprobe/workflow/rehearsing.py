@@ -55,10 +55,12 @@ def _rehearsed(model: Model, study: Study, sizes: list[Size]) -> str:
         return "not rehearsed, since its template and processor are the server's"
     if not model.rehearse:
         return "not rehearsed, since it has `rehearse: false`"
-    folder = downloads.files(checkpoints.of_model(model, study.work), model.engine, weights=False)
+    checkpoint = checkpoints.of_model(model, study.work)
+    folder = downloads.files(checkpoint, model.engine, weights=False)
+    stored = downloads.weight_bytes(checkpoint, folder, model.engine)
     words = read_wording(study.probes, model.layout)
-    demands = demands_of(words, study.controls, settings_of(model.name, study), sizes)
-    call = partial(rehearsal.rehearse, model, folder, demands)
+    demands = demands_of(words, study.controls, settings_of(model, study), sizes)
+    call = partial(rehearsal.rehearse, model, folder, demands, stored)
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         try:
             result = workers.run(model_environment(model, study), call, NO_HUB_NO_GPU, output)
@@ -67,8 +69,11 @@ def _rehearsed(model: Model, study: Study, sizes: list[Size]) -> str:
             said = output.read()[-3000:]
             raise UserError(f"The rehearsal of {model.name} crashed:\n{said}{error}") from error
     context = f" of {result.context:,}" if result.context else ""
-    count = len(study.conditions_of(model.name))
-    return (
-        f"{result.pair_tokens:,} tokens for a pair of 1,024 px images on {model.engine}. "
-        f"This study's longest request takes {result.longest:,}{context}, with its answer."
-    ) + f" It takes its {count} conditions." * (count > 0)
+    count = len(study.conditions_of(model))
+    sentences = [
+        f"{result.pair_tokens:,} tokens for a pair of 1,024 px images on {model.engine}.",
+        f"This study's longest request takes {result.longest:,}{context}, with its answer.",
+        count and f"It takes its {count} condition{'s' * (count > 1)}.",
+        model.device == "cuda" and (result.memory or "The size of its weights is not known."),
+    ]
+    return " ".join(map(str, filter(None, sentences)))

@@ -11,7 +11,6 @@ import polars as pl
 from faceprobe.config.models import Model
 from faceprobe.core.images import Size
 from faceprobe.core.progress import Progress, note_stage, say
-from faceprobe.inference import downloads
 from faceprobe.inference.asking import Asker, Watch
 from faceprobe.inference.checkpoints import Checkpoint
 from faceprobe.inference.engine import Engine, LocalEngine, Streaming
@@ -65,7 +64,7 @@ class Job:
 
 def in_rounds(job: Job, find: Find) -> tuple[pl.DataFrame, int]:
     """The answers so far, and how many are missing from the first round that lacks any."""
-    answers, missing = find(_first_round(job))
+    answers, missing = find(first_requests(job))
     if missing.is_empty():
         further = second_round(job.table, job.words, job.controls, answers, job.settings)
         if further.height:
@@ -82,7 +81,8 @@ def demands_of(
     words: Wording, controls: dict[str, bool], settings: list[Setting], sizes: list[Size]
 ) -> Demands:
     conditions = {s.name: s.longest(words) for s in settings if s.condition.changes_the_prompt}
-    return Demands(longest_prompts(words, controls), sizes, words.identity, conditions)
+    layouts = {s.name: s.condition.layout for s in settings if s.condition.layout}
+    return Demands(longest_prompts(words, controls), sizes, words.identity, conditions, layouts)
 
 
 def announce(model: Model, missing: int, total: int) -> None:
@@ -92,7 +92,7 @@ def announce(model: Model, missing: int, total: int) -> None:
 def fill_store(job: Job) -> dict[str, Any] | None:
     """Gives the record of a local engine. That is loaded once, and only if it is needed."""
     lookup, watch = job.lookup(), LegibilityWatch(job.model)
-    answers, missing = lookup.find(_first_round(job))
+    answers, missing = lookup.find(first_requests(job))
     if missing.is_empty() and not in_rounds(job, lookup.find)[1]:
         announce(job.model, 0, answers.height)
         return None
@@ -140,7 +140,7 @@ def _blocks(job: Job, engine: Engine) -> list[Job]:
     ]
 
 
-def _first_round(job: Job) -> pl.DataFrame:
+def first_requests(job: Job) -> pl.DataFrame:
     return first_round(job.table, job.words, job.controls, job.settings, job.transplants)
 
 
@@ -151,5 +151,5 @@ def _loaded(job: Job, lookup: Lookup) -> Asker:
     if model.server:
         return Asker(lookup, load_server(model))
     demands = demands_of(job.words, job.controls, job.settings, lookup.pictures.sizes())
-    started = Started(model, downloads.files(job.checkpoint, model.engine), demands)
+    started = Started(model, job.checkpoint, demands)
     return Asker(lookup, started.engine, started)

@@ -16,7 +16,6 @@ from faceprobe.analysis.elsewhere import answers_of_entry
 from faceprobe.core.atomic import write_bytes, write_json
 from faceprobe.core.contents import content_digests
 from faceprobe.core.digests import digest
-from faceprobe.core.grids import aligned
 from faceprobe.core.progress import note_stage, say
 from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.manifests import IMAGES
@@ -34,14 +33,15 @@ from faceprobe.tables.schemas import FACES
 from faceprobe.tables.writer import write_table
 from faceprobe.workflow import asking, embedding, rehearsing, trial
 from faceprobe.workflow.dependence import expected_weights, revision
-from faceprobe.workflow.environments import Environment
+from faceprobe.workflow.environments import environments_of
 from faceprobe.workflow.launch import Launch
 from faceprobe.workflow.places import VECTOR_FILES
 from faceprobe.workflow.rounds import announce
 
 
-def fetch_environment(launch: Launch, name: str) -> None:
-    Environment(name, launch.study.work, launch.study.cluster.cuda).build()
+def fetch_environment(launch: Launch, _name: str, folder: str) -> None:
+    """Its name is only for the line of progress."""
+    environments_of(launch.study)[folder].build()
 
 
 def fetch_dataset(launch: Launch) -> None:
@@ -192,7 +192,7 @@ def try_model(launch: Launch, name: str) -> None:
 
 def trial_summary(launch: Launch) -> None:
     paths = (launch.places.trial(model.name).files[0] for model in launch.study.asked)
-    print(aligned(trial.side_by_side([json.loads(path.read_bytes()) for path in paths])))
+    print(trial.summary([json.loads(path.read_bytes()) for path in paths]))
 
 
 def score(launch: Launch) -> None:

@@ -1,4 +1,4 @@
-"""The trial: a model's self-test and one pair."""
+"""The trial: a model's self-test and one pair, with vLLM held against transformers."""
 
 import tempfile
 from collections.abc import Iterable
@@ -11,14 +11,18 @@ import polars as pl
 from faceprobe.config.models import Model
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
+from faceprobe.core.grids import aligned
 from faceprobe.core.images import image_size
 from faceprobe.datasets.layout import image_root
+from faceprobe.inference import downloads
+from faceprobe.inference.comparison import Answered, Comparison, compare
 from faceprobe.tables.schemas import PLAIN
 from faceprobe.workflow import asking, workers
 from faceprobe.workflow.environments import model_environment
-from faceprobe.workflow.rounds import fill_store
+from faceprobe.workflow.rounds import Job, fill_store, first_requests
 
 MINUTES = 20
+COMPARED = 3  # Requests about each image, and about the pair in each layout.
 
 
 def shortened(model: Model) -> Model:
@@ -41,12 +45,47 @@ def try_model(model: Model, images: Iterable[str], study: Study) -> dict[str, An
         job = asking.job_of(model, pair, root, study, Path(store))
         record = workers.run(model_environment(model, study), partial(fill_store, job))
         answers = asking.all_stored(job)
+        if record and model.engine == "vllm":
+            record["against_transformers"] = _compared(job, study)._asdict()
     said = answers.filter(PLAIN, probe="identity")["text"].item()
     record = record or {"model": model.name, "device": "server"}
     return record | {"answers": answers.height, "images": [a, b], "said": said}
 
 
-def side_by_side(trials: list[dict[str, Any]]) -> list[list[str]]:
+def _compared(job: Job, study: Study) -> Comparison:
+    lookup, plain = job.lookup(), first_requests(job).filter(pl.col("conversation").is_null())
+    asked = lookup.find(plain)[0].unique("key", maintain_order=True)
+    few = asked.group_by("images", "layout", maintain_order=True).head(COMPARED)
+    odds = pl.col("log_yes").list.first() - pl.col("log_no").list.first()
+    stored = lookup.store.find(few["key"]).select("key", odds.alias("odds"), "prompt_tokens")
+    rows = few["key", "images", "layout", "request"].join(stored, on="key", maintain_order="left")
+    answered = [Answered(*row) for row in rows.drop("key").drop_nulls().rows()]
+    folder = downloads.files(job.checkpoint, job.model.engine)
+    call = partial(compare, job.model, folder, job.image_root, answered)
+    try:
+        return workers.run(model_environment(job.model, study), call)
+    except workers.WorkerDied as error:
+        return Comparison(reason=f"transformers cannot run it: {str(error).rstrip('.')}")
+
+
+def summary(trials: list[dict[str, Any]]) -> str:
+    lines = [aligned(_side_by_side(trials))]
+    for record in trials:
+        if not (found := record.get("against_transformers")):
+            continue
+        if found["reason"]:
+            lines.append(
+                f"{record['model']} was not compared with its own code: {found['reason']}."
+            )
+        else:
+            lines.append(
+                f"{record['model']} on vLLM is within {found['distance']:.2g} in log-odds of its "
+                f"own code in transformers, on {found['requests']} requests."
+            )
+    return "\n".join(lines)
+
+
+def _side_by_side(trials: list[dict[str, Any]]) -> list[list[str]]:
     columns = {
         "Device": "device",
         "Load (s)": "load_seconds",

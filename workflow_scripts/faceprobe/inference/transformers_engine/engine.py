@@ -18,6 +18,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
 from faceprobe.inference.ahead import ahead
 from faceprobe.inference.engine import Answer, Picture, Scene, context_of, limit_for, spellings
+from faceprobe.inference.memory import ran_out_of_memory
 from faceprobe.inference.pictures import laid_out
 from faceprobe.inference.transformers_engine.cpu import tune_for_cpu
 from faceprobe.inference.transformers_engine.equality import disagreement
@@ -101,6 +102,8 @@ class TransformersEngine:
                     self.model, plain, prefix, self._tails(scene, TEST_PROMPTS)[1][1]
                 )
         except Exception as error:  # A checkpoint's own code can raise anything.
+            if ran_out_of_memory(error):  # The plain path would need as much.
+                raise
             return " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
 
     def answer(self, scenes: Sequence[Scene]) -> list[Answer]:

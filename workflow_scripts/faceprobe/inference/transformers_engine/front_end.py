@@ -30,7 +30,7 @@ class TransformersFrontEnd:
         self.prompts = Prompts(processor, model)
         self.vocabulary = processor.tokenizer.get_vocab()
         self.context = context_of(config)
-        self.architecture: str = config.model_type
+        self.config = config
         self.image_token = getattr(config, "image_token_id", None)
 
     def render(self, pictures: Sequence[Picture], prompt: Prompt) -> Rendered:

@@ -53,6 +53,8 @@ def model_class(settings: Model, config: Any) -> Any:
 
 
 def load_model(settings: Model, folder: Path, tokenizer: Any) -> Any:
+    # Recent GPUs would prefer cuDNN's attention, which plans anew for each shape that it meets.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     loader = model_class(settings, load_config(settings, folder))
     model, report = loader.from_pretrained(
         folder, output_loading_info=True, **model_arguments(settings)
@@ -62,6 +64,9 @@ def load_model(settings: Model, folder: Path, tokenizer: Any) -> Any:
             f"{settings.checkpoint} lacks {len(missing)} weights, such as {missing[0]}, which "
             "transformers would fill in at random. Check that the checkpoint is whole."
         )
+    places = set(getattr(model, "hf_device_map", {}).values())
+    if settings.device == "cuda" and places & {"cpu", "disk"} and not _may_offload(settings):
+        raise MemoryError("Some of its layers would be left off the GPUs, and be very slow.")
 
     ends = model.generation_config.eos_token_id
     stop = sorted({*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None})
@@ -73,6 +78,10 @@ def load_model(settings: Model, folder: Path, tokenizer: Any) -> Any:
     )
     _widen_head(model.get_output_embeddings())
     return model
+
+
+def _may_offload(settings: Model) -> bool:
+    return bool(settings.engine_args.keys() & {"max_memory", "offload_folder"})
 
 
 def _widen_head(head: Any) -> None:

@@ -2,19 +2,25 @@
 
 import os
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from vllm import SamplingParams
+from vllm import EngineArgs, SamplingParams
 from vllm.sampling_params import RequestOutputKind
 from vllm.transformers_utils.config import get_config
 
-from faceprobe.config.models import Model, merged, without_nulls
+from faceprobe.config.models import SAFE_POOLING, Model, merged, needs_safe_pooling, without_nulls
+from faceprobe.core.errors import UserError
 from faceprobe.inference.downloads import is_mistral
 from faceprobe.inference.engine import Room, context_of
+from faceprobe.inference.quantisation import quantisation_of, quantises_head
 
 CONTEXT = 8192  # A checkpoint's own limit can be 128,000 tokens, which vLLM would reserve room for.
 MISTRAL_CONTEXT = 16_384  # Pixtral takes 8,337 tokens for a pair of 1,024 px images.
+# Each of a hybrid model's requests keeps a state of its own. An H100 would get 1,024 at once, and
+# vLLM stops after loading the weights if their states do not fit.
+HYBRID_REQUESTS = 128
 
 VARIABLES = {
     "VLLM_NO_USAGE_STATS": "1",
@@ -41,6 +47,13 @@ def llm_arguments(model: Model, folder: Path, room: Room) -> dict[str, Any]:
         config_format="mistral" if mistral else "hf",
         hf_overrides_kw={name: v for name, v in overrides.items() if not isinstance(v, dict)},
     )
+    if (
+        needs_safe_pooling(config.to_dict())
+        and not SAFE_POOLING.items() <= model.engine_args.items()
+    ):
+        raise UserError(
+            f"vLLM would show {model.name} scrambled images. Give it `engine_args: {SAFE_POOLING}`."
+        )
     gpus = model.resources.gpus or 1 if model.device == "cuda" else 1
     in_a_pair = 2 if model.layout == "separate" else 1
     pairs = max(1, room.pictures // in_a_pair)
@@ -55,24 +68,33 @@ def llm_arguments(model: Model, folder: Path, room: Room) -> dict[str, Any]:
         "tensor_parallel_size": gpus,
         "enable_prefix_caching": True,
         "max_model_len": min(context, context_of(config) or context),
-        "hf_overrides": _float32_head(model, config),
+        "hf_overrides": _float32_head(config),
     }
     if mistral:
         ours |= dict.fromkeys(["config_format", "load_format", "tokenizer_mode"], "mistral")
     if gpus > 1:  # This fusion needs nvcc too.
         ours["compilation_config"] = {"pass_config": {"fuse_allreduce_rms": False}}
     limits = {"limit_mm_per_prompt": {"image": in_a_pair * pairs, "video": 0}}
-    return without_nulls(limits | merged(ours, model.engine_args))
+    arguments = without_nulls(limits | merged(ours, model.engine_args))
+    if "max_num_seqs" not in model.engine_args and _is_hybrid(arguments):
+        arguments["max_num_seqs"] = HYBRID_REQUESTS
+    return arguments
 
 
-def _float32_head(model: Model, config: Any) -> dict[str, Any]:
+def _is_hybrid(arguments: dict[str, Any]) -> bool:
+    """Whether some of its layers keep a state in place of attending, as Qwen3.5's do."""
+    given = {name: value for name, value in arguments.items() if name != "chat_template"}
+    return bool(EngineArgs(**deepcopy(given)).create_model_config().is_hybrid)
+
+
+def _float32_head(config: Any) -> dict[str, Any]:
     """In bfloat16, yes and no often tie. vLLM 0.23 ignores this, and a quantised head refuses it.
 
     Most architectures build their head from the text's own config, so it is set there too.
     """
-    if getattr(config, "quantization_config", None) or model.engine_args.get("quantization"):
-        return {}
     head, text = {"head_dtype": "float32"}, config.get_text_config()
+    if quantises_head(quantisation_of(config)):
+        return {}
     return head | {name: head for name, value in vars(config).items() if value is text}
 
 

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from vllm import LLM
 
 from faceprobe.config.models import Model
 from faceprobe.core.errors import UserError
@@ -34,6 +33,7 @@ from faceprobe.inference.vllm_engine.arguments import (
     sampling_parameters,
     set_variables,
 )
+from faceprobe.inference.vllm_engine.launching import launch
 from faceprobe.inference.vllm_engine.rendering import Input, Rendering
 
 # The queue is topped up to either of these. The pictures' tensors take tens of megabytes each.
@@ -52,7 +52,8 @@ class VllmEngine:
     def __init__(self, model: Model, folder: Path, room: Room = NO_ROOM) -> None:
         set_variables()
         self.model, self.plain, self.token_limit = model, False, model.token_limit
-        self.llm = LLM(**_attention_without_nvcc(model) | llm_arguments(model, folder, room))
+        arguments = _attention_without_nvcc(model) | llm_arguments(model, folder, room)
+        self.llm = launch(model.name, arguments)
         self.device = torch.cuda.get_device_name() if model.device == "cuda" else "cpu"
         self.tokenizer, self.rendering = self.llm.get_tokenizer(), Rendering(model, self.llm)
         self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))

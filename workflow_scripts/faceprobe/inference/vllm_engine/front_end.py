@@ -52,7 +52,7 @@ class VllmFrontEnd:
             )
         self.vocabulary = self.tokenizer.get_vocab()
         self.context: int | None = config.model_config.max_model_len
-        self.architecture: str = config.model_config.hf_config.model_type
+        self.config = config.model_config.hf_config
 
     def render(self, pictures: Sequence[Picture], prompt: Prompt) -> Rendered:
         self.llm.renderer.clear_mm_cache()  # It leaves out the pixels that it has seen before.
