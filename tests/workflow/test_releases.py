@@ -11,7 +11,8 @@ from polars.testing import assert_frame_equal
 from faceprobe import load
 from faceprobe.workflow import workers
 
-pytestmark = [pytest.mark.samples, pytest.mark.parametrize("commit", ["db6f337"])]
+pytestmark = pytest.mark.samples
+FIRST, SECOND = "db6f337", "e3794a9"
 
 
 @pytest.fixture
@@ -25,14 +26,15 @@ def assert_holds(new, old):
     assert_frame_equal(new.select(old.columns), old)
 
 
-def test_its_answers_come_from_its_store_and_score_alike(release, faceprobe, monkeypatch):
+@pytest.mark.parametrize(("commit", "count"), [(FIRST, "1,616"), (SECOND, "2,222")])
+def test_its_answers_come_from_its_store_and_score_alike(release, faceprobe, monkeypatch, count):
     monkeypatch.setattr(workers, "run", lambda *_: pytest.fail("It set out to load a model."))
     pairs, stored = release / "results/pairs.parquet", release / "results/answers"
     output = faceprobe(
         *("ask", "--model", "smolvlm-256m", "--pairs", pairs, "--image-root", release / "images"),
         *("--out", "new.parquet"),
     )
-    assert " 0 of 1,616 answers to ask for" in output
+    assert f" 0 of {count} answers to ask for" in output
     assert_holds(pl.read_parquet("new.parquet"), pl.read_parquet(stored / "smolvlm-256m.parquet"))
     for answers in "new.parquet", stored / "smolvlm-256m.parquet":
         faceprobe("score", "--pairs", pairs, "--answers", answers, "--out", "out")
@@ -41,6 +43,21 @@ def test_its_answers_come_from_its_store_and_score_alike(release, faceprobe, mon
             assert_holds(new.join(old, key, "semi", maintain_order="left"), old)
 
 
+@pytest.mark.parametrize("commit", [SECOND])
+def test_its_edits_and_their_answers_come_from_its_stores(release, faceprobe, pack, monkeypatch):
+    monkeypatch.setattr(workers, "run", lambda *_: pytest.fail("It set out to load a model."))
+    Path("pack").symlink_to(pack)
+    results = release / "results-edits"
+    faceprobe(
+        *("ask", "--model", "smolvlm-256m", "--pairs", results / "pairs.parquet"),
+        *("--image-root", release / "images", "--out", "new.parquet"),
+        *("--configfile", release / "edits.yaml"),
+    )
+    stored = pl.read_parquet(results / "answers/smolvlm-256m.parquet")
+    assert_holds(pl.read_parquet("new.parquet"), stored)
+
+
+@pytest.mark.parametrize("commit", [FIRST])
 def test_its_embeddings_give_its_pairs(release, faceprobe):
     results = release / "results"
     faceprobe(
@@ -52,9 +69,10 @@ def test_its_embeddings_give_its_pairs(release, faceprobe):
     assert_holds(pl.read_parquet("new.parquet"), pl.read_parquet(results / "pairs.parquet")[chosen])
 
 
+@pytest.mark.parametrize("commit", [FIRST, SECOND])
 def test_its_results_load(release):
     results, folder = load(release / "results"), release / "results"
     assert_holds(results.metrics, pl.read_csv(folder / "metrics.csv"))
     assert_holds(results.pairs, pl.read_parquet(folder / "pairs.parquet"))
     assert_holds(results.answers, pl.read_parquet(folder / "answers/smolvlm-256m.parquet"))
-    assert results.per_pair.height == 16
+    assert results.per_pair.height == results.pairs.height

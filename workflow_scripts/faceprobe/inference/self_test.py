@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from PIL import ImageOps
 
-from faceprobe.config.models import Layout, Model
+from faceprobe.config.models import SAFE_POOLING, Layout, Model
 from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import Size
@@ -154,6 +154,8 @@ def another_way(model: Model) -> str:
     """What to try where an engine is at fault."""
     if model.engine == "transformers":
         return "Try another `environment`, or `engine_args: {attn_implementation: eager}`."
+    if SAFE_POOLING.items() <= model.engine_args.items():
+        return "Try another `environment`, or `engine: transformers`."
     return "Try `engine_args: {mm_encoder_attn_backend: TORCH_SDPA}`, or `engine: transformers`."
 
 
