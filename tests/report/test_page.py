@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from scipy import ndimage
 
 from faceprobe.cli.stages import report, score
+from support.observers import Ordinary
 from support.reports import ODD, compile_latex, downloaded, shown
 from support.responders import World, responders
 
@@ -105,7 +106,7 @@ def test_models_with_equal_values_are_tied_and_all_show_in_the_figures(page, tmp
     world = World(per_setup=20)
     one = responders(world).filter(model="parallel", probe="identity")
     answers = pl.concat([one.with_columns(model=pl.lit(name)) for name in "abc"])
-    page.goto(report_of(world.pairs, answers, tmp_path).as_uri())
+    page.goto(report_of(world.pairs.with_columns(by_cosine=False), answers, tmp_path).as_uri())
     expect(page.locator("#headline")).to_contain_text("a, b and c are tied as best")
     assert page.locator(".rank").all_text_contents() == ["tied 1 to 3"] * 3
     for name, each in ("bias", 2), ("roc", 1):
@@ -113,6 +114,35 @@ def test_models_with_equal_values_are_tied_and_all_show_in_the_figures(page, tmp
         pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(source))).convert("RGB"), int)
         blue = ndimage.binary_dilation(pixels[..., 2] - pixels[..., 0] > 60, iterations=2)
         assert ndimage.label(blue)[1] == 3 * each
+
+
+def test_on_pairs_chosen_by_their_cosine_the_page_names_no_winner(page, tmp_path):
+    world = World(per_setup=20)
+    answers = responders(world).filter(probe="identity")
+    page.goto(report_of(world.pairs, answers, tmp_path).as_uri())
+    answer = page.locator("#answer")
+    expect(answer.get_by_text("Conclusions and ranks are withheld")).to_be_in_viewport()
+    assert set(page.locator(".rank").all_inner_texts()) == {"not ranked"}
+    assert not re.search("best|biased to|tells people apart", answer.inner_text())
+    expect(page.locator("#table-accuracy_intervals")).to_be_visible()
+
+
+def test_both_layouts_stand_under_the_row_of_a_model_that_was_asked_in_both(page, tmp_path):
+    pairs = Ordinary(40, seed=0).pairs
+    never = pairs.select(model=pl.lit("llama"), item="pair_id", text=pl.lit("No"))
+    right = pairs["same_identity"].replace_strict({True: "Yes", False: "No"})
+    stitched = never.with_columns(text=right, condition=pl.lit("also stitched"))
+    answers = pl.concat(
+        [never, stitched, never.with_columns(model=pl.lit("other"))], how="diagonal"
+    )
+    page.goto(report_of(pairs, answers, tmp_path).as_uri())
+    rows = page.locator("#table-scorecard tbody")
+    line = rows.filter(has_text="llama").get_by_text("shown as two images")
+    expect(line).to_be_in_viewport()
+    assert re.search(
+        r"two images: Accuracy \(%\) 50.0 .* one: Accuracy \(%\) 100.0", line.inner_text()
+    )
+    expect(rows.filter(has_text="other")).not_to_contain_text("Stitched")
 
 
 def test_notes_are_sentences_about_columns_that_are_there(opened):

@@ -33,7 +33,9 @@ class Made:
         vectors = random.normal(size=(41, 64))[person] + random.normal(size=(len(person), 64))
         vectors[::50] = vectors[25::50]  # A few misfiled images, to be flagged.
         np.save(folder / "e.npy", vectors)
-        self.pairs = self.select("p.csv")
+        # The simulated responders know nothing of these vectors, so their scorecard can stand.
+        self.pairs = self.select("p.csv").with_columns(by_cosine=False)
+        self.pairs.write_csv(folder / "p.csv")
 
         world = World(per_setup=20)
         moved = {
@@ -54,7 +56,7 @@ class Made:
 
     def select(self, name, **options):
         files = (self.folder / each for each in (name, "m.csv", "e.npy"))
-        select(*files, per_setup=20, **options)
+        select(*files, per_setup=20, strategy="extremes", **options)
         return pl.read_csv(self.folder / name)
 
 

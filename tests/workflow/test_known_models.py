@@ -125,6 +125,13 @@ def test_each_answers_on_its_own_engine_and_a_new_one_is_asked_alone(study, hub,
     assert {record["self_test"]["path"] for record in records} == {"fast"}
 
 
+def test_vllm_computes_its_head_in_float32(shrunken):
+    output = run_in(
+        cpu_build("vllm"), "-m", "support.vllm_heads", shrunken / "OpenGVLab" / INTERNVL
+    )
+    assert "heads: [['torch.float32']]" in output
+
+
 def test_faults_planted_in_vllm_are_caught_and_the_sound_engine_passes(shrunken, orl, tmp_path):
     folder = shrunken / catalogue()[QWEN]["checkpoint"]
     run_in(cpu_build("vllm"), "-m", "support.vllm_faults", folder, orl, tmp_path / "found.json")

@@ -112,7 +112,8 @@ def _require_independence(model: Model, engine: LocalEngine, size: Size, usual: 
     pictures = textured("yellow", size, seed=1), red, textured("yellow", size, seed=2)
     prompts = SCENES["red",]
     answers = engine.answer([Scene([picture], prompts) for picture in pictures])[len(prompts) :]
-    leak = max(map(_distance, (usual[("red",), prompt] for prompt in prompts), answers))
+    both = zip(prompts, answers, strict=False)
+    leak = max(abs(_first(usual[("red",), prompt]) - _first(again)) for prompt, again in both)
     if leak > ROUNDING[model.dtype]:
         raise UserError(
             f"Changing the images of other requests moves an answer of {model.name} by {leak:.3g} "

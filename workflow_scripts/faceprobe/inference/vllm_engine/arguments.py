@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +84,9 @@ def llm_arguments(model: Model, folder: Path, room: Room) -> dict[str, Any]:
 
 def _is_hybrid(arguments: dict[str, Any]) -> bool:
     """Whether some of its layers keep a state in place of attending, as Qwen3.5's do."""
-    given = {name: value for name, value in arguments.items() if name != "chat_template"}
+    given = {
+        each.name: arguments[each.name] for each in fields(EngineArgs) if each.name in arguments
+    }
     return bool(EngineArgs(**deepcopy(given)).create_model_config().is_hybrid)
 
 
