@@ -7,24 +7,23 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from support.environments import VLLM_LIMITS, VLLM_ON_THE_CPU, cpu_build
+from support.environments import VLLM_LIMITS, cpu_build
 from support.study import QUICK, wait_for
 
-ON_VLLM = {"engine": "vllm", "environment": cpu_build("vllm"), "engine_args": VLLM_LIMITS}
+SHORT_STEPS = VLLM_LIMITS | {"max_num_batched_tokens": 1024}  # So that few pairs make many chunks.
+ON_VLLM = {"engine": "vllm", "environment": cpu_build("vllm"), "engine_args": SHORT_STEPS}
 ON_VLLM |= {"processor": {"do_image_splitting": False}}
 KILLS = 2
 
 
 @pytest.mark.reruns
 @pytest.mark.parametrize(
-    ("model", "controls"),
-    [(QUICK, {"intervention": True}), (QUICK | ON_VLLM, {"swapped": True})],
+    ("model", "controls", "pairs"),
+    [(QUICK, {"intervention": True}, 6), (QUICK | ON_VLLM, {"swapped": True}, 3)],
     ids=["transformers", "vllm"],
 )
-def test_kills_at_random_moments_change_no_answer(study, monkeypatch, model, controls):
-    for variable in VLLM_ON_THE_CPU.items():
-        monkeypatch.setenv(*variable)
-    rows = [f"s{person}/1.pgm,s{person}/2.pgm,1" for person in range(1, 7)]
+def test_kills_at_random_moments_change_no_answer(study, vllm_on_the_cpu, model, controls, pairs):
+    rows = [f"s{person}/1.pgm,s{person}/2.pgm,1" for person in range(1, pairs + 1)]
     (study.path / "p.csv").write_text("\n".join(["image_a,image_b,same_identity", *rows]))
     study.config |= {"models": [model | {"max_tokens": 3}], "controls": controls, "probes": {}}
 
@@ -38,7 +37,7 @@ def test_kills_at_random_moments_change_no_answer(study, monkeypatch, model, con
     study.run(*ask("whole"))
     for _ in range(KILLS):
         before, job = chunks(), study.start(*ask("killed"))
-        wait_for(lambda before=before: chunks() > before, job)
+        wait_for(lambda before=before: chunks() > before, job, seconds=900)
         time.sleep(random.uniform(0, 2))
         assert job.poll() is None
         job.kill()

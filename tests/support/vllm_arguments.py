@@ -15,6 +15,12 @@ from faceprobe.inference.engine import NO_ROOM
 
 vllm.platforms.current_platform = CpuPlatform()
 
+OWN_CONFIG = """\
+from transformers import PretrainedConfig
+
+class Own(PretrainedConfig):
+    model_type = "molmo"
+"""
 FOUR_BITS = {"bits": 4, "group_size": 128}
 GPTQ = FOUR_BITS | {"quant_method": "gptq", "desc_act": False, "sym": True}
 WEIGHTS = {"num_bits": 8, "type": "int", "strategy": "channel", "symmetric": True}
@@ -35,7 +41,7 @@ def arguments_for(config, folder, **entry):
     from faceprobe.inference.vllm_engine.arguments import llm_arguments
 
     config.save_pretrained(folder)
-    [model] = validate({"models": [{"checkpoint": str(folder)} | entry]}, "").models
+    [model] = validate({"models": [{"name": "m", "checkpoint": str(folder)} | entry]}, "").models
     return llm_arguments(model, folder, NO_ROOM)
 
 
@@ -71,8 +77,10 @@ def main(folder):
         given = arguments_for(config, folder / name, engine_args={"max_num_seqs": 1})
         found["heads"][name] = "head_dtype" in given["hf_overrides"], vllm_leaves_the_head(settings)
     try:
-        molmo = {"hf_overrides": {"model_type": "molmo"}}
-        arguments_for(hf.Qwen2_5_VLConfig(**qwen), folder / "molmo", engine_args=molmo)
+        (molmo := folder / "molmo").mkdir()
+        (molmo / "own.py").write_text(OWN_CONFIG)
+        config = type("Own", (hf.PretrainedConfig,), {"model_type": "molmo"})
+        arguments_for(config(auto_map={"AutoConfig": "own.Own"}), molmo, trust_remote_code=True)
     except UserError as error:
         found["molmo"] = str(error)
     return found
