@@ -83,19 +83,22 @@ def self_test(
         usual, drift = ask(list(SCENES.items())), None
         if not all(map(_log_odds, usual.values())):
             return SelfTest("untested", "plain" if engine.plain else "fast")
-        leak = _require_independence(model, engine, size, usual)
+        leak = _among_other_pictures(engine, size, usual)
+        _require_no_leak(model, leak)
         if not engine.plain:
             with _plainly(engine):
                 cold = ask([(colours, [prompt]) for colours, prompt in COLD])
             drift = max(_distance(usual[case], cold[case]) for case in COLD)
         if drift and drift > ROUNDING[model.dtype]:
+            engine.plain = True
+            usual = ask(list(SCENES.items()))
+            # Both are cold passes now, and differ only in what came before them.
+            _require_no_leak(model, max(abs(_first(usual[c]) - _first(cold[c])) for c in COLD))
             say(
                 f"Warning: when it reuses work on an image, {model.name} is off from a cold pass "
                 f"by {drift:.3g} in log-odds, which {model.dtype} does not explain. It now takes "
                 "one cold pass per question, which is slower."
             )
-            engine.plain = True
-            usual = ask(list(SCENES.items()))
         shown = dict.fromkeys([model.layout, *layouts])
         least = min(_require_every_quarter(model, engine, size, layout) for layout in shown)
     outcome = SelfTest("passed", "plain" if engine.plain else "fast", drift, leak, least)
@@ -106,21 +109,23 @@ def self_test(
     return replace(outcome, result="passed" if min(margins) > 0 else "poor", margins=margins)
 
 
-def _require_independence(model: Model, engine: LocalEngine, size: Size, usual: Answers) -> float:
+def _among_other_pictures(engine: LocalEngine, size: Size, usual: Answers) -> float:
     """The red picture came between a blue one and a green one. Now its neighbours are yellow."""
     red = replace(textured("red", size), digest=digest("red, to be encoded again", size))
     pictures = textured("yellow", size, seed=1), red, textured("yellow", size, seed=2)
     prompts = SCENES["red",]
     answers = engine.answer([Scene([picture], prompts) for picture in pictures])[len(prompts) :]
     both = zip(prompts, answers, strict=False)
-    leak = max(abs(_first(usual[("red",), prompt]) - _first(again)) for prompt, again in both)
+    return max(abs(_first(usual[("red",), prompt]) - _first(again)) for prompt, again in both)
+
+
+def _require_no_leak(model: Model, leak: float) -> None:
     if leak > ROUNDING[model.dtype]:
         raise UserError(
             f"Changing the images of other requests moves an answer of {model.name} by {leak:.3g} "
             f"in log-odds, which {model.dtype} does not explain: {model.engine} mixes up their "
             f"images. No answer was stored. {another_way(model)}"
         )
-    return leak
 
 
 def _require_every_quarter(model: Model, engine: LocalEngine, size: Size, layout: Layout) -> float:
@@ -161,9 +166,15 @@ def another_way(model: Model) -> str:
 
 
 def _inverted(picture: Picture, quarter: str) -> Picture:
+    """Short of the quarter's edges, over which a resizing would smear the change."""
     (column, row), pixels = QUARTERS[quarter], picture.pixels.copy()
-    width, height = pixels.width // 2, pixels.height // 2
-    box = column * width, row * height, (column + 1) * width, (row + 1) * height
+    left, top = (column / 2 + 0.1) * pixels.width, (row / 2 + 0.1) * pixels.height
+    box = (
+        int(left),
+        int(top),
+        int(left + 0.3 * pixels.width) + 1,
+        int(top + 0.3 * pixels.height) + 1,
+    )
     pixels.paste(ImageOps.invert(pixels.crop(box)), box)
     return Picture(digest(picture.digest, quarter), pixels)
 
