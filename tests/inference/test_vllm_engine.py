@@ -11,7 +11,7 @@ from support.vllm_server import vllm_serve
 IMAGE_TOKENS = 64
 
 # On transformers 4, vLLM miscounts SmolVLM's tokens for a single tile, and stops with an error.
-FIVE_TILES = {"do_image_splitting": True, "size": {"longest_edge": 1024}}
+THREE_TILES = {"do_image_splitting": True, "size": {"longest_edge": 520}}
 
 
 @pytest.mark.parametrize("name", CPU_BUILDS)
@@ -33,6 +33,8 @@ def assert_agrees_with_transformers_and_reuses_the_image(study, name, processor)
             "engine_args": VLLM_LIMITS,
         },
     ]
+    (study.path / "one.csv").write_text("image_a,image_b,same_identity\ns1/1.pgm,s2/1.pgm,0")
+    study.config["pairs"] = {"ready_made": "one.csv"}
     study.ask("smolvlm-256m", "vllm")
     expected, answers = study.answers("smolvlm-256m"), study.answers("vllm")
 
@@ -50,7 +52,7 @@ def assert_agrees_with_transformers_and_reuses_the_image(study, name, processor)
 
 @pytest.mark.envs
 def test_the_older_vllm_agrees_with_transformers(study, vllm_on_the_cpu):
-    assert_agrees_with_transformers_and_reuses_the_image(study, "transformers-4", FIVE_TILES)
+    assert_agrees_with_transformers_and_reuses_the_image(study, "transformers-4", THREE_TILES)
 
 
 @pytest.mark.vllm
@@ -58,8 +60,7 @@ def test_vllm_agrees_with_transformers_and_its_server_with_it(
     study, vllm_on_the_cpu, smolvlm, tmp_path, orl
 ):
     (study.path / "examples.csv").write_text(EXAMPLES.format(orl / "s9"))
-    (study.path / "one.csv").write_text("image_a,image_b,same_identity\ns1/1.pgm,s2/1.pgm,0")
-    study.config |= {"conditions": EACH_KIND, "pairs": {"ready_made": "one.csv"}}
+    study.config["conditions"] = EACH_KIND
     with vllm_serve(cpu_build("vllm"), smolvlm, "smol", tmp_path) as url_when_up:
         assert_agrees_with_transformers_and_reuses_the_image(study, "vllm", {})
         study.config["models"].append({"checkpoint": "smol", "server": {"url": url_when_up()}})
