@@ -22,7 +22,7 @@ PAGE = """\
 
 <!-- Written by `make docs`, from the schema in workflow_scripts/faceprobe/config/. -->
 
-`config.yaml` is the paper's study. `--configfile FILE` lays another file over it: mappings merge,
+`config.yaml` is the default study. `--configfile FILE` lays another file over it: mappings merge,
 and lists are replaced. Relative paths start at the folder where you run. The whole config is
 validated before anything runs, and an unknown or repeated key is an error.
 

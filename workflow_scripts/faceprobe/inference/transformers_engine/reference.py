@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from transformers import BatchFeature
 
-from faceprobe.config.models import Model
+from faceprobe.config.models import Model, without_nulls
 from faceprobe.core.errors import UserError
 from faceprobe.inference.engine import Picture, spellings
 from faceprobe.inference.transformers_engine.loading import load_model, load_processor
@@ -32,10 +32,13 @@ class Reference:
         with torch.inference_mode():
             logits = self.model(**inputs, use_cache=False).logits[0, -1].double()
         odds = logits[self.yes].logsumexp(0) - logits[self.no].logsumexp(0)
+        if not odds.isfinite():
+            raise UserError(f"its logits are not finite in {self.settings.dtype}")
         return float(odds), inputs["input_ids"].shape[1]
 
     def _inputs(self, pictures: Sequence[Picture], prompt: str) -> Any:
         if not self.takes_one_image:
             return Prompts(self.processor, self.settings).inputs(pictures, prompt)
-        inputs = self.processor.process(images=[each.pixels for each in pictures], text=prompt)
+        images, settings = [each.pixels for each in pictures], self.settings.processor
+        inputs = self.processor.process(images=images, text=prompt, **without_nulls(settings))
         return BatchFeature({name: value[None] for name, value in inputs.items()})
