@@ -10,8 +10,8 @@ from support.vllm_server import vllm_serve
 
 IMAGE_TOKENS = 64
 
-# On transformers 4, vLLM miscounts SmolVLM's tokens for a single tile, and stops with an error.
-THREE_TILES = {"do_image_splitting": True, "size": {"longest_edge": 520}}
+# On transformers 4, vLLM miscounts SmolVLM's tokens for one tile, and for some other sizes.
+FIVE_TILES = {"do_image_splitting": True, "size": {"longest_edge": 1024}}
 
 
 @pytest.mark.parametrize("name", CPU_BUILDS)
@@ -35,7 +35,8 @@ def assert_agrees_with_transformers_and_reuses_the_image(study, name, processor)
     ]
     (study.path / "one.csv").write_text("image_a,image_b,same_identity\ns1/1.pgm,s2/1.pgm,0")
     study.config["pairs"] = {"ready_made": "one.csv"}
-    study.ask("smolvlm-256m", "vllm")
+    study.ask("smolvlm-256m")
+    study.ask("vllm")
     expected, answers = study.answers("smolvlm-256m"), study.answers("vllm")
 
     assert set(expected["self_test"]) == {"passed"}
@@ -52,7 +53,7 @@ def assert_agrees_with_transformers_and_reuses_the_image(study, name, processor)
 
 @pytest.mark.envs
 def test_the_older_vllm_agrees_with_transformers(study, vllm_on_the_cpu):
-    assert_agrees_with_transformers_and_reuses_the_image(study, "transformers-4", THREE_TILES)
+    assert_agrees_with_transformers_and_reuses_the_image(study, "transformers-4", FIVE_TILES)
 
 
 @pytest.mark.vllm
