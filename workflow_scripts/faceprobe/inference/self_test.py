@@ -135,25 +135,27 @@ def _require_every_quarter(model: Model, engine: LocalEngine, size: Size, layout
     for quarter in QUARTERS:
         changed = _inverted(whole, quarter)
         pairs[quarter, "first"], pairs[quarter, "second"] = [changed, whole], [whole, changed]
-    scenes = [Scene(laid_out(pair, layout), [ONE_BLUE]) for pair in [[whole] * 2, *pairs.values()]]
-    with _plainly(engine, isinstance(engine, Streaming)):  # It would join them in one batch.
-        unchanged, *others = engine.answer(scenes)
-    changes = {where: _change(unchanged, each) for where, each in zip(pairs, others, strict=True)}
-    ignored = [where for where, change in changes.items() if change < UNCHANGED]
+    changes, ignored = dict.fromkeys(pairs, 0.0), list(pairs)
+    # Rounding can swallow a small change under one question, but hardly under all of them.
+    for prompt in ONE_BLUE, ONE_GREEN, IS_BLUE, IS_GREEN:
+        shown = [[whole, whole], *(pairs[where] for where in ignored)]
+        with _plainly(engine, isinstance(engine, Streaming)):  # It would join them in one batch.
+            same, *others = engine.answer([Scene(laid_out(p, layout), [prompt]) for p in shown])
+        changes |= {where: _change(same, each) for where, each in zip(ignored, others, strict=True)}
+        if not (ignored := [where for where in ignored if changes[where] < UNCHANGED]):
+            return min(changes.values())
     if all((quarter, "second") in ignored for quarter in QUARTERS) and layout == "separate":
         raise UserError(
             f"Changing a pair's second image changes nothing in the answer of {model.name}, so it "
             "cannot compare two. No answer was stored. Check its `chat_template` and its weights. "
             f"{another_way(model)}"
         )
-    if ignored:
-        quarter, place = ignored[0]
-        raise UserError(
-            f"Changing the {quarter} quarter of a pair's {place} image, in the layout `{layout}`, "
-            f"changes nothing in the answer of {model.name}, so it does not see all of a face. No "
-            f"answer was stored. Check that its `processor` does not crop. {another_way(model)}"
-        )
-    return min(changes.values())
+    quarter, place = ignored[0]
+    raise UserError(
+        f"Changing the {quarter} quarter of a pair's {place} image, in the layout `{layout}`, "
+        f"changes nothing in the answer of {model.name}, so it does not see all of a face. No "
+        f"answer was stored. Check that its `processor` does not crop. {another_way(model)}"
+    )
 
 
 def another_way(model: Model) -> str:
