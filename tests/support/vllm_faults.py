@@ -13,7 +13,7 @@ from vllm.model_executor.models import qwen2_5_vl
 
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
-from faceprobe.inference.comparison import Answered, compare
+from faceprobe.inference.comparison import VllmAnswer, compare
 from faceprobe.inference.engine import Scene
 from faceprobe.inference.loading import load_engine
 from faceprobe.inference.pictures import Pictures
@@ -86,7 +86,7 @@ def main(folder, root):
         shown = ["s1/1.pgm"], ["s2/1.pgm"], ["s3/1.pgm", "s4/1.pgm"]
         answers = engine.answer([Scene(Pictures(root).shown(each), [SAME]) for each in shown])
         answered = [
-            Answered(images, "separate", SAME, a.log_yes[0] - a.log_no[0], a.prompt_tokens)
+            VllmAnswer(images, "separate", SAME, a.log_yes[0] - a.log_no[0], a.prompt_tokens)
             for images, a in zip(shown, answers, strict=True)
         ]
         return compare(model, folder, root, answered)._asdict()

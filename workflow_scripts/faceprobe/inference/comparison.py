@@ -17,7 +17,7 @@ from faceprobe.inference.self_test import ROUNDING, another_way
 CHANGE_THE_MODEL = ("chat_template", "hf_overrides", "kv_cache_dtype", "quantization", "tokenizer")
 
 
-class Answered(NamedTuple):
+class VllmAnswer(NamedTuple):
     """A request, with what vLLM made of it."""
 
     images: list[str]
@@ -33,7 +33,7 @@ class Comparison(NamedTuple):
     reason: str | None = None  # Why none was compared.
 
 
-def compare(model: Model, folder: Path, root: Path, answered: Sequence[Answered]) -> Comparison:
+def compare(model: Model, folder: Path, root: Path, answered: Sequence[VllmAnswer]) -> Comparison:
     """For a worker of its own, once vLLM has left the GPU. Raises if the two disagree."""
     if changing := [name for name in CHANGE_THE_MODEL if model.engine_args.get(name)]:
         return Comparison(reason=f"`engine_args.{changing[0]}` holds for vLLM alone")

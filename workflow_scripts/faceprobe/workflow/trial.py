@@ -15,7 +15,7 @@ from faceprobe.core.grids import aligned
 from faceprobe.core.images import image_size
 from faceprobe.datasets.layout import image_root
 from faceprobe.inference import downloads
-from faceprobe.inference.comparison import Answered, Comparison, compare
+from faceprobe.inference.comparison import Comparison, VllmAnswer, compare
 from faceprobe.tables.schemas import PLAIN
 from faceprobe.workflow import asking, workers
 from faceprobe.workflow.environments import model_environment
@@ -59,7 +59,7 @@ def _compared(job: Job, study: Study) -> Comparison:
     odds = pl.col("log_yes").list.first() - pl.col("log_no").list.first()
     stored = lookup.store.find(few["key"]).select("key", odds.alias("odds"), "prompt_tokens")
     rows = few["key", "images", "layout", "request"].join(stored, on="key", maintain_order="left")
-    answered = [Answered(*row) for row in rows.drop("key").drop_nulls().rows()]
+    answered = [VllmAnswer(*row) for row in rows.drop("key").drop_nulls().rows()]
     folder = downloads.files(job.checkpoint, job.model.engine)
     call = partial(compare, job.model, folder, job.image_root, answered)
     try:
