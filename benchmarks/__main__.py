@@ -4,8 +4,7 @@ import os
 import sys
 import tempfile
 
-from benchmarks.running import LMMS_EVAL, LMMS_EVAL_ON_VLLM, WORK, run
-from faceprobe.workflow.environments import Environment
+from benchmarks.running import LMMS_EVAL, LMMS_EVAL_ON_VLLM, built, run
 
 ENVIRONMENTS = {
     "harness": "transformers",
@@ -27,7 +26,7 @@ if unknown := [name for name in names if name not in ENVIRONMENTS]:
     sys.exit(f"There is no benchmark {unknown[0]}. Choose from: {', '.join(ENVIRONMENTS)}.")
 if "harness" in names:
     for each in LMMS_EVAL, LMMS_EVAL_ON_VLLM:
-        Environment(each, WORK).build()  # Only this process has the installer.
+        built(each)  # Only this process has the installer.
 print(f"{os.cpu_count()} cores")
 for name in names:
     print(f"\n{name}", flush=True)

@@ -20,12 +20,17 @@ def given_folder(variable: str, holding: str) -> Path:
     return Path(folder)
 
 
+def built(name: str) -> Environment:
+    environment = Environment(name, WORK, gpu=bool(nvidia_smi("gpu=name")))
+    environment.build()
+    return environment
+
+
 def run(environment: str | None, module: str, *arguments: str | Path) -> None:
     """With no environment, in this one."""
     python, variables = Path(sys.executable), dict(os.environ)
     if environment:
-        pinned = Environment(environment, WORK, gpu=bool(nvidia_smi("gpu=name")))
-        pinned.build()
+        pinned = built(environment)
         python, variables = pinned.folder / "bin" / "python", pinned.variables()
     variables |= {
         "PYTHONPATH": os.pathsep.join(map(str, [WORKFLOW, PACKAGE.parent, WORKFLOW / "tests"])),
