@@ -74,7 +74,7 @@ pins: | $(BIN)/uv
 	$(call pin,benchmarks/envs/lmms-eval-vllm,$(NEWER_LINUX))
 	$(UV) venv --clear --python $(BIN)/python work/pins
 	env -u UV_FIND_LINKS $(UV) pip sync --python work/pins envs/vllm.txt
-	work/pins/bin/python envs/supported.py workflow_scripts/faceprobe/workflow/supported.yaml
+	work/pins/bin/python envs/supported.py workflow_scripts/faceprobe/stages/supported.yaml
 
 LINUX := --python-platform x86_64-manylinux_2_28  # RHEL and Rocky 8
 NEWER_LINUX := --python-platform x86_64-manylinux_2_34

@@ -27,7 +27,7 @@ else:  # On a compute node, for the one job that it was started for.
 
 STEP = shlex.join([sys.executable, "-P", "-m", "faceprobe", "step", str(launch.configfile)])
 OFFLINE = "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1"
-places, settings = launch.places, launch.study
+paths, settings = launch.paths, launch.study
 MODELS = {model.name: model for model in settings.asked}
 others_rules = {each.name for each in workflow.rules}  # Of a Snakefile that includes this one.
 patches.quote_python()
@@ -70,7 +70,7 @@ rule fetch:
         [environment.ready for environment in ENVIRONMENTS.values()],
         expand(rules.fetch_model.output, model=MODELS),
         expand(rules.fetch_embedder.output, role=settings.embedders),
-        places.downloads,
+        paths.downloads,
     localrule: True
 
 

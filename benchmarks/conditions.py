@@ -9,7 +9,7 @@ from faceprobe.config.conditions import Condition
 from faceprobe.inference.asking import Asker
 from faceprobe.probes.catalogue import SWITCHES
 from faceprobe.probes.conditions import Setting
-from faceprobe.workflow.rounds import Job, ask_all
+from faceprobe.stages.rounds import Job, ask_all
 
 PAIRS = 17  # More than the engine keeps the images of.
 CONDITIONS = {

@@ -14,8 +14,8 @@ from faceprobe.core.locations import WORKFLOW
 from faceprobe.embedding.arcface import ArcFace
 from faceprobe.embedding.devices import cpu_count
 from faceprobe.embedding.embedder import embed_in_parts
-from faceprobe.workflow import editing
-from faceprobe.workflow.environments import Environment
+from faceprobe.environments.pinned import Environment
+from faceprobe.stages import editing
 
 IMAGES = 400
 

@@ -19,7 +19,7 @@ from benchmarks.running import given_folder
 from benchmarks.study import asked, loaded, requests_of
 from faceprobe.inference.asking import Asker
 from faceprobe.inference.engine import Answer, Scene
-from faceprobe.workflow.rounds import ask_all
+from faceprobe.stages.rounds import ask_all
 from support.environments import VLLM_ON_THE_CPU
 
 QWEN = "Qwen2.5-VL-7B-Instruct"

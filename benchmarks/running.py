@@ -7,7 +7,7 @@ from pathlib import Path
 
 from faceprobe.core.gpus import nvidia_smi
 from faceprobe.core.locations import PACKAGE, WORKFLOW
-from faceprobe.workflow.environments import Environment
+from faceprobe.environments.pinned import Environment
 
 WORK = WORKFLOW / "work" / "tests"  # Shared with the tests, which need the same environments.
 LMMS_EVAL = "benchmarks/envs/lmms-eval"

@@ -69,10 +69,10 @@ class SimulatedGpu(UniProcExecutor):  # type: ignore[misc]
             [[*(t or [0]), *self.requests[n][1]] for n, t in zip(names, tokens, strict=True)]
         )
         logprobs = LogprobsLists(ids, np.full(ids.shape, -2, np.float32), np.ones(len(ids), int))
-        places = {name: place for place, name in enumerate(names)}
+        paths = {name: place for place, name in enumerate(names)}
         time.sleep(max(0, at - time.monotonic()))
         return (
-            ModelRunnerOutput(names, places, tokens, logprobs)
+            ModelRunnerOutput(names, paths, tokens, logprobs)
             if names
             else EMPTY_MODEL_RUNNER_OUTPUT
         )

@@ -1,15 +1,15 @@
-from faceprobe.workflow.places import score_files
+from faceprobe.workflow.paths import score_files
 
 
 rule score:
     input:
-        if_stale(places.scores, files_of(*places.scores.after)),
+        if_stale(paths.scores, files_of(*paths.scores.after)),
     output:
-        outputs(places.scores),
+        outputs(paths.scores),
     log:
-        places.logs / "score.log",
+        paths.logs / "score.log",
     benchmark:
-        places.benchmarks / "score.tsv"
+        paths.benchmarks / "score.tsv"
     localrule: True
     shell:
         "{STEP} score 2>&1 | tee {log:q}"
@@ -25,9 +25,9 @@ def finished_models(wildcards):
 # inputs, so that it can run beside the run that it reports on.
 rule partial:
     output:
-        [kept(path) for path in score_files(places.results / "partial")],
+        [kept(path) for path in score_files(paths.results / "partial")],
     log:
-        places.logs / "partial.log",
+        paths.logs / "partial.log",
     localrule: True
     params:
         models=finished_models,

@@ -1,23 +1,23 @@
-from faceprobe.workflow.environments import editing_environments, embedding_environments
+from faceprobe.environments.pinned import editing_environments, embedding_environments
 
 
 # A checkpoint like the pairs. Whatever the embedder's device, it needs no GPU.
 checkpoint edit:
     input:
         if_stale(
-            places.edits,
+            paths.edits,
             [
-                *files_of(*places.edits.after),
-                *places.downloads,
+                *files_of(*paths.edits.after),
+                *paths.downloads,
                 *[ancient(environment.ready) for environment in editing_environments(settings)],
             ],
         ),
     output:
-        outputs(places.edits),
+        outputs(paths.edits),
     log:
-        places.logs / "edit.log",
+        paths.logs / "edit.log",
     benchmark:
-        places.benchmarks / "edit.tsv"
+        paths.benchmarks / "edit.tsv"
     localrule: True
     threads: 4
     shell:
@@ -28,19 +28,19 @@ checkpoint edit:
 rule embed_edits:
     input:
         if_stale(
-            places.cosines,
+            paths.cosines,
             [
-                *files_of(*places.cosines.after),
+                *files_of(*paths.cosines.after),
                 launch.embedder("ranking"),
                 *[ancient(e.ready) for e in embedding_environments(settings.embedding, settings)],
             ],
         ),
     output:
-        outputs(places.cosines),
+        outputs(paths.cosines),
     log:
-        places.logs / "embed_edits.log",
+        paths.logs / "embed_edits.log",
     benchmark:
-        places.benchmarks / "embed_edits.tsv"
+        paths.benchmarks / "embed_edits.tsv"
     threads: settings.embedding.resources.cpus
     resources:
         **job_resources("embed_edits", lambda wildcards: settings.embedding),

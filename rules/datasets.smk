@@ -1,10 +1,10 @@
 rule manifest:
     input:
-        ancient(places.downloads),
+        ancient(paths.downloads),
     output:
         temp(launch.manifest),
     log:
-        places.logs / "manifest.log",
+        paths.logs / "manifest.log",
     localrule: True
     shell:
         "{STEP} manifest 2>&1 | tee {log:q}"

@@ -1,4 +1,4 @@
-from faceprobe.workflow.environments import embedding_environments
+from faceprobe.environments.pinned import embedding_environments
 
 
 # It fills the vector store.
@@ -13,9 +13,9 @@ rule embed:
     output:
         temp(touch(launch.scratch / "embedded/{role}/{shard}-of-{shards}")),
     log:
-        places.logs / "embed/{role}/{shard}-of-{shards}.log",
+        paths.logs / "embed/{role}/{shard}-of-{shards}.log",
     benchmark:
-        places.benchmarks / "embed/{role}/{shard}-of-{shards}.tsv"
+        paths.benchmarks / "embed/{role}/{shard}-of-{shards}.tsv"
     threads: lambda wildcards: settings.embedders[wildcards.role].resources.cpus
     resources:
         **job_resources("embed", lambda wildcards: settings.embedders[wildcards.role]),
@@ -35,11 +35,11 @@ def embedding_jobs():
 
 rule gather_vectors:
     input:
-        if_stale(places.vectors, embedding_jobs),
+        if_stale(paths.vectors, embedding_jobs),
     output:
-        outputs(places.vectors),
+        outputs(paths.vectors),
     log:
-        places.logs / "gather_vectors.log",
+        paths.logs / "gather_vectors.log",
     localrule: True
     params:
         fetched=lambda wildcards, input: [

@@ -1,5 +1,5 @@
 # These rules run where Snakemake does, so that jobs on compute nodes need no network.
-from faceprobe.workflow.environments import environments_of, model_environment
+from faceprobe.environments.pinned import environments_of, model_environment
 
 ENVIRONMENTS = environments_of(settings)
 
@@ -17,7 +17,7 @@ rule fetch_environment:
     output:
         settings.work / "envs/{environment}/ready",
     log:
-        places.logs / "fetch_environment/{environment}.log",
+        paths.logs / "fetch_environment/{environment}.log",
     localrule: True
     params:
         name=lambda wildcards: ENVIRONMENTS[wildcards.environment].name,
@@ -29,7 +29,7 @@ rule fetch_dataset:
     output:
         settings.work / "datasets/orl/.ready",
     log:
-        places.logs / "fetch_dataset.log",
+        paths.logs / "fetch_dataset.log",
     localrule: True
     shell:
         "{STEP} fetch_dataset 2>&1 | tee {log:q}"
@@ -39,7 +39,7 @@ rule fetch_embedder:
     output:
         temp(launch.embedder("{role}")),
     log:
-        places.logs / "fetch_embedder/{role}.log",
+        paths.logs / "fetch_embedder/{role}.log",
     priority: 1  # so that a pack out of reach is reported before the long installs
     localrule: True
     shell:
@@ -49,11 +49,11 @@ rule fetch_embedder:
 # It needs the checkpoint's small files alone.
 rule rehearse:
     input:
-        if_stale(places.rehearsal, lambda model: [installed(model), *places.downloads]),
+        if_stale(paths.rehearsal, lambda model: [installed(model), *paths.downloads]),
     output:
-        places.rehearsal("{model}").record,
+        paths.rehearsal("{model}").record,
     log:
-        places.log("rehearse", "{model}"),
+        paths.log("rehearse", "{model}"),
     retries: 0
     localrule: True
     shell:
@@ -66,7 +66,7 @@ rule fetch_model:
     output:
         temp(touch(launch.scratch / "fetched/{model}")),
     log:
-        places.log("fetch_model", "{model}"),
+        paths.log("fetch_model", "{model}"),
     localrule: True
     shell:
         "{STEP} fetch_model {wildcards.model} 2>&1 | tee {log:q}"

@@ -11,15 +11,15 @@ SERVED = any_of(name for name, model in MODELS.items() if model.server)
 # It fills the answer store.
 rule ask:
     input:
-        files_of(*places.shown),
+        files_of(*paths.shown),
         lambda wildcards: fetched(wildcards.model),
-        ancient(places.downloads),
+        ancient(paths.downloads),
     output:
         temp(touch(launch.scratch / "asked/{model}/{shard}-of-{shards}")),
     log:
-        places.ask_log("{model}", "{shard}", "{shards}"),
+        paths.ask_log("{model}", "{shard}", "{shards}"),
     benchmark:
-        places.benchmarks / "ask/{model}/{shard}-of-{shards}.tsv"
+        paths.benchmarks / "ask/{model}/{shard}-of-{shards}.tsv"
     threads: lambda wildcards: MODELS[wildcards.model].resources.cpus
     resources:
         **job_resources("ask", lambda wildcards: MODELS[wildcards.model]),
@@ -52,16 +52,16 @@ def shards_to_ask(model):
 def asking_jobs(model):
     shards = {"shard": shards_to_ask(model), "shards": MODELS[model].shards}
     asked = expand(rules.ask.output, model=model, **shards)
-    return [*files_of(*places.shown), *places.downloads, *asked]
+    return [*files_of(*paths.shown), *paths.downloads, *asked]
 
 
 rule gather_answers:
     input:
-        if_stale(places.answers, asking_jobs),
+        if_stale(paths.answers, asking_jobs),
     output:
-        outputs(places.answers("{model}")),
+        outputs(paths.answers("{model}")),
     log:
-        places.log("gather_answers", "{model}"),
+        paths.log("gather_answers", "{model}"),
     wildcard_constraints:
         model=any_of(MODELS),
     localrule: True
@@ -76,11 +76,11 @@ rule gather_answers:
 # Of a `models` entry that comes with its answers.
 rule take_answers:
     input:
-        if_stale(places.answers, lambda model: files_of(*places.shown)),
+        if_stale(paths.answers, lambda model: files_of(*paths.shown)),
     output:
-        outputs(places.answers("{model}")),
+        outputs(paths.answers("{model}")),
     log:
-        places.log("take_answers", "{model}"),
+        paths.log("take_answers", "{model}"),
     wildcard_constraints:
         model=any_of(settings.answered),
     localrule: True

@@ -1,13 +1,13 @@
 # A checkpoint, since only the pairs tell whether the store lacks any of a model's answers.
 checkpoint pairs:
     input:
-        if_stale(places.pairs, [*files_of(places.vectors), *places.downloads]),
+        if_stale(paths.pairs, [*files_of(paths.vectors), *paths.downloads]),
     output:
-        outputs(places.pairs),
+        outputs(paths.pairs),
     log:
-        places.logs / "pairs.log",
+        paths.logs / "pairs.log",
     benchmark:
-        places.benchmarks / "pairs.tsv"
+        paths.benchmarks / "pairs.tsv"
     localrule: True
     threads: 2
     shell:

@@ -1,12 +1,12 @@
 rule report:
     input:
-        if_stale(places.report, [*files_of(places.scores), *places.downloads]),
+        if_stale(paths.report, [*files_of(paths.scores), *paths.downloads]),
     output:
-        outputs(places.report),
+        outputs(paths.report),
     log:
-        places.logs / "report.log",
+        paths.logs / "report.log",
     benchmark:
-        places.benchmarks / "report.tsv"
+        paths.benchmarks / "report.tsv"
     localrule: True
     shell:
         "{STEP} report 2>&1 | tee {log:q}"
@@ -15,11 +15,11 @@ rule report:
 # The pairs alone, to review before any GPU time is spent.
 rule contact_sheet:
     input:
-        if_stale(places.contact_sheet, [*files_of(*places.shown), *places.downloads]),
+        if_stale(paths.contact_sheet, [*files_of(*paths.shown), *paths.downloads]),
     output:
-        files_of(places.contact_sheet),
+        files_of(paths.contact_sheet),
     log:
-        places.logs / "contact_sheet.log",
+        paths.logs / "contact_sheet.log",
     localrule: True
     shell:
         "{STEP} contact_sheet 2>&1 | tee {log:q}"

@@ -41,9 +41,9 @@ def files_of(*steps):
 def show_new_tables():
     """Print the tables if this run made them. Older ones may be of another config."""
     ran = {job.rule.name for job in workflow.dag.finished_jobs}
-    for name, folder in ("score", places.results), ("partial", places.results / "partial"):
+    for name, folder in ("score", paths.results), ("partial", paths.results / "partial"):
         if name in ran:
             tables = (folder / "tables" / "summary.txt").read_text(encoding="utf-8")
             say(f"\n{tables}\nThe results are in {folder}.")
     if "report" in ran:
-        say(f"Open {places.results / 'report.html'} for the evidence and the pairs.")
+        say(f"Open {paths.results / 'report.html'} for the evidence and the pairs.")

@@ -1,16 +1,16 @@
-from faceprobe.workflow.trial import shortened
+from faceprobe.stages.trial import shortened
 
 
 # Each model's self-test and one pair, in a short job. It waits for no embedding.
 rule try_model:
     input:
-        if_stale(places.trial, lambda model: [launch.manifest, *fetched(model)]),
+        if_stale(paths.trial, lambda model: [launch.manifest, *fetched(model)]),
     output:
-        files_of(places.trial("{model}")),
+        files_of(paths.trial("{model}")),
     log:
-        places.log("trial", "{model}"),
+        paths.log("trial", "{model}"),
     benchmark:
-        places.benchmarks / "trial/{model}.tsv"
+        paths.benchmarks / "trial/{model}.tsv"
     threads: lambda wildcards: MODELS[wildcards.model].resources.cpus
     resources:
         **job_resources("try_model", lambda wildcards: shortened(MODELS[wildcards.model])),

@@ -6,8 +6,8 @@ import pytest
 
 from faceprobe.cli.main import main
 from faceprobe.datasets.orl import fetch_orl
+from faceprobe.environments import workers
 from faceprobe.inference import checkpoints, downloads
-from faceprobe.workflow import workers
 from support.environments import VLLM_ON_THE_CPU
 from support.stub_server import KEY, StubServer
 from support.study import CACHE, SMOLVLM, StudyFolder

@@ -7,11 +7,11 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.contingency_tables import mcnemar
 
 from faceprobe.analysis import scores
-from faceprobe.analysis.intervals import proportion
-from faceprobe.analysis.paired import paired_difference
-from faceprobe.analysis.paper import sensitivity
-from faceprobe.analysis.responses import PairSet
-from faceprobe.analysis.roc import roc_estimate
+from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.metrics.paper import sensitivity
+from faceprobe.analysis.statistics.intervals import proportion
+from faceprobe.analysis.statistics.paired import paired_difference
+from faceprobe.analysis.statistics.roc import roc_estimate
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.pair_lists import read_pairs

@@ -7,14 +7,14 @@ import polars as pl
 import pytest
 from scipy.stats import norm
 
-from faceprobe.analysis.comparisons import comparisons
-from faceprobe.analysis.gap import auc_weighted_attributes, coupling, gap
-from faceprobe.analysis.intervals import mean, proportion
-from faceprobe.analysis.paper import sensitivity
-from faceprobe.analysis.people import People
-from faceprobe.analysis.perception import kappa
-from faceprobe.analysis.responses import PairSet, Responses, Verdicts
-from faceprobe.analysis.roc import equal_error, roc_estimate
+from faceprobe.analysis.answers.responses import PairSet, Responses, Verdicts
+from faceprobe.analysis.comparisons.models import comparisons
+from faceprobe.analysis.metrics.gap import auc_weighted_attributes, coupling, gap
+from faceprobe.analysis.metrics.paper import sensitivity
+from faceprobe.analysis.metrics.perception import kappa
+from faceprobe.analysis.statistics.intervals import mean, proportion
+from faceprobe.analysis.statistics.people import People
+from faceprobe.analysis.statistics.roc import equal_error, roc_estimate
 
 pytestmark = pytest.mark.long
 

@@ -8,7 +8,7 @@ import pytest
 from statsmodels.stats.contingency_tables import mcnemar
 
 import faceprobe as api
-from faceprobe.analysis.elsewhere import answers_of_entry
+from faceprobe.analysis.answers.imported import answers_of_entry
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.tables.reader import Frame
 from support.answers import SCORE

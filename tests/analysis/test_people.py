@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from faceprobe.analysis import people
-from faceprobe.analysis.roc import roc_estimate
+from faceprobe.analysis.statistics import people
+from faceprobe.analysis.statistics.roc import roc_estimate
 
 
 @pytest.mark.parametrize("count", [20, 5000], ids=["one cluster", "many clusters"])

@@ -13,13 +13,13 @@ from scipy.stats import binomtest, norm
 
 import faceprobe as api
 from faceprobe.analysis import scores
-from faceprobe.analysis.answers import read_answers
-from faceprobe.analysis.power import pairs_needed
-from faceprobe.analysis.responses import PairSet, Responses
-from faceprobe.analysis.scorecard import scorecard
+from faceprobe.analysis.answers.loading import read_answers
+from faceprobe.analysis.answers.responses import PairSet, Responses
+from faceprobe.analysis.scorecard.questions import scorecard
+from faceprobe.analysis.statistics.power import pairs_needed
 from faceprobe.config.study import Scoring, Study
 from faceprobe.datasets.pair_lists import read_pairs
-from faceprobe.report.standings import headline, standings
+from faceprobe.report.text.standings import headline, standings
 from faceprobe.tables.reader import Frame
 from support.answers import SETUPS, score
 from support.observers import Ordinary

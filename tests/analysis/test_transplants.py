@@ -5,10 +5,11 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 
-from faceprobe.analysis import scores, transplants
-from faceprobe.analysis.answers import read_answers
-from faceprobe.analysis.responses import PairSet
-from faceprobe.analysis.scorecard import conclusion
+from faceprobe.analysis import scores
+from faceprobe.analysis.answers.loading import read_answers
+from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.metrics import transplants
+from faceprobe.analysis.scorecard.questions import conclusion
 from faceprobe.config.study import Study
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.tables.reader import Frame

@@ -11,7 +11,7 @@ from faceprobe.config.study import Embedding
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import LIMITS
 from faceprobe.embedding import packs
-from faceprobe.workflow.embedding import fetch_weights
+from faceprobe.stages.embedding import fetch_weights
 
 
 def fetch(**settings):

@@ -14,9 +14,9 @@ from PIL import Image
 
 from faceprobe.core.digests import file_digest
 from faceprobe.core.images import load_image
+from faceprobe.environments import workers
 from faceprobe.inference.transformers_engine import features
 from faceprobe.inference.transformers_engine.engine import TransformersEngine
-from faceprobe.workflow import workers
 from support.conditions import EACH_KIND, EXAMPLES, SAME, assert_smolvlm_was_given_each_kind
 from support.stub_server import completion
 from support.study import QUESTIONS, QUICK

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from faceprobe.workflow.environments import Environment
+from faceprobe.environments.pinned import Environment
 from support.conditions import EACH_KIND, EXAMPLES, assert_smolvlm_was_given_each_kind
 from support.environments import CPU_BUILDS, VLLM_LIMITS, cpu_build
 from support.vllm_server import vllm_serve

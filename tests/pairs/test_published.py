@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import faceprobe as api
-from faceprobe.report.standings import standings
+from faceprobe.report.text.standings import standings
 from support.study import REPOSITORY
 
 VERDICTS = {True: "same", False: "different"}

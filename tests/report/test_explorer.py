@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from faceprobe.cli.stages import score
 from faceprobe.config.study import validate
 from faceprobe.report.writing import write_report
-from faceprobe.workflow import editing
+from faceprobe.stages import editing
 from support.reports import HOSTILE, ODD, shown
 
 pytestmark = pytest.mark.report

@@ -4,8 +4,8 @@ import io
 import pytest
 from markdown_it import MarkdownIt
 
-from faceprobe.report import formats
-from faceprobe.report.cells import Table, rounded
+from faceprobe.report.tables import formats
+from faceprobe.report.tables.cells import Table, rounded
 
 NAME = r"=[red]a_b%&|<i>*x*\input{y}"
 TABLE = Table("bias", "Bias", ["Model", "d′"], [[NAME, "-1.20"]], ["A note."])

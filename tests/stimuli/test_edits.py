@@ -13,10 +13,10 @@ from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import Outliner
+from faceprobe.stages import editing
 from faceprobe.stimuli.edits import Face, edited
 from faceprobe.stimuli.store import stored
 from faceprobe.stimuli.table import edited_file, shown_pairs
-from faceprobe.workflow import editing
 
 
 @pytest.fixture(scope="module")

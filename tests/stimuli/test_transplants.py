@@ -8,9 +8,10 @@ import faceprobe
 from faceprobe.config.study import validate
 from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import ArcFace
+from faceprobe.environments import workers
+from faceprobe.stages import transplanting
 from faceprobe.stimuli.table import edited_file, transplant_notes, transplants_in
 from faceprobe.stimuli.transplants import Surgeon
-from faceprobe.workflow import transplanting, workers
 from support.seams import detector_auc, seam_features
 from support.weights import embed_images
 

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from faceprobe.workflow.environments import Environment
+from faceprobe.environments.pinned import Environment
 from support.study import CACHE, REPOSITORY
 
 VLLM_ON_THE_CPU = {

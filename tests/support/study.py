@@ -13,9 +13,9 @@ from pathlib import Path
 import polars as pl
 import yaml
 
+from faceprobe.commands.init import init
 from faceprobe.config.models import catalogue
-from faceprobe.workflow.environments import Environment
-from faceprobe.workflow.starting import init
+from faceprobe.environments.pinned import Environment
 
 REPOSITORY = Path(__file__).parents[2]
 CACHE = REPOSITORY / "work" / "tests"

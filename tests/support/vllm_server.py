@@ -7,7 +7,7 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 
-from faceprobe.workflow.environments import Environment
+from faceprobe.environments.pinned import Environment
 from support.environments import VLLM_ON_THE_CPU
 from support.study import CACHE
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from faceprobe.analysis.power import pairs_needed
+from faceprobe.analysis.statistics.power import pairs_needed
 
 
 @pytest.mark.long

@@ -7,7 +7,7 @@ import pytest
 from faceprobe.core.errors import UserError
 from faceprobe.core.locations import WORKFLOW
 from faceprobe.core.packages import run_uv
-from faceprobe.workflow.environments import Environment
+from faceprobe.environments.pinned import Environment
 from support.environments import run_in
 from support.study import CACHE
 

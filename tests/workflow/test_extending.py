@@ -15,7 +15,7 @@ def test_a_new_control_and_a_new_metric_are_found_in_the_tables(finished, server
     page = (REPOSITORY / "docs/architecture.md").read_text()
     control, metric = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
     package = finished.path / "workflow_scripts/faceprobe"
-    catalogue, paper = package / "probes/catalogue.py", package / "analysis/paper.py"
+    catalogue, paper = package / "probes/catalogue.py", package / "analysis/metrics/paper.py"
     catalogue.write_text(
         catalogue.read_text().replace("CONTROLS = [\n", control.removesuffix("]\n"))
     )

@@ -16,7 +16,7 @@ from filelock import FileLock
 from transformers.utils.chat_template_utils import render_jinja_template
 
 from faceprobe.config.models import catalogue
-from faceprobe.workflow.engines import supported
+from faceprobe.stages.engines import supported
 from support.conditions import EACH_KIND, EXAMPLES
 from support.environments import VLLM_LIMITS, cpu_build, run_in
 from support.hub import downloaded, serving

@@ -11,7 +11,7 @@ from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.inference.checkpoints import Checkpoint, resolve
 from faceprobe.inference.keys import model_key
-from faceprobe.workflow.engines import with_engine
+from faceprobe.stages.engines import with_engine
 from support.hub import downloaded, serving
 
 CODE = {"auto_map": {"AutoConfig": "configuration.Config"}}

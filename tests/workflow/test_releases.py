@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from faceprobe import load
-from faceprobe.workflow import workers
+from faceprobe.environments import workers
 
 pytestmark = pytest.mark.samples
 FIRST, SECOND = "db6f337", "e3794a9"

@@ -124,11 +124,11 @@ def ask(
 ) -> pl.DataFrame:
     """Ask one model, as `faceprobe ask` does. What the store lacks is asked in a subprocess."""
     from faceprobe.datasets.pair_lists import read_pairs
-    from faceprobe.workflow import alone
+    from faceprobe.stages import standalone
     from faceprobe.workflow.studies import study_or_defaults
 
     study, table = study_or_defaults(_paths(configfile)), read_pairs(_source(pairs, "pairs"))
-    return alone.ask(model, table, Path(image_root), study, _path(store))
+    return standalone.ask(model, table, Path(image_root), study, _path(store))
 
 
 def snakefile() -> str:

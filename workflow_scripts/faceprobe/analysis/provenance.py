@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.answers import Answers
+from faceprobe.analysis.answers.loading import Answers
 from faceprobe.analysis.cautions import Caution, by_model
 from faceprobe.config.study import Scoring
 from faceprobe.core.digests import digest, file_digest, visible_files

@@ -6,20 +6,28 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from faceprobe.analysis import chance, controls, detection, gap, paper, perception, verification
-from faceprobe.analysis.baseline import embedder_readings
-from faceprobe.analysis.comparisons import comparisons
-from faceprobe.analysis.conditions import Conditioned, against_plain, corrected
-from faceprobe.analysis.differences import group_differences
-from faceprobe.analysis.intervals import missing
-from faceprobe.analysis.people import Values
-from faceprobe.analysis.per_pair import per_pair_table
-from faceprobe.analysis.perception import by_question, by_region
-from faceprobe.analysis.psychometric import psychometric
-from faceprobe.analysis.readings import reading_counts
-from faceprobe.analysis.responses import PairSet, Responses, by_setup
-from faceprobe.analysis.scorecard import basis, scorecard
-from faceprobe.analysis.transplants import effects, embedder_effects, transplant_rows
+from faceprobe.analysis.answers.per_pair import per_pair_table
+from faceprobe.analysis.answers.readings import reading_counts
+from faceprobe.analysis.answers.responses import PairSet, Responses, by_setup
+from faceprobe.analysis.comparisons.conditions import Conditioned, against_plain, corrected
+from faceprobe.analysis.comparisons.groups import group_differences
+from faceprobe.analysis.comparisons.models import comparisons
+from faceprobe.analysis.metrics import (
+    chance,
+    controls,
+    detection,
+    gap,
+    paper,
+    perception,
+    verification,
+)
+from faceprobe.analysis.metrics.baseline import embedder_readings
+from faceprobe.analysis.metrics.perception import by_question, by_region
+from faceprobe.analysis.metrics.psychometric import psychometric
+from faceprobe.analysis.metrics.transplants import effects, embedder_effects, transplant_rows
+from faceprobe.analysis.scorecard.questions import basis, scorecard
+from faceprobe.analysis.statistics.intervals import missing
+from faceprobe.analysis.statistics.people import Values
 from faceprobe.config.study import Scoring
 from faceprobe.pairs.groups import group_labels
 from faceprobe.tables.schemas import ALL, RESULTS, UNFLAGGED

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.answers import Answers, read_answers
+from faceprobe.analysis.answers.coverage import gaps, lost_odds, near_duplicates, self_tests, ties
+from faceprobe.analysis.answers.imported import entry_of
+from faceprobe.analysis.answers.loading import Answers, read_answers
 from faceprobe.analysis.cautions import Caution
-from faceprobe.analysis.conditions import condition_notes, embedder_under_edits
-from faceprobe.analysis.coverage import gaps, lost_odds, near_duplicates, self_tests, ties
-from faceprobe.analysis.elsewhere import entry_of
+from faceprobe.analysis.comparisons.conditions import condition_notes, embedder_under_edits
 from faceprobe.analysis.provenance import Made, provenance
 from faceprobe.analysis.results import analyse
 from faceprobe.config.study import Study

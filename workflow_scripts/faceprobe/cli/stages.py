@@ -77,12 +77,12 @@ def ask(
 ) -> None:
     """Ask one model the identity and attribute probes, and the config's controls and conditions."""
     from faceprobe.datasets.pair_lists import read_pairs
-    from faceprobe.workflow import alone
+    from faceprobe.stages import standalone
 
     study = study_or_defaults(configfiles)
     check_output_name(out)
     part = read_pairs(pairs)[shard[0] :: shard[1]]
-    write_table(alone.ask(model, part, image_root, study, store), out)
+    write_table(standalone.ask(model, part, image_root, study, store), out)
 
 
 def score(

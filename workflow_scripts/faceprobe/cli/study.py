@@ -6,14 +6,14 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from faceprobe.cli.options import Configfiles
+from faceprobe.commands import init as starting
 from faceprobe.core.errors import UserError, suggestion
-from faceprobe.workflow import starting
 from faceprobe.workflow.studies import load_study
 
 
 def demo(configfiles: Configfiles = None) -> None:
     """Run a small study on the CPU, into work/ and results/demo/ in this folder."""
-    from faceprobe.workflow.demo import run_demo
+    from faceprobe.commands.demo import run_demo
 
     raise Exit(run_demo(configfiles or []))
 
@@ -25,7 +25,7 @@ def init(folder: Annotated[Path, Argument(help="Where the study is to be.")]) ->
 
 def check(configfiles: Configfiles = None) -> None:
     """Find what would fail later in the study of config.yaml, before anything is queued."""
-    from faceprobe.workflow import check
+    from faceprobe.commands import check
 
     check.check(load_study(configfiles or []))
 
@@ -37,7 +37,7 @@ def rehearse(
     configfiles: Configfiles = None,
 ) -> None:
     """Take each model through its real template and processor, with no GPU and no weights."""
-    from faceprobe.workflow import rehearsing
+    from faceprobe.stages import rehearsing
 
     rehearsing.rehearse(load_study(configfiles or []), model)
 
@@ -50,14 +50,14 @@ def plan(
     configfiles: Configfiles = None,
 ) -> None:
     """Show what each model is still to be asked, and what that will cost."""
-    from faceprobe.workflow import costs
+    from faceprobe.commands import plan as costs
 
     costs.plan(load_study(configfiles or []), detect)
 
 
 def status(configfiles: Configfiles = None) -> None:
     """Show each model's progress, failures and log, for the study of config.yaml."""
-    from faceprobe.workflow import status
+    from faceprobe.commands import status
 
     status.status(load_study(configfiles or []))
 

@@ -63,7 +63,7 @@ def of_model(model: Model, work: Path) -> Checkpoint:
     return resolve(model.checkpoint, model.revision, work)
 
 
-def at_hand(source: str, revision: str, work: Path) -> Checkpoint | None:
+def resolve_offline(source: str, revision: str, work: Path) -> Checkpoint | None:
     """Without the network, and so None for one of the Hub that was never resolved."""
     if contents_if_gone(source, work) or local_folder(source):
         return resolve(source, revision, work)

@@ -7,23 +7,23 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.answers import Answers
+from faceprobe.analysis.answers.loading import Answers
 from faceprobe.analysis.provenance import pairs_digest
 from faceprobe.analysis.scores import Scores
 from faceprobe.config.study import Scoring
 from faceprobe.core.atomic import write_bytes, write_json
 from faceprobe.core.errors import UserError
-from faceprobe.report.condition_tables import both_layouts, condition_tables
-from faceprobe.report.evidence_tables import OF_THE_PAPER, evidence_tables
-from faceprobe.report.formats import BY_EXTENSION, plain_text
-from faceprobe.report.notes import shared_notes
-from faceprobe.report.pair_tables import pair_tables, unflagged_tables
-from faceprobe.report.paper_tables import paper_tables
-from faceprobe.report.scorecard_tables import scorecard_table
-from faceprobe.report.terminal import ending
-from faceprobe.report.transplant_tables import transplant_table
-from faceprobe.report.trust import trust
-from faceprobe.report.verification_tables import verification_tables
+from faceprobe.report.tables.conditions import both_layouts, condition_tables
+from faceprobe.report.tables.evidence import OF_THE_PAPER, evidence_tables
+from faceprobe.report.tables.formats import BY_EXTENSION, plain_text
+from faceprobe.report.tables.pairs import pair_tables, unflagged_tables
+from faceprobe.report.tables.paper import paper_tables
+from faceprobe.report.tables.scorecard import scorecard_table
+from faceprobe.report.tables.transplants import transplant_table
+from faceprobe.report.tables.verification import verification_tables
+from faceprobe.report.text.notes import shared_notes
+from faceprobe.report.text.terminal import ending
+from faceprobe.report.text.trust import trust
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import RESULTS, Schema
 from faceprobe.tables.writer import to_csv

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from faceprobe.analysis.answers import read_answers
-from faceprobe.analysis.elsewhere import answer_batches, entry_of
+from faceprobe.analysis.answers.imported import answer_batches, entry_of
+from faceprobe.analysis.answers.loading import read_answers
 from faceprobe.analysis.scores import Scores, score
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError

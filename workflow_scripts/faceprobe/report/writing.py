@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.answers import read_answers
+from faceprobe.analysis.answers.loading import read_answers
 from faceprobe.analysis.provenance import pairs_digest
 from faceprobe.config.study import Scoring, Study
 from faceprobe.core.atomic import write_bytes
@@ -20,19 +20,20 @@ from faceprobe.pairs.ordinary import ordinary_cosines
 from faceprobe.pairs.pool import Pool
 from faceprobe.pairs.summary import warnings
 from faceprobe.probes.questions import read_wording
-from faceprobe.report import explorer, folder
-from faceprobe.report.cells import Table
-from faceprobe.report.condition_tables import both_layouts, condition_tables
-from faceprobe.report.evidence_tables import OF_THE_PAPER, evidence_tables
-from faceprobe.report.figures import figures
-from faceprobe.report.methods import methods
-from faceprobe.report.notes import pair_notes, shared_notes
-from faceprobe.report.pages import page, sections
-from faceprobe.report.pair_tables import composition_table, pair_tables
-from faceprobe.report.published import with_published
-from faceprobe.report.transplant_tables import transplant_table
-from faceprobe.report.trust import trust
-from faceprobe.report.verification_tables import verification_tables
+from faceprobe.report import folder
+from faceprobe.report.figures.catalogue import figures
+from faceprobe.report.page import explorer
+from faceprobe.report.page.pages import page, sections
+from faceprobe.report.tables.cells import Table
+from faceprobe.report.tables.conditions import both_layouts, condition_tables
+from faceprobe.report.tables.evidence import OF_THE_PAPER, evidence_tables
+from faceprobe.report.tables.pairs import composition_table, pair_tables
+from faceprobe.report.tables.published import with_published
+from faceprobe.report.tables.transplants import transplant_table
+from faceprobe.report.tables.verification import verification_tables
+from faceprobe.report.text.methods import methods
+from faceprobe.report.text.notes import pair_notes, shared_notes
+from faceprobe.report.text.trust import trust
 from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.tables.reader import Frame
 from faceprobe.tables.schemas import RESULTS

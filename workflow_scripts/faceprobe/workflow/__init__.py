@@ -1,1 +1,1 @@
-"""Running a study: its plan, its frozen launch, environments and workers, and SLURM."""
+"""What Snakemake needs: the launch, keys, paths, steps and SLURM."""

@@ -11,13 +11,13 @@ from faceprobe.core.digests import digest, file_digest
 from faceprobe.datasets.pair_lists import as_a_table
 from faceprobe.embedding.packs import OFFICIAL, official_in_place, pack_digest
 from faceprobe.embedding.store import Weights
-from faceprobe.inference.checkpoints import at_hand
+from faceprobe.environments.pinned import embedding_environments, model_environment
+from faceprobe.inference.checkpoints import resolve_offline
 from faceprobe.probes.catalogue import switched_on
 from faceprobe.probes.examples import read_examples
 from faceprobe.probes.questions import questions_file
-from faceprobe.workflow.embedding import known_weights
-from faceprobe.workflow.environments import embedding_environments, model_environment
-from faceprobe.workflow.places import Places
+from faceprobe.stages.embedding import known_weights
+from faceprobe.workflow.paths import Paths
 from faceprobe.workflow.records import Facts
 from faceprobe.workflow.sources import source_digest
 
@@ -25,7 +25,7 @@ from faceprobe.workflow.sources import source_digest
 HOW_IT_RUNS = {"resources", "shards", "stop_if_unreadable", "rehearse"}
 
 
-def facts_by_step(study: Study, places: Places, dataset: str) -> dict[str, Facts]:
+def facts_by_step(study: Study, paths: Paths, dataset: str) -> dict[str, Facts]:
     """`dataset` is a digest of the manifest and its images. `settings` is one of all the rest."""
     vectors = digest(
         dataset,
@@ -41,7 +41,7 @@ def facts_by_step(study: Study, places: Places, dataset: str) -> dict[str, Facts
     )
     probes = _probes(study)
     asked = {
-        model.name: digest(probes, _model(model, study), _conditions(model, study, places))
+        model.name: digest(probes, _model(model, study), _conditions(model, study, paths))
         for model in study.asked
     }
     given = {
@@ -65,30 +65,32 @@ def facts_by_step(study: Study, places: Places, dataset: str) -> dict[str, Facts
     )
     page = digest(pairs, study.report.model_dump(), source_digest("report.writing"))
     facts: dict[str, Facts] = {
-        places.vectors.name: {"settings": vectors, **_weights(study, places)},
-        places.pairs.name: {"settings": pairs},
-        places.edits.name: {"settings": edits},
-        places.cosines.name: {"settings": edits},
-        places.scores.name: {"settings": scores},
-        places.report.name: {"settings": digest(scores, page)},
-        places.contact_sheet.name: {"settings": page},
+        paths.vectors.name: {"settings": vectors, **_weights(study, paths)},
+        paths.pairs.name: {"settings": pairs},
+        paths.edits.name: {"settings": edits},
+        paths.cosines.name: {"settings": edits},
+        paths.scores.name: {"settings": scores},
+        paths.report.name: {"settings": digest(scores, page)},
+        paths.contact_sheet.name: {"settings": page},
     }
-    facts |= {places.answers(name).name: {"settings": each} for name, each in given.items()}
+    facts |= {paths.answers(name).name: {"settings": each} for name, each in given.items()}
     for model in study.asked:
         name = model.name
         # A trial is also one of the nodes that its job lands on.
         job = [model.model_dump(), study.cluster.model_dump()]
         for step, settings in [
-            (places.answers(name), [dataset]),
-            (places.rehearsal(name), [dataset, model.rehearse]),
-            (places.trial(name), job),
+            (paths.answers(name), [dataset]),
+            (paths.rehearsal(name), [dataset, model.rehearse]),
+            (paths.trial(name), job),
         ]:
             facts[step.name] = {"settings": digest(asked[name], settings), **revision(model, study)}
     return facts
 
 
 def revision(model: Model, study: Study) -> Facts:
-    checkpoint = None if model.server else at_hand(model.checkpoint, model.revision, study.work)
+    checkpoint = (
+        None if model.server else resolve_offline(model.checkpoint, model.revision, study.work)
+    )
     return {"revision": checkpoint.revision if checkpoint else None}
 
 
@@ -99,8 +101,8 @@ def expected_weights(facts: Facts, role: str, study: Study) -> Weights | None:
     return known_weights(study.embeddings[role], model, study.work)
 
 
-def _weights(study: Study, places: Places) -> Facts:
-    facts, before = dict[str, str | None](), places.vectors.noted()
+def _weights(study: Study, paths: Paths) -> Facts:
+    facts, before = dict[str, str | None](), paths.vectors.noted()
     for role, settings in study.embeddings.items():
         if settings.vectors:
             facts[f"{role} weights"] = content_digest(settings.vectors, study.work)
@@ -138,11 +140,11 @@ def _probes(study: Study) -> list[object]:
     ]
 
 
-def _conditions(model: Model, study: Study, places: Places) -> list[object]:
+def _conditions(model: Model, study: Study, paths: Paths) -> list[object]:
     def examples(path: Path | None) -> list[object]:
         rows = read_examples(path)
         images = [image for row in rows for image in row[:2]]
-        return [rows, rows and content_digests(places.images, images, study.work)]
+        return [rows, rows and content_digests(paths.images, images, study.work)]
 
     return [
         [name, condition.model_dump(exclude={"examples", "skip"}), examples(condition.examples)]

@@ -21,7 +21,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
 from faceprobe.datasets.pair_lists import AS_A_TABLE, as_a_table
 from faceprobe.probes.questions import questions_file
-from faceprobe.workflow.places import Places
+from faceprobe.workflow.paths import Paths
 from faceprobe.workflow.records import Facts, Step
 
 Copies = dict[str, tuple[str, str]]  # By config key: the user's file, and its copy.
@@ -59,13 +59,13 @@ class Launch:
         return with_copies(validate(self.config, str(self.configfile)), self.copies)
 
     @cached_property
-    def places(self) -> Places:
-        return Places(self.study)
+    def paths(self) -> Paths:
+        return Paths(self.study)
 
     @property
     def scratch(self) -> Path:
         """For what one of its jobs hands to the next."""
-        return self.places.scratch / self.folder.name
+        return self.paths.scratch / self.folder.name
 
     @property
     def manifest(self) -> Path:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import polars as pl
 
-from faceprobe.analysis.settling import Settling
+from faceprobe.analysis.answers.settling import Settling
 from faceprobe.config.models import Model
 from faceprobe.config.study import Study
 from faceprobe.core.digests import digest
@@ -13,76 +13,76 @@ from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.layout import require_files
 from faceprobe.datasets.manifests import IMAGES
 from faceprobe.datasets.pair_lists import read_pairs
-from faceprobe.inference.checkpoints import at_hand
+from faceprobe.inference.checkpoints import resolve_offline
 from faceprobe.inference.store import Store
 from faceprobe.pairs.groups import group_labels
 from faceprobe.probes.examples import check_examples
 from faceprobe.probes.questions import read_questions
+from faceprobe.stages import asking, embedding
+from faceprobe.stages.engines import with_engine
+from faceprobe.stages.rounds import Job
 from faceprobe.stimuli.table import NO_EDITS, edited_file
 from faceprobe.tables.reader import read_table
-from faceprobe.workflow import asking, embedding
 from faceprobe.workflow.dependence import expected_weights, facts_by_step
-from faceprobe.workflow.engines import with_engine
 from faceprobe.workflow.launch import Launch, copy_files, naming_the_originals, with_copies
-from faceprobe.workflow.places import Places
+from faceprobe.workflow.paths import Paths
 from faceprobe.workflow.records import Step
-from faceprobe.workflow.rounds import Job
 
 
 class Plan:
     """As things stood when it was made. It asks no network."""
 
     def __init__(self, study: Study) -> None:
-        self.study, self.places = study, Places(study)
-        places, self.models = self.places, {model.name: model for model in study.asked}
+        self.study, self.paths = study, Paths(study)
+        paths, self.models = self.paths, {model.name: model for model in study.asked}
         # The ORL faces are pinned, and are not there yet on a first run.
-        dataset = "orl" if places.downloads else digest(self._manifest.write_json(), self._images)
-        self.facts = facts_by_step(study, places, dataset)
-        self.steps = [places.vectors, *places.shown, *places.references]
+        dataset = "orl" if paths.downloads else digest(self._manifest.write_json(), self._images)
+        self.facts = facts_by_step(study, paths, dataset)
+        self.steps = [paths.vectors, *paths.shown, *paths.references]
         for name in self.models:
-            self.steps += [places.answers(name), places.rehearsal(name), places.trial(name)]
-        self.steps += [*map(places.answers, study.answered)]
-        self.steps += [places.scores, places.report, places.contact_sheet]
+            self.steps += [paths.answers(name), paths.rehearsal(name), paths.trial(name)]
+        self.steps += [*map(paths.answers, study.answered)]
+        self.steps += [paths.scores, paths.report, paths.contact_sheet]
         self.stale: set[str] = set()
         for step in self.steps:
             follows_stale = any(earlier.name in self.stale for earlier in step.after)
             if follows_stale or not step.was_made_from(self.facts[step.name], study.work):
                 self.stale.add(step.name)
         if self._needs_lost_edits():  # They come back as they were, so nothing else is stale.
-            self.stale.add(places.edits.name)
+            self.stale.add(paths.edits.name)
 
     def is_stale(self, step: Step) -> bool:
         return step.name in self.stale
 
     def _needs_lost_edits(self) -> bool:
-        places = self.places
-        readers = [*places.references, *map(places.answers, self.models)]
+        paths = self.paths
+        readers = [*paths.references, *map(paths.answers, self.models)]
         if (
-            self.is_stale(places.edits)
+            self.is_stale(paths.edits)
             or not self.study.edits_images
             or not any(map(self.is_stale, readers))
         ):
             return False
-        files = places.read_edits()["file"].drop_nulls()
+        files = paths.read_edits()["file"].drop_nulls()
         return not all(edited_file(self.study.stimuli, file).exists() for file in files)
 
     @property
     def awaits_stimuli(self) -> bool:
-        return any(map(self.is_stale, self.places.shown))
+        return any(map(self.is_stale, self.paths.shown))
 
     def job(self, model: Model, pairs: pl.DataFrame, edited: bool = True) -> Job:
         """`edited` is whether the edits have been made."""
-        edits = self.places.read_edits() if edited else NO_EDITS
-        return asking.job_of(model, pairs, self.places.images, self.study, edits=edits)
+        edits = self.paths.read_edits() if edited else NO_EDITS
+        return asking.job_of(model, pairs, self.paths.images, self.study, edits=edits)
 
     def finished_models(self) -> list[str]:
         names = (each.name for each in self.study.models)
-        return [name for name in names if not self.is_stale(self.places.answers(name))]
+        return [name for name in names if not self.is_stale(self.paths.answers(name))]
 
     def shards_to_embed(self, role: str) -> list[int]:
         settings = self.study.embeddings[role]
-        weights = expected_weights(self.facts[self.places.vectors.name], role, self.study)
-        if not weights or not all(path.exists() for path in self.places.downloads):
+        weights = expected_weights(self.facts[self.paths.vectors.name], role, self.study)
+        if not weights or not all(path.exists() for path in self.paths.downloads):
             return list(range(settings.shards))
         shards = embedding.lacking_by_shard(self._images, role, weights, self.study)
         if settings.fallback and any(shards):  # The fetch may bring other weights than expected.
@@ -92,12 +92,12 @@ class Plan:
     def was_asked(self, name: str) -> bool:
         """Whether the store may hold any of its answers."""
         model = self.models[name]
-        known = model.server or at_hand(model.checkpoint, model.revision, self.study.work)
+        known = model.server or resolve_offline(model.checkpoint, model.revision, self.study.work)
         return bool(known and Store(self.study.store, model.checkpoint).names())
 
     def shards_to_ask(self, name: str) -> list[int]:
         """Once the pairs are made."""
-        model, pairs = self.models[name], read_pairs(self.places.pairs_file)
+        model, pairs = self.models[name], read_pairs(self.paths.pairs_file)
 
         def lacks(shard: int) -> bool:
             part = pairs[shard :: model.shards]
@@ -111,16 +111,16 @@ class Plan:
 
     def require_groups(self) -> None:
         """Where the pairs are stale, their own step does this."""
-        if self.study.scoring.group_by and not self.is_stale(self.places.pairs):
-            manifest = read_table(self.places.manifest_file, IMAGES)
-            group_labels(read_pairs(self.places.pairs_file), manifest, self.study.scoring.group_by)
+        if self.study.scoring.group_by and not self.is_stale(self.paths.pairs):
+            manifest = read_table(self.paths.manifest_file, IMAGES)
+            group_labels(read_pairs(self.paths.pairs_file), manifest, self.study.scoring.group_by)
 
     def require_examples(self) -> None:
         """Likewise. Faces that are yet to be downloaded cannot be checked."""
-        places = self.places
-        if self.study.examples and all(path.exists() for path in places.downloads):
-            pairs = None if self.is_stale(places.pairs) else read_pairs(places.pairs_file)
-            check_examples(self.study, places.images, self._manifest, pairs)
+        paths = self.paths
+        if self.study.examples and all(path.exists() for path in paths.downloads):
+            pairs = None if self.is_stale(paths.pairs) else read_pairs(paths.pairs_file)
+            check_examples(self.study, paths.images, self._manifest, pairs)
 
     @cached_property
     def _manifest(self) -> pl.DataFrame:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import polars as pl
 
-from faceprobe.analysis.answers import read_answers
-from faceprobe.analysis.elsewhere import answers_of_entry
+from faceprobe.analysis.answers.imported import answers_of_entry
+from faceprobe.analysis.answers.loading import read_answers
 from faceprobe.core.atomic import write_bytes, write_json
 from faceprobe.core.contents import content_digests
 from faceprobe.core.digests import digest
@@ -24,19 +24,19 @@ from faceprobe.datasets.pair_lists import images_of, read_pairs
 from faceprobe.embedding.packs import pack_with_outlines
 from faceprobe.embedding.store import Weights
 from faceprobe.embedding.vectors import read_vectors, write_vectors
+from faceprobe.environments.pinned import environments_of
 from faceprobe.inference import checkpoints, downloads
 from faceprobe.probes.examples import check_examples
+from faceprobe.stages import asking, embedding, rehearsing, trial
+from faceprobe.stages.rounds import announce
 from faceprobe.stimuli.table import transplant_notes
 from faceprobe.tables.columns import COUNT
 from faceprobe.tables.reader import Frame, read_table
 from faceprobe.tables.schemas import FACES
 from faceprobe.tables.writer import write_table
-from faceprobe.workflow import asking, embedding, rehearsing, trial
 from faceprobe.workflow.dependence import expected_weights, revision
-from faceprobe.workflow.environments import environments_of
 from faceprobe.workflow.launch import Launch
-from faceprobe.workflow.places import VECTOR_FILES
-from faceprobe.workflow.rounds import announce
+from faceprobe.workflow.paths import VECTOR_FILES
 
 
 def fetch_environment(launch: Launch, _name: str, folder: str) -> None:
@@ -45,8 +45,8 @@ def fetch_environment(launch: Launch, _name: str, folder: str) -> None:
 
 
 def fetch_dataset(launch: Launch) -> None:
-    fetch_orl(launch.places.images)
-    write_bytes(launch.places.downloads[0], b"")
+    fetch_orl(launch.paths.images)
+    write_bytes(launch.paths.downloads[0], b"")
 
 
 def fetch_embedder(launch: Launch, role: str) -> None:
@@ -58,7 +58,7 @@ def fetch_embedder(launch: Launch, role: str) -> None:
 
 def rehearse(launch: Launch, name: str) -> None:
     rehearsing.rehearse(launch.study, name)
-    launch.finish(launch.places.rehearsal(name), revision(launch.study.model(name), launch.study))
+    launch.finish(launch.paths.rehearsal(name), revision(launch.study.model(name), launch.study))
 
 
 def fetch_model(launch: Launch, name: str) -> None:
@@ -83,29 +83,27 @@ def embed(launch: Launch, role: str, shard: str) -> None:
 
 def gather_vectors(launch: Launch, *fetched_roles: str) -> None:
     """A role whose embedder was fetched may have got its fallback."""
-    study, places = launch.study, launch.places
-    facts = launch.facts[places.vectors.name]
+    study, paths = launch.study, launch.paths
+    facts = launch.facts[paths.vectors.name]
     expected = {role: expected_weights(facts, role, study) for role in study.embedders}
     weights = {role: each for role, each in expected.items() if each}
     weights |= {role: _fetched(launch, role)[0] for role in fetched_roles}
     found = embedding.gather(read_table(launch.manifest, IMAGES), weights, study)
     for problem, count in found.left_out["problem"].value_counts(sort=True).head(5).rows():
-        say(f"Left out {count:,} images, listed in {places.left_out}: {problem}.")
+        say(f"Left out {count:,} images, listed in {paths.left_out}: {problem}.")
     if FACES in found.manifest.columns:
         crowded = found.manifest.filter(pl.col(FACES).cast(COUNT, strict=False) > 1)["image"]
         if len(crowded):
             say(f"{len(crowded):,} images show several faces, such as {crowded[0]}.")
     for role, name in VECTOR_FILES.items():
         if role in found.vectors:
-            write_vectors(found.vectors[role], places.results / name)
+            write_vectors(found.vectors[role], paths.results / name)
         else:
-            (places.results / name).unlink(missing_ok=True)
-    write_table(found.manifest, places.manifest_file)
-    write_table(found.left_out, places.left_out)
+            (paths.results / name).unlink(missing_ok=True)
+    write_table(found.manifest, paths.manifest_file)
+    write_table(found.left_out, paths.left_out)
     used = {f"{role} model": each.model for role, each in weights.items()}
-    launch.finish(
-        places.vectors, {**used, **{f"{r} weights": w.digest for r, w in weights.items()}}
-    )
+    launch.finish(paths.vectors, {**used, **{f"{r} weights": w.digest for r, w in weights.items()}})
 
 
 def pairs(launch: Launch) -> None:
@@ -113,127 +111,127 @@ def pairs(launch: Launch) -> None:
     from faceprobe.pairs.making import make_pairs
     from faceprobe.pairs.summary import summary
 
-    study, places = launch.study, launch.places
-    vectors = places.vector_files["ranking"], places.vector_files.get("audit")
-    table = make_pairs(places.manifest_file, *vectors, places.images, study)
+    study, paths = launch.study, launch.paths
+    vectors = paths.vector_files["ranking"], paths.vector_files.get("audit")
+    table = make_pairs(paths.manifest_file, *vectors, paths.images, study)
     # Scoring would find a mistake here only after every model has been asked.
-    group_labels(table, read_table(places.manifest_file, IMAGES), study.scoring.group_by)
+    group_labels(table, read_table(paths.manifest_file, IMAGES), study.scoring.group_by)
     if study.examples:
-        check_examples(study, places.images, read_dataset(study), table)
-    write_table(table, places.pairs_file)
+        check_examples(study, paths.images, read_dataset(study), table)
+    write_table(table, paths.pairs_file)
     say(summary(table))
-    images = content_digests(places.images, images_of(table)["image"].to_list(), study.work)
-    launch.finish(places.pairs, {"images": digest(images)})
+    images = content_digests(paths.images, images_of(table)["image"].to_list(), study.work)
+    launch.finish(paths.pairs, {"images": digest(images)})
 
 
 def edit(launch: Launch) -> None:
-    from faceprobe.workflow import editing, transplanting
+    from faceprobe.stages import editing, transplanting
 
-    study, places, pairs = launch.study, launch.places, read_pairs(launch.places.pairs_file)
-    table = editing.edit(pairs, places.images, study)
+    study, paths, pairs = launch.study, launch.paths, read_pairs(launch.paths.pairs_file)
+    table = editing.edit(pairs, paths.images, study)
     if study.transplants:
-        manifest = read_table(places.manifest_file, IMAGES)
-        vectors = read_vectors([*places.vector_files.values()][-1], manifest)  # The audit's.
+        manifest = read_table(paths.manifest_file, IMAGES)
+        vectors = read_vectors([*paths.vector_files.values()][-1], manifest)  # The audit's.
         table = table.vstack(
-            transplanting.transplant(pairs, manifest, vectors, places.images, study)
+            transplanting.transplant(pairs, manifest, vectors, paths.images, study)
         )
     failed = table.drop_nulls("problem")["condition", "image", "problem"]
     for name, count in failed.group_by("condition", maintain_order=True).len().rows():
-        say(f"{name}: {count:,} images cannot be edited, and are listed in {places.not_edited}.")
-    write_table(table, places.edits_file)
-    write_table(failed, places.not_edited)
-    launch.finish(places.edits)
+        say(f"{name}: {count:,} images cannot be edited, and are listed in {paths.not_edited}.")
+    write_table(table, paths.edits_file)
+    write_table(failed, paths.not_edited)
+    launch.finish(paths.edits)
 
 
 def embed_edits(launch: Launch) -> None:
-    from faceprobe.workflow import editing
+    from faceprobe.stages import editing
 
-    places, manifest = launch.places, read_table(launch.places.manifest_file, IMAGES)
-    vectors = read_vectors(places.vector_files["ranking"], manifest)
+    paths, manifest = launch.paths, read_table(launch.paths.manifest_file, IMAGES)
+    vectors = read_vectors(paths.vector_files["ranking"], manifest)
     unedited = dict(zip(manifest["image"], vectors, strict=True))
-    shown = read_pairs(places.pairs_file), places.read_edits()
+    shown = read_pairs(paths.pairs_file), paths.read_edits()
     cosines = editing.edited_cosines(*shown, unedited, *_fetched(launch, "ranking"), launch.study)
-    write_table(cosines, places.cosines_file)
-    launch.finish(places.cosines)
+    write_table(cosines, paths.cosines_file)
+    launch.finish(paths.cosines)
 
 
 def ask(launch: Launch, name: str, shard: str, shards: str) -> None:
-    part = read_pairs(launch.places.pairs_file)[int(shard) :: int(shards)]
-    asking.ask(name, part, launch.places.images, launch.study, edits=launch.places.read_edits())
+    part = read_pairs(launch.paths.pairs_file)[int(shard) :: int(shards)]
+    asking.ask(name, part, launch.paths.images, launch.study, edits=launch.paths.read_edits())
 
 
 def gather_answers(launch: Launch, name: str, *shards_asked: str) -> None:
-    study, places, model = launch.study, launch.places, launch.study.model(name)
+    study, paths, model = launch.study, launch.paths, launch.study.model(name)
     job = asking.job_of(
-        model, read_pairs(places.pairs_file), places.images, study, edits=places.read_edits()
+        model, read_pairs(paths.pairs_file), paths.images, study, edits=paths.read_edits()
     )
     answers = asking.all_stored(job)
     if not shards_asked:
         announce(model, 0, answers.height)
-    write_table(answers, places.answers_file(name))
-    launch.finish(places.answers(name), revision(model, study))
+    write_table(answers, paths.answers_file(name))
+    launch.finish(paths.answers(name), revision(model, study))
 
 
 def take_answers(launch: Launch, name: str) -> None:
-    places, source = launch.places, launch.study.answered[name].answers
-    pairs = read_pairs(places.pairs_file)
+    paths, source = launch.paths, launch.study.answered[name].answers
+    pairs = read_pairs(paths.pairs_file)
     answers = answers_of_entry(name, source, pairs)
     read_answers([Frame(str(source), answers)], pairs)  # Scoring would refuse them much later.
-    write_table(answers, places.answers_file(name))
-    launch.finish(places.answers(name))
+    write_table(answers, paths.answers_file(name))
+    launch.finish(paths.answers(name))
 
 
 def try_model(launch: Launch, name: str) -> None:
-    study, step = launch.study, launch.places.trial(name)
+    study, step = launch.study, launch.paths.trial(name)
     images = read_table(launch.manifest, IMAGES)["image"]
     write_json(step.files[0], trial.try_model(study.model(name), images, study))
     launch.finish(step, revision(study.model(name), study))
 
 
 def trial_summary(launch: Launch) -> None:
-    paths = (launch.places.trial(model.name).files[0] for model in launch.study.asked)
+    paths = (launch.paths.trial(model.name).files[0] for model in launch.study.asked)
     print(trial.summary([json.loads(path.read_bytes()) for path in paths]))
 
 
 def score(launch: Launch) -> None:
-    places = launch.places
-    _score(launch, places.answer_files, places.results)
-    for path in set((places.results / "answers").glob("*.parquet")) - set(places.answer_files):
+    paths = launch.paths
+    _score(launch, paths.answer_files, paths.results)
+    for path in set((paths.results / "answers").glob("*.parquet")) - set(paths.answer_files):
         # Not deleted, since a copy of a study may have come without its store.
-        (aside := places.scratch / "former_answers").mkdir(parents=True, exist_ok=True)
+        (aside := paths.scratch / "former_answers").mkdir(parents=True, exist_ok=True)
         shutil.move(path, aside / path.name)
         say(f"Moved {path} to {aside}, since the config no longer lists that model.")
-    launch.finish(places.scores)
+    launch.finish(paths.scores)
 
 
 def partial(launch: Launch, *models: str) -> None:
-    places = launch.places
-    _score(launch, list(map(places.answers_file, models)), places.results / "partial")
+    paths = launch.paths
+    _score(launch, list(map(paths.answers_file, models)), paths.results / "partial")
 
 
 def report(launch: Launch) -> None:
     from faceprobe.report.writing import write_report
 
-    places = launch.places
-    embedded = places.manifest_file, places.vector_files["ranking"]
+    paths = launch.paths
+    embedded = paths.manifest_file, paths.vector_files["ranking"]
     write_report(
-        places.pairs_file,
-        places.answer_files,
-        places.results,
-        places.images,
+        paths.pairs_file,
+        paths.answer_files,
+        paths.results,
+        paths.images,
         *embedded,
         launch.study,
-        places.read_edits(),
+        paths.read_edits(),
     )
-    launch.finish(places.report)
+    launch.finish(paths.report)
 
 
 def contact_sheet(launch: Launch) -> None:
     from faceprobe.report.writing import write_contact_sheet
 
-    places, step = launch.places, launch.places.contact_sheet
+    paths, step = launch.paths, launch.paths.contact_sheet
     write_contact_sheet(
-        places.pairs_file, step.files[0], places.images, launch.study, places.read_edits()
+        paths.pairs_file, step.files[0], paths.images, launch.study, paths.read_edits()
     )
     launch.finish(step)
 
@@ -273,13 +271,13 @@ def _score(launch: Launch, answers: list[Path], folder: Path) -> None:
     from faceprobe.analysis.provenance import Made
     from faceprobe.report.folder import write_scores
 
-    study, places = launch.study, launch.places
-    embedded = places.vectors.noted()
+    study, paths = launch.study, launch.paths
+    embedded = paths.vectors.noted()
     weights = {role: embedded[f"{role} weights"] for role in study.embeddings}
-    left_out = transplant_notes(places.read_edits())
-    made = Made(launch.config, places.pairs.noted()["images"], weights, left_out)
+    left_out = transplant_notes(paths.read_edits())
+    made = Made(launch.config, paths.pairs.noted()["images"], weights, left_out)
     # Partial tables may be made before the embedder has seen the edits.
-    ready = (s for s in places.references if s.was_made_from(launch.facts[s.name], study.work))
-    cosines = pl.read_parquet(places.cosines_file) if any(ready) else None
-    scored = scores.score(places.pairs_file, answers, places.manifest_file, study, made, cosines)
+    ready = (s for s in paths.references if s.was_made_from(launch.facts[s.name], study.work))
+    cosines = pl.read_parquet(paths.cosines_file) if any(ready) else None
+    scored = scores.score(paths.pairs_file, answers, paths.manifest_file, study, made, cosines)
     write_scores(scored, folder)

@@ -1,0 +1,1 @@
+"""From tables of raw answers to each model's responses."""

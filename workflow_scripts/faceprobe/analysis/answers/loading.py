@@ -1,0 +1,105 @@
+"""Reading tables of answers part by part, so that only their readings are ever all held."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+
+import polars as pl
+
+from faceprobe.analysis.answers.coverage import check_answers, scored, unrelated
+from faceprobe.analysis.answers.imported import answer_batches
+from faceprobe.analysis.answers.readings import read_out
+from faceprobe.analysis.answers.settling import Settling, open_cases, text_tables
+from faceprobe.analysis.cautions import Caution
+from faceprobe.core.errors import UserError
+from faceprobe.probes.catalogue import REASONING
+from faceprobe.probes.reading import with_readings
+from faceprobe.tables.columns import TEXT
+from faceprobe.tables.reader import Source
+from faceprobe.tables.schemas import ANSWERS, ORIGIN, PLAIN
+
+KEY = [name for name in ANSWERS.key if name not in ("model", "condition")]
+READ = [*KEY, "condition", "text", "finish_reason", "p_yes", "log_odds", "yes_no_mass", "tied"]
+
+
+@dataclass(frozen=True)
+class Answers:
+    readings: dict[str, pl.DataFrame]  # By model, of the plain answers that are scored.
+    conditioned: dict[tuple[str, str], pl.DataFrame]  # The others, by model and condition.
+    origins: pl.DataFrame  # What gave each model's answers.
+    aside: int  # The count of the others.
+    texts: dict[str, pl.DataFrame]  # The tables `unclear` and `settled`.
+    notes: list[Caution]  # On what was settled.
+
+    def digests(self) -> dict[str, str]:
+        """By model, of what it said. A file's format, its order and the parser do not enter."""
+        others = {" under ".join(key): each for key, each in self.conditioned.items()}
+        return {name: _digest(each) for name, each in (self.readings | others).items()}
+
+
+def read_answers(
+    sources: Sequence[Source],
+    pairs: pl.DataFrame,
+    readings: Source | None = None,
+    texts: bool = False,
+) -> Answers:
+    """`readings` is the user's word on unclear answers."""
+    if not sources:
+        raise UserError("There is no table of answers to read. Give at least one.")
+    parts: dict[tuple[str, ...], list[pl.DataFrame]] = {}
+    origins, aside, wanted = [], 0, scored(pairs)
+    settling, cases = Settling(readings), []
+    for source in sources:
+        used = 0
+        for batch in answer_batches(source, pairs, skip=["prompt"]):
+            check_answers(batch, str(source))
+            alike = batch.group_by("model", *ORIGIN, plain=PLAIN, maintain_order=True)
+            origins.append(alike.len("answers"))
+            for key, part in batch.partition_by("model", "condition", as_dict=True).items():
+                rows = settling.applied(with_readings(part.select(READ).filter(wanted)))
+                cases.append(open_cases(rows.filter(pl.col("probe") != REASONING.name)))
+                found = read_out(rows).hstack([rows["text"]] if texts else [])
+                parts.setdefault(key, []).append(found)
+                used, aside = used + rows.height, aside + part.height - rows.height
+        if not used:
+            raise unrelated(pairs, batch, str(source))
+    joined = {key: _joined(key[0], each) for key, each in parts.items()}
+    plain = {model: each for (model, name), each in joined.items() if not name}
+    conditioned = {(model, name): each for (model, name), each in joined.items() if name}
+    _require_plain(plain, conditioned)
+    others = {" under ".join(key): each for key, each in conditioned.items()}
+    notes = settling.notes(plain | others)
+    return Answers(
+        plain, conditioned, _summed(pl.concat(origins)), aside, text_tables(cases), notes
+    )
+
+
+def _summed(origins: pl.DataFrame) -> pl.DataFrame:
+    """A model's layout is that of its plain answers, whatever a condition's is."""
+    usual = pl.col("layout").filter("plain").first().over("model")
+    origins = origins.with_columns(layout=pl.when("plain").then("layout").otherwise(usual))
+    return origins.group_by("model", *ORIGIN, maintain_order=True).agg(pl.col("answers").sum())
+
+
+def _require_plain(models: Collection[str], conditioned: Iterable[tuple[str, str]]) -> None:
+    for model, name in conditioned:
+        if model not in models:
+            raise UserError(
+                f"{model} has answers under the condition {name!r}, and no plain ones to compare "
+                "them with. Leave `condition` empty for those."
+            )
+
+
+def _joined(model: str, parts: list[pl.DataFrame]) -> pl.DataFrame:
+    readings = pl.concat(parts)
+    if len(parts) > 1 and (twice := readings.filter(pl.struct(KEY).is_duplicated())).height:
+        raise UserError(
+            f"Two of the --answers files, or two rows of one, hold the answer of {model} on "
+            f"{twice['item'][0]}. Leave one out, or give its model another name."
+        )
+    return readings
+
+
+def _digest(readings: pl.DataFrame) -> str:
+    rows = readings.select(pl.col(KEY).cast(TEXT), "checksum").sort(KEY)
+    return sha256(rows.write_csv().encode()).hexdigest()

@@ -1,0 +1,54 @@
+"""A model's verdict, agreement and coherence on each pair."""
+
+from fractions import Fraction
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from faceprobe.analysis.answers.responses import PairSet, Responses
+from faceprobe.analysis.metrics.equations import agr, coh
+from faceprobe.analysis.statistics.people import Values
+from faceprobe.tables.columns import TEXT
+from faceprobe.tables.schemas import PER_PAIR
+
+VERDICTS = {"yes": "same", "no": "different"}
+
+
+@cache
+def _coherent(says_same: float, agreed: int, compared: int, tau_s: float, tau_d: float) -> bool:
+    return coh(bool(says_same), agr(agreed, compared), Fraction(str(tau_s)), Fraction(str(tau_d)))
+
+
+def coherent(responses: Responses, verdicts: Values | None = None) -> Values:
+    """Eq. 2 on each pair that has a verdict and an agreement. `verdicts` replace the given."""
+    settings = responses.settings
+    counted = responses.identity.decided & (responses.compared > 0)
+    said = responses.identity.yes if verdicts is None else verdicts
+    cases = (each[counted].tolist() for each in (said, responses.agreed, responses.compared))
+    result = np.full(len(counted), np.nan)
+    result[counted] = [
+        _coherent(*case, settings.tau_same, settings.tau_different)
+        for case in zip(*cases, strict=True)
+    ]
+    return result
+
+
+def per_pair_table(responses: Responses, readings: pl.DataFrame, shown: PairSet) -> pl.DataFrame:
+    """One row for every pair, whether or not the model answered."""
+    said = readings.filter(pl.col("probe") == "identity", pl.col("variant").is_null()).select(
+        pair_id=pl.col("item").cast(TEXT), verdict=pl.col("reading").cast(TEXT).replace(VERDICTS)
+    )
+    table = responses.pairs.table.select("pair_id", "setup", "same_identity", "cosine")
+    table = table.join(said, on="pair_id", how="left", maintain_order="left").with_columns(
+        pl.col("verdict").fill_null("unclear"),
+        agreement=pl.Series(responses.agreement, nan_to_null=True),
+        coherent=pl.Series(coherent(responses), nan_to_null=True),
+        asked=responses.identity.asked,
+        shown=np.isin(responses.pairs.rows, shown.rows),
+        agreed=responses.agreed,
+        compared=responses.compared,
+        log_odds=pl.Series(responses.identity.log_odds, nan_to_null=True),
+    )
+    columns = {name: kind for name, kind in PER_PAIR.columns.items() if name != "model"}
+    return table.select(pl.col(name).cast(kind) for name, kind in columns.items())

@@ -1,0 +1,1 @@
+"""Differences between models, between conditions and between groups of pairs."""

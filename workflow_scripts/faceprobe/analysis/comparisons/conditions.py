@@ -1,0 +1,76 @@
+"""Each responder under each condition, against its plain answers on the same pairs."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from faceprobe.analysis.answers.responses import Responses, by_setup
+from faceprobe.analysis.cautions import Caution
+from faceprobe.analysis.comparisons.models import holm
+from faceprobe.analysis.metrics.baseline import embedder_readings
+from faceprobe.analysis.metrics.metric import Metric
+from faceprobe.analysis.metrics.paper import why_empty
+from faceprobe.analysis.statistics.paired import paired_difference
+from faceprobe.tables.schemas import ALL, ORDINARY
+
+Row = dict[str, Any]
+Conditioned = Mapping[tuple[str, str], pl.DataFrame]  # Readings, by model and condition.
+
+
+def embedder_under_edits(pairs: pl.DataFrame, cosines: pl.DataFrame | None) -> Conditioned:
+    """From its `cosine` for each `condition` and `pair_id`. Its threshold stays as it was."""
+    if cosines is None:
+        return {}
+    cosines = cosines.filter(pl.col("seam").is_null())["condition", "pair_id", "cosine"]
+    embedded = pairs.drop_nulls("cosine").drop("cosine")
+    return {
+        (embedder, name): readings
+        for (name,), own in cosines.drop_nulls().partition_by("condition", as_dict=True).items()
+        for embedder, readings in embedder_readings(embedded.join(own, on="pair_id")).items()
+    }
+
+
+def against_plain(under: Responses, plain: Responses, metrics: list[Metric]) -> Iterator[Row]:
+    """A pair that either was not asked about leaves both."""
+    shared = plain.pairs.where(under.identity.asked & plain.identity.asked)
+    plain, setups = replace(plain, pair_controls={}, image_controls={}), by_setup(shared)
+    for setup, part in setups.items():
+        pooled = under.on(setups[ALL if part.main.rows.size else ORDINARY])
+        ours, theirs = under.on(part), plain.on(part)
+        found = [(metric, estimate) for metric in metrics if (estimate := metric.measure(ours))]
+        for metric, estimate in found:
+            before = metric.measure(theirs)
+            most = 1 if metric.unit == "percent" else math.inf
+            difference = paired_difference(estimate, before, part.people, most) if before else {}
+            marked = estimate.marked(estimate.reason or why_empty(metric.name, estimate, pooled))
+            yield {"setup": setup, "metric": metric.name} | marked.row() | difference
+
+
+def corrected(rows: list[Row]) -> list[Row]:
+    """By Holm's rule, over every test in the table."""
+    tested = [row for row in rows if "p_value" in row]
+    for row, p in zip(tested, holm([row.pop("p_value") for row in tested]), strict=True):
+        row["p_holm"] = p
+    return rows
+
+
+def condition_notes(pairs: pl.DataFrame, conditioned: Conditioned) -> Iterator[Caution]:
+    """A sentence on absent, unread or rushed verdicts, for all the models that share it."""
+    models: dict[tuple[str, str], list[str]] = {}
+    for (model, name), readings in conditioned.items():
+        verdicts = readings.filter(probe="identity")["reading"]
+        counts = {
+            "are left out of the comparison": pairs.height - len(verdicts),
+            "were refused": (verdicts == "refusal").sum(),
+            "got an unclear answer": (verdicts == "unclear").sum(),
+            "had their reasoning cut off": readings.filter(probe="reasoning")["cut_off"].sum(),
+        }
+        if listed := ", ".join(f"{count:,} {what}" for what, count in counts.items() if count):
+            models.setdefault((name, listed), []).append(model)
+    for (name, listed), alike in models.items():
+        yield Caution(
+            f"{', '.join(alike)} under {name}: of {pairs.height:,} pairs, {listed}.", alike
+        )

@@ -1,0 +1,1 @@
+"""The metrics of one model, each declared on the function that measures it."""

@@ -1,0 +1,201 @@
+"""The transplant: what a donor's part does to a model's answers and odds, beyond a sham's."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import stdtrit
+
+from faceprobe.analysis.answers.readings import LARGEST_LOG_ODDS
+from faceprobe.analysis.answers.responses import SAID, PairSet
+from faceprobe.analysis.statistics.intervals import Estimate, mean, missing, spanning
+from faceprobe.analysis.statistics.people import People, Values
+from faceprobe.probes.catalogue import ATTRIBUTE, TRANSPLANT, TRANSPLANT_ATTRIBUTE
+from faceprobe.stimuli.table import PARTS, VERSIONS, transplant_name
+from faceprobe.tables.columns import NUMBER, TEXT
+
+# The part that each `region` of the questions is about.
+PART_OF = {"eyes": "eyes", "brows": "eyes", "eyebrows": "eyes", "nose": "nose"}
+PART_OF |= {"lips": "mouth", "mouth": "mouth"}
+ALL_PARTS = "all"
+_PART = pl.col("condition").str.split(":").list.first()
+KEY = ["pair_id", "condition"]
+# Of each version: its cosine to the pair's first image and to its own unedited self, and its seam.
+SIZES = ["cosine", "likeness", "seam"]
+POWERS = {"cosine": 3, "likeness": 2, "seam": 1}  # A verdict is no straight line in the cosine.
+SPARE_ROWS = 10  # Beyond the terms of the fit.
+NO_QUESTIONS = "no question about the part was answered for all three faces"
+
+
+@dataclass(frozen=True)
+class Effects:
+    """A row for each pair and part, with `odds`, `own`, `other` and SIZES for either version.
+
+    `own` and `other` are the shares of answers that changed, about that part and about the rest.
+    """
+
+    table: pl.DataFrame
+    note: str | None
+    described: bool = True  # Whether the edited faces got the attribute questions.
+
+    def on(self, pairs: PairSet, part: str = ALL_PARTS) -> "Sample":
+        rows = self.table if part == ALL_PARTS else self.table.filter(part=part)
+        places = pairs.table.select("pair_id").with_row_index("place")
+        rows = rows.join(places, on="pair_id", maintain_order="left")
+        at, people = rows["place"].to_numpy(), pairs.people
+        return Sample(rows, People(people.first[at], people.second[at], people.alpha), self.note)
+
+
+@dataclass(frozen=True)
+class Sample:
+    rows: pl.DataFrame
+    people: People
+    note: str | None
+
+    def of(self, name: str) -> Values:
+        """The donor's and the sham's, as two rows."""
+        return np.array([self.rows[f"{name}_{each}"].cast(NUMBER) for each in VERSIONS], float)
+
+    def beyond_sham(self, name: str) -> Values:
+        donor, sham = self.of(name)
+        return np.asarray(donor - sham)
+
+
+def effects(
+    pairs: pl.DataFrame, readings: pl.DataFrame, questions: pl.DataFrame, sizes: pl.DataFrame | None
+) -> Effects | None:
+    """None if the model was not asked."""
+    readings = readings.with_columns(pl.col(pl.Categorical).cast(TEXT), yes=SAID)
+    verdicts = readings.filter(probe=TRANSPLANT.name)
+    if verdicts.is_empty():
+        return None
+    odds, note = _odds(verdicts)
+    table = verdicts.select(pair_id="item", condition="variant", odds=odds)
+    table = table.join(_changes(pairs, readings, questions), on=KEY, how="left")
+    return Effects(_by_version(table, sizes), note, TRANSPLANT_ATTRIBUTE.name in readings["probe"])
+
+
+def embedder_effects(sizes: pl.DataFrame) -> Effects:
+    table = sizes.select(*KEY, odds="cosine", own=None, other=None)
+    return Effects(_by_version(table, sizes), "in cosines")
+
+
+def _odds(verdicts: pl.DataFrame) -> tuple[pl.Expr, str | None]:
+    known = pl.when(pl.col("log_odds").abs() < LARGEST_LOG_ODDS).then("log_odds")
+    if verdicts.select(known.count()).item() <= verdicts["yes"].count() / 2:
+        return pl.col("yes"), "of the verdicts, as most have no odds"
+    # A server leaves out the surest odds, so those stand at the extreme of the others.
+    return pl.coalesce(known, (2 * pl.col("yes") - 1) * known.abs().max()), None
+
+
+def _changes(pairs: pl.DataFrame, readings: pl.DataFrame, questions: pl.DataFrame) -> pl.DataFrame:
+    """Over the questions that were answered for the unedited face and for both versions."""
+    plain = readings.filter(probe=ATTRIBUTE.name).select("question", image_b="item", before="yes")
+    about = pl.col("region").str.to_lowercase().replace_strict(PART_OF, default="")
+    rows = (
+        readings.filter(probe=TRANSPLANT_ATTRIBUTE.name)
+        .select("question", "yes", pair_id="item", condition="variant")
+        .join(pairs["pair_id", "image_b"], on="pair_id")
+        .join(plain, on=["image_b", "question"])
+        .join(questions.select(question="id", about=about), on="question")
+        .with_columns(part=_PART, changed=(pl.col("yes") - pl.col("before")).abs())
+        .filter(pl.col("changed").count().over("pair_id", "part", "question") == len(VERSIONS))
+    )
+    is_own = pl.col("about") == pl.col("part")
+    return rows.group_by(KEY).agg(
+        own=pl.col("changed").filter(is_own).mean(), other=pl.col("changed").filter(~is_own).mean()
+    )
+
+
+def _by_version(table: pl.DataFrame, sizes: pl.DataFrame | None) -> pl.DataFrame:
+    if sizes is None:
+        table = table.with_columns(pl.lit(None, NUMBER).alias(name) for name in SIZES)
+    else:
+        table = table.join(sizes.select(*KEY, *SIZES), on=KEY, how="left")
+    donor, sham = (
+        table.filter(
+            pl.col("condition").is_in([transplant_name(p, version) for p in PARTS])
+        ).select("pair_id", pl.exclude(KEY).name.suffix(f"_{version}"), part=_PART)
+        for version in VERSIONS
+    )
+    return donor.join(sham, on=["pair_id", "part"]).sort("pair_id", "part")
+
+
+def verdict_shift(sample: Sample) -> Estimate:
+    shift = mean(sample.beyond_sham("odds"), sample.people, "no pair has both verdicts")
+    return shift.also(sample.note)
+
+
+def answers_changed(sample: Sample) -> Estimate:
+    own = sample.beyond_sham("own")
+    if_none = NO_QUESTIONS if np.isnan(own).all() else "it needs questions about other parts too"
+    return mean(own - sample.beyond_sham("other"), sample.people, if_none)
+
+
+def link(sample: Sample) -> Estimate:
+    """The partial correlation of its changed answers with its move toward "different"."""
+    changed, controls = sample.beyond_sham("own"), _controls(sample)
+    counted = ~np.isnan(changed + controls.sum(1))
+    if not counted.any():
+        return missing(NO_QUESTIONS if np.isnan(changed).all() else "it needs the edits' cosines")
+    first, second = sample.people.first, sample.people.second
+
+    def measure(odds: Values) -> Estimate:
+        rows = counted & ~np.isnan(odds.sum(0))
+        people = People(first[rows], second[rows], sample.people.alpha)
+        return _partial(changed[rows], (odds[1] - odds[0])[rows], controls[rows], people)
+
+    odds = sample.of("odds")
+    plain, lacking = measure(odds), np.isnan(odds) & counted
+    if plain.value is None or not lacking.any():
+        return plain.also(sample.note)
+    # The extreme fillings move the odds with the changed answers, or against them.
+    more = np.zeros(len(changed), bool)
+    more[counted] = _residuals(changed[counted], controls[counted]) > 0
+    low, high = np.nanmin(odds), np.nanmax(odds)
+    fills = (np.where([side, ~side], low, high) for side in (more, ~more))
+    filled = [measure(np.where(lacking, fill, odds)) for fill in fills]
+    return spanning(plain, filled, int(lacking.sum())).also(sample.note)
+
+
+def _controls(sample: Sample) -> Values:
+    parts = [sample.rows["part"].eq(part).to_numpy() for part in PARTS]
+    powers = [sample.of(name) ** k for name, most in POWERS.items() for k in range(1, most + 1)]
+    return np.column_stack([*parts, *(donor - sham for donor, sham in powers)]).astype(float)
+
+
+def _residuals(values: Values, controls: Values) -> Values:
+    return np.asarray(values - controls @ np.linalg.lstsq(controls, values)[0])
+
+
+def _partial(changed: Values, moved: Values, controls: Values, people: People) -> Estimate:
+    n = len(changed)
+    if not n or (freedom := n - int(np.linalg.matrix_rank(controls))) < SPARE_ROWS:
+        return missing("too few pairs have both versions")
+    x, y = _residuals(changed, controls), _residuals(moved, controls)
+    for residuals, what in (x, "answers"), (y, "verdicts"):
+        if np.abs(residuals).max() < 1e-9:
+            return missing(f"its {what} change only as the size of the edit explains, if at all")
+    products = x * y / np.sqrt((x @ x) * (y @ y))
+    size = max(2, people.independent(np.ones(n, bool)))
+    # Not centred, so that a few pairs cannot make a link alone.
+    variance = max(people.linked_sum(products) * n / freedom, 1 / freedom)
+    value, margin = products.sum(), variance**0.5 * stdtrit(size - 1, 1 - people.alpha / 2)
+    return Estimate(float(value), float(value - margin), float(value + margin), n).within_one()
+
+
+def transplant_rows(
+    pairs: PairSet, models: Mapping[str, Effects], embedders: Mapping[str, Effects]
+) -> Iterator[dict[str, Any]]:
+    for model, found in {**models, **embedders}.items():
+        for part in [*PARTS, ALL_PARTS]:
+            sample = found.on(pairs, part)
+            estimates = {"verdict_shift": verdict_shift(sample)}
+            if model not in models:
+                estimates["seam"] = mean(sample.beyond_sham("seam"), sample.people, "none was made")
+            elif found.described:
+                estimates |= {"answers_changed": answers_changed(sample), "link": link(sample)}
+            for measure, estimate in estimates.items():
+                yield {"model": model, "part": part, "measure": measure} | estimate.row()

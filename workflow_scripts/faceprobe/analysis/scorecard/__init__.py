@@ -1,0 +1,1 @@
+"""The scorecard's questions, and the intervals that decide them."""

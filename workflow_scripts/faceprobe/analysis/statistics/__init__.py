@@ -1,0 +1,1 @@
+"""Intervals and tests that allow for pairs of the same people."""

@@ -1,0 +1,39 @@
+"""The difference between two estimates that were made on the same pairs."""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from faceprobe.analysis.statistics.intervals import Estimate
+from faceprobe.analysis.statistics.people import People
+
+Difference = dict[str, float | None]
+
+
+def paired_difference(
+    estimate: Estimate, plain: Estimate, people: People, most: float
+) -> Difference:
+    """Both were resampled alike, so the spread of their difference allows for the pairing.
+
+    `most` is the largest that a difference can be.
+    """
+    if estimate.value is None or plain.value is None:
+        return {}
+    difference = estimate.value - plain.value
+    size = people.independent(np.ones(len(people.first), bool))
+    size *= min(estimate.n, plain.n) / len(people.first)
+    if not (estimate.resampled and plain.resampled) or size < 2:
+        return {"difference": difference}
+    random = np.random.default_rng(0)
+    spread = np.var(estimate.resampled(random) - plain.resampled(random), ddof=1)
+    # The last term makes it the variance at no difference, as in McNemar's test. The ratio then
+    # has lighter tails than a normal one.
+    error = float(spread * (size + 1) / (size - 1) + difference**2 / size) ** 0.5
+    if not error > 1e-9:
+        return {"difference": difference}
+    margin = error * float(ndtri(0.975))
+    return {
+        "difference": difference,
+        "difference_low": max(difference - margin, -most),
+        "difference_high": min(difference + margin, most),
+        "p_value": float(2 * ndtr(-abs(difference) / error)),
+    }

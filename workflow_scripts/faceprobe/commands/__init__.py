@@ -1,0 +1,1 @@
+"""The commands that look after a study: check, plan, status, demo and init."""

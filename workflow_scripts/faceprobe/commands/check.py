@@ -1,0 +1,172 @@
+"""`faceprobe check`."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from faceprobe.analysis.answers.imported import answers_of_entry
+from faceprobe.analysis.answers.settling import Settling
+from faceprobe.commands.plan import requests_of, size_of
+from faceprobe.config.models import Model
+from faceprobe.config.study import Embedding, Study
+from faceprobe.core.errors import UserError
+from faceprobe.core.progress import say
+from faceprobe.datasets.dataset import read_dataset
+from faceprobe.datasets.layout import image_root, require_files
+from faceprobe.datasets.pair_lists import ready_made_of
+from faceprobe.embedding.packs import pack_to_use, pack_with_outlines
+from faceprobe.embedding.vectors import open_vectors
+from faceprobe.environments.pinned import model_environment
+from faceprobe.inference import checkpoints, downloads
+from faceprobe.pairs.exclusions import read_exclusions
+from faceprobe.pairs.groups import group_labels
+from faceprobe.pairs.pool import matched_columns
+from faceprobe.pairs.similarity import with_identities
+from faceprobe.probes.examples import check_examples
+from faceprobe.probes.questions import read_wording
+from faceprobe.stages.engines import with_engine
+from faceprobe.tables.columns import TEXT
+from faceprobe.tables.schemas import MANIFEST, MATCHED, PAIRS
+from faceprobe.workflow import slurm
+
+EMBEDDERS = {"ranking": "embedder", "audit": "audit's embedder"}
+
+
+def check(study: Study) -> None:
+    checks: dict[str, Callable[[], str]] = {
+        "dataset": partial(_dataset, study),
+        **{
+            EMBEDDERS[role]: partial(_embedder, study, settings)
+            for role, settings in study.embeddings.items()
+        },
+        "questions": partial(_questions, study),
+        **({"readings": partial(_readings, study)} if study.scoring.readings else {}),
+        **(
+            {"conditions": partial(_conditions, study)}
+            if study.conditions or study.transplants
+            else {}
+        ),
+        **{f"model {model.name}": partial(_model, study, model) for model in study.asked},
+        **{f"answers {n}": partial(_answers, n, e.answers) for n, e in study.answered.items()},
+    }
+    if slurm.available():
+        jobs: dict[str, Embedding | Model] = {
+            f"job {model.name}": model for model in study.asked if not model.server
+        }
+        jobs |= {f"{role} embedding job": each for role, each in study.embedders.items()}
+        for name, job in jobs.items():
+            allocation = slurm.Allocation.of(job.resources, job.device, study.cluster)
+            checks[name] = partial(_job, allocation)
+
+    problems = 0
+    with ThreadPoolExecutor(8) as pool:
+        for name, outcome in [(name, pool.submit(each)) for name, each in checks.items()]:
+            try:
+                print(f"ok      {name}: {outcome.result()}")
+            except UserError as error:
+                problems += 1
+                print(f"FAILED  {name}: {error}")
+    if not slurm.available():
+        print("skipped jobs: there is no sbatch on this machine")
+    if problems:
+        raise UserError(f"{problems} of {len(checks)} checks failed.")
+
+
+def _dataset(study: Study) -> str:
+    settings = study.pairs
+    require_files(study)
+    read_exclusions(settings.exclude)
+    if study.dataset.kind == "orl":
+        _require_columns(study, pl.DataFrame(schema=MANIFEST.columns))
+        return "the workflow downloads it"
+    manifest = read_dataset(study, say)
+    for path in filter(None, (embedding.vectors for embedding in study.embeddings.values())):
+        open_vectors(path, manifest.height)
+    _require_columns(study, manifest)
+    pairs, images = size_of(study)
+    ordinary = 2 * settings.ordinary  # As many of these are drawn as there is room for.
+    pairs, images = pairs - ordinary, images - 2 * ordinary
+    if not settings.ready_made and manifest.height < images:
+        raise UserError(
+            f"{pairs} pairs need {images} images, and there are {manifest.height}. "
+            "Lower `pairs.per_setup`."
+        )
+    return f"{manifest.height:,} images"
+
+
+def _require_columns(study: Study, manifest: pl.DataFrame) -> None:
+    """Those to match on and to group by."""
+    if (given := ready_made_of(study)) is not None:
+        pairs = with_identities(given, manifest)
+    else:
+        matched = matched_columns(manifest, [*study.pairs.match, *study.pairs.balance])
+        pairs = pl.DataFrame(schema=PAIRS.columns | {MATCHED + name: TEXT for name in matched})
+    group_labels(pairs, manifest, study.scoring.group_by)
+
+
+def _embedder(study: Study, settings: Embedding) -> str:
+    if settings.vectors:
+        return f"none, since the vectors are in {settings.vectors}"
+    if pack_to_use(settings, study.work, download=False):
+        return settings.pack
+    return _checkpoint(study, settings.checkpoint, "main", "transformers")
+
+
+def _questions(study: Study) -> str:
+    return str(len(read_wording(study.probes).questions) or "the identity question alone")
+
+
+def _answers(name: str, path: Path) -> str:
+    table = answers_of_entry(name, path, pl.DataFrame(schema=PAIRS.columns))
+    return f"{table.height:,}, of {table['model'].n_unique():,} responders"
+
+
+def _readings(study: Study) -> str:
+    return f"{len(Settling(study.scoring.readings).rows):,} texts"
+
+
+def _conditions(study: Study) -> str:
+    require_files(study)
+    if study.needs_outlines:
+        pack_with_outlines(study.embedding.pack, study.work, download=False)
+    if study.examples and study.dataset.kind != "orl":
+        manifest, given = read_dataset(study), ready_made_of(study)
+        pairs = None if given is None else with_identities(given, manifest)
+        check_examples(study, image_root(study), manifest, pairs)
+    return ", ".join([*study.unswept, *["the transplant"] * study.transplants])
+
+
+def _model(study: Study, model: Model) -> str:
+    model = with_engine(model, study.work)
+    pins = model_environment(model, study).pins()
+    if not any(name.startswith(model.engine) for name in pins):
+        raise UserError(f"The environment {model.environment} has no {model.engine}. Name another.")
+    if not model.server:
+        found = _checkpoint(study, model.checkpoint, model.revision, model.engine)
+        return f"{found}, on {model.engine}"
+    requests = requests_of(model, study, size_of(study))
+    key = "is set" if os.environ.get(model.server.key_variable) else "is not set"
+    return (
+        f"up to {requests:,} requests, with faces, to {model.server.url}; "
+        f"{model.server.key_variable} {key}"
+    )
+
+
+def _checkpoint(study: Study, source: str, revision: str, engine: str) -> str:
+    if checkpoints.local_folder(source):
+        return f"the folder {source}"
+    known = checkpoints.recorded(source, revision, study.work)
+    wanted = known or checkpoints.Checkpoint(source, revision, local=False)
+    folder = checkpoints.cached_folder(wanted)
+    if folder and downloads.is_whole(folder, engine):
+        return f"{source} at {folder.name}, already downloaded"
+    return f"{source} at {checkpoints.hub_commit(source, wanted.revision)}"
+
+
+def _job(allocation: slurm.Allocation) -> str:
+    allocation.check()
+    return f"SLURM takes {allocation.gpus} GPUs for {allocation.minutes} minutes"

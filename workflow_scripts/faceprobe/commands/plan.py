@@ -1,0 +1,107 @@
+"""`faceprobe plan`: what is still to ask, what it will cost, and how many pairs would be enough."""
+
+import json
+import math
+
+import polars as pl
+
+from faceprobe.config.models import Model
+from faceprobe.config.study import Study
+from faceprobe.core.errors import UserError
+from faceprobe.core.grids import aligned
+from faceprobe.core.progress import say
+from faceprobe.datasets.pair_lists import images_of, read_pairs, ready_made_of
+from faceprobe.inference import checkpoints
+from faceprobe.pairs.setups import setups_of
+from faceprobe.probes.catalogue import switched_on
+from faceprobe.probes.questions import read_wording
+from faceprobe.probes.requests import most_requests
+from faceprobe.stages import asking
+from faceprobe.stimuli.table import PARTS, VERSIONS
+from faceprobe.workflow.plan import Plan, resolved
+
+UNMEASURED = "not measured"
+
+
+def size_of(study: Study) -> tuple[int, int]:
+    """The most pairs and images that it can have, before any pair is chosen."""
+    if (table := ready_made_of(study)) is not None:
+        return table.height, images_of(table)["image"].n_unique()
+    pairs = len(setups_of(study.pairs, [])) * study.pairs.per_setup + 2 * study.pairs.ordinary
+    return pairs, 2 * pairs
+
+
+def requests_of(model: Model, study: Study, size: tuple[int, int]) -> int:
+    """The most, for so many pairs and images."""
+    conditions = study.conditions_of(model).values()
+    words = read_wording(study.probes)
+    same = size[0] if study.pairs.ready_made or study.pairs.bands else size[0] // 2
+    transplants = study.transplants * same * len(PARTS) * len(VERSIONS) * (1 + len(words.questions))
+    return most_requests(words, study.controls, *size, conditions) + transplants
+
+
+def plan(study: Study, detect: float | None) -> None:
+    if detect is not None and not 0.1 <= detect < 100:
+        raise UserError("--detect is in points of accuracy, from 0.1 to under 100, such as 5.")
+    size = size_of(study)
+    try:
+        known = Plan(resolved(study))
+        rows = [_costs(known, model, size) for model in known.models.values()]
+    except UserError as error:
+        say(f"Nothing stored is counted. {error}")
+        most = ((model.name, requests_of(model, study, size)) for model in study.asked)
+        rows = [[name, f"up to {count:,}", UNMEASURED, UNMEASURED] for name, count in most]
+    print(aligned([["Model", "Requests to ask", "Prompt tokens", "Minutes"], *rows]))
+    print("Tokens and minutes go by a model's stored answers, and by its last job or its trial.")
+    if detect:
+        print(_enough(detect, study))
+
+
+def _costs(known: Plan, model: Model, size: tuple[int, int]) -> list[str]:
+    study, paths = known.study, known.paths
+    count, exact, tokens, record = requests_of(model, study, size), False, None, None
+    fetched = model.server or checkpoints.recorded(model.checkpoint, model.revision, study.work)
+    if not known.is_stale(paths.pairs):
+        pairs = read_pairs(paths.pairs_file)
+        count = requests_of(model, study, (pairs.height, images_of(pairs)["image"].n_unique()))
+        # A condition may leave pairs out, and share requests with the plain one.
+        exact = not (
+            study.conditions
+            or study.transplants
+            or any(p.second_round for p in switched_on(study.controls))
+        )
+        if fetched:
+            unedited = known.awaits_stimuli
+            job = known.job(model, pairs, edited=not unedited)
+            (answers, missing), lookup = asking.stored(job), job.lookup()
+            count, exact = (count - answers.height, exact) if missing or unedited else (0, True)
+            tokens = answers.select(pl.col("prompt_tokens").mean()).item()
+            record = lookup.store.last_job(lookup.key)
+    if not record and not known.is_stale(paths.trial(model.name)):
+        record = json.loads(paths.trial(model.name).files[0].read_bytes())
+    if not count:
+        return [model.name, "0", "0", "0"]
+    pace = record and record.get("answers_per_second")
+    minutes = record and pace and math.ceil((record["load_seconds"] + count / pace) / 60)
+    return [
+        model.name,
+        f"{count:,}" if exact else f"up to {count:,}",
+        f"about {count * tokens:,.0f}" if tokens else UNMEASURED,
+        f"about {minutes:,}" if minutes else UNMEASURED,
+    ]
+
+
+def _enough(points: float, study: Study) -> str:
+    from faceprobe.analysis.statistics.power import (  # scipy takes a second to import.
+        POWER,
+        pairs_needed,
+    )
+
+    comparisons = max(1, math.comb(len(study.models), 2))
+    corrected = f", corrected for {comparisons} comparisons" if comparisons > 1 else ""
+    return (
+        f"{pairs_needed(points / 100, comparisons):,} pairs show a difference of {points:g} points "
+        f"in accuracy between two models with {POWER:.0%} power, at p < 0.05{corrected}. That "
+        "holds at any accuracy, for errors that are independent or shared. People who recur in "
+        "several pairs raise it."
+    )

@@ -1,0 +1,1 @@
+"""The tables, as cells of text, and the formats that they are written in."""

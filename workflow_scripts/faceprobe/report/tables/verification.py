@@ -1,0 +1,57 @@
+"""The measures of the field's benchmarks as tables, for the models and the embedder."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from faceprobe.analysis.metrics.verification import FARS
+from faceprobe.analysis.results import METRICS
+from faceprobe.report.tables.cells import MISSING, Table, dagger, reason_notes, rounded
+from faceprobe.tables.schemas import ALL
+
+BY_FOLDS = ["accuracy_by_folds", "accuracy_by_folds_fitted"]
+AT_THRESHOLDS = [*(f"tar_at_far_{far}" for far in FARS), "equal_error_rate"]
+FAILURES = ["unanswered_same", "unanswered_different"]
+NOTES = {
+    "accuracy_by_folds": "By folds: the mean accuracy over the list's folds, ± its standard error.",
+    "accuracy_by_folds_fitted": "Fitted: at the threshold that is best on the other folds.",
+    "equal_error_rate": "TAR: the share accepted of the pairs of one person. FAR: of those of two.",
+}
+
+
+def verification_tables(results: Mapping[str, pl.DataFrame]) -> list[Table]:
+    """They are empty unless the pairs are a list's."""
+    rows = pl.concat([results["metrics"], results["baseline"]]).filter(setup=ALL)
+    rows = rows if BY_FOLDS[0] in rows["metric"] else rows.clear()
+    groups = results["groups"].filter(setup=ALL) if rows.height else results["groups"].clear()
+    groups = groups.with_columns(model=pl.format("{}, {}", "model", "group"))
+    return [
+        _table("folds", "Accuracy as the benchmark reports it (%)", rows, BY_FOLDS + FAILURES),
+        _table("thresholds", "Verification at fixed thresholds (%)", rows, AT_THRESHOLDS),
+        _table(
+            "folds_by_group",
+            "The benchmark's measures by group (%)",
+            groups,
+            BY_FOLDS + AT_THRESHOLDS,
+        ),
+    ]
+
+
+def _table(name: str, title: str, metrics: pl.DataFrame, shown: list[str]) -> Table:
+    found = metrics.rows_by_key(["model", "metric"], named=True, unique=True)
+    own = metrics.filter(pl.col("metric").is_in(shown))
+    lines = [
+        [model, *(_cell(found.get((model, m)), found.get((model, f"{m}_se"))) for m in shown)]
+        for model in own["model"].unique(maintain_order=True)
+    ]
+    notes = [NOTES[metric] for metric in shown if metric in NOTES]
+    notes += reason_notes((row, METRICS[row["metric"]].label) for row in own.to_dicts())
+    return Table(name, title, ["Model", *(METRICS[m].label for m in shown)], lines, notes)
+
+
+def _cell(row: Mapping[str, Any] | None, error: Mapping[str, Any] | None) -> str:
+    if not row or row["value"] is None:
+        return MISSING
+    plus_or_minus = f" ± {rounded(error['value'], 2, 100)}" if error else ""
+    return rounded(row["value"], 2, 100) + plus_or_minus + dagger(row)

@@ -1,0 +1,1 @@
+"""The report's sentences: the methods, the notes and the summary."""

@@ -1,0 +1,137 @@
+"""A methods paragraph, from what the tables record of how they were made."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from faceprobe.probes.catalogue import CONTROLS, TRANSPLANT
+from faceprobe.report.tables.cells import listed
+from faceprobe.report.text.phrases import DATASETS, SETUPS, STRATEGIES, of_columns, of_conditions
+from faceprobe.tables.schemas import MATCHED, ORDINARY_SETUPS
+
+
+def methods(
+    pairs: pl.DataFrame,
+    readings: Mapping[str, pl.DataFrame],
+    provenance: dict[str, Any],
+    conditions: pl.DataFrame,
+) -> str:
+    config = provenance["config"]
+    scoring = config["scoring"]
+    # The first release recorded any config that `score` was given, whatever had made the tables.
+    made_by = config if "digests" in provenance else {}
+    sentences = [
+        f"We followed Khoshnoodi and Bargal, with faceprobe {provenance['faceprobe']}.",
+        *_pairs(pairs, made_by),
+        f"We evaluated {listed([*dict.fromkeys(map(_model, provenance['models']))])}.",
+        *(
+            f"We asked {who or 'each model'} {what}."
+            for what, who in _shared({m: _asked(each) for m, each in readings.items()})
+        ),
+    ]
+    if all(model["checkpoint"] for model in provenance["models"]) and not _sampled(made_by):
+        sentences.append("Decoding was greedy, and the generated text decided each answer.")
+    if settled := sum(each["settled"].sum() for each in readings.values()):
+        sentences.append(f"We settled {settled:,} answers that the rules left unclear.")
+    for what, who in _shared({model: _controls(each) for model, each in readings.items()}):
+        sentences.append(f"As controls, we gave {who or 'each model'} {what}.")
+    sentences += _conditions(conditions, list(readings), made_by)
+    if any("attribute" in each["probe"] for each in readings.values()):
+        sentences.append(
+            f'A verdict of "same" was coherent where at least {scoring["tau_same"] * 100:g}% '
+            'of the attribute answers agreed, and one of "different" where at most '
+            f"{scoring['tau_different'] * 100:g}% did."
+        )
+    sentences += [
+        "We computed d′ and c with the log-linear correction.",
+        "Intervals are 95%: modified Wilson for proportions, from Jeffreys posteriors for d′ and "
+        "c, and from a Bayesian bootstrap otherwise, allowing for people who recur across pairs.",
+        "The scorecard's are widened by Bonferroni's rule over all its models and questions, and "
+        "to every filling of the missing verdicts.",
+    ]
+    return " ".join(sentences)
+
+
+def _sampled(config: dict[str, Any]) -> bool:
+    return any(m["engine_args"].get("temperature", 0) != 0 for m in config.get("models", []))
+
+
+def _shared(facts: Mapping[str, str]) -> Iterator[tuple[str, str | None]]:
+    """Each fact with the models that it is true of, or with None if it is of them all."""
+    for fact in filter(None, dict.fromkeys(facts.values())):
+        models = [model for model, each in facts.items() if each == fact]
+        yield fact, listed(models) if len(models) < len(facts) else None
+
+
+def _asked(readings: pl.DataFrame) -> str:
+    count = readings.filter(probe="attribute")["question"].n_unique()
+    questions = f"{count} yes-or-no question{'s' * (count != 1)} about each face"
+    if readings.filter(probe="identity").is_empty():
+        return f"only {questions}" if count else "neither of the paper's probes"
+    identity = "whether a pair shows the same person"
+    if not count:
+        return f"only {identity}"
+    return f"{identity} and, in separate conversations, {questions}"
+
+
+def _controls(readings: pl.DataFrame) -> str:
+    asked = [probe for probe in [*CONTROLS, TRANSPLANT] if probe.name in readings["probe"]]
+    phrases = [probe.in_methods or f"the control {probe.name.replace('_', ' ')}" for probe in asked]
+    return _series(phrases)
+
+
+def _conditions(rows: pl.DataFrame, models: list[str], config: dict[str, Any]) -> Iterator[str]:
+    names = {m: rows.filter(model=m)["condition"].unique(maintain_order=True) for m in models}
+    said = {
+        m: _series(of_conditions(each, config.get("conditions", {}))) for m, each in names.items()
+    }
+    for what, who in _shared(said):
+        yield f"We asked {who or 'each model'} again with {what}."
+    if any(said.values()):
+        yield (
+            "Each such condition was compared with the plain answers on the same pairs, by a "
+            "paired bootstrap with Holm's correction."
+        )
+
+
+def _series(phrases: list[str]) -> str:
+    """They may hold commas themselves."""
+    if len(phrases) < 3:
+        return " and ".join(phrases)
+    return f"{'; '.join(phrases[:-1])}; and {phrases[-1]}"
+
+
+def _pairs(pairs: pl.DataFrame, config: dict[str, Any]) -> Iterator[str]:
+    sizes = [
+        f"{n:,} {SETUPS.get(setup) or f'in the set {setup}'}"
+        for setup, n in pairs.group_by("setup", maintain_order=True).len().rows()
+    ]
+    dataset = DATASETS.get(config.get("dataset", {}).get("kind"))
+    source = f" from {dataset}" if dataset else ""
+    yield f"We used {pairs.height:,} pairs{source}: {listed(sizes)}."
+    strategy, embedder = pairs["strategy", "embedder"].row(0)
+    if strategy in STRATEGIES:
+        by = f", by {embedder}" if embedder else ""
+        yield f"They were chosen {STRATEGIES[strategy]}{by}, with no image used twice."
+        if ORDINARY_SETUPS[0] in pairs["setup"]:
+            yield "The ordinary ones were instead drawn at random from the unflagged pairs."
+    if matched := [c.removeprefix(MATCHED) for c in pairs.columns if c.startswith(MATCHED)]:
+        yield f"A pair's images agreed on their labels for {of_columns(matched)}."
+    if balanced := config.get("pairs", {}).get("balance"):
+        yield f"Every setup had the same mix of {of_columns(balanced)}."
+    if config.get("pairs", {}).get("exclude"):
+        yield "A list of images and pairs was excluded beforehand."
+    if audited := pairs["checks"].count():
+        flagged = pairs["flags"].count()
+        kept = ", and we kept those in the analysis" * bool(flagged)
+        share = f"{flagged:,} of {audited:,} pairs"
+        yield f"An automatic audit of labels and copies flagged {share}{kept}."
+
+
+def _model(origin: dict[str, Any]) -> str:
+    if not origin["checkpoint"]:
+        return str(origin["model"])
+    stitched = ", shown each pair as one image" if origin["layout"] == "stitched" else ""
+    revision = f" at revision {origin['revision'][:12]}" if origin["revision"] else ""
+    return f"{origin['model']} ({origin['checkpoint']}{revision}{stitched})"

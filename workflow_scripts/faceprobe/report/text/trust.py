@@ -1,0 +1,90 @@
+"""Whether a study can be trusted and why, and what to be warned of about each of its models."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.cautions import Caution, by_model
+from faceprobe.analysis.metrics.paper import UNINFORMATIVE
+from faceprobe.analysis.scorecard.questions import basis
+from faceprobe.report.tables.cells import listed
+from faceprobe.report.text.notes import stitched
+from faceprobe.tables.schemas import ALL
+
+FEW_PAIRS = 30
+TOO_MANY = 0.05  # Of the pairs, to be flagged or to lack a verdict.
+
+
+class Trust(NamedTuple):
+    holds: bool
+    why: str
+    of_the_study: list[str]
+    of_models: dict[str, list[str]]
+
+    @property
+    def answer(self) -> str:
+        if self.holds:
+            return "This study holds, as far as faceprobe can check."
+        return "Read this study with care."
+
+
+def trust(
+    pairs: pl.DataFrame, results: Mapping[str, pl.DataFrame], provenance: dict[str, Any]
+) -> Trust:
+    some, by_cosine = basis(PairSet(pairs))
+    doubts = [*_about_pairs(pairs, by_cosine), *_about_models(results["metrics"], provenance)]
+    why = "; ".join(doubts) if doubts else _grounds(pairs, len(some.rows))
+    recorded = provenance.get("warnings_by_model", {})  # The first release did not say whose.
+    cautions = [Caution(text, [model]) for model, texts in recorded.items() for text in texts]
+    placed = {each.text for each in cautions}
+    return Trust(
+        not doubts,
+        f"{why[0].upper()}{why[1:]}.",
+        [text for text in provenance["warnings"] if text not in placed],
+        by_model([*cautions, *stitched(provenance), *_of_the_answers(results)]),
+    )
+
+
+def _about_pairs(pairs: pl.DataFrame, by_cosine: bool) -> Iterator[str]:
+    """The gravest first. A list's pairs are its makers' affair, and pose alone can flag them."""
+    ours = "ready-made" not in pairs["strategy"]
+    if ours and (flagged := pairs["flags"].count()) > TOO_MANY * pairs.height:
+        yield f"the audit suspects {flagged:,} of its {pairs.height:,} pairs, which still count"
+    if by_cosine:
+        yield "its pairs were chosen by likeness, so they cannot tell sight from bias"
+    if pairs["same_identity"].n_unique() < 2:
+        yield "its pairs are all of one kind"
+    if (fewest := min(pairs["setup"].value_counts()["count"])) < FEW_PAIRS:
+        yield f"its smallest setup has only {fewest} pair{'s' * (fewest > 1)}"
+    if ours and not pairs["checks"].str.contains("misfit").any():
+        yield "its labels were not checked"
+
+
+def _about_models(metrics: pl.DataFrame, provenance: dict[str, Any]) -> Iterator[str]:
+    short = metrics.filter(pl.col("value") < 1 - TOO_MANY, metric="answered", setup=ALL)
+    if names := short["model"].to_list():
+        yield f"over {TOO_MANY:.0%} of the verdicts are missing for {listed(names, 3)}"
+    poor = (each["model"] for each in provenance["models"] if each.get("self_test") == "poor")
+    if names := list(dict.fromkeys(poor)):
+        yield f"a test with colours was failed by {listed(names, 3)}"
+
+
+def _grounds(pairs: pl.DataFrame, size: int) -> str:
+    audited, flagged = pairs["checks"].count(), pairs["flags"].count()
+    audit = f"the audit suspects {flagged:,} of {audited:,}" if audited else "none was audited"
+    return (
+        f"its scorecard rests on {size:,} pairs that it did not choose by likeness, hardly any "
+        f"verdict is missing, and of all its pairs {audit}"
+    )
+
+
+def _of_the_answers(results: Mapping[str, pl.DataFrame]) -> Iterator[Caution]:
+    pooled = results["metrics"].filter(pl.col("reason").is_in(UNINFORMATIVE), setup=ALL)
+    for metric, spoiled in ("d_prime", "d′ and c"), ("agreement", "agreement and coherence"):
+        for model, reason in pooled.filter(metric=metric)["model", "reason"].rows():
+            yield Caution(f"Its {spoiled} are {reason.replace(':', ', since')}.", [model])
+    cut = results["readings"].group_by("model", maintain_order=True).agg(pl.col("cut_off").sum())
+    for model, count in cut.filter(pl.col("cut_off") > 0).rows():
+        yield Caution(f"The token limit cut off {count:,} of its answers.", [model])

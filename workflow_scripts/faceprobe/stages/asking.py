@@ -1,0 +1,75 @@
+"""From pairs to a model's answers: find what the store lacks, run the worker, read the store."""
+
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from faceprobe.config.models import Model
+from faceprobe.config.study import Study
+from faceprobe.core.errors import UserError
+from faceprobe.environments import workers
+from faceprobe.environments.pinned import model_environment
+from faceprobe.inference import checkpoints
+from faceprobe.probes.questions import read_wording
+from faceprobe.stages.conditions import edited_pictures, settings_of, transplants_of
+from faceprobe.stages.engines import with_engine
+from faceprobe.stages.rounds import Job, announce, fill_store, in_rounds
+from faceprobe.stimuli.table import NO_EDITS
+
+
+def ask(
+    name: str,
+    pairs: pl.DataFrame,
+    image_root: Path,
+    study: Study,
+    store: Path | None = None,
+    edits: pl.DataFrame = NO_EDITS,
+) -> pl.DataFrame:
+    """The model's environment is installed only once there is work for it."""
+    model = with_engine(study.model(name), study.work)
+    job = job_of(model, pairs, image_root, study, store, edits)
+    answers, missing = stored(job)
+    if not missing:
+        announce(model, 0, answers.height)
+        return answers
+    workers.run(model_environment(model, study), partial(fill_store, job))
+    return all_stored(job)
+
+
+def job_of(
+    model: Model,
+    pairs: pl.DataFrame,
+    image_root: Path,
+    study: Study,
+    store: Path | None = None,
+    edits: pl.DataFrame = NO_EDITS,
+) -> Job:
+    return Job(
+        model,
+        checkpoints.of_model(model, study.work),
+        model_environment(model, study).pins(),
+        store or study.store,
+        image_root,
+        pairs.select("pair_id", "image_a", "image_b").rows(),
+        read_wording(study.probes, model.layout),
+        study.controls,
+        settings_of(model, study, pairs, edits),
+        transplants_of(pairs, edits, study),
+        edited_pictures(edits, study),
+    )
+
+
+def stored(job: Job) -> tuple[pl.DataFrame, int]:
+    """The answers that the store holds, and a count of missing ones."""
+    return in_rounds(job, job.lookup().find)
+
+
+def all_stored(job: Job) -> pl.DataFrame:
+    answers, missing = stored(job)
+    if missing:
+        raise UserError(
+            f"{job.store} lacks {missing:,} answers of {job.model.name}. An image, the checkpoint "
+            "or the store has changed since it was asked. Run again."
+        )
+    return answers

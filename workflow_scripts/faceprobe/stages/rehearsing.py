@@ -1,0 +1,79 @@
+"""`faceprobe rehearse`: each model's rehearsal, by a worker in its own environment."""
+
+import tempfile
+from functools import partial
+
+from faceprobe.config.models import Model
+from faceprobe.config.study import Study
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import Size, extreme_sizes, image_size
+from faceprobe.core.progress import say
+from faceprobe.datasets.dataset import read_dataset
+from faceprobe.datasets.layout import image_root
+from faceprobe.environments import workers
+from faceprobe.environments.pinned import model_environment
+from faceprobe.inference import checkpoints, downloads, rehearsal
+from faceprobe.inference.rehearsal import PORTRAIT
+from faceprobe.probes.questions import read_wording
+from faceprobe.stages.conditions import settings_of
+from faceprobe.stages.engines import with_engine
+from faceprobe.stages.rounds import demands_of
+
+SAMPLE = 1000  # Images whose sizes are read. The job itself looks at all that it shows.
+NO_HUB_NO_GPU = {"HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""}
+
+
+def rehearse(study: Study, model: str | None) -> None:
+    models = [study.model(model)] if model else study.asked
+    if not models:
+        raise UserError("The config lists no `models` to ask. Add one, or name one with --model.")
+    sizes, failed = _sizes(study), []
+    for each in models:
+        try:
+            print(f"ok      {each.name}: {_rehearsed(with_engine(each, study.work), study, sizes)}")
+        except UserError as error:
+            if model:
+                raise
+            failed.append(each.name)
+            print(f"FAILED  {each.name}: {error}")
+    if failed:
+        raise UserError(f"{len(failed)} of {len(models)} models failed: {', '.join(failed)}.")
+
+
+def _sizes(study: Study) -> list[Size]:
+    try:
+        images = read_dataset(study)["image"]
+    except UserError:
+        say("The dataset cannot be read yet, so its images are taken to be of 1,024 px.")
+        return [PORTRAIT]
+    sample = images.gather_every(max(1, len(images) // SAMPLE))
+    return extreme_sizes(image_size(image_root(study) / image) for image in sample) or [PORTRAIT]
+
+
+def _rehearsed(model: Model, study: Study, sizes: list[Size]) -> str:
+    if model.server:
+        return "not rehearsed, since its template and processor are the server's"
+    if not model.rehearse:
+        return "not rehearsed, since it has `rehearse: false`"
+    checkpoint = checkpoints.of_model(model, study.work)
+    folder = downloads.files(checkpoint, model.engine, weights=False)
+    stored = downloads.weight_bytes(checkpoint, folder, model.engine)
+    words = read_wording(study.probes, model.layout)
+    demands = demands_of(words, study.controls, settings_of(model, study), sizes)
+    call = partial(rehearsal.rehearse, model, folder, demands, stored)
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        try:
+            result = workers.run(model_environment(model, study), call, NO_HUB_NO_GPU, output)
+        except workers.WorkerDied as error:
+            output.seek(0)
+            said = output.read()[-3000:]
+            raise UserError(f"The rehearsal of {model.name} crashed:\n{said}{error}") from error
+    context = f" of {result.context:,}" if result.context else ""
+    count = len(study.conditions_of(model))
+    sentences = [
+        f"{result.pair_tokens:,} tokens for a pair of 1,024 px images on {model.engine}.",
+        f"This study's longest request takes {result.longest:,}{context}, with its answer.",
+        count and f"It takes its {count} condition{'s' * (count > 1)}.",
+        model.device == "cuda" and (result.memory or "The size of its weights is not known."),
+    ]
+    return " ".join(map(str, filter(None, sentences)))
