@@ -6,10 +6,9 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.timing import measured
-from faceprobe.core.atomic import write_bytes
 from faceprobe.core.locations import WORKFLOW
 from faceprobe.datasets import layout
-from faceprobe.workflow.plan import launched
+from faceprobe.workflow.launch import Launch
 from faceprobe.workflow.studies import load_study
 
 SNAKEMAKE = Path(sys.executable).with_name("snakemake"), "--cores", "1", "--snakefile"
@@ -35,11 +34,9 @@ def write_dataset(root: Path) -> None:
 def main(scratch: Path) -> None:
     write_dataset(scratch / "data" / "CelebAMask-HQ")
     with chdir(scratch):
-        launch, plan = launched(load_study([]))
-        for step in plan.steps:
-            for path in step.files:
-                write_bytes(path if path.suffix else path / "file", b"")
-            launch.finish(step)
+        launch = Launch.of(load_study([]))
+        for step in launch.steps:
+            launch.stamps.write(step, [])
     study = *SNAKEMAKE, WORKFLOW / "Snakefile"
     (scratch / "empty.smk").write_text("rule all:\n    input: 'empty.smk'\n")
 

@@ -1,35 +1,44 @@
-from faceprobe.workflow.paths import score_files
+rule score_model:
+    input:
+        wiring.after("model_scores/{model}"),
+    output:
+        wiring.stamp("model_scores/{model}"),
+    log:
+        paths.log("score_model", "{model}", "{key}"),
+    benchmark:
+        paths.benchmarks / "score_model/{model}/{key}.tsv"
+    localrule: True
+    params:
+        command=wiring.command("score_model", "model_scores/{model}"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q}"
 
 
+# It joins the models' scores, and compares them.
 rule score:
     input:
-        if_stale(paths.scores, files_of(*paths.scores.after)),
+        wiring.after("scores"),
     output:
-        outputs(paths.scores),
+        wiring.stamp("scores"),
     log:
-        paths.logs / "score.log",
+        paths.log("score"),
     benchmark:
         paths.benchmarks / "score.tsv"
     localrule: True
+    params:
+        command=wiring.command("score", "scores"),
     shell:
-        "{STEP} score 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
-def finished_models(wildcards):
-    if not (models := plan.finished_models()):
-        raise WorkflowError("No model has finished yet. `faceprobe status` shows how far each is.")
-    return models
-
-
-# Tables for the models that have finished, with the others named. It asks no model, and takes no
-# inputs, so that it can run beside the run that it reports on.
+# Tables for the models that have finished, with the others named. It has no inputs or outputs to
+# lock, so that it can run beside the run that it reports on.
 rule partial:
-    output:
-        [kept(path) for path in score_files(paths.results / "partial")],
     log:
-        paths.logs / "partial.log",
+        paths.log("partial"),
+    retries: 0
     localrule: True
     params:
-        models=finished_models,
+        command=wiring.command("partial", "scores"),
     shell:
-        "{STEP} partial {params.models} 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"

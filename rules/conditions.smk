@@ -1,48 +1,54 @@
-from faceprobe.environments.pinned import editing_environments, embedding_environments
+if wiring.has("edits"):
+
+    # Whatever the embedder's device, it needs no GPU.
+    rule edit:
+        input:
+            wiring.after("edits"),
+        output:
+            wiring.stamp("edits"),
+        log:
+            paths.log("edit"),
+        benchmark:
+            paths.benchmarks / "edit.tsv"
+        localrule: True
+        threads: 4
+        params:
+            command=wiring.command("edit", "edits"),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"
 
 
-# A checkpoint like the pairs. Whatever the embedder's device, it needs no GPU.
-checkpoint edit:
-    input:
-        if_stale(
-            paths.edits,
-            [
-                *files_of(*paths.edits.after),
-                *paths.downloads,
-                *[ancient(environment.ready) for environment in editing_environments(settings)],
-            ],
-        ),
-    output:
-        outputs(paths.edits),
-    log:
-        paths.logs / "edit.log",
-    benchmark:
-        paths.benchmarks / "edit.tsv"
-    localrule: True
-    threads: 4
-    shell:
-        "{STEP} edit 2>&1 | tee {log:q}"
+if wiring.has("cosines"):
 
+    # The embedder as a reference. No model waits for it.
+    rule embed_edits:
+        input:
+            wiring.stamps("edits"),
+            scratch / "fetch_embedder/ranking",
+        output:
+            touch(scratch / "embed_edits"),
+        log:
+            paths.log("embed_edits"),
+        benchmark:
+            paths.benchmarks / "embed_edits.tsv"
+        threads: study.embedding.resources.cpus
+        resources:
+            **job_resources("embed_edits", lambda wildcards: study.embedding),
+        params:
+            command=wiring.command("embed_edits", "cosines", offline=True),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"
 
-# The embedder as a reference. No model waits for it.
-rule embed_edits:
-    input:
-        if_stale(
-            paths.cosines,
-            [
-                *files_of(*paths.cosines.after),
-                launch.embedder("ranking"),
-                *[ancient(e.ready) for e in embedding_environments(settings.embedding, settings)],
-            ],
-        ),
-    output:
-        outputs(paths.cosines),
-    log:
-        paths.logs / "embed_edits.log",
-    benchmark:
-        paths.benchmarks / "embed_edits.tsv"
-    threads: settings.embedding.resources.cpus
-    resources:
-        **job_resources("embed_edits", lambda wildcards: settings.embedding),
-    shell:
-        "{OFFLINE} {STEP} embed_edits 2>&1 | tee {log:q}"
+    rule gather_cosines:
+        input:
+            wiring.after("cosines"),
+            wiring.filling("cosines", checkpoints.list_missing),
+        output:
+            wiring.stamp("cosines"),
+        log:
+            paths.log("gather_cosines"),
+        localrule: True
+        params:
+            command=wiring.command("gather_cosines", "cosines"),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"

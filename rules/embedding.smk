@@ -1,49 +1,31 @@
-from faceprobe.environments.pinned import embedding_environments
-
-
 # It fills the vector store.
 rule embed:
     input:
-        launch.manifest,
-        rules.fetch_embedder.output,
-        lambda wildcards: [
-            ancient(environment.ready)
-            for environment in embedding_environments(settings.embedders[wildcards.role], settings)
-        ],
+        scratch / "fetch_embedder/{role}",
     output:
-        temp(touch(launch.scratch / "embedded/{role}/{shard}-of-{shards}")),
+        touch(scratch / "embed/{role}/{shard}-of-{shards}"),
     log:
-        paths.logs / "embed/{role}/{shard}-of-{shards}.log",
+        paths.log("embed", "{role}", "{shard}-of-{shards}"),
     benchmark:
         paths.benchmarks / "embed/{role}/{shard}-of-{shards}.tsv"
-    threads: lambda wildcards: settings.embedders[wildcards.role].resources.cpus
+    threads: lambda wildcards: study.embedders[wildcards.role].resources.cpus
     resources:
-        **job_resources("embed", lambda wildcards: settings.embedders[wildcards.role]),
+        **job_resources("embed", lambda wildcards: study.embedders[wildcards.role]),
+    params:
+        command=wiring.command("embed", "vectors", "{role}", "{shard}", offline=True),
     shell:
-        "{OFFLINE} {STEP} embed {wildcards.role} {wildcards.shard} 2>&1 | tee {log:q}"
-
-
-def embedding_jobs():
-    """Those for which the store lacks vectors, each with the embedder that it is given."""
-    files = [launch.manifest]
-    for role, embedder in settings.embedders.items():
-        shards = range(embedder.shards) if whole_graph() else plan.shards_to_embed(role)
-        files += expand(rules.embed.output, role=role, shard=shards, shards=embedder.shards)
-        files += [launch.embedder(role)] if shards else []
-    return files
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 rule gather_vectors:
     input:
-        if_stale(paths.vectors, embedding_jobs),
+        wiring.filling("vectors", checkpoints.list_missing),
     output:
-        outputs(paths.vectors),
+        wiring.stamp("vectors"),
     log:
-        paths.logs / "gather_vectors.log",
+        paths.log("gather_vectors"),
     localrule: True
     params:
-        fetched=lambda wildcards, input: [
-            role for role in settings.embedders if str(launch.embedder(role)) in input
-        ],
+        command=wiring.command("gather_vectors", "vectors"),
     shell:
-        "{STEP} gather_vectors {params.fetched} 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"

@@ -1,72 +1,56 @@
 # These rules run where Snakemake does, so that jobs on compute nodes need no network.
-from faceprobe.environments.pinned import environments_of, model_environment
-
-ENVIRONMENTS = environments_of(settings)
-
-
-def installed(model):
-    return ancient(model_environment(MODELS[model], settings).ready)
-
-
-def fetched(model):
-    """All that a model's job needs on disk."""
-    return [installed(model), *expand(rules.fetch_model.output, model=model)]
-
-
-rule fetch_environment:
-    output:
-        settings.work / "envs/{environment}/ready",
-    log:
-        paths.logs / "fetch_environment/{environment}.log",
-    localrule: True
-    params:
-        name=lambda wildcards: ENVIRONMENTS[wildcards.environment].name,
-    shell:
-        "{STEP} fetch_environment {params.name:q} {wildcards.environment:q} 2>&1 | tee {log:q}"
-
-
-rule fetch_dataset:
-    output:
-        settings.work / "datasets/orl/.ready",
-    log:
-        paths.logs / "fetch_dataset.log",
-    localrule: True
-    shell:
-        "{STEP} fetch_dataset 2>&1 | tee {log:q}"
 
 
 rule fetch_embedder:
     output:
-        temp(launch.embedder("{role}")),
+        touch(scratch / "fetch_embedder/{role}"),
     log:
-        paths.logs / "fetch_embedder/{role}.log",
+        paths.log("fetch_embedder", "{role}"),
     priority: 1  # so that a pack out of reach is reported before the long installs
     localrule: True
+    params:
+        command=wiring.command("fetch_embedder", "vectors", "{role}"),
     shell:
-        "{STEP} fetch_embedder {wildcards.role} 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 # It needs the checkpoint's small files alone.
 rule rehearse:
-    input:
-        if_stale(paths.rehearsal, lambda model: [installed(model), *paths.downloads]),
     output:
-        paths.rehearsal("{model}").record,
+        wiring.stamp("rehearsal/{model}"),
     log:
-        paths.log("rehearse", "{model}"),
+        paths.log("rehearse", "{model}", "{key}"),
     retries: 0
     localrule: True
+    params:
+        command=wiring.command("rehearse", "rehearsal/{model}"),
     shell:
-        "{STEP} rehearse {wildcards.model} 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 rule fetch_model:
     input:
-        rules.rehearse.output,
+        wiring.stamps("rehearsal/{model}"),
     output:
-        temp(touch(launch.scratch / "fetched/{model}")),
+        touch(scratch / "fetch_model/{model}"),
     log:
         paths.log("fetch_model", "{model}"),
     localrule: True
+    params:
+        command=wiring.command("fetch_model", "answers/{model}"),
     shell:
-        "{STEP} fetch_model {wildcards.model} 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"
+
+
+# Everything that needs the network: the environments and the weights.
+rule fetch:
+    input:
+        expand(rules.fetch_model.output, model=LOCAL + SERVED),
+        expand(rules.fetch_embedder.output, role=study.embedders),
+    log:
+        paths.log("fetch"),
+    localrule: True
+    params:
+        command=wiring.command("fetch_landmarks", "scores"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q}"

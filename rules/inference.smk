@@ -1,88 +1,63 @@
-import re
-
-
-def any_of(names):
-    return "|".join(map(re.escape, names)) or "/"
-
-
-SERVED = any_of(name for name, model in MODELS.items() if model.server)
-
-
 # It fills the answer store.
 rule ask:
     input:
-        files_of(*paths.shown),
-        lambda wildcards: fetched(wildcards.model),
-        ancient(paths.downloads),
+        wiring.after("answers/{model}"),
+        wiring.stamps("checks"),
+        scratch / "fetch_model/{model}",
     output:
-        temp(touch(launch.scratch / "asked/{model}/{shard}-of-{shards}")),
+        touch(scratch / "ask/{model}/{shard}-of-{shards}"),
     log:
-        paths.ask_log("{model}", "{shard}", "{shards}"),
+        paths.log("ask", "{model}", "{shard}-of-{shards}"),
     benchmark:
         paths.benchmarks / "ask/{model}/{shard}-of-{shards}.tsv"
-    threads: lambda wildcards: MODELS[wildcards.model].resources.cpus
+    wildcard_constraints:
+        model=any_of(LOCAL),
+    threads: lambda wildcards: study.model(wildcards.model).resources.cpus
     resources:
-        **job_resources("ask", lambda wildcards: MODELS[wildcards.model]),
+        **job_resources("ask", lambda wildcards: study.model(wildcards.model)),
+    params:
+        command=wiring.command("ask", "answers/{model}", "{shard}", "{shards}", offline=True),
     shell:
-        "{OFFLINE} {STEP} ask {wildcards.model} {wildcards.shard} {wildcards.shards}"
-        " 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 # A server is asked from where Snakemake runs, since compute nodes may have no network.
 use rule ask as ask_server with:
     wildcard_constraints:
-        model=SERVED,
+        model=any_of(SERVED),
     localrule: True
     threads: 1
 
 
-ruleorder: ask_server > ask
-
-
-def shards_to_ask(model):
-    """A new model is fetched while the pairs are made. A dry run lists all that may be needed."""
-    waiting = plan.awaits_stimuli
-    if whole_graph() or not plan.was_asked(model) or (waiting and workflow.dryrun):
-        return range(MODELS[model].shards)
-    if waiting:
-        (checkpoints.edit if settings.edits_images else checkpoints.pairs).get()
-    return plan.shards_to_ask(model)
-
-
-def asking_jobs(model):
-    shards = {"shard": shards_to_ask(model), "shards": MODELS[model].shards}
-    asked = expand(rules.ask.output, model=model, **shards)
-    return [*files_of(*paths.shown), *paths.downloads, *asked]
-
-
 rule gather_answers:
     input:
-        if_stale(paths.answers, asking_jobs),
+        wiring.after("answers/{model}"),
+        wiring.filling("answers/{model}", checkpoints.list_missing),
     output:
-        outputs(paths.answers("{model}")),
+        wiring.stamp("answers/{model}"),
     log:
-        paths.log("gather_answers", "{model}"),
+        paths.log("gather_answers", "{model}", "{key}"),
     wildcard_constraints:
-        model=any_of(MODELS),
+        model=any_of(LOCAL + SERVED),
     localrule: True
     params:
-        asked=lambda wildcards, input: [
-            Path(path).name for path in input if launch.scratch in Path(path).parents
-        ],
+        command=wiring.command("gather_answers", "answers/{model}"),
     shell:
-        "{STEP} gather_answers {wildcards.model} {params.asked} 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 # Of a `models` entry that comes with its answers.
-rule take_answers:
+rule import_answers:
     input:
-        if_stale(paths.answers, lambda model: files_of(*paths.shown)),
+        wiring.after("answers/{model}"),
     output:
-        outputs(paths.answers("{model}")),
+        wiring.stamp("answers/{model}"),
     log:
-        paths.log("take_answers", "{model}"),
+        paths.log("import_answers", "{model}", "{key}"),
     wildcard_constraints:
-        model=any_of(settings.answered),
+        model=any_of(study.answered),
     localrule: True
+    params:
+        command=wiring.command("import_answers", "answers/{model}"),
     shell:
-        "{STEP} take_answers {wildcards.model} 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"

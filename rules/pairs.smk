@@ -1,14 +1,32 @@
-# A checkpoint, since only the pairs tell whether the store lacks any of a model's answers.
-checkpoint pairs:
+rule pairs:
     input:
-        if_stale(paths.pairs, [*files_of(paths.vectors), *paths.downloads]),
+        wiring.after("pairs"),
     output:
-        outputs(paths.pairs),
+        wiring.stamp("pairs"),
     log:
-        paths.logs / "pairs.log",
+        paths.log("pairs"),
     benchmark:
         paths.benchmarks / "pairs.tsv"
     localrule: True
     threads: 2
+    params:
+        command=wiring.command("pairs", "pairs"),
     shell:
-        "{STEP} pairs 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"
+
+
+if wiring.has("checks"):
+
+    # The columns to group by and the worked examples, against the pairs.
+    rule check_pairs:
+        input:
+            wiring.after("checks"),
+        output:
+            wiring.stamp("checks"),
+        log:
+            paths.log("check_pairs"),
+        localrule: True
+        params:
+            command=wiring.command("check_pairs", "checks"),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"

@@ -1,25 +1,29 @@
 rule report:
     input:
-        if_stale(paths.report, [*files_of(paths.scores), *paths.downloads]),
+        wiring.after("report"),
     output:
-        outputs(paths.report),
+        wiring.stamp("report"),
     log:
-        paths.logs / "report.log",
+        paths.log("report"),
     benchmark:
         paths.benchmarks / "report.tsv"
     localrule: True
+    params:
+        command=wiring.command("report", "report"),
     shell:
-        "{STEP} report 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 # The pairs alone, to review before any GPU time is spent.
 rule contact_sheet:
     input:
-        if_stale(paths.contact_sheet, [*files_of(*paths.shown), *paths.downloads]),
+        wiring.after("contact_sheet"),
     output:
-        files_of(paths.contact_sheet),
+        wiring.stamp("contact_sheet"),
     log:
-        paths.logs / "contact_sheet.log",
+        paths.log("contact_sheet"),
     localrule: True
+    params:
+        command=wiring.command("contact_sheet", "contact_sheet"),
     shell:
-        "{STEP} contact_sheet 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"

@@ -21,7 +21,7 @@ def job_resources(rule, settings_of):
 
     def allocation(wildcards, attempt):
         job = settings_of(wildcards)
-        first = Allocation.of(job.resources, job.device, settings.cluster)
+        first = Allocation.of(job.resources, job.device, study.cluster)
         return first.for_attempt(attempt, rule, list(wildcards))
 
     def resource(field):

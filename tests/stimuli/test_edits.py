@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from faceprobe.config.conditions import Edit
+from faceprobe.config.edits import Edit
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import load_image

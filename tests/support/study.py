@@ -12,10 +12,11 @@ from pathlib import Path
 
 import polars as pl
 import yaml
+from filelock import FileLock
 
 from faceprobe.commands.init import init
 from faceprobe.config.models import catalogue
-from faceprobe.environments.pinned import Environment
+from faceprobe.core.digests import digest, file_digest, source_digest, visible_files
 
 REPOSITORY = Path(__file__).parents[2]
 CACHE = REPOSITORY / "work" / "tests"
@@ -50,10 +51,25 @@ QUICK = {
 }
 
 
-def build_usual_environments():
-    """Two workers' Snakemakes must not both set out to make the same one."""
-    for name in "faces-cpu", "openai", "transformers":
-        Environment(name, CACHE).build()
+def made_once(name, make, *depends_on):
+    """A folder in the cache that `make` fills, for all workers and all later runs of pytest."""
+    folder = CACHE / "made" / name / digest(*depends_on)[:16]
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder.parent}.lock"):
+        if not (folder / ".made").exists():
+            shutil.rmtree(folder.parent)
+            folder.mkdir(parents=True)
+            make(folder)
+            (folder / ".made").touch()
+    return folder
+
+
+def workflow_digest():
+    """Of all that a study of the tests is run by."""
+    folders = [REPOSITORY / name for name in ("rules", "profiles", "envs", "tests/support")]
+    files = [top / name for top in folders for name in visible_files(top) if "pycache" not in name]
+    files += [REPOSITORY / name for name in ("Snakefile", "requirements.txt", "tests/conftest.py")]
+    return digest(source_digest(), [file_digest(file) for file in files])
 
 
 class StudyFolder:
@@ -70,6 +86,7 @@ class StudyFolder:
         shutil.copy(REPOSITORY / "Snakefile", path)
         (path / "slurm").symlink_to((REPOSITORY / "slurm").readlink())
         (path / "work").mkdir()
+        (CACHE / "envs").mkdir(parents=True, exist_ok=True)
         (path / "work" / "envs").symlink_to(CACHE / "envs")
         (path / "questions.csv").write_text(QUESTIONS)
         self.config = {
@@ -96,6 +113,18 @@ class StudyFolder:
         other.path = path
         return other
 
+    def run_once(self, name):
+        """A copy of it as it is after a first run, with what that printed as its `output`."""
+
+        def run(folder):
+            study = self.copy(folder / "a study")
+            (folder / "output.txt").write_text(study.snakemake())
+
+        folder = made_once(name, run, workflow_digest())
+        other = deepcopy(self)
+        other.path, other.output = folder / "a study", (folder / "output.txt").read_text()
+        return other
+
     def as_laid_out_by_init(self):
         """With only what `faceprobe init` writes, beside the study's own data."""
         for name in "rules", "profiles", "envs", "workflow_scripts":
@@ -108,7 +137,6 @@ class StudyFolder:
         (self.path / "config.yaml").write_text(yaml.safe_dump(self.config))
 
     def start(self, *command):
-        build_usual_environments()
         self.write_config()
         return subprocess.Popen(
             list(map(str, command)),
@@ -117,6 +145,7 @@ class StudyFolder:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
+            start_new_session=True,
         )
 
     def run(self, *command, fails=False):

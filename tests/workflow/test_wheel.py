@@ -9,12 +9,12 @@ import yaml
 
 from faceprobe.core.digests import stat_digest
 from faceprobe.core.packages import run_uv
-from support.study import CACHE, QUESTIONS, QUICK, REPOSITORY, build_usual_environments, jobs
+from support.study import CACHE, QUESTIONS, QUICK, REPOSITORY, jobs
 
 
 @pytest.mark.wheel
 def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
-    build_usual_environments()
+    (CACHE / "envs").mkdir(parents=True, exist_ok=True)
     venv, elsewhere = tmp_path / "a venv", tmp_path / "a folder"
     run_uv("build", "--wheel", "--out-dir", tmp_path, REPOSITORY, purpose="build")
     run_uv("venv", "--python", os.path.realpath(sys.executable), venv, purpose="make a venv")

@@ -11,8 +11,7 @@ import polars as pl
 from faceprobe.analysis.answers.loading import Answers
 from faceprobe.analysis.cautions import Caution, by_model
 from faceprobe.config.study import Scoring
-from faceprobe.core.digests import digest, file_digest, visible_files
-from faceprobe.core.locations import PACKAGE
+from faceprobe.core.digests import digest, source_digest
 from faceprobe.core.version import VERSION
 from faceprobe.tables.schemas import PAIRS
 
@@ -37,11 +36,10 @@ def provenance(
     made: Made | None,
     cautions: Sequence[Caution],
 ) -> dict[str, Any]:
-    source = [name for name in visible_files(PACKAGE) if name.endswith(".py")]
     return {
         "format": 1,
         "faceprobe": VERSION,
-        "source_digest": digest({name: file_digest(PACKAGE / name) for name in source}),
+        "source_digest": source_digest(),
         "packages": {name: version(name) for name in PACKAGES},
         "embedders": _embedders(pairs),
         "models": answers.origins.to_dicts(),

@@ -6,26 +6,26 @@ from typing import Any
 
 import polars as pl
 
+from faceprobe.analysis.all_models import concatenated, joined
 from faceprobe.analysis.answers.coverage import gaps, lost_odds, near_duplicates, self_tests, ties
-from faceprobe.analysis.answers.imported import entry_of
 from faceprobe.analysis.answers.loading import Answers, read_answers
 from faceprobe.analysis.cautions import Caution
 from faceprobe.analysis.comparisons.conditions import condition_notes, embedder_under_edits
+from faceprobe.analysis.design import Design, Tables
+from faceprobe.analysis.metrics.custom import CustomMetrics
+from faceprobe.analysis.one_model import OneModel
 from faceprobe.analysis.provenance import Made, provenance
-from faceprobe.analysis.results import analyse
+from faceprobe.config.models import entry_of
 from faceprobe.config.study import Study
 from faceprobe.datasets.folders import doubts
-from faceprobe.datasets.manifests import IMAGES, read_manifest
-from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.pairs.summary import too_few_ordinary, warnings
-from faceprobe.probes.questions import read_questions
 from faceprobe.tables.reader import Source
 
 
 @dataclass(frozen=True)
 class Scores:
     pairs: pl.DataFrame
-    tables: dict[str, pl.DataFrame]  # Those that RESULTS declares.
+    tables: Tables  # All that RESULTS declares.
     provenance: dict[str, Any]
 
 
@@ -37,48 +37,58 @@ def score(
     made: Made | None = None,
     cosines: pl.DataFrame | None = None,
 ) -> Scores:
-    """Without `made`, the study only says how to score: it may not have made these tables.
+    """Without `made`, the study only says how to score: it may not have made these tables."""
+    design = Design(pairs, manifest, study, cosines)
+    given = read_answers(answers, design.pairs.table, study.scoring.readings)
+    return join_scores([score_each(given, design)], given, design, made)
 
-    `cosines` are the embedder's, under the conditions that edit images and the transplants.
-    """
-    table, questions = read_pairs(pairs), read_questions(study.probes)
-    labels = read_manifest(manifest, IMAGES) if manifest else None
-    given = read_answers(answers, table, study.scoring.readings)
-    conditioned = {**given.conditioned, **embedder_under_edits(table, cosines)}
-    sizes = None if cosines is None else cosines.drop_nulls("seam")
-    some = [m for m, each in given.readings.items() if _was_shown_some(m, each, study)]
-    tables = analyse(
-        table, given.readings, labels, questions, study.scoring, conditioned, sizes, some
-    )
-    cautions = [
-        *map(Caution, warnings(table)),
-        *gaps(table, given.readings, given.aside, some),
-        *condition_notes(table, conditioned),
+
+def score_each(given: Answers, design: Design) -> Tables:
+    """The slow part, which the workflow does in a job for each model."""
+    custom, parts = CustomMetrics(design.study.scoring.metrics), []
+    for model, readings in given.readings.items():
+        conditions = {name: each for (m, name), each in given.conditioned.items() if m == model}
+        parts.append(OneModel(model, readings, design, custom).tables(conditions))
+    return concatenated(parts)
+
+
+def join_scores(
+    parts: Sequence[Tables], given: Answers, design: Design, made: Made | None
+) -> Scores:
+    pairs, tables = design.pairs.table, joined(parts, given.readings, design)
+    cautions = _cautions(given, design)
+    if made:
+        cautions += map(Caution, [*made.notes, *_of_the_config(given, design)])
+    record = provenance(pairs, given, design.questions, design.study.scoring, made, cautions)
+    return Scores(pairs, tables | given.texts, record)
+
+
+def _cautions(given: Answers, design: Design) -> list[Caution]:
+    pairs = design.pairs.table
+    shown_some = [
+        model
+        for model, each in given.readings.items()
+        if design.study.absent_of(model) == "not_shown" and "identity" in each["probe"]
+    ]
+    conditioned = {**given.conditioned, **embedder_under_edits(pairs, design.cosines)}
+    return [
+        *map(Caution, warnings(pairs)),
+        *gaps(pairs, given.readings, given.aside, shown_some),
+        *condition_notes(pairs, conditioned),
         *map(Caution, near_duplicates(given.readings)),
         *given.notes,
         *lost_odds(given.readings, given.origins),
         *self_tests(given.origins),
         *ties(given.readings),
     ]
-    if made:
-        cautions += map(Caution, [*made.notes, *_of_the_config(table, labels, given, study)])
-    record = provenance(table, given, questions, study.scoring, made, cautions)
-    return Scores(table, tables | given.texts, record)
 
 
-def _of_the_config(
-    pairs: pl.DataFrame, labels: pl.DataFrame | None, given: Answers, study: Study
-) -> Iterator[str]:
-    if study.dataset.kind == "folders" and labels is not None:
-        yield from doubts(labels["image"], study.dataset.person_level)
-    if short := too_few_ordinary(pairs, study.pairs.ordinary):
+def _of_the_config(given: Answers, design: Design) -> Iterator[str]:
+    study = design.study
+    if study.dataset.kind == "folders" and design.manifest is not None:
+        yield from doubts(design.manifest["image"], study.dataset.person_level)
+    if short := too_few_ordinary(design.pairs.table, study.pairs.ordinary):
         yield short
     entries = set(map(entry_of, given.readings))
     if absent := [model.name for model in study.models if model.name not in entries]:
         yield f"Missing from these tables, with no answers yet: {', '.join(absent)}."
-
-
-def _was_shown_some(model: str, readings: pl.DataFrame, study: Study) -> bool:
-    entry = study.answered.get(entry_of(model))
-    absent = entry.absent if entry and entry.absent else study.scoring.absent
-    return absent == "not_shown" and "identity" in readings["probe"]

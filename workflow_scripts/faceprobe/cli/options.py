@@ -22,7 +22,6 @@ Configfiles = Annotated[
 PairsFile = Annotated[Path, Option(help="The table of pairs.")]
 AnswerFiles = Annotated[list[Path], Option(help="A table of answers. Repeat it for several.")]
 ImageRoot = Annotated[File, Option(help="The folder of images. Without it, no face is shown.")]
-Shard = Annotated[tuple[int, int], Option(hidden=True, help="Do part I, from 0, of N parts.")]
 
 
 def with_a_flag_for_each_configfile(arguments: list[str], last_only: bool) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 from typer import Option
 
 import faceprobe
-from faceprobe.cli.options import AnswerFiles, Configfiles, File, ImageRoot, PairsFile, Shard
+from faceprobe.cli.options import AnswerFiles, Configfiles, File, ImageRoot, PairsFile
 from faceprobe.config.study import Format
 from faceprobe.core.progress import say
 from faceprobe.tables.writer import check_output_name, write_table
@@ -73,7 +73,6 @@ def ask(
     out: Annotated[Path, Option(help="The table of answers to write, .csv or .parquet.")],
     store: Annotated[Path | None, Option(help="The answer store. [default: work/store]")] = None,
     configfiles: Configfiles = None,
-    shard: Shard = (0, 1),
 ) -> None:
     """Ask one model the identity and attribute probes, and the config's controls and conditions."""
     from faceprobe.datasets.pair_lists import read_pairs
@@ -81,8 +80,7 @@ def ask(
 
     study = study_or_defaults(configfiles)
     check_output_name(out)
-    part = read_pairs(pairs)[shard[0] :: shard[1]]
-    write_table(standalone.ask(model, part, image_root, study, store), out)
+    write_table(standalone.ask(model, read_pairs(pairs), image_root, study, store), out)
 
 
 def score(
@@ -105,7 +103,8 @@ def score(
     from faceprobe.report.folder import write_scores
 
     study = study_or_defaults(configfiles, "scoring", group_by=column_list(group_by), absent=absent)
-    print(write_scores(scores.score(pairs, answers, manifest, study), out), end="")
+    write_scores(scores.score(pairs, answers, manifest, study), out)
+    print((out / "tables" / "all.txt").read_text(encoding="utf-8"), end="")
 
 
 def report(
@@ -121,5 +120,5 @@ def report(
     from faceprobe.report.writing import write_report
 
     study = study_or_defaults(configfiles)
-    page = write_report(pairs, answers, scores, image_root, manifest, embeddings, study)
-    print(f"Wrote {page}.")
+    write_report(pairs, answers, scores, image_root, manifest, embeddings, study)
+    print(f"Wrote {scores / 'report.html'}.")

@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from faceprobe.cli.options import Configfiles
-from faceprobe.commands import init as starting
-from faceprobe.core.errors import UserError, suggestion
+from faceprobe.commands.init import init as lay_out
 from faceprobe.workflow.studies import load_study
 
 
@@ -20,7 +19,7 @@ def demo(configfiles: Configfiles = None) -> None:
 
 def init(folder: Annotated[Path, Argument(help="Where the study is to be.")]) -> None:
     """Lay out a study: a config, the SLURM profile, and a Snakefile that uses this workflow."""
-    starting.init(folder)
+    lay_out(folder)
 
 
 def check(configfiles: Configfiles = None) -> None:
@@ -50,9 +49,9 @@ def plan(
     configfiles: Configfiles = None,
 ) -> None:
     """Show what each model is still to be asked, and what that will cost."""
-    from faceprobe.commands import plan as costs
+    from faceprobe.commands import plan
 
-    costs.plan(load_study(configfiles or []), detect)
+    plan.plan(load_study(configfiles or []), detect)
 
 
 def status(configfiles: Configfiles = None) -> None:
@@ -63,14 +62,10 @@ def status(configfiles: Configfiles = None) -> None:
 
 
 def step(
-    launch: Path, name: str, wildcards: Annotated[list[str] | None, Argument()] = None
+    launch: Path, rule: str, step: str, arguments: Annotated[list[str] | None, Argument()] = None
 ) -> None:
-    """Run one rule's step of a launch, for debugging. This may change between releases."""
-    from faceprobe.workflow.launch import Launch, naming_the_originals
-    from faceprobe.workflow.steps import STEPS, run_step
+    """Run one rule's job of a launch, for debugging. This may change between releases."""
+    from faceprobe.workflow import running
+    from faceprobe.workflow.launch import Launch
 
-    if name not in STEPS:
-        raise UserError(f"There is no step {name!r}. {suggestion(name, STEPS)}")
-    opened = Launch.open(launch)
-    with naming_the_originals(opened.copies):
-        run_step(name, opened, *(wildcards or []))
+    running.run(Launch.open(launch), rule, step, *(arguments or []))

@@ -29,6 +29,7 @@ from faceprobe.pairs.similarity import with_identities
 from faceprobe.probes.examples import check_examples
 from faceprobe.probes.questions import read_wording
 from faceprobe.stages.engines import with_engine
+from faceprobe.stages.user_functions import require_user_functions, user_functions
 from faceprobe.tables.columns import TEXT
 from faceprobe.tables.schemas import MANIFEST, MATCHED, PAIRS
 from faceprobe.workflow import slurm
@@ -50,6 +51,7 @@ def check(study: Study) -> None:
             if study.conditions or study.transplants
             else {}
         ),
+        **({"functions": partial(_functions, study)} if user_functions(study) else {}),
         **{f"model {model.name}": partial(_model, study, model) for model in study.asked},
         **{f"answers {n}": partial(_answers, n, e.answers) for n, e in study.answered.items()},
     }
@@ -129,6 +131,12 @@ def _readings(study: Study) -> str:
     return f"{len(Settling(study.scoring.readings).rows):,} texts"
 
 
+def _functions(study: Study) -> str:
+    require_files(study)
+    require_user_functions(study)
+    return ", ".join(map(str, user_functions(study)))
+
+
 def _conditions(study: Study) -> str:
     require_files(study)
     if study.needs_outlines:
@@ -159,7 +167,7 @@ def _model(study: Study, model: Model) -> str:
 def _checkpoint(study: Study, source: str, revision: str, engine: str) -> str:
     if checkpoints.local_folder(source):
         return f"the folder {source}"
-    known = checkpoints.recorded(source, revision, study.work)
+    known = checkpoints.resolve_offline(source, revision, study.work)
     wanted = known or checkpoints.Checkpoint(source, revision, local=False)
     folder = checkpoints.cached_folder(wanted)
     if folder and downloads.is_whole(folder, engine):

@@ -1,24 +1,26 @@
 """`faceprobe plan`: what is still to ask, what it will cost, and how many pairs would be enough."""
 
-import json
 import math
+from dataclasses import replace
 
 import polars as pl
 
 from faceprobe.config.models import Model
 from faceprobe.config.study import Study
+from faceprobe.core.atomic import read_json
 from faceprobe.core.errors import UserError
 from faceprobe.core.grids import aligned
 from faceprobe.core.progress import say
-from faceprobe.datasets.pair_lists import images_of, read_pairs, ready_made_of
-from faceprobe.inference import checkpoints
+from faceprobe.datasets.pair_lists import images_of, ready_made_of
+from faceprobe.inference.checkpoints import resolve_offline
 from faceprobe.pairs.setups import setups_of
 from faceprobe.probes.catalogue import switched_on
 from faceprobe.probes.questions import read_wording
 from faceprobe.probes.requests import most_requests
 from faceprobe.stages import asking
 from faceprobe.stimuli.table import PARTS, VERSIONS
-from faceprobe.workflow.plan import Plan, resolved
+from faceprobe.workflow.jobs import Job
+from faceprobe.workflow.launch import Launch
 
 UNMEASURED = "not measured"
 
@@ -45,8 +47,10 @@ def plan(study: Study, detect: float | None) -> None:
         raise UserError("--detect is in points of accuracy, from 0.1 to under 100, such as 5.")
     size = size_of(study)
     try:
-        known = Plan(resolved(study))
-        rows = [_costs(known, model, size) for model in known.models.values()]
+        launch = Launch.of(study, online=False)
+        current = launch.stamps.current()
+        jobs = (Job.of(f"answers/{model.name}", launch) for model in study.asked)
+        rows = [_costs(job, launch.study, current, size) for job in jobs]
     except UserError as error:
         say(f"Nothing stored is counted. {error}")
         most = ((model.name, requests_of(model, study, size)) for model in study.asked)
@@ -57,12 +61,12 @@ def plan(study: Study, detect: float | None) -> None:
         print(_enough(detect, study))
 
 
-def _costs(known: Plan, model: Model, size: tuple[int, int]) -> list[str]:
-    study, paths = known.study, known.paths
+def _costs(step: Job, study: Study, current: set[str], size: tuple[int, int]) -> list[str]:
+    model, paths = step.model, step.paths
     count, exact, tokens, record = requests_of(model, study, size), False, None, None
-    fetched = model.server or checkpoints.recorded(model.checkpoint, model.revision, study.work)
-    if not known.is_stale(paths.pairs):
-        pairs = read_pairs(paths.pairs_file)
+    fetched = model.server or resolve_offline(model.checkpoint, model.revision, study.work)
+    if "pairs" in current:
+        pairs = step.pairs
         count = requests_of(model, study, (pairs.height, images_of(pairs)["image"].n_unique()))
         # A condition may leave pairs out, and share requests with the plain one.
         exact = not (
@@ -71,14 +75,14 @@ def _costs(known: Plan, model: Model, size: tuple[int, int]) -> list[str]:
             or any(p.second_round for p in switched_on(study.controls))
         )
         if fetched:
-            unedited = known.awaits_stimuli
-            job = known.job(model, pairs, edited=not unedited)
+            unedited = not current.issuperset(step.step.after)
+            job = replace(step, has_edits=step.has_edits and not unedited).requests()
             (answers, missing), lookup = asking.stored(job), job.lookup()
             count, exact = (count - answers.height, exact) if missing or unedited else (0, True)
             tokens = answers.select(pl.col("prompt_tokens").mean()).item()
             record = lookup.store.last_job(lookup.key)
-    if not record and not known.is_stale(paths.trial(model.name)):
-        record = json.loads(paths.trial(model.name).files[0].read_bytes())
+    if not record and f"trial/{model.name}" in current:
+        record = read_json(paths.trial(model.name))
     if not count:
         return [model.name, "0", "0", "0"]
     pace = record and record.get("answers_per_second")

@@ -3,55 +3,70 @@
 from pathlib import Path
 from typing import Any
 
-from faceprobe.config.models import Model
 from faceprobe.config.study import Study
-from faceprobe.datasets.pair_lists import read_pairs
-from faceprobe.inference import checkpoints
+from faceprobe.inference.checkpoints import resolve_offline
 from faceprobe.probes.catalogue import switched_on
 from faceprobe.stages import asking
 from faceprobe.tables.schemas import PLAIN
 from faceprobe.workflow import slurm
-from faceprobe.workflow.plan import Plan, resolved
+from faceprobe.workflow.jobs import Job
+from faceprobe.workflow.launch import Launch
+from faceprobe.workflow.paths import shard_name
 
 SIGNS_OF_FAILURE = ("Error: ", "Traceback (most recent call last)", "Stopped by SIG")
 
 
 def status(study: Study) -> None:
-    plan = Plan(resolved(study))
-    finished, queue = plan.finished_models(), slurm.queued_jobs()
-    for name, entry in study.answered.items():
-        print(f"{name}: {'finished' if name in finished else 'unfinished'}, from {entry.answers}")
-    for name, model in plan.models.items():
-        print(f"{name}: {'finished' if name in finished else 'unfinished'}, {_stored(plan, model)}")
-        for step, log in (
-            ("rehearsal", plan.paths.log("rehearse", name)),
-            ("download", plan.paths.log("fetch_model", name)),
-            ("trial", plan.paths.log("trial", name)),
-        ):
-            if name not in finished and (failure := _failure(log)):
-                print(f"  {step} failed: {failure}\n  log: {log}")
-        for shard in range(model.shards):
-            wildcards = [name, str(shard), str(model.shards)]
-            log = plan.paths.ask_log(*wildcards)
-            if state := queue.get(slurm.job_comment("ask", wildcards)):
-                print(f"  {state}")
-            elif name not in finished and (failure := _failure(log)):
-                print(f"  failed: {failure}")
-            if causes := list(filter(None, slurm.failure_causes("ask", wildcards))):
-                print(f"  ended by SLURM before: {', '.join(reversed(causes))}")
-            if log.exists():
-                print(f"  log: {log}")
+    launch = Launch.of(study, online=False)
+    current, queue = launch.stamps.current(), slurm.queued_jobs()
+    for entry in launch.study.models:
+        name, finished = entry.name, f"answers/{entry.name}" in current
+        state = f"{name}: {'finished' if finished else 'unfinished'}"
+        if name in study.answered:
+            print(f"{state}, from {study.answered[name].answers}")
+            continue
+        job = Job.of(f"answers/{name}", launch)
+        print(f"{state}, {_stored(job, current)}")
+        if not finished:
+            _show_preparations(name, launch)
+        _show_shards(job, finished, queue)
 
 
-def _stored(plan: Plan, model: Model) -> str:
-    study = plan.study
-    if not (model.server or checkpoints.recorded(model.checkpoint, model.revision, study.work)):
+def _show_preparations(name: str, launch: Launch) -> None:
+    paths, steps = launch.paths, launch.steps
+    for what, log in (
+        ("rehearsal", paths.log("rehearse", name, steps[f"rehearsal/{name}"].key)),
+        ("download", paths.log("fetch_model", name)),
+        ("trial", paths.log("trial", name, steps[f"trial/{name}"].key)),
+    ):
+        if failure := _failure(log):
+            print(f"  {what} failed: {failure}\n  log: {log}")
+
+
+def _show_shards(job: Job, finished: bool, queue: dict[str, str]) -> None:
+    name, shards = job.model_name, job.model.shards
+    for shard in range(shards):
+        wildcards = [name, str(shard), str(shards)]
+        log = job.paths.log("ask", name, shard_name(shard, shards))
+        if state := slurm.state_of("ask", wildcards, queue):
+            print(f"  {state}")
+        elif not finished and (failure := _failure(log)):
+            print(f"  failed: {failure}")
+        if causes := list(filter(None, slurm.failure_causes("ask", wildcards))):
+            print(f"  ended by SLURM before: {', '.join(reversed(causes))}")
+        if log.exists():
+            print(f"  log: {log}")
+
+
+def _stored(step: Job, current: set[str]) -> str:
+    study, model = step.study, step.model
+    if not (model.server or resolve_offline(model.checkpoint, model.revision, study.work)):
         return "not downloaded yet"
-    if plan.is_stale(plan.paths.pairs):
+    if "pairs" not in current:
         return "waiting for the pairs"
-    if plan.awaits_stimuli:
+    if not current.issuperset(step.step.after):
         return "waiting for the edited images"
-    job = plan.job(model, read_pairs(plan.paths.pairs_file))
+    job = step.requests()
     (answers, missing), lookup = asking.stored(job), job.lookup()
     later = [probe.name for probe in switched_on(study.controls) if probe.second_round]
     reasoned = [each.name for each in job.settings if each.condition.reason_first]

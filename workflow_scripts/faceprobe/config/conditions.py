@@ -1,79 +1,22 @@
 """A condition: another way to put the same pairs to a model."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, StringConstraints, Tag, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
+from faceprobe.config.edits import Edit
 from faceprobe.config.models import Layout
-from faceprobe.config.sections import Count, Section, UserPath
+from faceprobe.config.sections import Count, Listed, Section, UserPath
 
-Part = Literal["eyes", "brows", "nose", "mouth", "face"]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Blur = Annotated[float, Field(strict=True, gt=0, le=25)]
-Width = Annotated[int, Field(strict=True, ge=2)]
-Angle = Annotated[float, Field(strict=True, gt=-360, lt=360)]
-ONE_OR_SWEEP = Discriminator(lambda given: "sweep" if isinstance(given, list) else "value")
-ONE, SWEEP = Tag("value"), Tag("sweep")
-Listed = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 
-SWEEPABLE = ("blur", "resize", "rotate")
 OF_THE_PROMPT = (
     *("system", "identity", "instruction", "examples"),
     *("reason_first", "max_tokens", "layout"),
 )
 ALSO_STITCHED = "also stitched"  # The condition of that key of a model. No user's name has a space.
 REASONING_TOKENS = 400
-
-
-class Edit(Section):
-    hide: Annotated[list[Part], Listed] = []
-    """Or a list of them, to paint grey together."""
-    crop: Literal["face"] | None = None
-    """Cut away all that lies around the face."""
-    greyscale: bool = False
-    """Take the colour out."""
-    blur: Annotated[Annotated[Blur, ONE] | Annotated[list[Blur], SWEEP], ONE_OR_SWEEP] | None = None
-    """A Gaussian's standard deviation, in % of the image's width. A list is a sweep."""
-    resize: (
-        Annotated[Annotated[Width, ONE] | Annotated[list[Width], SWEEP], ONE_OR_SWEEP] | None
-    ) = None
-    """Shrink to this width in pixels, and enlarge again. A list is a sweep."""
-    rotate: (
-        Annotated[Annotated[Angle, ONE] | Annotated[list[Angle], SWEEP], ONE_OR_SWEEP] | None
-    ) = None
-    """Degrees anticlockwise. A list is a sweep."""
-    apply_to: Literal["both", "second"] = "both"
-    """Which images of a pair to edit."""
-
-    @property
-    def steps(self) -> dict[str, Any]:
-        """Only what is set, so that a later kind of edit changes no stored one's key."""
-        given = self.model_dump(exclude={"apply_to"}, exclude_defaults=True)
-        return given | ({"hide": sorted(set(self.hide))} if self.hide else {})
-
-    @property
-    def needs_outlines(self) -> bool:
-        return bool(self.hide or self.crop)
-
-    @property
-    def sweeps(self) -> dict[str, list[float]]:
-        return {key: value for key in SWEEPABLE if isinstance(value := getattr(self, key), list)}
-
-    @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
-        if not self.steps:
-            raise ValueError("it edits nothing. Give it an edit, such as `blur: 2`.")
-        if len(self.sweeps) > 1:
-            raise ValueError(f"it sweeps {' and '.join(self.sweeps)}. Make a condition of each.")
-        for key, values in self.sweeps.items():
-            if not values or len({f"{value:g}" for value in values}) < len(values):
-                raise ValueError(f"the sweep of `{key}` needs some values, each only once.")
-        if 0 in self.sweeps.get("rotate", [self.rotate]):
-            raise ValueError("`rotate: 0` is the plain image, which is always asked. Leave it out.")
-        if "face" in self.hide and (self.crop or len(set(self.hide)) > 1):
-            raise ValueError("with the `face` hidden, there is none to crop to or hide a part of.")
-        return self
 
 
 class Condition(Section):

@@ -53,6 +53,39 @@ def read_config(path: Path) -> dict[str, Any]:
     return content
 
 
+def with_typed_options(config: dict[str, Any], options: Sequence[str]) -> dict[str, Any]:
+    """Within a mapping or a list of its --config, Snakemake takes 3, true and null for text."""
+    typed: dict[tuple[str, str], Any] = {}
+    for option in options:
+        key, _, text = option.partition("=")
+        if text.lstrip().startswith(("{", "[")):
+            try:
+                both = [yaml.load(text, loader) for loader in (yaml.BaseLoader, _StrictLoader)]
+            except (ValueError, yaml.YAMLError) as error:
+                raise UserError(f"Cannot read --config {option}: {error}") from error
+            as_text, as_meant = (_scalars(key, each) for each in both)
+            typed |= {where: value for where, (_, value) in zip(as_text, as_meant, strict=True)}
+    retyped: dict[str, Any] = _retyped("", config, typed)
+    return retyped
+
+
+def _scalars(key: str, value: Any) -> list[tuple[str, Any]]:
+    """Each with the key that it stands under."""
+    if isinstance(value, dict):
+        return [found for name, each in value.items() for found in _scalars(name, each)]
+    if isinstance(value, list):
+        return [found for each in value for found in _scalars(key, each)]
+    return [(key, value)]
+
+
+def _retyped(key: str, value: Any, typed: dict[tuple[str, str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {name: _retyped(name, each, typed) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_retyped(key, each, typed) for each in value]
+    return typed.get((key, value), value) if isinstance(value, str) else value
+
+
 def _lost_to_a_comment(node: yaml.ScalarNode) -> str | None:
     """What follows a # that reads as a part of the text, as in "Is photo #1 the same?"."""
     mark: Any = node.end_mark

@@ -24,6 +24,7 @@ DEFAULTS_BY_DEVICE = {
     "cpu": {"engine": "transformers", "dtype": "float32"},
 }
 TRANSFORMERS_ON_A_GPU = "transformers-torchvision"  # The environment.
+OF_SEVERAL = "/"  # Between an entry's name and that of one responder in its file.
 HUB_PAGE = re.compile(r"^(?:https?://)?(?:huggingface\.co|hf\.co)/([^/]+/[^/]+)/?$")
 
 # The mappings that are passed on to a library. A key that is set to null in one is left out.
@@ -191,6 +192,10 @@ class Answered(Section):
     @classmethod
     def _named_by_its_file(cls, entry: dict[str, Any]) -> dict[str, Any]:
         return {"name": Path(str(entry["answers"])).stem} | entry
+
+
+def entry_of(responder: str) -> str:
+    return responder.partition(OF_SEVERAL)[0]
 
 
 def as_an_entry(entry: Any) -> Any:

@@ -4,8 +4,17 @@ import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_serializer,
+    model_validator,
+)
 
+from faceprobe.core.digests import file_digest
 from faceprobe.core.errors import suggestion
 
 
@@ -27,6 +36,7 @@ Name = Annotated[str, BeforeValidator(_safe_name)]
 # Path's own expanduser raises for a name such as ~draft.csv.
 UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 Count = Annotated[int, Field(strict=True, ge=1)]
+Listed = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 GpuType = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.+-]*$", coerce_numbers_to_str=True)]
 
 
@@ -42,6 +52,33 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}. {suggestion(str(key), cls.model_fields)}")
         return given
+
+
+class Function(BaseModel):
+    """A function in a user's own file, which a config names as FILE:NAME."""
+
+    model_config = ConfigDict(frozen=True)
+
+    file: UserPath
+    name: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split(cls, given: Any) -> Any:
+        if isinstance(given, cls):
+            return given
+        file, _, name = (part.strip() for part in str(given).rpartition(":"))
+        if not (file and name.isidentifier()):
+            raise ValueError(f'name a file and its function, as "mine.py:flipped", not {given!r}.')
+        return {"file": file, "name": name}
+
+    @model_serializer
+    def __str__(self) -> str:
+        return f"{self.file}:{self.name}"
+
+    @property
+    def digest(self) -> str:
+        return file_digest(self.file)
 
 
 class Resources(Section):

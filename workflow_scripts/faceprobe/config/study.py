@@ -7,9 +7,19 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from faceprobe.config.conditions import ALSO_STITCHED, Condition, Edit, unswept
-from faceprobe.config.models import Absent, Answered, Model, as_an_entry, catalogue
-from faceprobe.config.sections import Count, GpuType, Name, Resources, Section, UserPath
+from faceprobe.config.conditions import ALSO_STITCHED, Condition, unswept
+from faceprobe.config.edits import Edit
+from faceprobe.config.models import Absent, Answered, Model, as_an_entry, catalogue, entry_of
+from faceprobe.config.sections import (
+    Count,
+    Function,
+    GpuType,
+    Listed,
+    Name,
+    Resources,
+    Section,
+    UserPath,
+)
 from faceprobe.core.errors import UserError, suggestion
 from faceprobe.core.limits import within
 
@@ -202,6 +212,8 @@ class Scoring(Section):
     """A table with [your word on unclear answers](reading.md#settling-unclear-answers)."""
     absent: Absent = "wrong"
     """What a pair is that has no row among a responder's [answers](sharing.md#absent-answers)."""
+    metrics: Annotated[list[Function], Listed] = []
+    """[Your own metrics](extending.md#a-metric-of-your-own), each as `FILE:FUNCTION`."""
 
 
 class Report(Section):
@@ -290,6 +302,10 @@ class Study(Section):
     @property
     def answered(self) -> dict[str, Answered]:
         return {each.name: each for each in self.models if isinstance(each, Answered)}
+
+    def absent_of(self, responder: str) -> str:
+        entry = self.answered.get(entry_of(responder))
+        return entry.absent if entry and entry.absent else self.scoring.absent
 
     @property
     def store(self) -> Path:

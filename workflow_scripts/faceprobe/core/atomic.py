@@ -5,6 +5,7 @@ import json
 import os
 import uuid
 from pathlib import Path
+from typing import Any
 
 from faceprobe.core.errors import UserError
 
@@ -31,5 +32,23 @@ def write_bytes(path: Path, content: bytes) -> None:
         ) from error
 
 
+def to_json(value: object) -> bytes:
+    return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode()
+
+
 def write_json(path: Path, value: object) -> None:
-    write_bytes(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
+    write_bytes(path, to_json(value))
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """One of faceprobe's own records, which is empty if it is absent or damaged."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, TypeError, ValueError):
+        return {}
+
+
+def keep_bytes(path: Path, content: bytes) -> None:
+    """Write it, unless it is there already and whole."""
+    if not (path.is_file() and path.read_bytes() == content):
+        write_bytes(path, content)

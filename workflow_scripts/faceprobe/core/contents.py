@@ -2,34 +2,39 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from faceprobe.core.atomic import write_bytes, write_json
+from faceprobe.core.atomic import read_json, write_bytes, write_json
 from faceprobe.core.digests import digest, file_digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import on_disk
 from faceprobe.core.progress import say
 
 THREADS = 8  # A shared file system answers each request slowly, and many at once.
-WORTH_A_MESSAGE = 1000  # files
+MANY_FILES, MANY_BYTES = 1000, 10**9  # To read as much is worth a message.
 
 
-def content_digests(root: Path, names: Sequence[str], work: Path) -> dict[str, str | None]:
-    """By name, the SHA-256 of each file under the root, or None where it cannot be read."""
-    cache = work / "digests" / f"{digest(str(root.resolve()))[:16]}.json"
-    try:
-        known = json.loads(cache.read_bytes())
-    except (OSError, ValueError):
-        known = {}
+def content_digests(
+    root: Path, names: Sequence[str], work: Path, pixels: Callable[[Path], str] | None = None
+) -> dict[str, str | None]:
+    """By name, the SHA-256 of each file under the root, or None where it cannot be read.
+
+    `pixels` gives a digest of what a file shows, in place of that of its bytes.
+    """
+    cache = (
+        work / "digests" / f"{digest(str(root.resolve()), *['pixels'] * bool(pixels))[:16]}.json"
+    )
+    known = read_json(cache)
     stamps = {name: _stamp(root, name) for name in names}
     new = [name for name, stamp in stamps.items() if stamp and known.get(name, [""])[0] != stamp]
-    if len(new) >= WORTH_A_MESSAGE:
+    size = sum(int(str(stamps[name]).split()[0]) for name in new)
+    if len(new) >= MANY_FILES or size >= MANY_BYTES:
         say(f"Reading {len(new):,} files in {root}, to know them by their content from now on.")
     with ThreadPoolExecutor(THREADS) as threads:
-        found = threads.map(lambda name: _read(root / name), new)
+        found = threads.map(lambda name: _read(root / name, pixels or file_digest), new)
         known |= {
             name: [each and stamps[name], each] for name, each in zip(new, found, strict=True)
         }
@@ -54,8 +59,7 @@ def contents_if_gone(folder: str, work: Path) -> str | None:
 
 
 def _last_seen(folder: str, work: Path) -> str | None:
-    note = _note(folder, work)
-    return str(json.loads(note.read_bytes())["contents"]) if note.exists() else None
+    return read_json(_note(folder, work)).get("contents")
 
 
 def _note(folder: str, work: Path) -> Path:
@@ -72,8 +76,8 @@ def _stamp(root: Path, name: str) -> str | None:
     return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 
 
-def _read(path: Path) -> str | None:
+def _read(path: Path, digest_of: Callable[[Path], str]) -> str | None:
     try:
-        return file_digest(on_disk(path))
-    except OSError:
+        return digest_of(on_disk(path))
+    except (OSError, UserError):
         return None

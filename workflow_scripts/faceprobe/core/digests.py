@@ -4,7 +4,10 @@ import hashlib
 import json
 import os
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
+
+from faceprobe.core.locations import PACKAGE
 
 
 def digest(*values: object) -> str:
@@ -42,3 +45,10 @@ def stat_digest(path: Path) -> str:
             continue  # The stage that needs the file reports it.
         entries.append((name, stat.st_size, stat.st_mtime_ns))
     return digest(entries)
+
+
+@cache
+def source_digest() -> str:
+    """Of the package's code and data, wherever it is installed."""
+    names = visible_files(PACKAGE, without=[PACKAGE / "_workflow"])
+    return digest({n: file_digest(PACKAGE / n) for n in names if "__pycache__" not in n})

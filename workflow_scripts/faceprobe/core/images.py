@@ -4,7 +4,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable
-from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import LIMITS
 
@@ -65,10 +66,9 @@ def decode_image(content: bytes, path: Path) -> Image.Image:
         deep_colour = image.mode == "RGB" and ";16" in str(getattr(image, "tile", ""))
         image.load()
         _turn_upright(image)
-        if image.mode[0] in "IF":  # Pillow would clip such grey, not scale it.
-            image = Image.fromarray(_in_8_bits(np.asarray(image)))
         if deep_colour and 0 < np.asarray(image).max() < 16:
             raise ValueError("it has 12 bits of colour in 16, and decodes as black. Save it in 8")
+        return in_rgb(image)
     except UnidentifiedImageError as error:
         raise UnreadableImage(path, "not an image in a known format") from error
     except Image.DecompressionBombError as error:
@@ -78,6 +78,11 @@ def decode_image(content: bytes, path: Path) -> Image.Image:
         raise
     except Exception as error:  # Pillow's decoders share no class of error.
         raise UnreadableImage(path, str(error)) from error
+
+
+def in_rgb(image: Image.Image) -> Image.Image:
+    if image.mode[0] in "IF":  # Pillow would clip such grey, not scale it.
+        image = Image.fromarray(_in_8_bits(np.asarray(image)))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
@@ -103,14 +108,16 @@ def _in_8_bits(grey: NDArray[Any]) -> NDArray[np.uint8]:
     return np.asarray(grey.clip(0) // 2 ** (depth - 8), np.uint8)
 
 
-def is_rescaled(content: bytes) -> bool:
-    """Whether its pixels are other than the first release made them, which was nearly black."""
-    with suppress(Exception), Image.open(io.BytesIO(content)) as image:
-        if image.mode[0] in "IF":
-            grey = np.asarray(image)
-            first = np.asarray(image.convert("L")) if image.mode == "F" else grey.clip(0) >> 8
-            return not np.array_equal(first, _in_8_bits(grey))
-    return False
+def pixel_digest(pixels: NDArray[Any]) -> str:
+    """Edited images are named by this, so it must never change."""
+    return digest(pixels.shape, sha256(np.ascontiguousarray(pixels).data).hexdigest())
+
+
+def stored_pixels(path: Path) -> NDArray[Any]:
+    """Of an edited image: grey if it is, and so with the digest that names its file."""
+    content = read_image_bytes(path)
+    pixels = np.asarray(decode_image(content, path))
+    return pixels[..., 0] if Image.open(io.BytesIO(content)).mode == "L" else pixels
 
 
 def load_image(path: Path) -> Image.Image:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from faceprobe.config.files import named_files
 from faceprobe.config.study import Dataset, Study
 from faceprobe.core.errors import UserError
 from faceprobe.core.locations import MANUAL
@@ -53,17 +54,7 @@ def require_files(study: Study) -> None:
             f"The {study.dataset.kind} dataset lacks {', '.join(missing)}. Set `dataset.root` to "
             f"its folder; {MANUAL / 'data.md'} says what to download."
         )
-    named = {
-        "probes.questions": study.probes.questions,
-        "pairs.ready_made": study.pairs.ready_made,
-        "pairs.exclude": study.pairs.exclude,
-        "scoring.readings": study.scoring.readings,
-        "embedding.vectors": study.embedding.vectors,
-        "audit.embedding.vectors": study.audit.embedding.vectors if study.audit.embedding else None,
-    }
-    named |= {f"conditions.{name}.examples": c.examples for name, c in study.conditions.items()}
-    named |= {f"models.{name}.answers": each.answers for name, each in study.answered.items()}
-    for key, path in named.items():
+    for key, path in named_files(study).items():
         may_be_a_folder = key == "pairs.ready_made"
-        if path and not (path.exists() if may_be_a_folder else path.is_file()):
-            raise UserError(f"`{key}` is {path}, but there is no such file.")
+        if not (path.exists() if may_be_a_folder else path.is_file()):
+            raise UserError(f"`{key.removesuffix('.file')}` is {path}, but there is no such file.")

@@ -21,7 +21,7 @@ from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError, suggestion
 from faceprobe.core.locations import WORKFLOW
 from faceprobe.core.packages import run_uv
-from faceprobe.core.progress import say
+from faceprobe.core.progress import note_stage, say
 
 PINNED_NAME = re.compile(r"^[\w.-]+", re.M)
 CACHES = "VLLM_CACHE_ROOT", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH"
@@ -90,6 +90,7 @@ class Environment:
             if self.ready.exists():
                 return
             say(f"Installing the environment {self.name} into {self.folder}")
+            note_stage(label := f"Installing the environment {self.name}", "started")
             purpose = f"install the environment {self.name}"
             python = os.path.realpath(sys.executable)
             run_uv("venv", "--allow-existing", "--python", python, self.folder, purpose=purpose)
@@ -102,6 +103,7 @@ class Environment:
             )
             self._require_imports()
             write_bytes(self.ready, b"")
+            note_stage(label, "done", done=True)
 
     def _require_imports(self) -> None:
         command = [str(self.python), "-c", IMPORT_TOGETHER]
@@ -146,24 +148,9 @@ def embedding_environment(settings: Embedding, embedder: str, study: Study) -> E
     return Environment(name, study.work, study.cluster.cuda, settings.device != "cpu")
 
 
-def embedding_environments(settings: Embedding, study: Study) -> list[Environment]:
-    """Of its embedder, and of any fallback."""
-    embedders = filter(None, [settings.model, settings.fallback])
-    return [embedding_environment(settings, embedder, study) for embedder in embedders]
-
-
 def editing_environments(study: Study) -> list[Environment]:
     """That in which the landmarks are found, if any are needed."""
     settings = study.embedding
     aligns = study.edits_images and settings.model == "arcface" and not settings.vectors
     needed = aligns or study.needs_outlines
     return [embedding_environment(settings, "arcface", study)] if needed else []
-
-
-def environments_of(study: Study) -> dict[str, Environment]:
-    """All that it may need, by the name of the folder."""
-    needed = [model_environment(model, study) for model in study.asked]
-    for settings in study.embedders.values():
-        needed += embedding_environments(settings, study)
-    needed += editing_environments(study)
-    return {environment.folder.name: environment for environment in needed}

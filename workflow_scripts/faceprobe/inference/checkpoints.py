@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from faceprobe.config.models import Model
-from faceprobe.core.atomic import write_json
+from faceprobe.core.atomic import keep_bytes, read_json, to_json, write_json
 from faceprobe.core.contents import contents_if_gone, note_contents
-from faceprobe.core.digests import digest, file_digest, stat_digest, visible_files
+from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
+from faceprobe.inference.fingerprints import fingerprint
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -43,17 +44,14 @@ def local_folder(source: str) -> Path | None:
 
 def resolve(source: str, revision: str, work: Path) -> Checkpoint:
     """Resolve once and keep the result, so that a later push to the Hub changes no study."""
-    if known := recorded(source, revision, work):
-        if known.local:
-            note_contents(source, known.revision, work)
+    if known := resolve_offline(source, revision, work):
         return known
-    folder = local_folder(source)
-    resolved = _fingerprint(folder) if folder else current_commit(source, revision)
-    record = {"format": 1, "checkpoint": source, "revision": resolved}
-    write_json(_record(source, revision, work), record)
-    if folder:
-        note_contents(source, resolved, work)
-    return Checkpoint(source, resolved, local=folder is not None)
+    record = _record(source, revision, work)
+    if record.exists():
+        say(f"Warning: {record} is damaged, so {source} is resolved anew.")
+    commit = current_commit(source, revision)
+    write_json(record, {"format": 1, "checkpoint": source, "revision": commit})
+    return Checkpoint(source, commit, local=False)
 
 
 def of_model(model: Model, work: Path) -> Checkpoint:
@@ -65,31 +63,17 @@ def of_model(model: Model, work: Path) -> Checkpoint:
 
 def resolve_offline(source: str, revision: str, work: Path) -> Checkpoint | None:
     """Without the network, and so None for one of the Hub that was never resolved."""
-    if contents_if_gone(source, work) or local_folder(source):
-        return resolve(source, revision, work)
-    return recorded(source, revision, work)
-
-
-def recorded(source: str, revision: str, work: Path) -> Checkpoint | None:
-    if resolved := contents_if_gone(source, work):
-        return Checkpoint(source, resolved, local=True)
-    record = _record(source, revision, work)
-    if not record.exists():
-        return None
-    resolved = json.loads(record.read_bytes())["revision"]
-    return Checkpoint(source, resolved, local=local_folder(source) is not None)
+    if last_seen := contents_if_gone(source, work):
+        return Checkpoint(source, last_seen, local=True)
+    if folder := local_folder(source):
+        note_contents(source, revision := fingerprint(folder, work), work)
+        return Checkpoint(source, revision, local=True)
+    commit = read_json(_record(source, revision, work)).get("revision")
+    return Checkpoint(source, commit, local=False) if commit else None
 
 
 def _record(source: str, revision: str, work: Path) -> Path:
-    """Its name changes whenever the checkpoint must be resolved anew."""
-    folder = local_folder(source)
-    request = digest(source, stat_digest(folder) if folder else revision)
-    return work / "revisions" / f"{Path(source).name}-{request[:16]}.json"
-
-
-def _fingerprint(folder: Path) -> str:
-    say(f"Reading {folder}, to know it by its content from now on.")
-    return digest({name: file_digest(folder / name) for name in visible_files(folder)})
+    return work / "revisions" / f"{Path(source).name}-{digest(source, revision)[:16]}.json"
 
 
 def hub_commit(source: str, revision: str) -> str:
@@ -138,12 +122,11 @@ def read_config(source: str, revision: str, work: Path) -> dict[str, Any]:
         return _parsed(kept / "last.json")
     if folder := local_folder(source):
         config = _parsed(_config_in(folder))
-        if not (kept / "last.json").exists() or _parsed(kept / "last.json") != config:
-            write_json(kept / "last.json", config)
+        keep_bytes(kept / "last.json", to_json(config))
         return config
     checkpoint = resolve(source, revision, work)
     copy = kept / f"{checkpoint.revision}.json"
-    if not copy.exists():
+    if not read_json(copy):
         write_json(copy, _parsed(_hub_config(checkpoint)))
     return _parsed(copy)
 

@@ -19,16 +19,18 @@ from faceprobe.core.images import (
     decode_image,
     extreme_sizes,
     image_size,
-    is_rescaled,
     on_disk,
+    pixel_digest,
     read_image_bytes,
+    stored_pixels,
 )
 from faceprobe.inference.engine import Picture
+from faceprobe.migrations import image_key_suffix
 
 GAP = 16  # White pixels between stitched images.
 BLANK_SIZE, BLANK_COLOUR = (512, 512), (128, 128, 128)
 
-Known = Mapping[str, tuple[str, Size]]  # Files whose digest and size need not be read.
+Known = Mapping[str, tuple[str, Size]]  # Edited images, with their `pixel_digest` and size.
 
 
 class Pictures:
@@ -45,8 +47,7 @@ class Pictures:
         if image not in self.digests:
             self.stamps[image] = stat_digest(on_disk(self.root / image))
             content = read_image_bytes(self.root / image)
-            # Answers about the picture as it was once decoded must not be found again.
-            self.digests[image] = sha256(content + b"rescaled" * is_rescaled(content)).hexdigest()
+            self.digests[image] = sha256(content + image_key_suffix(content)).hexdigest()
         return self.digests[image]
 
     def shown(self, images: Sequence[str], layout: Layout = "separate") -> list[Picture]:
@@ -71,8 +72,12 @@ class Pictures:
                 self.digest(BLANK), Image.new("RGB", BLANK_SIZE, BLANK_COLOUR), "a blank"
             )
         path, hashed = self.root / image, self.digest(image)
+        if image in self.known:
+            if pixel_digest(pixels := stored_pixels(path)) != hashed:
+                raise UserError(f"{path} is damaged. Run again, and it is made anew.")
+            return Picture(hashed, Image.fromarray(pixels).convert("RGB"), image)
         content = read_image_bytes(path)
-        if image not in self.known and stat_digest(on_disk(path)) != self.stamps[image]:
+        if stat_digest(on_disk(path)) != self.stamps[image]:
             raise UserError(f"{path} changed while the job was running. Run again.")
         return Picture(hashed, decode_image(content, path), image)
 

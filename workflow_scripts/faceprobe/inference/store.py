@@ -1,13 +1,12 @@
 """The answer store: a folder of chunks for each checkpoint, and the records of its jobs."""
 
-import json
 import time
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from faceprobe.core.atomic import write_json
+from faceprobe.core.atomic import read_json, write_json
 from faceprobe.tables.chunks import Chunks
 from faceprobe.tables.columns import COUNT, FLAG, NUMBER, TEXT
 
@@ -21,7 +20,7 @@ CHUNK: dict[str, pl.DataType] = {
     "prompt": TEXT,
     "prompt_tokens": COUNT,
     "cached_tokens": COUNT,
-    "tied": pl.List(FLAG),  # The first release's chunks lack this and `self_test`.
+    "tied": pl.List(FLAG),
     "packages": TEXT,
     "device": TEXT,
     "self_test": TEXT,
@@ -39,4 +38,4 @@ class Store(Chunks):
 
     def last_job(self, model_key: str) -> dict[str, Any] | None:
         records = sorted(self.folder.glob(f"jobs/*-{model_key[:16]}.json"))
-        return json.loads(records[-1].read_bytes()) if records else None
+        return next(filter(None, map(read_json, reversed(records))), None)

@@ -121,21 +121,32 @@ def _opening(said: Remarks, cut_off: bool, labelled: bool = False) -> Remark | N
 
 def _closing(said: Remarks) -> Remark | None:
     """A yes or no in the last sentence, unless it may be about one feature among others."""
-    last = [remark for remark in said if remark.clause.sentence == said[-1].clause.sentence]
-    if not (word := next((remark for remark in last if remark.kind == Kind.WORD), None)):
+    last_sentence = [each for each in said if each.clause.sentence == said[-1].clause.sentence]
+    word = next((each for each in last_sentence if each.kind == Kind.WORD), None)
+    firm = [each for each in said if each.kind in (Kind.WORD, Kind.STATEMENT)]
+    if not word or _contradicted(word, firm):
         return None
     at = said.index(word)
-    lead, rest = last[: last.index(word)], {remark.kind for remark in said[at + 1 :]}
-    concludes = re.match(rf"{en.THEREFORE}|(?:but )?{en.I_SAY}", word.clause.words)
-    is_last = rest <= {Kind.WORD} and all(en.LEAD_IN.match(each.clause.words) for each in lead)
-    # "I cannot say who she is, but no, she has no earrings."
-    excused = last == said and rest & SUPPORT and all(each.kind in PREAMBLE for each in lead)
-    firm = [remark for remark in said if remark.kind in (Kind.WORD, Kind.STATEMENT)]
-    if not (concludes or is_last or excused) or _contradicted(word, firm):
-        return None
-    if not excused and _unsettled(said[:at]) & {*DECLINING, Kind.DOUBT}:
-        return None
-    return _opening(said[at:], cut_off=False)
+    before, after = said[:at], said[at + 1 :]
+    lead = last_sentence[: last_sentence.index(word)]
+    if not (last_sentence == said and _follows_an_excuse(lead, after)):
+        hesitated = _unsettled(before) & {*DECLINING, Kind.DOUBT}
+        if hesitated or not _concludes(word, lead, after):
+            return None
+    return _opening([word, *after], cut_off=False)
+
+
+def _follows_an_excuse(lead: Remarks, after: Remarks) -> bool:
+    """As in "I cannot say who she is, but no, she has no earrings"."""
+    return all(each.kind in PREAMBLE for each in lead) and any(e.kind in SUPPORT for e in after)
+
+
+def _concludes(word: Remark, lead: Remarks, after: Remarks) -> bool:
+    """It is announced, as in "so, no", or it is all that its sentence says."""
+    if re.match(rf"{en.THEREFORE}|(?:but )?{en.I_SAY}", word.clause.words):
+        return True
+    only_led_in = all(en.LEAD_IN.match(each.clause.words) for each in lead)
+    return only_led_in and all(each.kind == Kind.WORD for each in after)
 
 
 def _statement(said: Remarks, cut_off: bool) -> Remark | None:

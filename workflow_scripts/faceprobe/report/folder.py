@@ -11,8 +11,9 @@ from faceprobe.analysis.answers.loading import Answers
 from faceprobe.analysis.provenance import pairs_digest
 from faceprobe.analysis.scores import Scores
 from faceprobe.config.study import Scoring
-from faceprobe.core.atomic import write_bytes, write_json
+from faceprobe.core.atomic import to_json, write_bytes
 from faceprobe.core.errors import UserError
+from faceprobe.migrations import completed_provenance, predates
 from faceprobe.report.tables.conditions import both_layouts, condition_tables
 from faceprobe.report.tables.evidence import OF_THE_PAPER, evidence_tables
 from faceprobe.report.tables.formats import BY_EXTENSION, plain_text
@@ -28,20 +29,12 @@ from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import RESULTS, Schema
 from faceprobe.tables.writer import to_csv
 
-# The first release wrote none of these.
-LATER = (
-    "scorecard",
-    "conditions",
-    "transplants",
-    "psychometric",
-    "group_differences",
-    "unclear",
-    "settled",
-)
+UNFINISHED = "UNFINISHED.txt"  # It lies among the scores for as long as they may be a mix.
+WHY_UNFINISHED = "Scoring did not finish here, so old and new tables may be mixed. Score again."
 
 
-def write_scores(scores: Scores, folder: Path) -> str:
-    """Gives the main tables as text. Nothing is replaced until every file's content is ready."""
+def write_scores(scores: Scores, folder: Path) -> list[Path]:
+    """Gives the files. Nothing is replaced until every file's content is ready."""
     pairs, results, provenance = scores.pairs, scores.tables, scores.provenance
     settings = Scoring.model_validate(provenance["config"]["scoring"])
     if settings.readings and settings.readings.resolve() == (folder / "unclear.csv").resolve():
@@ -64,25 +57,33 @@ def write_scores(scores: Scores, folder: Path) -> str:
     main = [table for table in evidence if table.name in OF_THE_PAPER] + verification[:2]
     last = ending(trust(pairs, results, provenance), scorecard, layouts, main, notes)
     files |= {"tables/all.txt": summary.encode(), "tables/summary.txt": last.encode()}
-    write_files(files, folder)
-    write_json(folder / "provenance.json", provenance)
-    return summary
+    files["provenance.json"] = to_json(provenance)
+    write_bytes(folder / UNFINISHED, f"{WHY_UNFINISHED}\n".encode())
+    written = write_files(files, folder)
+    (folder / UNFINISHED).unlink()
+    return written
 
 
-def write_files(files: Mapping[str, bytes | None], folder: Path) -> None:
+def write_files(files: Mapping[str, bytes | None], folder: Path) -> list[Path]:
     """None stands for a file that this study has nothing for, and an earlier one may have left."""
     for name, content in files.items():
         if content is None:
             (folder / name).unlink(missing_ok=True)
         else:
             write_bytes(folder / name, content)
+    return [folder / name for name, content in files.items() if content is not None]
 
 
 def read_result(folder: Path, name: str) -> pl.DataFrame:
     schema = RESULTS[name]
-    if name in LATER and not (folder / f"{name}.csv").exists():
+    if predates(folder, name):
         return pl.DataFrame(schema=schema.columns)
     return read_table(folder / f"{name}.csv", Schema(name, {}, schema.required | schema.optional))
+
+
+def require_finished(folder: Path) -> None:
+    if (folder / UNFINISHED).exists():
+        raise UserError(f"{folder}: {WHY_UNFINISHED}")
 
 
 def read_provenance(folder: Path) -> dict[str, Any]:
@@ -93,15 +94,14 @@ def read_provenance(folder: Path) -> dict[str, Any]:
 
 
 def require_scored_pairs(folder: Path, provenance: dict[str, Any], pairs: pl.DataFrame) -> None:
-    """The first release recorded no digests, so its scores are told by their ids alone."""
     scored = read_result(folder, "per_pair")["pair_id"].unique(maintain_order=True)
-    recorded = provenance.get("digests", {}).get("pairs")
+    recorded = completed_provenance(provenance)["digests"]["pairs"]
     if not scored.equals(pairs["pair_id"]) or recorded not in (None, pairs_digest(pairs)):
         raise UserError(f"{folder} holds the scores of other pairs than these. Score them again.")
 
 
 def require_scored_answers(folder: Path, provenance: dict[str, Any], answers: Answers) -> None:
-    recorded, found = provenance.get("digests", {}).get("answers", {}), answers.digests()
+    recorded, found = completed_provenance(provenance)["digests"]["answers"], answers.digests()
     for model in [*read_result(folder, "per_pair")["model"].unique(maintain_order=True), *recorded]:
         if model not in found:
             raise UserError(f"{folder} holds scores of {model}, but its answers were not given.")

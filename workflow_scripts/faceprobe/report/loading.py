@@ -6,15 +6,18 @@ from pathlib import Path
 
 import polars as pl
 
-from faceprobe.analysis.answers.imported import answer_batches, entry_of
+from faceprobe.analysis.answers.imported import answer_batches
 from faceprobe.analysis.answers.loading import read_answers
 from faceprobe.analysis.scores import Scores, score
+from faceprobe.config.models import entry_of
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.pair_lists import read_pairs
+from faceprobe.migrations import predates
 from faceprobe.report.folder import (
     read_provenance,
     read_result,
+    require_finished,
     require_scored_answers,
     require_scored_pairs,
 )
@@ -35,6 +38,7 @@ def of_scores(scores: Scores, answers: Sequence[Source]) -> Results:
 
 def of_folder(folder: Path) -> Results:
     """Its pairs and answers are held against its scores, since a later run may have failed."""
+    require_finished(folder)
     if not (folder / "metrics.csv").is_file():
         raise UserError(f"{folder} has no metrics.csv. Name a folder such as results/paper.")
     provenance = read_provenance(folder) if (folder / "provenance.json").exists() else {}
@@ -61,10 +65,10 @@ def of_folder(folder: Path) -> Results:
         return _joined(files, pairs())
 
     def scorecard() -> pl.DataFrame:
-        if (folder / "scorecard.csv").exists():
+        if not predates(folder, "scorecard"):
             return read_result(folder, "scorecard")
         given = Frame("its pairs", pairs()), [Frame("its answers", answers())]
-        return score(*given, None, Study()).tables["scorecard"]  # The first release wrote none.
+        return score(*given, None, Study()).tables["scorecard"]
 
     return Results(read_result(folder, "metrics"), per_pair, provenance, pairs, answers, scorecard)
 

@@ -15,6 +15,7 @@ from faceprobe.core.digests import digest
 from faceprobe.datasets.manifests import IMAGES, read_manifest
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.embedding.vectors import Floats, read_vectors
+from faceprobe.migrations import completed_provenance
 from faceprobe.pairs.exclusions import read_exclusions
 from faceprobe.pairs.ordinary import ordinary_cosines
 from faceprobe.pairs.pool import Pool
@@ -50,9 +51,10 @@ def write_report(
     embeddings: Path | None,
     study: Study,
     edits: pl.DataFrame = NO_EDITS,
-) -> Path:
+) -> list[Path]:
     """Into the folder of scores. The pairs and the answers must be those that were scored."""
-    table, provenance = read_pairs(pairs), folder.read_provenance(scores)
+    folder.require_finished(scores)
+    table, provenance = read_pairs(pairs), completed_provenance(folder.read_provenance(scores))
     folder.require_scored_pairs(scores, provenance, table)
     results = {name: folder.read_result(scores, name) for name in RESULTS}
     given = read_answers(answers, table, Frame("settled.csv", results["settled"]), texts=True)
@@ -97,8 +99,7 @@ def write_report(
     for stem, figure in drawn.items():
         files[f"figures/{stem}.png"] = figure.png if figure else None
         files[f"figures/{stem}.pdf"] = figure.pdf if figure else None
-    folder.write_files(files | {"report.html": html}, scores)
-    return scores / "report.html"
+    return folder.write_files(files | {"report.html": html}, scores)
 
 
 def write_contact_sheet(

@@ -26,15 +26,19 @@ def ask(
     store: Path | None = None,
     edits: pl.DataFrame = NO_EDITS,
 ) -> pl.DataFrame:
-    """The model's environment is installed only once there is work for it."""
     model = with_engine(study.model(name), study.work)
     job = job_of(model, pairs, image_root, study, store, edits)
-    answers, missing = stored(job)
-    if not missing:
-        announce(model, 0, answers.height)
-        return answers
-    workers.run(model_environment(model, study), partial(fill_store, job))
+    fill(job, study)
     return all_stored(job)
+
+
+def fill(job: Job, study: Study) -> None:
+    """The model's environment is installed only once there is work for it."""
+    answers, missing = stored(job)
+    if missing:
+        workers.run(model_environment(job.model, study), partial(fill_store, job))
+    else:
+        announce(job.model, 0, answers.height)
 
 
 def job_of(

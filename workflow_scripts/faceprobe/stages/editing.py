@@ -1,5 +1,7 @@
-"""From pairs to their edited images, and to what the embedder makes of those."""
+"""From pairs to their edited images."""
 
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -13,17 +15,19 @@ from faceprobe.core.errors import UserError
 from faceprobe.embedding import landmarks
 from faceprobe.embedding.devices import cpu_count
 from faceprobe.embedding.packs import pack_digest, pack_to_use, pack_with_outlines
-from faceprobe.embedding.store import Weights, lacking
-from faceprobe.embedding.vectors import Floats
-from faceprobe.embedding.worker import Job, fill_store
+from faceprobe.embedding.store import lacking
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import embedding_environment
-from faceprobe.stages.embedding import Images, store_of
+from faceprobe.stages.embedding import Images
 from faceprobe.stimuli.edits import Face
 from faceprobe.stimuli.store import Source, edit_images
-from faceprobe.stimuli.table import NO_EDITS, edited_file, shown_pairs, transplants_in
+from faceprobe.stimuli.table import (
+    NO_EDITS,
+    discard_damaged,
+    shown_pairs,
+)
 from faceprobe.tables.chunks import Chunks
-from faceprobe.tables.columns import NUMBER, TEXT
+from faceprobe.tables.columns import TEXT
 
 MOST_THREADS = 4  # It runs on a login node.
 
@@ -34,8 +38,17 @@ def threads() -> int:
 
 def edit(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
     """The table of edits. What the store lacks is made."""
-    if not study.edits:
-        return NO_EDITS
+    return undamaged(partial(_edited, pairs, root, study), study) if study.edits else NO_EDITS
+
+
+def undamaged(make: Callable[[], pl.DataFrame], study: Study) -> pl.DataFrame:
+    """`make` takes any file that it finds in the store, and makes those that it does not."""
+    started = time.time()
+    table = make()
+    return make() if discard_damaged(table, study, made_since=started) else table
+
+
+def _edited(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
     sides = {"both": pl.concat(pairs["image_a", "image_b"]), "second": pairs["image_b"]}
     wanted = [
         (name, image, each)
@@ -85,50 +98,3 @@ def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]
         key: Face(*(None if each is None else np.reshape(each, (-1, 2)) for each in points))
         for key, *points in rows
     }
-
-
-def edited_cosines(
-    pairs: pl.DataFrame,
-    edits: pl.DataFrame,
-    unedited: dict[str, Floats],
-    weights: Weights,
-    folder: Path,
-    study: Study,
-) -> pl.DataFrame:
-    """The embedder's `cosine` for each `condition` and `pair_id`. `unedited` has its vectors.
-
-    `likeness` is that of the second image to its unedited self. Only a transplant has a `seam`.
-    """
-    made = edits.drop_nulls(["file", *["landmarks"] * (weights.model == "arcface")])
-    points = dict(made["file", "landmarks"].rows())
-    if weights.model != "arcface":
-        points = dict.fromkeys(points)
-    keys = {file: digest(file, each) for file, each in points.items()}
-    store = store_of("ranking", weights, study)
-    if files := list(lacking(store, keys).values()):
-        settings = study.embedding
-        aligned = {str(edited_file(Path(), file)): (keys[file], points[file]) for file in files}
-        job = Job(
-            weights, folder, settings.device, study.stimuli, [*aligned], store.folder, aligned
-        )
-        workers.run(embedding_environment(settings, weights.model, study), partial(fill_store, job))
-    found = store.find(pl.Series(list(keys.values()), dtype=TEXT), ["key", "vector"]).drop_nulls()
-    vectors = dict(zip(found["key"], map(np.asarray, found["vector"]), strict=True))
-
-    def cosine(image: str, file_a: str | None, file_b: str) -> float | None:
-        a = vectors.get(keys.get(file_a)) if file_a else unedited.get(image)
-        b = vectors.get(keys.get(file_b))
-        return None if a is None or b is None else float(a @ b)
-
-    transplants = transplants_in(edits).select("condition", "pair_id", "seam", file_b="file")
-    shown = pl.concat([shown_pairs(pairs, edits, study), transplants], how="diagonal")
-    shown = shown.join(pairs["pair_id", "image_a", "image_b"], on="pair_id", maintain_order="left")
-    cosines = [cosine(*row) for row in shown["image_a", "file_a", "file_b"].rows()]
-    likeness = [cosine(image, None, file) for image, file in shown["image_b", "file_b"].rows()]
-    return shown.select(
-        "condition",
-        "pair_id",
-        "seam",
-        cosine=pl.Series(cosines, dtype=NUMBER),
-        likeness=pl.Series(likeness, dtype=NUMBER),
-    )

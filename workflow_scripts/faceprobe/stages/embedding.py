@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 
 from faceprobe.config.study import Embedding, Study
-from faceprobe.core.contents import content_digests
 from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
 from faceprobe.datasets.layout import image_root
@@ -25,26 +23,25 @@ from faceprobe.tables.chunks import Chunks
 Images = Mapping[str, str | None]  # The digest of each.
 
 
-def image_digests(manifest: pl.DataFrame, study: Study) -> Images:
-    return content_digests(image_root(study), manifest["image"].to_list(), study.work)
+def weights_of(settings: Embedding, digest: str) -> Weights:
+    checkpoint = settings.checkpoint if settings.model == "dinov2" else None
+    return Weights(settings.model, digest, checkpoint)
 
 
-def known_weights(
-    settings: Embedding, model: Literal["arcface", "dinov2"], work: Path
-) -> Weights | None:
+def known_weights(settings: Embedding, work: Path) -> Weights | None:
     """Without the network, and so None for a checkpoint that was never resolved."""
-    if model == "arcface":
-        return Weights(model, pack_digest(settings.pack, work))
+    if settings.model == "arcface":
+        return weights_of(settings, pack_digest(settings.pack, work))
     checkpoint = checkpoints.resolve_offline(settings.checkpoint, "main", work)
-    return Weights(model, checkpoint.revision, settings.checkpoint) if checkpoint else None
+    return weights_of(settings, checkpoint.revision) if checkpoint else None
 
 
 def fetch_weights(settings: Embedding, work: Path) -> tuple[Weights, Path]:
-    """With their folder. They may be the fallback's."""
+    """With their folder."""
     if pack := pack_to_use(settings, work):
-        return Weights("arcface", pack_digest(settings.pack, work)), pack
+        return weights_of(settings, pack_digest(settings.pack, work)), pack
     checkpoint = checkpoints.resolve(settings.checkpoint, "main", work)
-    return Weights("dinov2", checkpoint.revision, settings.checkpoint), downloads.files(checkpoint)
+    return weights_of(settings, checkpoint.revision), downloads.files(checkpoint)
 
 
 def lacking_by_shard(images: Images, role: str, weights: Weights, study: Study) -> list[list[str]]:
@@ -65,9 +62,11 @@ def embed(images: list[str], role: str, weights: Weights, folder: Path, study: S
         workers.run(environment, partial(fill_store, job))
 
 
-def gather(manifest: pl.DataFrame, weights: Mapping[str, Weights], study: Study) -> Embedded:
+def gather(
+    manifest: pl.DataFrame, images: Images, weights: Mapping[str, Weights], study: Study
+) -> Embedded:
     """`weights` are by role, for those whose vectors are not given."""
-    images, found = image_digests(manifest, study), {}
+    found = {}
     for role, settings in study.embeddings.items():
         if settings.vectors:
             found[role] = vectors_from_file(settings.vectors, image_root(study), manifest["image"])

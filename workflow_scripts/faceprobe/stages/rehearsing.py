@@ -2,6 +2,9 @@
 
 import tempfile
 from functools import partial
+from pathlib import Path
+
+import polars as pl
 
 from faceprobe.config.models import Model
 from faceprobe.config.study import Study
@@ -30,7 +33,7 @@ def rehearse(study: Study, model: str | None) -> None:
     sizes, failed = _sizes(study), []
     for each in models:
         try:
-            print(f"ok      {each.name}: {_rehearsed(with_engine(each, study.work), study, sizes)}")
+            print(f"ok      {each.name}: {rehearsed(with_engine(each, study.work), study, sizes)}")
         except UserError as error:
             if model:
                 raise
@@ -46,11 +49,15 @@ def _sizes(study: Study) -> list[Size]:
     except UserError:
         say("The dataset cannot be read yet, so its images are taken to be of 1,024 px.")
         return [PORTRAIT]
+    return sizes_of(images, image_root(study))
+
+
+def sizes_of(images: pl.Series, root: Path) -> list[Size]:
     sample = images.gather_every(max(1, len(images) // SAMPLE))
-    return extreme_sizes(image_size(image_root(study) / image) for image in sample) or [PORTRAIT]
+    return extreme_sizes(image_size(root / image) for image in sample) or [PORTRAIT]
 
 
-def _rehearsed(model: Model, study: Study, sizes: list[Size]) -> str:
+def rehearsed(model: Model, study: Study, sizes: list[Size]) -> str:
     if model.server:
         return "not rehearsed, since its template and processor are the server's"
     if not model.rehearse:

@@ -19,6 +19,7 @@ from faceprobe.inference.lookup import Lookup
 from faceprobe.inference.pictures import Known
 from faceprobe.inference.rehearsal import Demands
 from faceprobe.inference.starting import Started
+from faceprobe.migrations import with_ties
 from faceprobe.probes.catalogue import switched_on
 from faceprobe.probes.conditions import Setting
 from faceprobe.probes.legibility import LegibilityWatch
@@ -34,9 +35,6 @@ from faceprobe.probes.wording import Wording
 from faceprobe.tables.schemas import ANSWERS
 
 Find = Callable[[pl.DataFrame], tuple[pl.DataFrame, ...]]  # As `Lookup.find`.
-
-# The first release recorded no ties. These log-odds are half a step of a bfloat16 logit above 8.
-AS_GOOD_AS_TIED = 1 / 32
 
 
 @dataclass(frozen=True)
@@ -72,8 +70,7 @@ def in_rounds(job: Job, find: Find) -> tuple[pl.DataFrame, int]:
             answers = answers.vstack(more)
     answers = with_odds(answers)
     if job.model.dtype == "bfloat16" and not job.model.server:
-        nearly = pl.col("log_odds").abs() < AS_GOOD_AS_TIED
-        answers = answers.with_columns(pl.col("tied").fill_null(nearly))
+        answers = with_ties(answers)
     return answers.select(*ANSWERS.columns), missing.height
 
 

@@ -1,5 +1,8 @@
-"""The edits of one image, in their order: hide, crop, greyscale, blur, resize, rotate."""
+"""The function of each edit that config/edits.py declares."""
 
+import io
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import cv2
@@ -7,7 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from faceprobe.config.conditions import Edit
+from faceprobe.config.edits import KINDS, Edit, Part
+from faceprobe.config.sections import Function
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import in_rgb
+from faceprobe.core.user_code import load_function
 from faceprobe.embedding.vectors import Floats
 from faceprobe.stimuli.outlines import patches
 
@@ -32,67 +39,100 @@ class Face(NamedTuple):
     outline: Floats | None  # The 106.
 
 
+# The landmarks align the image as before: they move with the face, but do not turn.
+Edited = tuple[Pixels, Face]
+
+
 def edited(pixels: Pixels, face: Face, edit: Edit) -> tuple[Pixels, Floats | None]:
-    """With the landmarks that align it as before: they move with the face, but do not turn."""
-    landmarks = face.landmarks
-    if edit.needs_outlines:
-        if face.outline is None or landmarks is None:
-            raise CannotEdit("no face found")
-        pixels = pixels.copy()
-        for polygon in (each for part in edit.hide for each in patches(face.outline, part)):
-            cv2.fillConvexPoly(pixels, polygon.round().astype(np.int32), GREY)
-        if edit.crop:
-            pixels, corner = _cropped(pixels, patches(face.outline, "face")[0])
-            landmarks = landmarks - corner
-    if edit.greyscale:
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    if isinstance(edit.blur, float):
-        pixels = _blurred(pixels, edit.blur / 100 * pixels.shape[1])
-    if isinstance(edit.resize, int):
-        pixels = _coarsened(pixels, edit.resize)
-    if isinstance(edit.rotate, float):
-        pixels, turn = _rotated(pixels, edit.rotate)
-        if landmarks is not None:
-            between_the_eyes = landmarks[:2].mean(0)
-            landmarks = landmarks + turn @ [*between_the_eyes, 1] - between_the_eyes
-    return pixels, landmarks
+    """With its landmarks."""
+    for name, value in edit.steps.items():
+        pixels, face = globals()[KINDS[name].function](pixels, face, value)
+    return pixels, face.landmarks
 
 
-def _cropped(pixels: Pixels, polygon: Floats) -> tuple[Pixels, Floats]:
-    size = pixels.shape[1::-1]
+def hidden(pixels: Pixels, face: Face, parts: list[Part]) -> Edited:
+    pixels = pixels.copy()
+    for polygon in (each for part in parts for each in _patches(face, part)):
+        cv2.fillConvexPoly(pixels, polygon.round().astype(np.int32), GREY)
+    return pixels, face
+
+
+def cropped(pixels: Pixels, face: Face, part: Part) -> Edited:
+    polygon, size = _patches(face, part)[0], pixels.shape[1::-1]
     (left, top), (right, bottom) = np.clip([polygon.min(0), polygon.max(0)], 0, size).astype(int)
     if min(right - left, bottom - top) < SMALLEST_FACE:
         raise CannotEdit(f"its face is under {SMALLEST_FACE} px")
-    return pixels[top:bottom, left:right], np.array([left, top], float)
+    return pixels[top:bottom, left:right], _moved(face, np.array([-left, -top], float))
 
 
-def _blurred(pixels: Pixels, sigma: float) -> Pixels:
+def in_greyscale(pixels: Pixels, face: Face, _: bool) -> Edited:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), face
+
+
+def inverted(pixels: Pixels, face: Face, _: bool) -> Edited:
+    return 255 - pixels, face
+
+
+def blurred(pixels: Pixels, face: Face, percent: float) -> Edited:
     height, width = pixels.shape[:2]
+    sigma = percent / 100 * width
     if (scale := WIDEST_KERNEL / sigma) >= 1:
-        return cv2.GaussianBlur(pixels, (0, 0), sigma)
+        return cv2.GaussianBlur(pixels, (0, 0), sigma), face
     size = round(width * scale), max(1, round(height * scale))
     small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-    blurred = cv2.GaussianBlur(small, (0, 0), sigma * size[0] / width)
-    return cv2.resize(blurred, (width, height), interpolation=cv2.INTER_LINEAR_EXACT)
+    small = cv2.GaussianBlur(small, (0, 0), sigma * size[0] / width)
+    return cv2.resize(small, (width, height), interpolation=cv2.INTER_LINEAR_EXACT), face
 
 
-def _coarsened(pixels: Pixels, width: int) -> Pixels:
+def coarsened(pixels: Pixels, face: Face, width: int) -> Edited:
     """It gets its size back, so that a model has as many tokens as for the plain image."""
     image = Image.fromarray(pixels)
     if width >= image.width:
         raise CannotEdit(f"it is only {image.width} px wide")
     size = width, max(1, round(image.height * width / image.width))
     small = image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
-    return np.asarray(small.resize(image.size, Image.Resampling.BICUBIC))
+    return np.asarray(small.resize(image.size, Image.Resampling.BICUBIC)), face
 
 
-def _rotated(pixels: Pixels, degrees: float) -> tuple[Pixels, Floats]:
-    """With the matrix that moves a point. Right angles lose nothing, and others the corners."""
+def rotated(pixels: Pixels, face: Face, degrees: float) -> Edited:
+    """Right angles lose nothing, and others the corners."""
     size = np.array(pixels.shape[1::-1])
     turn = np.asarray(cv2.getRotationMatrix2D((size - 1) / 2, degrees, 1), float)
     if degrees % 90:
         frame = int(size[0]), int(size[1])
-        return cv2.warpAffine(pixels, turn, frame, flags=cv2.INTER_CUBIC, borderValue=GREY), turn
-    turned = cv2.rotate(pixels, RIGHT_ANGLES[int(degrees % 360)])
-    turn[:, 2] += (turned.shape[1::-1] - size) / 2
-    return turned, turn
+        turned = cv2.warpAffine(pixels, turn, frame, flags=cv2.INTER_CUBIC, borderValue=GREY)
+    else:
+        turned = cv2.rotate(pixels, RIGHT_ANGLES[int(degrees % 360)])
+        turn[:, 2] += (turned.shape[1::-1] - size) / 2
+    if face.landmarks is None:
+        return turned, face
+    between_the_eyes = face.landmarks[:2].mean(0)
+    return turned, _moved(face, turn @ [*between_the_eyes, 1] - between_the_eyes)
+
+
+def compressed(pixels: Pixels, face: Face, quality: int) -> Edited:
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=quality)
+    return np.asarray(Image.open(file)), face
+
+
+def by_the_user(pixels: Pixels, _: Face, function: Function) -> Edited:
+    """It may move the face anywhere, so the embedder seeks it anew."""
+    image = _loaded(function, function.digest)(Image.fromarray(pixels).convert("RGB"))
+    if not isinstance(image, Image.Image) or not (image.width and image.height):
+        raise UserError(f"The edit {function} must return a PIL image, and gave {image!r:.60}.")
+    return np.asarray(in_rgb(image)), Face(None, None)
+
+
+@cache
+def _loaded(function: Function, _digest: str) -> Callable[[Image.Image], object]:
+    return load_function(function.file, function.name)
+
+
+def _patches(face: Face, part: Part) -> list[Floats]:
+    if face.outline is None or face.landmarks is None:
+        raise CannotEdit("no face found")
+    return patches(face.outline, part)
+
+
+def _moved(face: Face, shift: Floats) -> Face:
+    return Face(*(None if points is None else points + shift for points in face))

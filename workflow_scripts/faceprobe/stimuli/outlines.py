@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from faceprobe.config.conditions import Part
+from faceprobe.config.edits import Part
 from faceprobe.embedding.vectors import Floats
 
 EYES = slice(33, 43), slice(87, 97)

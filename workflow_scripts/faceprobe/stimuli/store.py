@@ -1,10 +1,7 @@
 """The store of edited images, which all studies share. Each is a PNG file named by its pixels."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from faceprobe.config.conditions import Edit
-from faceprobe.core.atomic import write_bytes, write_json
+from faceprobe.config.edits import Edit
+from faceprobe.core.atomic import read_json, write_bytes, write_json
 from faceprobe.core.digests import digest
-from faceprobe.core.images import UnreadableImage, load_image
+from faceprobe.core.images import UnreadableImage, load_image, pixel_digest
 from faceprobe.core.progress import Progress
 from faceprobe.embedding.vectors import Floats
 from faceprobe.stimuli.edits import CannotEdit, Face, Pixels, edited
@@ -65,7 +62,8 @@ def edit_images(
 
 def _key(source: Source, edit: Edit) -> str:
     points = [None if each is None else each.tolist() for each in source.face]
-    return digest(RECIPE, source.digest, edit.steps, points[: 1 + edit.needs_outlines])
+    custom = {"custom": [edit.custom.digest, edit.custom.name]} if edit.custom else {}
+    return digest(RECIPE, source.digest, edit.steps | custom, points[: 1 + edit.needs_outlines])
 
 
 def _made(source: Source, edits: Mapping[str, Edit], folder: Path) -> list[Row]:
@@ -87,18 +85,16 @@ def _one(pixels: Pixels, face: Face, edit: Edit, folder: Path) -> Row:
 def remembered(key: str, make: Callable[[], Iterable[Row]], folder: Path) -> list[Row]:
     """The rows that `make` gives, which is called only if they or their files are not stored."""
     record = folder / "transplants" / f"{key}.json"
-    with suppress(OSError, ValueError):
-        rows: list[Row] = json.loads(record.read_bytes())["rows"]
-        if all(edited_file(folder, row["file"]).exists() for row in rows if "file" in row):
-            return rows
+    rows: list[Row] = read_json(record).get("rows", [])
+    if rows and all(edited_file(folder, row["file"]).exists() for row in rows if "file" in row):
+        return rows
     write_json(record, {"format": 1, "rows": (rows := list(make()))})
     return rows
 
 
 def stored(pixels: Pixels, landmarks: Floats | None, folder: Path) -> Row:
     """Its row of MADE."""
-    pixels = np.ascontiguousarray(pixels)
-    file = digest(pixels.shape, sha256(pixels.data).hexdigest())
+    file = pixel_digest(pixels)
     write_bytes(edited_file(folder, file), to_png(pixels))
     points = None if landmarks is None else landmarks.ravel().tolist()
     return {"file": file, "width": pixels.shape[1], "height": pixels.shape[0], "landmarks": points}

@@ -1,10 +1,13 @@
 """A study's table of edits: for each condition and image, its edited file or else the problem."""
 
+import math
 from pathlib import Path
 
 import polars as pl
 
 from faceprobe.config.study import Study
+from faceprobe.core.contents import content_digests
+from faceprobe.core.images import pixel_digest, stored_pixels
 from faceprobe.tables.columns import COUNT, NUMBER, TEXT
 
 MADE: dict[str, pl.DataType] = {
@@ -43,6 +46,21 @@ def transplant_notes(edits: pl.DataFrame) -> list[str]:
 
 def edited_file(folder: Path, digest: str) -> Path:
     return folder / digest[:2] / f"{digest}.png"
+
+
+def discard_damaged(edits: pl.DataFrame, study: Study, made_since: float = math.inf) -> int:
+    """Delete the files that do not show what their names say. Gives the count of all that lack."""
+
+    def shown(path: Path) -> str:
+        just_made = path.stat().st_mtime >= made_since
+        return path.stem if just_made else pixel_digest(stored_pixels(path))
+
+    files = {str(edited_file(Path(), file)): file for file in edits["file"].drop_nulls()}
+    found = content_digests(study.stimuli, list(files), study.work, pixels=shown)
+    lacking = [name for name, file in files.items() if found[name] != file]
+    for name in lacking:
+        (study.stimuli / name).unlink(missing_ok=True)
+    return len(lacking)
 
 
 def shown_pairs(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> pl.DataFrame:

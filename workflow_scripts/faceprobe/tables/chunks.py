@@ -16,7 +16,6 @@ import polars as pl
 from faceprobe.core.atomic import write_bytes
 from faceprobe.core.digests import file_digest
 from faceprobe.core.progress import say
-from faceprobe.tables.index import Index
 from faceprobe.tables.parquet import FORMAT_KEY, require_known_format, to_parquet
 
 AT_ONCE = 50  # chunks
@@ -25,6 +24,8 @@ AT_ONCE = 50  # chunks
 class Chunks:
     def __init__(self, folder: Path, columns: Mapping[str, pl.DataType]) -> None:
         self.folder, self.columns = folder, dict(columns)
+        # A hash of each key seen so far, with its chunk. A million take 12 MB.
+        self._seen = pl.DataFrame(schema={"key": pl.UInt64, "chunk": pl.Categorical})
 
     def names(self) -> list[str]:
         files = os.listdir(self.folder) if self.folder.is_dir() else []  # noqa: PTH208 - far faster
@@ -36,20 +37,24 @@ class Chunks:
         write_bytes(self.folder / name, content)
 
     def find(self, keys: pl.Series, columns: Iterable[str] | None = None) -> pl.DataFrame:
-        """One row for each of the keys that the store holds. Only their chunks are read."""
+        """One row for each of the keys that the store holds. Only their chunks are read whole."""
         schema = {name: self.columns[name] for name in columns or self.columns}
-        names = Index(self.folder / "index.bin", self.names(), self._keys).chunks_with(keys)
         wanted = pl.col("key").is_in(keys.implode())
         found = [pl.DataFrame(schema=schema)]
-        for paths in self._whole(names):
+        for paths in self._whole(self._chunks_with(keys)):
             for path in paths:
                 require_known_format(pl.read_parquet_metadata(path).get(FORMAT_KEY), path)
             found.append(_scan(paths, schema).drop("chunk").collect().filter(wanted))
         return pl.concat(found).unique("key", keep="first", maintain_order=True)
 
-    def _keys(self, names: list[str]) -> Iterator[pl.DataFrame]:
-        """Each `key` in these chunks, with the path of its `chunk`."""
-        return (_scan(paths, {"key": pl.String()}).collect() for paths in self._whole(names))
+    def _chunks_with(self, keys: pl.Series) -> list[str]:
+        unseen = set(self.names()) - set(self._seen["chunk"].unique())
+        name = pl.col("chunk").str.extract(r"([^/]+)$").cast(pl.Categorical)
+        for paths in self._whole(sorted(unseen)):
+            rows = _scan(paths, {"key": pl.String()}).select(pl.col("key").hash(), name)
+            self._seen = self._seen.vstack(rows.collect())
+        holding = self._seen.filter(pl.col("key").is_in(keys.hash().implode()))
+        return sorted(holding["chunk"].unique())
 
     def _whole(self, names: list[str]) -> Iterator[list[Path]]:
         """Those that are, some at a time."""

@@ -3,9 +3,8 @@
 import codecs
 import csv
 import io
-import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +34,8 @@ def from_text(text: str, path: Path, expected: Collection[str]) -> pl.DataFrame:
     within("rows in a table", text.count("\n") - 1, path)
     delimiter, titles, _ = find_header(text, expected)
     body, first_row = text[len("".join(titles)) :], len(titles) + 1
-    _require_closed_quotes(body, delimiter, first_row, path)
+    if '"' in body:
+        _require_closed_quotes(body, delimiter, first_row, path)
     header = _header(body, delimiter, path)
     if not header:
         return pl.DataFrame(schema={ROW: pl.Int64})
@@ -89,12 +89,13 @@ def _evened(text: str, delimiter: str, width: int, row: int, path: Path) -> list
 
 def _require_closed_quotes(body: str, delimiter: str, first_row: int, path: Path) -> None:
     """pyarrow lets a quote that is never closed take in the rows after it."""
-    in_a_cell = rf"[^{re.escape(delimiter)}\r\n]"
-    quoted = rf'(?<!{in_a_cell})"(?:[^"]++|"")*+"(?!{in_a_cell})'
-    sound = re.match(rf'(?:[^"]++|{quoted}|(?<={in_a_cell})")*+', body)
-    if sound and sound.end() < len(body):
-        row = first_row + len(re.findall(r"\r\n?|\n", re.sub(quoted, "", sound[0])))
-        raise _malformed(path, row, "a cell opens with a double quote, and does not end with one")
+    row = first_row
+    try:
+        for _ in _rows(body, delimiter, strict=True):
+            row += 1
+    except csv.Error:
+        problem = "a cell opens with a double quote, and does not end with one"
+        raise _malformed(path, row, problem) from None
 
 
 def _malformed(path: Path, row: int, problem: str) -> UserError:
@@ -104,9 +105,13 @@ def _malformed(path: Path, row: int, problem: str) -> UserError:
     )
 
 
-def _first_row(text: str, delimiter: str) -> list[str]:
+def _rows(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str]]:
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    return next(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter), [])
+    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=strict)
+
+
+def _first_row(text: str, delimiter: str) -> list[str]:
+    return next(_rows(text, delimiter), [])
 
 
 def _header(body: str, delimiter: str, path: Path) -> list[str]:

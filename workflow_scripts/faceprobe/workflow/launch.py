@@ -1,4 +1,4 @@
-"""A launch: one immutable copy of the resolved config and of the small files that it names.
+"""A launch: one frozen copy of the resolved config, the files that it names, and the steps' keys.
 
 Jobs read nothing else of a study's settings, whatever is edited while they wait in the queue.
 """
@@ -6,112 +6,107 @@ Jobs read nothing else of a study's settings, whatever is edited while they wait
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import yaml
+import polars as pl
 
+from faceprobe.analysis.answers.settling import Settling
+from faceprobe.config.files import named_files, with_files
 from faceprobe.config.study import Study, validate
-from faceprobe.core.atomic import write_bytes, write_json
+from faceprobe.core.atomic import keep_bytes, read_json, to_json
+from faceprobe.core.contents import content_digests
 from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
+from faceprobe.datasets.dataset import read_dataset
+from faceprobe.datasets.layout import image_root
 from faceprobe.datasets.pair_lists import AS_A_TABLE, as_a_table
-from faceprobe.probes.questions import questions_file
+from faceprobe.environments.pinned import model_environment
+from faceprobe.probes.examples import check_examples, example_images
+from faceprobe.probes.questions import read_questions
+from faceprobe.stages.user_functions import require_user_functions
+from faceprobe.tables.parquet import to_parquet
+from faceprobe.workflow.keys import Step, keyed_steps
 from faceprobe.workflow.paths import Paths
-from faceprobe.workflow.records import Facts, Step
+from faceprobe.workflow.resolving import resolved
+from faceprobe.workflow.settings import plain_values
+from faceprobe.workflow.stamps import Stamps
 
 Copies = dict[str, tuple[str, str]]  # By config key: the user's file, and its copy.
+Images = dict[str, str | None]  # The digest of each.
 
 
 @dataclass(frozen=True)
 class Launch:
-    folder: Path
     config: dict[str, Any]  # As resolved, with the user's own paths.
     copies: Copies
-    facts: dict[str, Facts]  # By step, what it is to be made from.
+    manifest_file: str
+    images_file: str
+    dataset_notes: list[str]
+    steps: dict[str, Step]
 
     @classmethod
-    def freeze(cls, study: Study, copies: Copies, facts: dict[str, Facts]) -> "Launch":
-        config = study.model_dump(mode="json")
-        launch = cls(
-            study.work / "launches" / digest(config, copies, facts)[:16], config, copies, facts
+    def of(cls, study: Study, online: bool = True) -> "Launch":
+        """The files are copied first, so that the keys are of just what the jobs will read."""
+        study = resolved(study, online)
+        _require_no_result_is_named(study)
+        copies, notes = _copy_files(study), list[str]()
+        with naming_the_originals(copies):
+            frozen = _with_copies(study, copies)
+            manifest = read_dataset(frozen, notes.append)
+            _require_readable(frozen, manifest)
+            names = [*manifest["image"], *example_images(frozen)]
+            images = content_digests(image_root(study), names, study.work)
+            steps = keyed_steps(frozen, _other_inputs(study, frozen, manifest, images))
+        return cls(
+            study.model_dump(mode="json"),
+            copies,
+            str(keep(to_parquet(manifest), "manifest.parquet", study.work)),
+            str(keep(json.dumps(images).encode(), "images.json", study.work)),
+            notes,
+            steps,
         )
-        if not (launch.folder / "launch.json").exists():
-            write_bytes(launch.configfile, yaml.safe_dump(config, sort_keys=False).encode())
-            write_json(launch.folder / "launch.json", {"copies": copies, "facts": facts})
-        return launch
+
+    def save(self) -> Path:
+        return keep(to_json(asdict(self)), "launch.json", self.study.work)
 
     @classmethod
-    def open(cls, configfile: Path) -> "Launch":
-        rest = json.loads(configfile.with_name("launch.json").read_bytes())
-        return cls(configfile.parent, yaml.safe_load(configfile.read_bytes()), **rest)
-
-    @property
-    def configfile(self) -> Path:
-        return self.folder / "config.yaml"
+    def open(cls, path: Path) -> "Launch":
+        if not (saved := read_json(path)):
+            raise UserError(
+                f"{path} is gone or damaged. Run Snakemake again, which writes it anew."
+            )
+        steps = {name: Step(**step) for name, step in saved.pop("steps").items()}
+        return cls(**saved, steps=steps)
 
     @cached_property
     def study(self) -> Study:
-        return with_copies(validate(self.config, str(self.configfile)), self.copies)
+        """It names the copies of the user's files."""
+        return _with_copies(validate(self.config, "the launch"), self.copies)
 
     @cached_property
     def paths(self) -> Paths:
-        return Paths(self.study)
+        return Paths(validate(self.config, "the launch"))
 
-    @property
-    def scratch(self) -> Path:
-        """For what one of its jobs hands to the next."""
-        return self.paths.scratch / self.folder.name
+    @cached_property
+    def stamps(self) -> Stamps:
+        return Stamps(self.steps, self.paths, self.study.work)
 
-    @property
-    def manifest(self) -> Path:
-        return self.scratch / "manifest.parquet"
-
-    def embedder(self, role: str) -> Path:
-        return self.scratch / "embedders" / f"{role}.json"
-
-    def finish(self, step: Step, found: Facts | None = None) -> None:
-        """`found` is what only its running has shown."""
-        step.note({**self.facts[step.name], **(found or {})}, self.study.work)
+    @cached_property
+    def images(self) -> Images:
+        """Those of the dataset and of the worked examples, as they were at launch."""
+        return dict(json.loads(Path(self.images_file).read_bytes()))
 
 
-def copy_files(study: Study) -> Copies:
-    """Each is kept under its content, so launches share it."""
-    named = {
-        "probes.questions": questions_file(study.probes),
-        "pairs.exclude": study.pairs.exclude,
-        "scoring.readings": study.scoring.readings,
-        "dataset.manifest": study.dataset.manifest,
-        "dataset.identities": study.dataset.identities,
-    }
-    named |= {f"conditions.{name}.examples": c.examples for name, c in study.conditions.items()}
-    named |= {f"models.{name}.answers": each.answers for name, each in study.answered.items()}
-    copies = {key: (str(path), str(_copy(path, study.work))) for key, path in named.items() if path}
-    if path := study.pairs.ready_made:
-        listed = as_a_table(study)
-        copy = _keep(listed, AS_A_TABLE, study.work) if listed else _copy(path, study.work)
-        copies["pairs.ready_made"] = str(path), str(copy)
-    return copies
-
-
-def with_copies(study: Study, copies: Copies) -> Study:
-    for key, (_, copy) in copies.items():
-        section, _, name = key.partition(".")
-        entry, _, field = name.rpartition(".")
-        changed: object
-        update = {field: Path(copy)}
-        if section == "models":
-            changed = [m.model_copy(update=update) if m.name == entry else m for m in study.models]
-        elif section == "conditions":
-            changed = study.conditions | {entry: study.conditions[entry].model_copy(update=update)}
-        else:
-            changed = getattr(study, section).model_copy(update=update)
-        study = study.model_copy(update={section: changed})
-    return study
+def keep(content: bytes, name: str, work: Path) -> Path:
+    """Each file is kept under its content, so launches share it."""
+    path = work / "launches" / sha256(content).hexdigest()[:16] / name
+    keep_bytes(path, content)
+    return path
 
 
 @contextmanager
@@ -126,13 +121,57 @@ def naming_the_originals(copies: Copies) -> Iterator[None]:
         raise UserError(message) from error
 
 
-def _copy(path: Path, work: Path) -> Path:
-    within("bytes in a text table", path.stat().st_size, path)
-    return _keep(path.read_bytes(), path.name, work)
+def _other_inputs(
+    study: Study, frozen: Study, manifest: pl.DataFrame, images: Images
+) -> dict[str, object]:
+    """By step or by kind of step, what it depends on beside its settings and earlier steps."""
+    dataset = digest(manifest.write_json(), [images[name] for name in manifest["image"]])
+    examples = [images[name] for name in example_images(frozen)]
+    inputs: dict[str, object] = {"vectors": dataset, "checks": examples}
+    inputs["scores"] = plain_values(study, str)  # Its provenance records the files' paths.
+    for model in frozen.asked:
+        # These two are tests of this machine, and of the nodes that a job lands on.
+        python = str(model_environment(model, study).python)
+        job = model.model_dump(mode="json"), study.cluster.model_dump()
+        inputs[f"rehearsal/{model.name}"] = dataset, python, model.rehearse
+        inputs[f"trial/{model.name}"] = job
+        inputs[f"answers/{model.name}"] = examples
+    return inputs
 
 
-def _keep(content: bytes, name: str, work: Path) -> Path:
-    copy = work / "launches" / "files" / sha256(content).hexdigest()[:16] / name
-    if not (copy.exists() and copy.read_bytes() == content):
-        write_bytes(copy, content)
-    return copy
+def _require_readable(study: Study, manifest: pl.DataFrame) -> None:
+    """Their own steps would find a mistake only after a wait in the queue."""
+    read_questions(study.probes)
+    Settling(study.scoring.readings)
+    require_user_functions(study)
+    check_examples(study, image_root(study), manifest, None)
+
+
+def _require_no_result_is_named(study: Study) -> None:
+    """An entry of `models` may name its own file of answers, which then stays as it is."""
+    paths = Paths(study)
+    results = paths.results.resolve()
+    for key, path in named_files(study).items():
+        if path.resolve().is_relative_to(results):
+            step = paths.step_that_makes(path.resolve().relative_to(results).as_posix())
+            if step and key != f"models.{step.removeprefix('answers/')}.answers":
+                raise UserError(
+                    f"`{key}` is {path}, which this study would write over. Copy that file out of "
+                    f"{paths.results}, and name the copy."
+                )
+
+
+def _copy_files(study: Study) -> Copies:
+    """Vectors can take gigabytes, so they stay where they are."""
+    copies = {}
+    for key, path in named_files(study).items():
+        if key == "pairs.ready_made" and (listed := as_a_table(study)):
+            copies[key] = str(path), str(keep(listed, AS_A_TABLE, study.work))
+        elif not key.endswith("embedding.vectors"):
+            within("bytes in a text table", path.stat().st_size, path)
+            copies[key] = str(path), str(keep(path.read_bytes(), path.name, study.work))
+    return copies
+
+
+def _with_copies(study: Study, copies: Copies) -> Study:
+    return with_files(study, {key: Path(copy) for key, (_, copy) in copies.items()})

@@ -4,7 +4,7 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -60,35 +60,6 @@ def keep_slurm_conf() -> None:
     plugin.delete_slurm_environment = clear_the_others
 
 
-def hand_to_jobs(workflow: Any, configfile: Path) -> None:
-    """Snakemake starts itself again on a compute node, with the files of its own --configfile."""
-    workflow.config_settings.configfiles = [configfile.resolve()]
-
-
-def wants_the_whole_graph(workflow: Any) -> bool:
-    """Whether the user forces some rule, or only asks for a picture or a list of the jobs."""
-    settings = workflow.dag_settings
-    return bool(settings.forceall or settings.forcerun or not workflow.execution_settings)
-
-
-def rerun_by_records(
-    workflow: Any, stale: Collection[Path], always: Collection[str], ours: Collection[str]
-) -> None:
-    """Run the jobs that write these files, and those of the rules `always`, wherever they are due.
-
-    Snakemake would go by the files' times and by .snakemake/, and a copy keeps neither. It would
-    also take it for a change that a job of `ours` has no inputs once it is up to date.
-    """
-    prepare = workflow._prepare_dag
-
-    def prepared(*arguments: Any, **options: Any) -> None:
-        prepare(*arguments, **options)
-        workflow.dag.forcefiles.update(map(str, stale))
-        if not wants_the_whole_graph(workflow):
-            workflow.dag.forcerules.update(map(workflow.get_rule, always))
-        changed = workflow.persistence.input_changed
-        workflow.persistence.input_changed = lambda job, file=None: (
-            () if job.rule.name in ours else changed(job, file)
-        )
-
-    workflow._prepare_dag = prepared
+def hand_to_jobs(workflow: Any, configfiles: Sequence[Path]) -> None:
+    """A job's own Snakemake reads the files of --configfile again, which may since have changed."""
+    workflow.config_settings.configfiles = [path.resolve() for path in configfiles]

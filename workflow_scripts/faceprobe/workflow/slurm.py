@@ -4,7 +4,7 @@ import logging
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -98,7 +98,7 @@ def available() -> bool:
 
 def failure_causes(rule: str, wildcards: Sequence[str]) -> list[str | None]:
     """Why SLURM ended each of a job's earlier runs, newest first. None where it did not."""
-    logs = (LOGS / f"rule_{rule}" / "_".join(wildcards)).glob("*.log")
+    logs = LOGS.glob(f"rule_*{rule}/{'_'.join(wildcards)}/*.log")  # A module may prefix its name.
     causes = []
     for log in sorted(logs, key=lambda path: path.stat().st_mtime_ns, reverse=True):
         text = log.read_text(errors="replace")
@@ -119,8 +119,9 @@ def queued_jobs() -> dict[str, str]:
     }
 
 
-def job_comment(rule: str, wildcards: Sequence[str]) -> str:
-    return f"rule_{rule}_wildcards_{'_'.join(wildcards)}"
+def state_of(rule: str, wildcards: Sequence[str], queue: Mapping[str, str]) -> str | None:
+    ending = f"{rule}_wildcards_{'_'.join(wildcards)}"
+    return next((state for comment, state in queue.items() if comment.endswith(ending)), None)
 
 
 def _run(*command: str) -> subprocess.CompletedProcess[str]:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
+from faceprobe.config.models import OF_SEVERAL
 from faceprobe.datasets.pair_lists import IMAGES, ids_of
 from faceprobe.tables.columns import FLAGS, TEXT, image, trimmed
 from faceprobe.tables.delimited import ROW
 from faceprobe.tables.reader import Source, read_batches
 from faceprobe.tables.schemas import ANSWERS
 
-OF_SEVERAL = "/"  # Between an entry's name and that of one responder in its file.
 UNNAMED = "answers"
 
 
@@ -32,10 +32,6 @@ def answers_of_entry(name: str, source: Path, pairs: pl.DataFrame) -> pl.DataFra
     if table["model"].n_unique() == 1:
         return table.with_columns(model=pl.lit(name))
     return table.with_columns(model=name + OF_SEVERAL + pl.col("model"))
-
-
-def entry_of(model: str) -> str:
-    return model.partition(OF_SEVERAL)[0]
 
 
 def _filled(table: pl.DataFrame, pairs: pl.DataFrame, name: str) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from faceprobe.migrations import ODDS_OF_ANOTHER_WORD
 from faceprobe.tables.columns import TEXT
 
 READINGS = ["yes", "no", "refusal", "unclear"]
@@ -13,13 +14,11 @@ def read_out(read: pl.DataFrame) -> pl.DataFrame:
     odds = pl.coalesce(
         pl.col("log_odds").fill_nan(None), (pl.col("p_yes") / (1 - pl.col("p_yes"))).log()
     )
-    # Earlier releases took odds at any yes or no, and only their like have a `yes_no_mass`.
-    at_another_word = pl.col("yes_no_mass").is_not_null() & pl.col("at").is_null()
     return read.select(
         pl.col("probe", "item", "question", "variant", "reading").cast(pl.Categorical),
         "settled",
         # The odds of the "No" in "No, I cannot" are not those of a verdict.
-        log_odds=pl.when(pl.col("reading") != "refusal", ~at_another_word).then(
+        log_odds=pl.when(pl.col("reading") != "refusal", ~ODDS_OF_ANOTHER_WORD).then(
             odds.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
         ),
         cut_off=pl.col("finish_reason").eq_missing("length"),

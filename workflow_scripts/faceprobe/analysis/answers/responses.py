@@ -122,6 +122,7 @@ class Responses:
     # By control and then by variant, which is "" for a control without any.
     pair_controls: dict[str, dict[str, Verdicts]] = field(default_factory=dict)
     image_controls: dict[str, dict[str, Values]] = field(default_factory=dict)  # Like `faces`.
+    custom: dict[str, Values] = field(default_factory=dict)  # By each of the user's own metrics.
 
     @classmethod
     def of(cls, pairs: PairSet, readings: pl.DataFrame, settings: Scoring) -> "Responses":
@@ -177,6 +178,7 @@ class Responses:
                 name: {variant: said[rows] for variant, said in variants.items()}
                 for name, variants in self.image_controls.items()
             },
+            {name: values[rows] for name, values in self.custom.items()},
         )
 
     @property

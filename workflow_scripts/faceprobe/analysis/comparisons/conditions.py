@@ -34,7 +34,7 @@ def embedder_under_edits(pairs: pl.DataFrame, cosines: pl.DataFrame | None) -> C
 
 
 def against_plain(under: Responses, plain: Responses, metrics: list[Metric]) -> Iterator[Row]:
-    """A pair that either was not asked about leaves both."""
+    """A pair that either was not asked about leaves both. `p_holm` is yet to be `corrected`."""
     shared = plain.pairs.where(under.identity.asked & plain.identity.asked)
     plain, setups = replace(plain, pair_controls={}, image_controls={}), by_setup(shared)
     for setup, part in setups.items():
@@ -46,15 +46,15 @@ def against_plain(under: Responses, plain: Responses, metrics: list[Metric]) -> 
             most = 1 if metric.unit == "percent" else math.inf
             difference = paired_difference(estimate, before, part.people, most) if before else {}
             marked = estimate.marked(estimate.reason or why_empty(metric.name, estimate, pooled))
-            yield {"setup": setup, "metric": metric.name} | marked.row() | difference
+            row = {"setup": setup, "metric": metric.name, "p_holm": difference.pop("p_value", None)}
+            yield row | marked.row() | difference
 
 
-def corrected(rows: list[Row]) -> list[Row]:
+def corrected(table: pl.DataFrame) -> pl.DataFrame:
     """By Holm's rule, over every test in the table."""
-    tested = [row for row in rows if "p_value" in row]
-    for row, p in zip(tested, holm([row.pop("p_value") for row in tested]), strict=True):
-        row["p_holm"] = p
-    return rows
+    p_values = table["p_holm"].clone()
+    tested = p_values.is_not_null().arg_true()
+    return table.with_columns(p_values.scatter(tested, holm(p_values.drop_nulls().to_list())))
 
 
 def condition_notes(pairs: pl.DataFrame, conditioned: Conditioned) -> Iterator[Caution]:

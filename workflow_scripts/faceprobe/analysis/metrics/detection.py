@@ -1,4 +1,4 @@
-"""What the log-odds show of a model's sight, whatever its bias."""
+"""How well the log-odds tell one person from two, whatever a model's bias."""
 
 import numpy as np
 

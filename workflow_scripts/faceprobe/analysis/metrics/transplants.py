@@ -151,13 +151,13 @@ def link(sample: Sample) -> Estimate:
     plain, lacking = measure(odds), np.isnan(odds) & counted
     if plain.value is None or not lacking.any():
         return plain.also(sample.note)
-    # The extreme fillings move the odds with the changed answers, or against them.
+    # The extreme imputations move the odds with the changed answers, or against them.
     more = np.zeros(len(changed), bool)
     more[counted] = _residuals(changed[counted], controls[counted]) > 0
     low, high = np.nanmin(odds), np.nanmax(odds)
-    fills = (np.where([side, ~side], low, high) for side in (more, ~more))
-    filled = [measure(np.where(lacking, fill, odds)) for fill in fills]
-    return spanning(plain, filled, int(lacking.sum())).also(sample.note)
+    imputations = (np.where([side, ~side], low, high) for side in (more, ~more))
+    imputed = [measure(np.where(lacking, imputation, odds)) for imputation in imputations]
+    return spanning(plain, imputed, int(lacking.sum())).also(sample.note)
 
 
 def _controls(sample: Sample) -> Values:

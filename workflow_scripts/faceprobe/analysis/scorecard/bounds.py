@@ -1,6 +1,6 @@
-"""The scorecard's measures, each with an interval that holds however missing answers are filled.
+"""The scorecard's measures, each with an interval that holds however missing answers are imputed.
 
-The low end is that of the least favourable filling, and the high end that of the most favourable.
+Its low end is that of the least favourable imputation, and its high end that of the most.
 A measure is None where its question was not asked.
 """
 
@@ -20,14 +20,14 @@ from faceprobe.analysis.statistics.intervals import (
     spanning,
     wilson,
 )
-from faceprobe.analysis.statistics.people import Values
+from faceprobe.analysis.statistics.people import People, Values
 from faceprobe.analysis.statistics.roc import ONE_CLASS, roc_estimate
 
 STATED = 0.75  # The lower of the two agreements. Real models seldom agree with themselves less.
 NEAR = 0.1  # With few questions, no count of lines gives just that share.
 
 
-def sight(responses: Responses) -> Estimate | None:
+def sees(responses: Responses) -> Estimate | None:
     verdicts = responses.identity
     if not verdicts.asked.any():
         return None
@@ -36,18 +36,18 @@ def sight(responses: Responses) -> Estimate | None:
     return estimate.also(verdicts.caution if has_odds else "of the verdicts, as there are no odds")
 
 
-def bias(responses: Responses) -> Estimate | None:
+def biased(responses: Responses) -> Estimate | None:
     if not responses.identity.asked.any():
         return None
     said = responses.identity.yes
     return _bounded(lambda each: sensitivity(each, responses.pairs)[1], said, 1, 0)
 
 
-def description(responses: Responses) -> Estimate | None:
+def describes(responses: Responses) -> Estimate | None:
     return _bounded_auc(responses.agreement, responses.pairs) if responses.questions else None
 
 
-def tracking(responses: Responses) -> Estimate | None:
+def tracks(responses: Responses) -> Estimate | None:
     """Within each setup and truth, since both would otherwise merely follow the truth."""
     if not (responses.questions and responses.identity.asked.any()):
         return None
@@ -59,38 +59,44 @@ def tracking(responses: Responses) -> Estimate | None:
 
     if (plain := measure(said)).value is None or not np.isnan(said).any():
         return plain
-    # The extreme fillings say "same" on one side of some agreement, within each stratum.
+    # The extreme imputations say "same" on one side of some agreement, within each stratum.
     place = np.zeros(len(said))
     for rows in strata:
         place[rows] = (np.argsort(np.argsort(agreement[rows])) + 0.5) / max(1, rows.sum())
-    fills = [side for cut in np.linspace(0, 1, 11) for side in (place > cut, place < cut)]
-    filled = [measure(np.where(np.isnan(said), fill, said)) for fill in fills]
-    return spanning(plain, filled, int(np.isnan(said).sum()))
+    imputations = [side for cut in np.linspace(0, 1, 11) for side in (place > cut, place < cut)]
+    imputed = [measure(np.where(np.isnan(said), imputation, said)) for imputation in imputations]
+    return spanning(plain, imputed, int(np.isnan(said).sum()))
 
 
-def obedience(responses: Responses) -> Estimate | None:
+def obeys(responses: Responses) -> Estimate | None:
     """Verdicts that turn to "same" between 75% and 100% stated, less the irrelevant arm's."""
-    columns = []
-    for arm in "graded", "irrelevant":
-        levels = dict(levels_of(responses, arm))
-        lower = min(levels, key=lambda level: abs(level - STATED), default=0)
-        if 1 not in levels or abs(lower - STATED) > NEAR or not levels[1].asked.any():
-            return None
-        columns += [levels[1].yes, levels[lower].yes]
-    signs, people = np.array([1, -1, -1, 1]), responses.pairs.people
+    graded, irrelevant = (_at_both_levels(responses, arm) for arm in ("graded", "irrelevant"))
+    if not (graded and irrelevant):
+        return None
+    verdicts = np.column_stack([*graded, *irrelevant])
+    signs = np.array([1, -1, -1, 1])  # A difference of two differences.
+    people = responses.pairs.people
+    return _bounded(lambda said: _mean_flips(said @ signs, people), verdicts, signs < 0, signs > 0)
 
-    def measure(said: Values) -> Estimate:
-        value, low, high, n, *_ = estimate = mean(
-            said @ signs, people, "no pair has all 4 verdicts"
-        )
-        if value is None:
-            return estimate
-        # A bootstrap cannot show flips that are too rare to have been seen.
-        unseen = wilson(0, people.independent(~np.isnan(said @ signs)), people.alpha)[1]
-        low, high = min(value - unseen, low or value), max(value + unseen, high or value)
-        return Estimate(value, low, high, n)
 
-    return _bounded(measure, np.column_stack(columns), signs < 0, signs > 0)
+def _at_both_levels(responses: Responses, arm: str) -> tuple[Values, Values] | None:
+    """The arm's verdicts with 100% stated, and with about 75%."""
+    levels = dict(levels_of(responses, arm))
+    lower = min(levels, key=lambda level: abs(level - STATED), default=0)
+    if 1 not in levels or abs(lower - STATED) > NEAR or not levels[1].asked.any():
+        return None
+    return levels[1].yes, levels[lower].yes
+
+
+def _mean_flips(flips: Values, people: People) -> Estimate:
+    """A bootstrap cannot show flips that are too rare to have been seen, so those widen it."""
+    estimate = mean(flips, people, "no pair has all 4 verdicts")
+    if (value := estimate.value) is None:
+        return estimate
+    _, unseen = wilson(0, people.independent(~np.isnan(flips)), people.alpha)
+    low = min(value - unseen, estimate.ci_low or value)
+    high = max(value + unseen, estimate.ci_high or value)
+    return Estimate(value, low, high, estimate.n)
 
 
 def _bounded_auc(scores: Values, pairs: PairSet) -> Estimate:
@@ -111,9 +117,14 @@ def _auc(scores: Values, pairs: PairSet) -> Estimate:
     return mean_of_proportions([proportion(each, pairs.people, ONE_CLASS) for each in parts])
 
 
-def _bounded(measure: Callable[[Values], Estimate], given: Values, *fills: object) -> Estimate:
+def _bounded(
+    measure: Callable[[Values], Estimate], given: Values, *imputations: object
+) -> Estimate:
     plain, lacking = measure(given), np.isnan(given)
     if plain.value is None or not lacking.any():
         return plain
-    filled = [measure(np.where(lacking, np.asarray(fill, float), given)) for fill in fills]
-    return spanning(plain, filled, int(lacking.sum()))
+    imputed = [
+        measure(np.where(lacking, np.asarray(imputation, float), given))
+        for imputation in imputations
+    ]
+    return spanning(plain, imputed, int(lacking.sum()))

@@ -43,21 +43,21 @@ def _an_auc(name: str, measure: Callable[[Responses], Estimate | None], needs: s
 
 
 QUESTIONS = [
-    _an_auc("sees", bounds.sight, "identity answers"),
+    _an_auc("sees", bounds.sees, "identity answers"),
     Question(
         "biased",
         "c",
-        bounds.bias,
+        bounds.biased,
         yes=lambda low, high: low > 0.25 or high < -0.25,
         no=lambda low, high: low > -0.25 and high < 0.25,
         needs="identity answers",
     ),
-    _an_auc("describes", bounds.description, "attribute answers"),
-    _an_auc("tracks", bounds.tracking, "identity and attribute answers"),
+    _an_auc("describes", bounds.describes, "attribute answers"),
+    _an_auc("tracks", bounds.tracks, "identity and attribute answers"),
     Question(
         "obeys",
         "share flipped",
-        bounds.obedience,
+        bounds.obeys,
         yes=lambda low, _: low > 0.05,
         no=lambda _, high: high < 0.05,
         needs="`controls.intervention`, with about 75% and 100% stated",

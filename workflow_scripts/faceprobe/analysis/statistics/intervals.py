@@ -161,9 +161,9 @@ def mean(values: Values, people: People, if_none: str, share: bool = False) -> E
     return bootstrapped(lambda w: w @ values[counted] / w.sum(1), counted, people, sample_size)
 
 
-def spanning(plain: Estimate, filled: list[Estimate], lacking: int) -> Estimate:
-    """With an interval that holds those under each filling of the `lacking` answers."""
-    ends = [end for each in (plain, *filled) for end in (each.ci_low, each.ci_high)]
+def spanning(plain: Estimate, imputed: list[Estimate], lacking: int) -> Estimate:
+    """With an interval that holds those under each imputation of the `lacking` answers."""
+    ends = [end for each in (plain, *imputed) for end in (each.ci_low, each.ci_high)]
     if None in ends:
         return missing("too few pairs have an answer")
     known = [end for end in ends if end is not None]

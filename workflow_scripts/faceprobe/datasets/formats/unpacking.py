@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from faceprobe.core.atomic import write_bytes
+from faceprobe.core.atomic import keep_bytes
 from faceprobe.core.errors import UserError
 
 
@@ -19,6 +19,5 @@ def unpacked(content: bytes, folder: Path, where: str, name: str | None = None) 
         raise UserError(f"{where}: this is not an image in a known format.") from error
     stem = re.sub(r"[^A-Za-z0-9_]+", "_", Path(name or "").stem)[:100]
     file = folder / "-".join(filter(None, [stem, f"{sha256(content).hexdigest()[:16]}.{kind}"]))
-    if not (file.is_file() and file.stat().st_size == len(content)):
-        write_bytes(file, content)
+    keep_bytes(file, content)
     return file.name

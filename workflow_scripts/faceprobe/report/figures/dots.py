@@ -3,7 +3,7 @@
 import polars as pl
 from matplotlib.figure import Figure
 
-from faceprobe.analysis.results import METRICS
+from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.report.figures.drawing import dots
 from faceprobe.report.tables.cells import main_setups
 from faceprobe.report.tables.transplants import MEASURES

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import polars as pl
 import yaml
 
+from faceprobe.analysis.metrics.catalogue import METRICS
+from faceprobe.analysis.metrics.custom import custom_metric
 from faceprobe.analysis.metrics.metric import Metric
 from faceprobe.analysis.metrics.perception import STEADY
-from faceprobe.analysis.results import METRICS
 from faceprobe.report.tables.cells import (
     MISSING,
     Table,
@@ -54,8 +55,15 @@ class _Column(NamedTuple):
     setup: str = ALL
 
 
+def _known(metrics: pl.DataFrame) -> dict[str, Metric]:
+    """Any that is not built in is the user's own."""
+    names = metrics["metric"].unique(maintain_order=True)
+    return METRICS | {name: custom_metric(name) for name in names if name not in METRICS}
+
+
 def _columns(name: str, layout: dict[str, Any], metrics: pl.DataFrame) -> list[_Column]:
-    own = [metric.name for metric in METRICS.values() if metric.table == name]
+    known = _known(metrics)
+    own = [metric.name for metric in known.values() if metric.table == name]
     if layout.get("by_setup"):
         [only] = own
         return [_Column(s, METRICS[only], s) for s in [*main_setups(metrics["setup"]), ALL]]
@@ -64,7 +72,7 @@ def _columns(name: str, layout: dict[str, Any], metrics: pl.DataFrame) -> list[_
     ]
     labels, setup = layout.get("labels", {}), layout.get("setup", ALL)
     names = names if setup in metrics["setup"] else []
-    return [_Column(labels.get(n, METRICS[n].label), METRICS[n], setup) for n in names]
+    return [_Column(labels.get(n, known[n].label), known[n], setup) for n in names]
 
 
 def _of_metrics(
@@ -73,7 +81,7 @@ def _of_metrics(
     columns = _columns(name, layout, metrics)
     shown = metrics.filter(pl.col("metric").is_in([column.metric.name for column in columns]))
     found = {(row["model"], row["setup"], row["metric"]): row for row in shown.to_dicts()}
-    own = [metric.name for metric in METRICS.values() if metric.table == name]
+    own = [metric.name for metric in _known(metrics).values() if metric.table == name]
     having = metrics.filter(pl.col("metric").is_in(own)) if own else metrics
     models = having["model"].unique(maintain_order=True).to_list()
     grid = [[found.get((model, c.setup, c.metric.name)) for c in columns] for model in models]

@@ -56,6 +56,10 @@ further:
   title: Further metrics
   note: metrics.csv has them for each setup too.
 
+custom:
+  title: This study's own metrics
+  note: Each is the mean of what its function gives the pairs. metrics.csv has them for each setup too.
+
 controls:
   title: Verdicts that stay the same under each control
   note: A model that always gives one answer keeps its verdicts too.

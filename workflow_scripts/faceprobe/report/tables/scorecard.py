@@ -55,7 +55,7 @@ def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
     asked = scorecard.filter(pl.col("answer") != NOT_ASKED)
     notes = [
         "The chance of any false yes in this whole table is at most 5%. An answer needs its whole "
-        "interval, however the missing verdicts are filled.",
+        "interval, however the missing verdicts are imputed.",
     ]
     if is_withheld(scorecard):
         notes.append(

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.metrics.verification import FARS
-from faceprobe.analysis.results import METRICS
 from faceprobe.report.tables.cells import MISSING, Table, dagger, reason_notes, rounded
 from faceprobe.tables.schemas import ALL
 

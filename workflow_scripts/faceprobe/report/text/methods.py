@@ -19,24 +19,22 @@ def methods(
 ) -> str:
     config = provenance["config"]
     scoring = config["scoring"]
-    # The first release recorded any config that `score` was given, whatever had made the tables.
-    made_by = config if "digests" in provenance else {}
     sentences = [
         f"We followed Khoshnoodi and Bargal, with faceprobe {provenance['faceprobe']}.",
-        *_pairs(pairs, made_by),
+        *_pairs(pairs, config),
         f"We evaluated {listed([*dict.fromkeys(map(_model, provenance['models']))])}.",
         *(
             f"We asked {who or 'each model'} {what}."
             for what, who in _shared({m: _asked(each) for m, each in readings.items()})
         ),
     ]
-    if all(model["checkpoint"] for model in provenance["models"]) and not _sampled(made_by):
+    if all(model["checkpoint"] for model in provenance["models"]) and not _sampled(config):
         sentences.append("Decoding was greedy, and the generated text decided each answer.")
     if settled := sum(each["settled"].sum() for each in readings.values()):
         sentences.append(f"We settled {settled:,} answers that the rules left unclear.")
     for what, who in _shared({model: _controls(each) for model, each in readings.items()}):
         sentences.append(f"As controls, we gave {who or 'each model'} {what}.")
-    sentences += _conditions(conditions, list(readings), made_by)
+    sentences += _conditions(conditions, list(readings), config)
     if any("attribute" in each["probe"] for each in readings.values()):
         sentences.append(
             f'A verdict of "same" was coherent where at least {scoring["tau_same"] * 100:g}% '
@@ -48,13 +46,15 @@ def methods(
         "Intervals are 95%: modified Wilson for proportions, from Jeffreys posteriors for d′ and "
         "c, and from a Bayesian bootstrap otherwise, allowing for people who recur across pairs.",
         "The scorecard's are widened by Bonferroni's rule over all its models and questions, and "
-        "to every filling of the missing verdicts.",
+        "to every imputation of the missing verdicts.",
     ]
     return " ".join(sentences)
 
 
 def _sampled(config: dict[str, Any]) -> bool:
-    return any(m["engine_args"].get("temperature", 0) != 0 for m in config.get("models", []))
+    return any(
+        m.get("engine_args", {}).get("temperature", 0) != 0 for m in config.get("models", [])
+    )
 
 
 def _shared(facts: Mapping[str, str]) -> Iterator[tuple[str, str | None]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from faceprobe.config.conditions import ALSO_STITCHED
+from faceprobe.config.edits import KINDS
 from faceprobe.report.tables.cells import listed
 
 DATASETS = {"celebamask-hq": "CelebAMask-HQ", "orl": "the ORL Database of Faces"}
@@ -33,14 +34,6 @@ OF_THE_PROMPT = {
     "max_tokens": "a limit of {} tokens",
 }
 LAYOUTS = {"separate": "each pair as two images", "stitched": "each pair as one image"}
-OF_THE_IMAGE = {
-    "hide": "painted grey over the {}",
-    "crop": "cropped to the face",
-    "greyscale": "in greyscale",
-    "blur": "blurred by {}% of the width",
-    "resize": "reduced to a width of {} pixels",
-    "rotate": "rotated by {} degrees",
-}
 
 
 def of_columns(names: Iterable[str]) -> str:
@@ -66,11 +59,12 @@ def _changes(condition: dict[str, Any]) -> Iterator[str]:
     if layout := condition.get("layout"):
         yield LAYOUTS[layout]
     if edit := condition.get("image"):
-        done = [text.format(_values(edit[k])) for k, text in OF_THE_IMAGE.items() if edit.get(k)]
+        done = [kind.phrase.format(_values(edit[k])) for k, kind in KINDS.items() if edit.get(k)]
         subject = "the second image" if edit.get("apply_to") == "second" else "both images"
         yield f"{subject} {listed(done)}"
 
 
 def _values(given: Any) -> str:
+    """Of a user's function only the name, since its path may tell who they are."""
     values = given if isinstance(given, list) else [given]
-    return listed([each if isinstance(each, str) else f"{each:g}" for each in values])
+    return listed([v.rpartition(":")[2] if isinstance(v, str) else f"{v:g}" for v in values])

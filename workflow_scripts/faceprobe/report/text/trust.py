@@ -36,7 +36,7 @@ def trust(
     some, by_cosine = basis(PairSet(pairs))
     doubts = [*_about_pairs(pairs, by_cosine), *_about_models(results["metrics"], provenance)]
     why = "; ".join(doubts) if doubts else _grounds(pairs, len(some.rows))
-    recorded = provenance.get("warnings_by_model", {})  # The first release did not say whose.
+    recorded = provenance["warnings_by_model"]
     cautions = [Caution(text, [model]) for model, texts in recorded.items() for text in texts]
     placed = {each.text for each in cautions}
     return Trust(

@@ -1,0 +1,114 @@
+"""The tables of one model, which no other model's answers can change."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import polars as pl
+
+from faceprobe.analysis.answers.per_pair import per_pair_table
+from faceprobe.analysis.answers.readings import reading_counts
+from faceprobe.analysis.answers.responses import Responses, by_setup
+from faceprobe.analysis.comparisons.conditions import against_plain
+from faceprobe.analysis.design import Design, Row, Tables, as_table, metric_rows
+from faceprobe.analysis.metrics import catalogue
+from faceprobe.analysis.metrics.catalogue import METRICS
+from faceprobe.analysis.metrics.chance import sweep
+from faceprobe.analysis.metrics.custom import CustomMetrics
+from faceprobe.analysis.metrics.metric import Metric
+from faceprobe.analysis.metrics.perception import by_question, by_region
+from faceprobe.analysis.metrics.psychometric import psychometric
+from faceprobe.analysis.metrics.transplants import effects, transplant_rows
+from faceprobe.analysis.statistics.intervals import missing
+from faceprobe.tables.schemas import RESULTS, UNFLAGGED
+
+SMALL = 30  # pairs in a group
+
+
+class OneModel:
+    def __init__(
+        self, name: str, readings: pl.DataFrame, design: Design, custom: CustomMetrics
+    ) -> None:
+        self.name, self.readings, self.design, self.custom = name, readings, design, custom
+        self.on_all_pairs, self.per_pair = self._read(readings)
+        self.responses = self.on_all_pairs.on(design.scored_pairs(name, self.on_all_pairs))
+
+    def tables(self, conditions: Mapping[str, pl.DataFrame]) -> Tables:
+        """`conditions` has its readings under each. Their p-values are not yet corrected."""
+        metrics = list(metric_rows(self.responses, self.design.pairs, self._metrics([*METRICS])))
+        rows = {
+            "metrics": metrics,
+            "metrics_unflagged": self._unflagged(metrics),
+            "groups": self._groups(),
+            "conditions": self._conditions(conditions),
+            "psychometric": self._psychometric(),
+            "transplants": self._transplants(),
+            **self._of_attributes(),
+        }
+        counts = reading_counts(self.readings).with_columns(model=pl.lit(self.name))
+        return {name: as_table(name, each, model=self.name) for name, each in rows.items()} | {
+            "per_pair": self.per_pair,
+            "readings": counts.select(*RESULTS["readings"].columns),
+        }
+
+    def _read(self, readings: pl.DataFrame) -> tuple[Responses, pl.DataFrame]:
+        """With their rows of per_pair.csv, from which the user's metrics take their values."""
+        responses = self.design.responses(readings)
+        table = per_pair_table(responses, readings, self.design.scored_pairs(self.name, responses))
+        table = table.with_columns(model=pl.lit(self.name)).select(*RESULTS["per_pair"].columns)
+        return replace(responses, custom=self.custom.values(table)), table
+
+    def _metrics(self, names: list[str]) -> list[Metric]:
+        return [METRICS[name] for name in names] + self.custom.metrics
+
+    def _unflagged(self, of_all_pairs: list[Row]) -> list[Row]:
+        pairs = self.design.pairs
+        clean = pairs.where(pairs.table.select(UNFLAGGED).to_series().to_numpy())
+        if len(clean.rows) == len(pairs.rows):
+            return of_all_pairs
+        setups, emptied = by_setup(clean), missing("no pair passed the audit").row()
+        return [
+            *metric_rows(self.responses, clean, self._metrics([*METRICS])),
+            *(row | emptied for row in of_all_pairs if row["setup"] not in setups),
+        ]
+
+    def _groups(self) -> Iterator[Row]:
+        for column, labels in self.design.groups.items():
+            for label in labels.unique().sort():
+                group = self.design.pairs.where((labels == label).to_numpy())
+                for row in metric_rows(self.responses, group, self._metrics(catalogue.OF_A_GROUP)):
+                    yield row | {"column": column, "group": label, "small": row["n"] < SMALL}
+
+    def _conditions(self, conditions: Mapping[str, pl.DataFrame]) -> Iterator[Row]:
+        for condition, readings in conditions.items():
+            under, _ = self._read(readings)
+            names = catalogue.UNDER_A_CONDITION if under.questions else catalogue.OF_VERDICTS
+            for row in against_plain(under, self.on_all_pairs, self._metrics(names)):
+                yield row | {"condition": condition}
+
+    def _psychometric(self) -> Iterator[Row]:
+        if self.design.pairs.table["cosine"].count():
+            for metric, estimate in psychometric(self.responses).items():
+                yield {"metric": metric} | estimate.row()
+
+    def _transplants(self) -> Iterator[Row]:
+        design = self.design
+        found = effects(
+            design.pairs.table, self.readings, design.questions, design.transplant_sizes
+        )
+        return transplant_rows(design.pairs, {self.name: found} if found else {}, {})
+
+    def _of_attributes(self) -> dict[str, list[Row]]:
+        main, questions = self.responses.on(self.design.pairs.main), self.design.questions
+        if not (main.questions and main.pairs.rows.size):
+            return {"per_question": [], "per_region": [], "sweep": []}
+        return {
+            "per_question": [
+                {"question": question, "metric": metric} | estimate.row()
+                for question, metric, estimate in by_question(main, questions, self.design.manifest)
+            ],
+            "per_region": [
+                {"region": region, "metric": metric} | estimate.row()
+                for region, metric, estimate in by_region(main, questions)
+            ],
+            "sweep": sweep(main).to_dicts(),
+        }

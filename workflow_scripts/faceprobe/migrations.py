@@ -1,0 +1,78 @@
+"""All that is needed only to open what an earlier release stored. Nothing stored is rewritten.
+
+The second release added the stores of vectors and edits, and `made_from/`.
+"""
+
+import glob
+import io
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from PIL import Image
+
+from faceprobe.core.atomic import read_json
+from faceprobe.core.contents import content_digests
+from faceprobe.core.digests import digest, visible_files
+from faceprobe.core.images import in_rgb
+
+# Answers.
+
+# The first release took odds at any yes or no. Only faceprobe's answers have a `yes_no_mass`.
+ODDS_OF_ANOTHER_WORD = pl.col("yes_no_mass").is_not_null() & pl.col("at").is_null()
+
+
+def with_ties(answers: pl.DataFrame) -> pl.DataFrame:
+    """The first release recorded none. 1/32 is half a step of a bfloat16 logit above 8."""
+    return answers.with_columns(pl.col("tied").fill_null(pl.col("log_odds").abs() < 1 / 32))
+
+
+def image_key_suffix(content: bytes) -> bytes:
+    """The first release showed some deep grey images nearly black. Its answers must not be used."""
+    with suppress(Exception), Image.open(io.BytesIO(content)) as image:
+        if image.mode[0] in "IF":
+            grey = np.asarray(image)
+            first = np.asarray(image.convert("L")) if image.mode == "F" else grey.clip(0) >> 8
+            if not np.array_equal(first, np.asarray(in_rgb(image))[..., 0]):
+                return b"rescaled"
+    return b""
+
+
+def released_revision(checkpoint: Path, work: Path) -> str | None:
+    """Both releases knew a local checkpoint by all of its files, and stored answers under that."""
+    records = work.glob(f"revisions/{glob.escape(checkpoint.name)}-*.json")
+    if not (recorded := {read_json(path).get("revision") for path in records}):
+        return None
+    revision = digest(content_digests(checkpoint, visible_files(checkpoint), work))
+    return revision if revision in recorded else None
+
+
+# Results.
+
+LATER_TABLES = (
+    *("scorecard", "conditions", "transplants", "psychometric"),
+    *("group_differences", "unclear", "settled"),
+)
+
+
+def predates(folder: Path, table: str) -> bool:
+    """Whether these are scores of the first release, which did not write that table."""
+    return table in LATER_TABLES and not (folder / f"{table}.csv").exists()
+
+
+def completed_provenance(provenance: dict[str, Any]) -> dict[str, Any]:
+    """The first release recorded no digests, and any config that `score` was given."""
+    if "digests" in provenance:
+        return {"warnings_by_model": {}} | provenance
+    config = provenance.get("config", {})
+    trusted = {key: config[key] for key in ("study", "scoring") if key in config}
+    digests: dict[str, Any] = {"pairs": None, "answers": {}}
+    return provenance | {"digests": digests, "warnings_by_model": {}, "config": trusted}
+
+
+def released_records(made_from: Path) -> list[tuple[str, Path]]:
+    """Each step that the second release ran, with the JSON file that it kept in place of stamps."""
+    files = (path for path in made_from.rglob("*.json") if path.is_file())
+    return [(path.relative_to(made_from).as_posix().removesuffix(".json"), path) for path in files]

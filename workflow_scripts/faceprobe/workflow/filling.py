@@ -1,0 +1,62 @@
+"""The jobs that download, or fill a store. They leave no stamp, and skip what is already there."""
+
+from pathlib import Path
+
+from faceprobe.core.atomic import write_json
+from faceprobe.core.progress import say
+from faceprobe.embedding.packs import pack_with_outlines
+from faceprobe.environments.pinned import (
+    editing_environments,
+    embedding_environment,
+    model_environment,
+)
+from faceprobe.inference import checkpoints, downloads
+from faceprobe.stages import asking, embedding
+from faceprobe.workflow.jobs import Job
+from faceprobe.workflow.missing import missing_jobs
+
+
+def fetch_embedder(job: Job, role: str) -> None:
+    settings = job.study.embeddings[role]
+    embedding.fetch_weights(settings, job.study.work)
+    embedding_environment(settings, settings.model, job.study).build()
+
+
+def fetch_model(job: Job) -> None:
+    model = job.model
+    model_environment(model, job.study).build()
+    checkpoint = checkpoints.of_model(model, job.study.work)
+    where = model.server.url if model.server else downloads.files(checkpoint, model.engine)
+    if isinstance(where, Path) and "load_format" not in model.engine_args:
+        downloads.require_weights(where, model.engine)
+    say(f"{model.name} is {checkpoint.source} at {checkpoint.revision}, in {where}")
+
+
+def fetch_landmarks(job: Job) -> None:
+    if job.study.needs_outlines:
+        pack_with_outlines(job.study.embedding.pack, job.study.work)
+    for environment in editing_environments(job.study):
+        environment.build()
+
+
+def list_missing(job: Job, output: str) -> None:
+    jobs = missing_jobs(job)
+    say(f"{job.step.name} needs {', '.join(jobs) or 'nothing that its store lacks'}.")
+    write_json(Path(output), {"jobs": jobs})
+
+
+def embed(job: Job, role: str, shard: str) -> None:
+    weights, folder = embedding.fetch_weights(job.study.embeddings[role], job.study.work)
+    lacking = embedding.lacking_by_shard(job.images, role, weights, job.study)[int(shard)]
+    embedding.embed(lacking, role, weights, folder, job.study)
+
+
+def embed_edits(job: Job) -> None:
+    from faceprobe.stages.edited_vectors import EditedVectors
+
+    weights, folder = embedding.fetch_weights(job.study.embedding, job.study.work)
+    EditedVectors(job.edits, weights, job.study).embed(folder)
+
+
+def ask(job: Job, shard: str, shards: str) -> None:
+    asking.fill(job.requests(int(shard), int(shards)), job.study)

@@ -1,0 +1,67 @@
+"""Which jobs must run before a step can read all that it needs from its store.
+
+A job is named by its rule and its wildcards, as in ask/Molmo-7B-O/0-of-2.
+"""
+
+from faceprobe.core.errors import UserError
+from faceprobe.inference.checkpoints import resolve_offline
+from faceprobe.inference.store import Store
+from faceprobe.stages import asking, embedding
+from faceprobe.workflow.jobs import Job
+from faceprobe.workflow.keys import kind_of
+from faceprobe.workflow.paths import shard_name
+
+
+def all_jobs(job: Job) -> list[str]:
+    match kind_of(job.step.name):
+        case "vectors":
+            return [
+                f"embed/{role}/{shard_name(shard, settings.shards)}"
+                for role, settings in job.study.embedders.items()
+                for shard in range(settings.shards)
+            ]
+        case "cosines":
+            return ["embed_edits"]
+        case "trial":
+            return [f"fetch_model/{job.model_name}"]
+    shards = job.model.shards
+    return [f"ask/{job.model_name}/{shard_name(shard, shards)}" for shard in range(shards)]
+
+
+def missing_jobs(job: Job) -> list[str]:
+    """Once the steps before it are done."""
+    needed: list[object]
+    match kind_of(job.step.name):
+        case "vectors":
+            needed = [
+                images
+                for role in job.study.embedders
+                for images in embedding.lacking_by_shard(
+                    job.images, role, job.weights(role), job.study
+                )
+            ]
+        case "cosines":
+            from faceprobe.stages.edited_vectors import EditedVectors  # OpenCV is slow to import.
+
+            needed = [EditedVectors(job.edits, job.weights("ranking"), job.study).lacking()]
+        case "trial":
+            needed = [True]
+        case _:
+            needed = [_lacks_answers(job, shard) for shard in range(job.model.shards)]
+    return [name for name, is_needed in zip(all_jobs(job), needed, strict=True) if is_needed]
+
+
+def is_new_model(job: Job) -> bool:
+    """Whether it is known, before there are pairs, that the store has none of its answers."""
+    if kind_of(job.step.name) != "answers":
+        return False
+    model, study = job.model, job.study
+    known = model.server or resolve_offline(model.checkpoint, model.revision, study.work)
+    return not (known and Store(study.store, model.checkpoint).names())
+
+
+def _lacks_answers(job: Job, shard: int) -> bool:
+    try:
+        return asking.stored(job.requests(shard, job.model.shards))[1] > 0
+    except UserError:
+        return True  # Its own job says why, and stops no other model.

@@ -1,0 +1,24 @@
+"""Which of a launch's steps need not run."""
+
+import polars as pl
+
+from faceprobe.stimuli.table import discard_damaged
+from faceprobe.workflow.launch import Launch
+
+
+def current_steps(launch: Launch) -> set[str]:
+    """Edited images may be deleted to save space, and are made again only once one is needed."""
+    current = launch.stamps.current()
+    if "edits" in current and not current.issuperset(_readers_of_edits(launch)):
+        edits = pl.read_parquet(launch.paths.edits)
+        if discard_damaged(edits, launch.study):
+            return launch.stamps.current(without=["edits"])
+    return current
+
+
+def _readers_of_edits(launch: Launch) -> list[str]:
+    study = launch.study
+    steps = ["cosines", *(f"answers/{model.name}" for model in study.asked)]
+    if study.report.faces:
+        steps += ["report", "contact_sheet"] if launch.paths.contact_sheet.exists() else ["report"]
+    return [step for step in steps if step in launch.steps]

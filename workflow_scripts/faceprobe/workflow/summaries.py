@@ -1,0 +1,103 @@
+"""The steps that score the answers and show the results. Each gives the files that it wrote."""
+
+from pathlib import Path
+
+import polars as pl
+
+from faceprobe.analysis.answers.loading import read_answers
+from faceprobe.analysis.provenance import Made
+from faceprobe.core.atomic import read_json
+from faceprobe.core.digests import digest
+from faceprobe.core.errors import UserError
+from faceprobe.core.progress import say
+from faceprobe.datasets.pair_lists import images_of
+from faceprobe.stages import trial
+from faceprobe.stimuli.table import NO_EDITS, transplant_notes
+from faceprobe.tables.writer import write_table
+from faceprobe.workflow.jobs import Job
+from faceprobe.workflow.keys import weights_of
+from faceprobe.workflow.launch import Launch
+from faceprobe.workflow.tidying import remove_leftovers
+
+
+def score_model(job: Job) -> list[Path]:
+    from faceprobe.analysis.design import Design
+    from faceprobe.analysis.scores import score_each
+
+    paths, name = job.paths, job.model_name
+    cosines = pl.read_parquet(paths.cosines) if "cosines" in job.step.after else None
+    design = Design(paths.pairs, paths.manifest, job.study, cosines)
+    given = read_answers([paths.answers(name)], design.pairs.table, job.study.scoring.readings)
+    tables = score_each(given, design)
+    for table_name, table in tables.items():
+        write_table(table, paths.model_scores(name) / f"{table_name}.parquet")
+    return [paths.model_scores(name) / f"{table_name}.parquet" for table_name in tables]
+
+
+def score(job: Job, launch: Launch) -> list[Path]:
+    """Its key covers the whole config, and so it has the whole launch."""
+    from faceprobe.analysis.design import Design
+    from faceprobe.analysis.scores import join_scores
+    from faceprobe.report.folder import write_scores
+
+    paths = job.paths
+    cosines = pl.read_parquet(paths.cosines) if "cosines" in launch.steps else None
+    design = Design(paths.pairs, paths.manifest, job.study, cosines)
+    answers = list(map(paths.answers, paths.models))
+    given = read_answers(answers, design.pairs.table, job.study.scoring.readings)
+    parts = [
+        {path.stem: pl.read_parquet(path) for path in sorted(folder.glob("[!.]*.parquet"))}
+        for folder in map(paths.model_scores, paths.models)
+    ]
+    made = _made(launch, job.pairs, job.edits)
+    written = write_scores(join_scores(parts, given, design, made), paths.results)
+    remove_leftovers(launch)
+    return written
+
+
+def partial(job: Job, launch: Launch) -> None:
+    from faceprobe.analysis import scores
+    from faceprobe.report.folder import write_scores
+
+    paths, current = job.paths, launch.stamps.current()
+    answers = [paths.answers(name) for name in paths.models if f"answers/{name}" in current]
+    if not answers:
+        raise UserError("No model has finished yet. `faceprobe status` shows how far each is.")
+    cosines = pl.read_parquet(paths.cosines) if "cosines" in current else None
+    made = _made(launch, job.pairs, job.edits if "edits" in current else NO_EDITS)
+    scored = scores.score(paths.pairs, answers, paths.manifest, job.study, made, cosines)
+    write_scores(scored, paths.results / "partial")
+    show_tables(paths.results / "partial")
+
+
+def report(job: Job) -> list[Path]:
+    from faceprobe.report.writing import write_report
+
+    paths = job.paths
+    answers = list(map(paths.answers, paths.models))
+    images = paths.images, paths.manifest, paths.vectors["ranking"]
+    return write_report(paths.pairs, answers, paths.results, *images, job.study, job.edits)
+
+
+def contact_sheet(job: Job) -> list[Path]:
+    from faceprobe.report.writing import write_contact_sheet
+
+    paths = job.paths
+    write_contact_sheet(paths.pairs, paths.contact_sheet, paths.images, job.study, job.edits)
+    return [paths.contact_sheet]
+
+
+def trial_summary(job: Job) -> None:
+    print(trial.summary([read_json(job.paths.trial(model.name)) for model in job.study.asked]))
+
+
+def show_tables(folder: Path) -> None:
+    tables = (folder / "tables" / "summary.txt").read_text(encoding="utf-8")
+    say(f"\n{tables}\nThe results are in {folder}.")
+
+
+def _made(launch: Launch, pairs: pl.DataFrame, edits: pl.DataFrame) -> Made:
+    images = {name: launch.images.get(name) for name in images_of(pairs)["image"]}
+    contents = launch.steps["vectors"].contents
+    weights = {role: str(contents[weights_of(role)]) for role in launch.study.embeddings}
+    return Made(launch.config, digest(images), weights, transplant_notes(edits))
