@@ -13,7 +13,7 @@ ifdef PIP_FIND_LINKS
 export UV_FIND_LINKS ?= $(shell echo $(PIP_FIND_LINKS) | tr ' ' ,)
 endif
 
-.PHONY: env demo test test-long test-reruns test-wheel test-vllm test-architectures test-checkpoints test-samples test-report test-slurm test-envs bench docs lint pins
+.PHONY: env demo test test-long test-reruns test-kills test-wheel test-vllm test-architectures test-checkpoints test-samples test-report test-slurm test-envs test-engines bench docs lint pins
 
 env: .venv/.ready
 
@@ -24,8 +24,15 @@ test: .venv/.ready-to-test
 	$(PYTEST)
 
 # CONTRIBUTING.md says what each of these needs.
-test-long test-reruns test-wheel test-vllm test-architectures test-checkpoints test-samples test-report test-slurm test-envs: test-%: .venv/.ready-to-test
+test-long test-reruns test-kills test-wheel test-vllm test-architectures test-checkpoints test-samples test-report test-slurm test-envs: test-%: .venv/.ready-to-test
 	$(PYTEST) -m $*
+
+# The slowest tests, where what they test is not what they last passed on. Commit the record.
+ENGINES := envs workflow_scripts/faceprobe/inference workflow_scripts/faceprobe/config/catalogue.yaml
+ENGINES_DIGEST = $(shell git ls-files --cached --others --exclude-standard $(ENGINES) | LC_ALL=C sort | xargs sha256sum | sha256sum | cut -c-64)
+test-engines: .venv/.ready-to-test
+	@if [ "$$(cat tests/engines.passed)" = $(ENGINES_DIGEST) ]; then echo "The engines are as they last passed."; \
+	else $(PYTEST) -m "checkpoints or envs or kills" && echo $(ENGINES_DIGEST) > tests/engines.passed; fi
 
 # All of them, or some: make bench ONLY="floor selection"
 bench: env

@@ -4,17 +4,21 @@ from snakemake.exceptions import WorkflowError
 from faceprobe.config.loading import base_configfile, read_config
 from faceprobe.core.errors import UserError
 from faceprobe.workflow import patches
+from faceprobe.workflow.start import start
+from faceprobe.workflow.targets import Targets
 from faceprobe.workflow.wiring import Wiring, any_of
 
 try:
     if workflow.is_main_process:  # A job on a compute node reads only the frozen launch.
         read_config(base_configfile())  # Snakemake's own reader has no limits.
         workflow.configfile(base_configfile())
-    wiring = Wiring(workflow, config)
+    this_run = start(workflow, config)
 except UserError as error:
     raise WorkflowError(str(error)) from None
 
-study, paths, scratch = wiring.study, wiring.paths, wiring.scratch
+study, paths, scratch = this_run.launch.study, this_run.launch.paths, this_run.scratch
+wiring = Wiring(this_run, workflow)
+targets = Targets(wiring)
 LOCAL = [model.name for model in study.asked if not model.server]
 SERVED = [model.name for model in study.asked if model.server]
 patches.quote_python()
@@ -38,24 +42,24 @@ include: "rules/report.smk"
 rule all:
     default_target: True
     input:
-        wiring.final_steps(),
-        wiring.reported(),
+        targets.whole_study,
+        targets.for_the_report,
 
 
 # Any file of the results, as a target or as the input of another workflow's rule.
 rule result:
     input:
-        wiring.source_of_result,
+        targets.source_of_file,
     output:
         update(paths.results / "{file}"),
     log:
         paths.log("result", "{file}"),
     wildcard_constraints:
-        file=wiring.result_pattern(),
+        file=targets.any_file(),
     localrule: True
     shell:
         "ls {output:q} > {log:q} 2>&1 || (echo This study has nothing for {output:q}. >&2; false)"
 
 
 onsuccess:
-    wiring.show_new_results()
+    targets.show_new_results()

@@ -49,8 +49,7 @@ def main(scratch: Path) -> None:
         measured(*command, root := scratch / str(size), "fill", str(size))
         for name, way in [
             ("reading every chunk", "whole"),
-            ("the first search, which makes the index", "index"),
-            ("a later search", "index"),
+            ("the store's search", "search"),
         ]:
             _, memory, seconds = measured(*command, root, way)
             print(f"  {size:,} answers, {name}: {float(seconds):.2f} s, {memory - idle:,.0f} MB.")

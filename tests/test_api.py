@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import faceprobe as api
 from support.answers import score
-from support.study import REPOSITORY, build_usual_environments
+from support.study import REPOSITORY
 
 SAID = {"m": [("Same", "Yes", 45), ("Same", "No", 40), ("Diff", "No", 30)]}
 
@@ -81,7 +81,6 @@ def test_an_array_and_a_frame_give_the_commands_pairs(faceprobe):
 @pytest.mark.long
 def test_the_manuals_example_runs_and_its_process_lives_on(finished, monkeypatch):
     """With the real model, in its own environment."""
-    build_usual_environments()
     finished.write_config()
     monkeypatch.chdir(finished.path)
     code = "".join(

@@ -128,7 +128,9 @@ def test_reasoning_that_a_template_opened_and_the_budget_cut_is_no_verdict(finis
         "{{ messages[0].content[-1].text }}<end_of_utterance>\nAssistant:<think>"
     )
     finished.config["models"] = [QUICK | {"chat_template": template, "thinking_tokens": 1}]
-    finished.run(*ASK, "--shard", 0, 4)
+    pairs = finished.results / "pairs.parquet"
+    pl.read_parquet(pairs)[:1].write_parquet(pairs)
+    finished.run(*ASK)
     answers = pl.read_parquet(finished.path / "a.parquet")
     assert answers["text"].str.starts_with("<think>").all()
     assert answers["p_yes"].is_null().all()

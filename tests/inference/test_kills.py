@@ -16,7 +16,7 @@ ON_VLLM |= {"processor": {"do_image_splitting": False}}
 KILLS = 2
 
 
-@pytest.mark.reruns
+@pytest.mark.kills
 @pytest.mark.parametrize(
     ("model", "controls", "pairs"),
     [(QUICK, {"intervention": True}, 6), (QUICK | ON_VLLM, {"swapped": True}, 3)],

@@ -22,7 +22,7 @@ INTERVALS = (
     "Intervals are 95%: modified Wilson for proportions, "
     "from Jeffreys posteriors for d′ and c, and from a Bayesian bootstrap otherwise, allowing for "
     "people who recur across pairs. The scorecard's are widened by Bonferroni's rule over all its "
-    "models and questions, and to every filling of the missing verdicts."
+    "models and questions, and to every imputation of the missing verdicts."
 )
 
 

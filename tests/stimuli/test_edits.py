@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from scipy.ndimage import gaussian_filter
 
 from faceprobe.config.edits import Edit
@@ -13,6 +13,7 @@ from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import Outliner
+from faceprobe.inference.pictures import Pictures
 from faceprobe.stages import editing
 from faceprobe.stimuli.edits import Face, edited
 from faceprobe.stimuli.store import stored
@@ -72,6 +73,27 @@ def test_edits_combine_in_the_stated_order_whatever_the_configs(portrait):
     assert expected.size == (448, 368)
 
 
+def test_a_negative_is_pillows_and_a_lower_quality_of_jpeg_loses_more(portrait):
+    pixels = portrait[0]
+    negative, landmarks = edited(*portrait, Edit(negative=True))
+    assert np.array_equal(negative, ImageOps.invert(Image.fromarray(pixels)))
+    assert np.array_equal(landmarks, portrait[1].landmarks)
+    losses = [
+        np.abs(edited(*portrait, Edit(jpeg=quality))[0] - pixels.astype(int)).mean()
+        for quality in (5, 30, 95)
+    ]
+    assert losses[0] > 2 * losses[1] > 4 * losses[2] > 0
+
+
+def test_after_a_users_edit_the_embedder_seeks_the_face_anew(portrait, tmp_path):
+    (tmp_path / "mine.py").write_text("def faded(image):\n  image.putalpha(0)\n  return image")
+    before = portrait[0].copy()
+    pixels, landmarks = edited(*portrait, Edit(custom=f"{tmp_path}/mine.py:faded"))
+    assert (pixels == 255).all()
+    assert landmarks is None
+    assert np.array_equal(portrait[0], before)
+
+
 @pytest.mark.parametrize("greyscale", [False, True])
 def test_a_stored_edit_decodes_to_its_pixels(portrait, greyscale, tmp_path):
     pixels, _ = edited(*portrait, Edit(crop="face", greyscale=greyscale))
@@ -112,6 +134,16 @@ def test_an_edit_is_made_once_and_a_lost_one_comes_back_the_same(edit, tmp_path,
     edited_file(tmp_path / "work" / "stimuli", table["file"][0]).unlink()
     assert edit(a={"hide": ["eyes", "nose"]})[0].equals(table)
     assert "Editing: 1 done" in capsys.readouterr().err
+
+
+def test_an_edit_that_is_altered_while_a_job_waits_is_not_shown(edit, tmp_path):
+    file, *size = edit(a={"greyscale": True})[0]["file", "width", "height"].row(0)
+    path = edited_file(tmp_path / "work" / "stimuli", file)
+    known = {str(path): (file, tuple(size))}
+    assert Pictures(tmp_path, known).shown([str(path)])[0].pixels == load_image(path)
+    ImageOps.mirror(Image.open(path)).save(path)
+    with pytest.raises(UserError, match="is damaged"):
+        Pictures(tmp_path, known).shown([str(path)])
 
 
 def test_a_condition_that_no_pair_can_have_is_an_error(edit, pack, tmp_path):

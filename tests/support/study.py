@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import chdir
 from copy import deepcopy
 from pathlib import Path
 
@@ -17,6 +18,9 @@ from filelock import FileLock
 from faceprobe.commands.init import init
 from faceprobe.config.models import catalogue
 from faceprobe.core.digests import digest, file_digest, source_digest, visible_files
+from faceprobe.workflow.launch import Launch
+from faceprobe.workflow.studies import load_study
+from support.steps import run_step, stale_steps
 
 REPOSITORY = Path(__file__).parents[2]
 CACHE = REPOSITORY / "work" / "tests"
@@ -161,6 +165,25 @@ class StudyFolder:
         """The workflow as far as these models' answers."""
         names = models or ["quick"]
         return self.snakemake(*(f"results/small/answers/{name}.parquet" for name in names))
+
+    def launch(self):
+        self.write_config()
+        with chdir(self.path):
+            return Launch.of(load_study([]))
+
+    def stale(self):
+        with chdir(self.path):
+            return stale_steps(self.launch())
+
+    def run_here(self, until=None):
+        """Without Snakemake, and in this process. Gives the steps that were stale."""
+        with chdir(self.path):
+            steps = stale_steps(launch := self.launch())
+            for step in steps:
+                run_step(launch, step)
+                if step == until:
+                    break
+        return steps
 
     def answers(self, model):
         return pl.read_parquet(self.results / "answers" / f"{model}.parquet")

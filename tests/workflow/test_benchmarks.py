@@ -14,7 +14,7 @@ from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import ArcFace
 from support.stub_server import completion
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("workers_in_this_process")]
 
 
 def test_a_bin_is_asked_once_a_pair_beside_observers_and_a_colleague_builds_on_it(
@@ -44,7 +44,7 @@ def test_a_bin_is_asked_once_a_pair_beside_observers_and_a_colleague_builds_on_i
     ids = api.select_pairs(ready_made="faces.bin", format="insightface-bin")["pair_id"]
     rows = [f"{who},{ids[i]},{int(i != 1)}" for who, n in [("ann", 2), ("bo", 4)] for i in range(n)]
     (study.path / "people.csv").write_text("\n".join(["observer,pair_id,response", *rows]))
-    study.snakemake()
+    study.run_here()
 
     assert len(server.requests) == len(set(listed)) == 12
     results = api.load(study.results)

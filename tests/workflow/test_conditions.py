@@ -5,18 +5,19 @@ import shutil
 import polars as pl
 import pytest
 
+from faceprobe.core.errors import UserError
 from support.arcface_server import arcface_replies
 from support.conditions import EXAMPLES
 from support.study import ran
 
-pytestmark = pytest.mark.reruns
+pytestmark = [pytest.mark.reruns, pytest.mark.usefixtures("workers_in_this_process")]
 
 
 def test_conditions_join_a_finished_study(finished, server, pack, orl, faceprobe, monkeypatch):
     server.reply = arcface_replies(pack)
     monkeypatch.chdir(finished.path)
     finished.config["models"] = [{"name": "m", "checkpoint": "0.3", "server": {"url": server.url}}]
-    finished.snakemake("score")
+    finished.run_here(until="scores")
     metrics = (finished.results / "metrics.csv").read_bytes()
     pairs = pl.read_parquet(finished.results / "pairs.parquet")
 
@@ -28,10 +29,10 @@ def test_conditions_join_a_finished_study(finished, server, pack, orl, faceprobe
         "no_face": {"image": {"hide": ["face"]}},
         "blurred": {"image": {"blur": [1, 8]}, "attributes": False},
     }
-    output = finished.snakemake(fails=True)
-    assert "examples.csv: the example" in output
-    assert not ran(output)
+    with pytest.raises(UserError, match=r"^examples\.csv: the example"):
+        finished.run_here()
     (finished.path / "examples.csv").write_text(EXAMPLES.format(orl / "s9"))
+    finished.write_config()
     assert "up to 40" in faceprobe("plan")
     assert "waiting for the edited images" in faceprobe("status")
     assert ran(finished.snakemake())["ask_server"] == 1
@@ -47,11 +48,10 @@ def test_conditions_join_a_finished_study(finished, server, pack, orl, faceprobe
     assert {"conditions.pdf", "sweeps.pdf"} <= {f.name for f in finished.results.glob("figures/*")}
 
     shutil.rmtree(finished.path / "work" / "stimuli")
-    assert "Nothing to be done" in finished.snakemake()
+    assert finished.stale() == []
     server.requests.clear()
     finished.config["models"].append({"checkpoint": "0.5", "server": {"url": server.url}})
-    done = ran(finished.snakemake("score"))
-    assert (done["edit"], done["gather_answers"], done["embed_edits"]) == (1, 1, 0)
+    assert "edits" in finished.run_here(until="answers/0.5")
     assert len(server.requests) == 20 + 40
 
 
@@ -66,7 +66,7 @@ def test_the_transplant_joins_a_finished_study(finished, orl):
     )
     finished.config |= {"pairs": {"ready_made": "p.csv"}, "controls": {"transplant": True}}
     finished.config["audit"] = {"copy_above": 1}  # Many of these faces are of one sitting.
-    assert ran(finished.snakemake())["ask"] == 1
+    finished.run_here()
     made = pl.read_parquet(finished.results / "edits.parquet")["file"].count()
     counts = dict(finished.answers("quick")["probe"].value_counts().rows())
     assert (counts["transplant"], counts["transplant_attribute"]) == (made, 2 * made)

@@ -4,18 +4,18 @@ import polars as pl
 import pytest
 
 from faceprobe.probes.catalogue import SWITCHES
-from support.study import ran
 
 pytestmark = pytest.mark.long
 
 
-def test_the_controls_ask_only_what_is_new_and_load_the_model_once(finished):
+def test_the_controls_ask_only_what_is_new_and_load_the_model_once(finished, capfd):
     pairs = pl.read_parquet(finished.results / "pairs.parquet")[::3]
     pairs.write_csv(finished.path / "two.csv")
     finished.config["pairs"] = {"ready_made": "two.csv"}
     finished.config["controls"] = dict.fromkeys(SWITCHES, True) | {"transplant": False}
-    output = finished.snakemake("score")
-    assert ran(output)["ask"] == output.count("quick: loading") == 1
+    finished.run_here(until="scores")
+    output = capfd.readouterr().err
+    assert output.count("quick: loading") == 1
     assert "quick: 14 of 24 answers to ask for" in output
     assert finished.answers("quick").filter(probe="intervention").height == 2 * 3 * 3
     metrics = pl.read_csv(finished.results / "metrics.csv").filter(setup="All").drop_nulls("value")

@@ -1,25 +1,100 @@
-"""A control and a metric, each added in one file as docs/architecture.md says."""
+"""A user's own edits and metrics, and additions to the package, as the docs give them."""
 
 import re
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
+import yaml
+from PIL import Image
 
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import load_image
+from faceprobe.stimuli.table import edited_file
 from support.stub_server import completion
 from support.study import REPOSITORY
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.reruns, pytest.mark.usefixtures("workers_in_this_process")]
 
 
-def test_a_new_control_and_a_new_metric_are_found_in_the_tables(finished, server):
-    page = (REPOSITORY / "docs/architecture.md").read_text()
-    control, metric = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
-    package = finished.path / "workflow_scripts/faceprobe"
-    catalogue, paper = package / "probes/catalogue.py", package / "analysis/metrics/paper.py"
-    catalogue.write_text(
-        catalogue.read_text().replace("CONTROLS = [\n", control.removesuffix("]\n"))
+def examples(page, language):
+    text = (REPOSITORY / "docs" / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+
+
+def edited(study, condition):
+    """The first image of that condition, and its edit."""
+    image, file = (
+        pl.read_parquet(study.results / "edits.parquet")
+        .filter(condition=condition)["image", "file"]
+        .row(0)
     )
-    paper.write_text(f"{paper.read_text()}\n\n{metric}")
+    plain, changed = Path("faces", image), edited_file(Path("work/stimuli"), file)
+    return np.asarray(load_image(plain)), np.asarray(Image.open(changed))
+
+
+def test_the_manuals_edit_and_metric_reach_the_report_and_follow_their_files(wired, server):
+    edit, metric, _ = examples("extending.md", "python")
+    Path("my_edits.py").write_text(edit)
+    Path("my_metrics.py").write_text(metric)
+    for example in examples("extending.md", "yaml"):
+        wired.config |= yaml.safe_load(example)
+    wired.config["conditions"] |= {"squeezed": {"image": {"jpeg": [10, 30], "negative": True}}}
+    wired.run_here()
+
+    plain, flipped = edited(wired, "mirrored")
+    assert np.array_equal(flipped, plain[:, ::-1])
+    rows = pl.read_csv(wired.results / "metrics.csv").filter(setup="All", metric="says_same")
+    verdicts = pl.read_csv(wired.results / "per_pair.csv")["verdict"]
+    assert rows["value"].item() == (verdicts == "same").mean()
+    assert "says_same" in pl.read_csv(wired.results / "conditions.csv")["metric"]
+    assert "says_same" in pl.read_csv(wired.results / "tables/custom.csv").columns
+    page = (wired.results / "report.html").read_text()
+    assert "both images edited by our function flipped" in page
+    assert "both images as negatives and compressed as JPEG at quality 10 and 30" in page
+    assert "This study&#39;s own metrics" in page
+
+    Path("my_metrics.py").write_text("def says_same(pairs):\n    return pairs['cosine']\n")
+    assert wired.stale() == ["model_scores/eye", "scores", "report"]
+    Path("my_edits.py").write_text("def flipped(image):\n    return image.rotate(180)\n")
+    server.requests.clear()
+    wired.run_here(until="answers/eye")
+    assert np.array_equal(edited(wired, "mirrored")[1], plain[::-1, ::-1])
+    assert len(server.requests) == 20
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("def flip(image): pass", r"mine\.py has no function 'flipped'\. Did you mean 'flip'"),
+        ("import no_such_package", r"mine\.py cannot be loaded, on line 1: ModuleNotFoundError"),
+        ("def flipped(image:", r"mine\.py cannot be loaded: SyntaxError"),
+        ("def flipped(image):\n  1 / 0", r"^mine\.py failed in flipped, on line 2: ZeroDivision"),
+        ("def flipped(image): image.rotate(9)", "must return a PIL image, and gave None"),
+    ],
+)
+def test_a_mistake_in_a_users_edit_is_named_before_any_model_is_asked(wired, server, code, message):
+    Path("mine.py").write_text(code)
+    wired.config["conditions"] = {"mine": {"image": {"custom": "mine.py:flipped"}}}
+    with pytest.raises(UserError, match=message):
+        wired.run_here()
+    assert not server.requests
+
+
+def test_a_control_a_metric_and_an_edit_are_added_to_the_package_as_the_docs_say(wired, server):
+    control, metric, field, function = examples("architecture.md", "python")
+
+    def rewrite(module, change):
+        path = wired.path / "workflow_scripts/faceprobe" / module
+        path.write_text(change(path.read_text()))
+
+    listed = control.removesuffix("]\n")
+    rewrite("probes/catalogue.py", lambda text: text.replace("CONTROLS = [\n", listed))
+    rewrite("analysis/metrics/paper.py", lambda text: f"{text}\n\n{metric}")
+    field = field.partition("\n")[2]
+    rewrite("config/edits.py", lambda text: text.replace("    apply_to:", f"{field}    apply_to:"))
+    rewrite("stimuli/edits.py", lambda text: f"{text}\n\n{function}")
 
     def reply(_, request):
         """Plainly asked, it says "same". Asked about strangers, it says the opposite in words."""
@@ -27,21 +102,21 @@ def test_a_new_control_and_a_new_metric_are_found_in_the_tables(finished, server
         return completion("These are different people." if strangers else "Yes.")
 
     server.reply = reply
-    finished.config["models"] = [{"checkpoint": "eye", "server": {"url": server.url}}]
-    finished.config["controls"] = {"strangers": True}
-    finished.snakemake()
+    wired.config |= {"models": [wired.served("ear")], "controls": {"strangers": True}}
+    wired.config["conditions"] = {"dark": {"image": {"darken": [20, 40]}, "attributes": False}}
+    wired.snakemake()
 
-    metrics = pl.read_csv(finished.results / "metrics.csv")
+    metrics = pl.read_csv(wired.results / "metrics.csv")
     values = {(s, m): value for s, m, value in metrics["setup", "metric", "value"].rows()}
-    assert (values["SameSim", "strangers_accuracy"], values["DiffSim", "strangers_accuracy"]) == (
-        0,
-        1,
-    )
+    assert [values[setup, "strangers_accuracy"] for setup in ("SameSim", "DiffSim")] == [0, 1]
     assert (values["All", "strangers_consistency"], values["All", "same_rate"]) == (0, 1)
-    tables = finished.results / "tables"
+    tables = wired.results / "tables"
     assert pl.read_csv(tables / "controls.csv")["Strangers (%)"].item().startswith("0.0 [")
     assert pl.read_csv(tables / "further.csv")["Says same (%)"].item().startswith("100.0 [")
-    html = (finished.results / "report.html").read_text()
+    plain, dark = edited(wired, "dark:40")
+    assert np.array_equal(dark, (plain.astype(int) - 40).clip(0))
+    html = (wired.results / "report.html").read_text()
     assert "Strangers (%)" in html
     assert "Says same (%)" in html
     assert "we gave each model the question whether they are strangers." in html
+    assert "both images darkened by 20 and 40 levels" in html

@@ -1,6 +1,7 @@
+import polars as pl
 import pytest
 
-from support.study import QUICK, jobs
+from support.study import QUICK, jobs, ran
 
 pytestmark = pytest.mark.long
 
@@ -9,7 +10,9 @@ def test_one_models_failure_leaves_the_others_their_tables(finished):
     """`quick` has answers from before, which its new settings make stale."""
     broken = QUICK | {"chat_template": "{{ raise_exception('a broken template') }}"}
     finished.config["models"] = [broken, QUICK | {"name": "sound"}]
-    assert "a broken template" in finished.snakemake(fails=True)
+    output = finished.snakemake(fails=True)
+    assert "a broken template" in output
+    assert ran(output)["score_model"] == 1
 
     output = finished.snakemake("partial")
     assert jobs(output) == {"partial": 1}
@@ -48,9 +51,15 @@ def test_status_does_not_count_against_the_pairs_of_another_config(finished):
 def test_the_fetch_target_does_all_that_needs_the_network_and_no_more(finished):
     output = finished.snakemake("fetch", "--dry-run", "--forceall")
     assert jobs(output) == {
-        "fetch_environment": 2,
         "fetch_embedder": 1,
         "rehearse": 1,
         "fetch_model": 1,
         "fetch": 1,
     }
+
+
+def test_an_error_names_the_users_file_and_not_its_frozen_copy(wired):
+    (wired.path / "x.csv").write_text("image_a\ns1/1.pgm\n")
+    wired.config["pairs"]["exclude"] = "x.csv"
+    assert "Error: x.csv names s1/1.pgm as half of a pair" in wired.snakemake(fails=True)
+    assert pl.read_parquet(wired.results / "pairs.parquet").height == 4

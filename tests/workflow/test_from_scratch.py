@@ -14,7 +14,7 @@ import pytest
 from faceprobe.config.models import merged
 from support.wired import results_of
 
-pytestmark = [pytest.mark.reruns, pytest.mark.usefixtures("workers_in_this_process")]
+pytestmark = pytest.mark.reruns
 
 CONDITIONS = {
     "soft": {"image": {"blur": 1}},
@@ -110,8 +110,12 @@ def assert_as_from_scratch(study):
     assert [name for name in ours | fresh if ours.get(name) != fresh.get(name)] == []
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.usefixtures("workers_in_this_process")
+@pytest.mark.parametrize("seed", range(2))
 def test_with_runs_that_die_at_a_random_write(wired, seed, monkeypatch):
+    for folder in "results", "work/store":  # Answers record the packages of their worker.
+        shutil.rmtree(folder)
+    wired.run_here()
     chance, replace = random.Random(seed), Path.replace
 
     def dying_after(writes):

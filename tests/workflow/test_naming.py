@@ -120,9 +120,9 @@ def test_check_reads_only_the_config_and_works_offline_once_the_model_is_fetched
         assert downloaded(tmp_path / "hub") == ["acme/eye/config.json"]
         offline = "env", "HF_HUB_OFFLINE=1", *without_slurm, "check"
         assert "it is not on disk" in study.run(*offline, fails=True)
-        study.config["models"] = [{"checkpoint": "acme/eye", "rehearse": False}]
+        study.config["models"] = [{"checkpoint": "acme/eye", "rehearse": False, "device": "cpu"}]
         study.snakemake("--dry-run")
-        [launch] = study.path.glob("work/launches/*/config.yaml")
-        study.run("faceprobe", "step", launch, "fetch_model", "eye")
+        [launch] = study.path.glob("work/launches/*/launch.json")
+        study.run("faceprobe", "step", launch, "fetch_model", "answers/eye")
         assert downloaded(tmp_path / "hub")[1:] == ["acme/eye/model.safetensors"]
     assert "already downloaded, on transformers" in study.run(*without_slurm, "check")

@@ -117,7 +117,7 @@ def test_a_damaged_stimulus_is_made_again_before_a_model_sees_it(wired, server, 
     shutil.rmtree("work/store")
     (wired.results / "answers/eye.parquet").unlink()
     wired.run_here(until="answers/eye")
-    assert wired.answers("eye").equals(before)
+    assert wired.answers("eye")["text"].equals(before["text"])
 
 
 def test_an_old_zeroed_index_hides_no_answer(wired, server):

@@ -136,7 +136,8 @@ def test_a_trial_is_one_short_job_a_model_and_keeps_no_answer(study, cluster):
     in_an_allocation = "env", "SLURM_JOB_ID=999"  # There the plugin clears SLURM's variables.
     output = study.run(*cluster.inside(study.path), *in_an_allocation, *SNAKEMAKE, "trial")
     [job] = cluster.jobs()
-    assert (job["Comment"], job["TimeLimit"]) == ("rule_try_model_wildcards_quick", "00:20:00")
+    assert job["Comment"].startswith("rule_try_model_wildcards_quick_")
+    assert job["TimeLimit"] == "00:20:00"
     assert re.search(r"^quick +poor +fast +cpu", output, re.M)
     assert json.loads((study.results / "trial/quick.json").read_text())["answers"] == 5
     assert not (study.path / "work/store").exists()

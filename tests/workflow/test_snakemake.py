@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from support.stub_server import completion
 from support.study import jobs, ran
 
 pytestmark = pytest.mark.reruns
@@ -78,6 +79,16 @@ def test_a_users_rule_reruns_when_a_result_changes_and_not_otherwise(wired):
     assert pl.read_parquet("mine").height == 8
     wired.config["scoring"] = {"tau_same": 0}
     assert "Nothing to be done" in wired.snakemake(*mine)
+
+
+def test_a_forced_rule_takes_the_later_ones_along(wired, server):
+    """As the changelog has it, for asking a model again."""
+    shutil.rmtree("work/store/eye")
+    server.reply = lambda *_: completion("No")
+    wired.snakemake("score", "--forcerun", "ask")
+    assert set(pl.read_csv(wired.results / "per_pair.csv")["verdict"]) == {"different"}
+    planned = jobs(wired.snakemake("--dry-run", "--forcerun", "score_model"))
+    assert planned == {"score_model": 1, "score": 1, "report": 1, "all": 1}
 
 
 def test_a_dry_run_lists_a_new_model_alone_and_says_why(wired):

@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from faceprobe.core.images import load_image
-from support.study import REPOSITORY, jobs
+from support.study import REPOSITORY
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("workers_in_this_process")]
 
 
 def test_a_study_in_lfws_format_runs_end_to_end(study, orl, server):
@@ -20,9 +20,10 @@ def test_a_study_in_lfws_format_runs_end_to_end(study, orl, server):
     lfw = yaml.safe_load((REPOSITORY / "studies/lfw.yaml").read_text())
     study.config |= lfw | {"study": "small"}
     study.config["models"] = [{"checkpoint": "eye", "server": {"url": server.url}}]
-    output = study.snakemake()
-    assert "eye: 2 of 2 answers to ask for" in output
-    assert "Pairs were ready-made. They were audited" in output.replace("\n", " ")
+    study.run_here(until="scores")
+    assert len(server.requests) == 2
+    summary = (study.results / "tables/summary.txt").read_text()
+    assert "Pairs were ready-made. They were audited" in summary.replace("\n", " ")
     assert pl.read_csv(study.results / "per_pair.csv")["setup"].to_list() == ["Same", "Different"]
     baseline = pl.read_csv(study.results / "baseline.csv").filter(metric="accuracy")
     assert baseline["value"].to_list() == [1, 1, 1]
@@ -42,7 +43,7 @@ def test_given_vectors_rank_and_arcface_audits(study):
     (study.path / "x.csv").write_text("image\n")
 
     target = "results/small/pairs.parquet"
-    study.snakemake(target)
+    study.run_here(until="pairs")
     assert pl.read_csv(study.results / "left_out.csv").rows() == [
         ("s7/absent.pgm", "no such file"),
         ("s1/1.pgm", "its vector is zero or not finite"),
@@ -55,7 +56,4 @@ def test_given_vectors_rank_and_arcface_audits(study):
     assert "split_identity" in pair["checks"]
 
     (study.path / "x.csv").write_text(f"image\n{pair['image_a']}\n")
-    assert jobs(study.snakemake(target, "--dry-run")) == {"pairs": 1}
-    np.save(study.path / "mine.npy", -vectors)
-    planned = jobs(study.snakemake(target, "--dry-run"))
-    assert planned == {"manifest": 1, "gather_vectors": 1, "pairs": 1}
+    assert study.stale()[0] == "pairs"

@@ -12,7 +12,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.workflow import keys
 from faceprobe.workflow.jobs import Job
 from faceprobe.workflow.missing import missing_jobs
-from support.wired import run_step
+from support.steps import run_step
 
 JOIN = "scores report"
 SCORING = f"model_scores/eye {JOIN}"

@@ -49,6 +49,9 @@ class Paths:
         """A folder of tables that only the next step reads."""
         return self.made_from / "model_scores" / model / "tables"
 
+    def scratch(self, run: str) -> Path:
+        return self.work / "runs" / run
+
     def log(self, rule: str, *wildcards: str) -> Path:
         return self.logs / f"{'/'.join([rule, *wildcards])}.log"
 

@@ -1,0 +1,36 @@
+"""A launch's steps in this process, each as its rules would run it."""
+
+from faceprobe.workflow import running
+from faceprobe.workflow.jobs import Job
+from faceprobe.workflow.missing import missing_jobs
+from faceprobe.workflow.staleness import current_steps
+
+RULES = {
+    "vectors": "gather_vectors",
+    "checks": "check_pairs",
+    "edits": "edit",
+    "cosines": "gather_cosines",
+    "answers": "gather_answers",
+    "model_scores": "score_model",
+    "scores": "score",
+}
+ONLY_ON_REQUEST = ("rehearsal", "trial", "contact_sheet")
+
+
+def run_step(launch, step):
+    kind, _, model = step.partition("/")
+    if model in launch.study.answered and kind == "answers":
+        return running.run(launch, "import_answers", step)
+    if kind in ("vectors", "cosines", "answers"):
+        for job in missing_jobs(Job.of(step, launch)):
+            rule, *wildcards = job.replace("-of-", "/").split("/")
+            running.run(launch, rule, step, *(wildcards[1:] if rule == "ask" else wildcards[:2]))
+    return running.run(launch, RULES.get(kind, kind), step)
+
+
+def stale_steps(launch):
+    """Those that a run of `all` would do."""
+    current = current_steps(launch)
+    launch.stamps.remove_all_but(current)
+    wanted = (step for step in launch.steps if step.partition("/")[0] not in ONLY_ON_REQUEST)
+    return [step for step in wanted if step not in current]
