@@ -69,7 +69,8 @@ def test_an_archive_that_would_unpack_too_large_is_refused(archive, monkeypatch)
 def test_an_unreachable_pack_switches_the_embedder_only_if_the_config_allows(archive, capsys):
     with pytest.raises(UserError, match="Cannot download"):
         fetch()
-    assert fetch(fallback="dinov2")[0].model == "dinov2"
+    assert not packs.falls_back(Embedding(), Path("work"))
+    assert packs.falls_back(Embedding(fallback="dinov2"), Path("work"))
     assert "Using DINOv2" in capsys.readouterr().err
 
 

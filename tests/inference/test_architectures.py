@@ -2,11 +2,11 @@
 
 import json
 import re
-from functools import cache
 
 import pytest
 
 from support.environments import cpu_build, run_in
+from support.study import made_once, workflow_digest
 
 SHARING = ["internvl", "llava_onevision1_5", "mllama", "qwen2_5_vl"]
 VLLM_CPU = cpu_build("vllm")
@@ -14,11 +14,12 @@ CASES = {"transformers-torchvision": SHARING, "transformers-4": ["qwen2_5_vl", "
 
 
 @pytest.fixture(scope="module")
-def compared(tmp_path_factory, orl):
-    @cache
+def compared(orl):
     def compare(environment):
-        folder = tmp_path_factory.mktemp(environment)
-        run_in(environment, "-m", "support.tiny_models", folder, orl, *CASES[environment])
+        def run(folder):
+            run_in(environment, "-m", "support.tiny_models", folder, orl, *CASES[environment])
+
+        folder = made_once(f"tiny models on {environment}", run, workflow_digest())
         return json.loads((folder / "answers.json").read_text())
 
     return compare

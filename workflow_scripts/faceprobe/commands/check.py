@@ -18,7 +18,7 @@ from faceprobe.core.progress import say
 from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.layout import image_root, require_files
 from faceprobe.datasets.pair_lists import ready_made_of
-from faceprobe.embedding.packs import pack_to_use, pack_with_outlines
+from faceprobe.embedding.packs import falls_back, pack_to_use, pack_with_outlines
 from faceprobe.embedding.vectors import open_vectors
 from faceprobe.environments.pinned import model_environment
 from faceprobe.inference import checkpoints, downloads
@@ -113,7 +113,7 @@ def _require_columns(study: Study, manifest: pl.DataFrame) -> None:
 def _embedder(study: Study, settings: Embedding) -> str:
     if settings.vectors:
         return f"none, since the vectors are in {settings.vectors}"
-    if pack_to_use(settings, study.work, download=False):
+    if not falls_back(settings, study.work) and pack_to_use(settings, study.work, download=False):
         return settings.pack
     return _checkpoint(study, settings.checkpoint, "main", "transformers")
 

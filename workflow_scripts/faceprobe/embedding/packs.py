@@ -43,16 +43,21 @@ def pack_to_use(settings: Embedding, work: Path, download: bool = True) -> Path 
     if settings.pack != OFFICIAL:
         return user_pack(settings.pack)
     folder = work / "packs" / OFFICIAL
+    if not official_in_place(work):
+        (_download if download else _reach)(folder, CHECKSUMS)
+    return folder
+
+
+def falls_back(settings: Embedding, work: Path) -> bool:
+    """Whether its pack is out of reach, and it has a fallback."""
     try:
-        if not official_in_place(work):
-            (_download if download else _reach)(folder, CHECKSUMS)
+        if settings.fallback:
+            pack_to_use(settings, work, download=False)
     except PackUnreachable as error:
-        if not settings.fallback:
-            raise
         say(str(error))
         say("Using DINOv2, as `embedding.fallback` allows. It compares looks, not identity.")
-        return None
-    return folder
+        return True
+    return False
 
 
 def pack_with_outlines(pack: str, work: Path, download: bool = True) -> Path:

@@ -6,6 +6,7 @@ import polars as pl
 
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
+from faceprobe.embedding.packs import falls_back
 from faceprobe.probes.examples import check_examples
 from faceprobe.stages import asking, editing
 
@@ -19,4 +20,7 @@ def ask(
             "can ask it. Run Snakemake, or turn it off."
         )
     check_examples(study, root, None, pairs)
+    if study.edits and falls_back(study.embedding, study.work):
+        embedding = study.embedding.model_copy(update={"model": "dinov2"})
+        study = study.model_copy(update={"embedding": embedding})
     return asking.ask(name, pairs, root, study, store, editing.edit(pairs, root, study))

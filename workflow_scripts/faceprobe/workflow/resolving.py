@@ -11,7 +11,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.datasets.layout import image_root, require_files
 from faceprobe.datasets.orl import require_orl
 from faceprobe.embedding.embedded import NAME_COLUMNS
-from faceprobe.embedding.packs import OFFICIAL, official_in_place, pack_digest, pack_to_use
+from faceprobe.embedding.packs import OFFICIAL, falls_back, official_in_place, pack_digest
 from faceprobe.embedding.store import Weights
 from faceprobe.inference import checkpoints
 from faceprobe.stages.embedding import store_of
@@ -53,11 +53,11 @@ def _record_revisions(study: Study) -> None:
 
 def _embedder(role: str, study: Study, online: bool) -> Embedding:
     settings = study.embeddings[role]
-    model = "dinov2" if _falls_back(role, study, online) else settings.model
+    model = "dinov2" if _takes_its_fallback(role, study, online) else settings.model
     return settings.model_copy(update={"model": model, "fallback": None})
 
 
-def _falls_back(role: str, study: Study, online: bool) -> bool:
+def _takes_its_fallback(role: str, study: Study, online: bool) -> bool:
     """A study keeps the embedder that it has, until the pack is in place."""
     settings = study.embeddings[role]
     may = settings.fallback and (settings.model, settings.pack) == ("arcface", OFFICIAL)
@@ -68,7 +68,7 @@ def _falls_back(role: str, study: Study, online: bool) -> bool:
     has_vectors = store_of(
         role, Weights("arcface", pack_digest(OFFICIAL, study.work)), study
     ).names()
-    return online and not has_vectors and not pack_to_use(settings, study.work, download=False)
+    return online and not has_vectors and falls_back(settings, study.work)
 
 
 def _was_embedded_by_dinov2(role: str, study: Study) -> bool:
