@@ -16,6 +16,7 @@ from support.wired import replies, results_of
 pytestmark = pytest.mark.reruns
 
 RUN = "snakemake", "--cores", "1"
+WEBP = "UklGR"  # How a thumbnail begins, in base64.
 
 
 def held(server):
@@ -104,10 +105,10 @@ def test_a_changed_constant_of_the_config_package_is_followed_up(wired):
 def test_the_contact_sheet_loses_its_faces_with_the_report(wired):
     pages = [wired.results / name for name in ("pairs.html", "report.html")]
     wired.snakemake("contact_sheet")
-    assert all("data:image/webp" in page.read_text() for page in pages)
+    assert all(WEBP in page.read_text() for page in pages)
     wired.config["report"] = {"faces": False}
     wired.snakemake()
-    assert not any("data:image/webp" in page.read_text() for page in pages)
+    assert not any(WEBP in page.read_text() for page in pages)
 
 
 def test_an_emptied_launch_is_written_anew(wired):
