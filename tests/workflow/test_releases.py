@@ -9,7 +9,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from faceprobe import load
+from faceprobe.core.locations import WORKFLOW
 from faceprobe.environments import workers
+from faceprobe.workflow.launch import Launch
+from faceprobe.workflow.studies import load_study, study_of
+from support.steps import run_step, stale_steps
 
 pytestmark = pytest.mark.samples
 FIRST, SECOND = "db6f337", "e3794a9"
@@ -76,3 +80,51 @@ def test_its_results_load(release):
     assert_holds(results.pairs, pl.read_parquet(folder / "pairs.parquet"))
     assert_holds(results.answers, pl.read_parquet(folder / "answers/smolvlm-256m.parquet"))
     assert results.per_pair.height == results.pairs.height
+
+
+@pytest.mark.parametrize(
+    ("commit", "folder", "overlay"),
+    [
+        (SECOND, "results", "{workflow}/studies/demo.yaml"),
+        (SECOND, "results-edits", "{}/edits.yaml"),
+    ],
+)
+def test_its_study_runs_on_in_place_with_nothing_embedded_or_asked(
+    release, folder, overlay, pack, monkeypatch
+):
+    monkeypatch.setattr(workers, "run", lambda *_: pytest.fail("It set out to load a model."))
+    Path("pack").symlink_to(pack)
+    as_released = {"pairs": {"ordinary": 0}} if "edits" in folder else {}  # As the changelog says.
+    study = load_study([Path(overlay.format(release, workflow=WORKFLOW))], as_released)
+    old, results = release / folder, Path("results", study.study)
+    shutil.copytree(old, results, copy_function=shutil.copyfile)
+    for suffix in "answers/removed.parquet", "made_from/answers/removed.json":
+        shutil.copyfile(old / suffix.replace("removed", "smolvlm-256m"), results / suffix)
+
+    launch = Launch.of(study)
+    for step in stale_steps(launch):
+        run_step(launch, step)
+    for name in "pairs.parquet", "answers/smolvlm-256m.parquet":
+        assert_holds(pl.read_parquet(results / name), pl.read_parquet(old / name))
+    assert_holds(pl.read_csv(results / "metrics.csv"), pl.read_csv(old / "metrics.csv"))
+    assert not list(results.glob("made_from/**/*.json"))
+    assert Path("work/studies", study.study, "former_answers/removed.parquet").exists()
+
+
+@pytest.mark.parametrize("commit", [FIRST])
+def test_its_pairs_run_through_the_workflow_with_nothing_asked(release, monkeypatch):
+    """It stored no vectors but those in its results."""
+    monkeypatch.setattr(workers, "run", lambda *_: pytest.fail("It set out to load a model."))
+    old = release / "results"
+    manifest = {"manifest": old / "manifest.parquet", "root": release / "images"}
+    config = {
+        "dataset": {"kind": "manifest"} | manifest,
+        "embedding": {"vectors": old / "embeddings.npy"},
+        "pairs": {"ready_made": old / "pairs.parquet"},
+        "models": ["smolvlm-256m"],
+    }
+    launch = Launch.of(study_of(config, "the test"))
+    for step in stale_steps(launch)[:-1]:
+        run_step(launch, step)
+    stored = pl.read_parquet(old / "answers/smolvlm-256m.parquet")
+    assert_holds(load("results/paper").answers, stored)

@@ -14,11 +14,11 @@ from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
 from faceprobe.embedding import landmarks
 from faceprobe.embedding.devices import cpu_count
-from faceprobe.embedding.packs import pack_digest, pack_to_use, pack_with_outlines
+from faceprobe.embedding.packs import pack_digest, pack_with_outlines
 from faceprobe.embedding.store import lacking
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import embedding_environment
-from faceprobe.stages.embedding import Images
+from faceprobe.stages.embedding import Images, fetch_weights
 from faceprobe.stimuli.edits import Face
 from faceprobe.stimuli.store import Source, edit_images
 from faceprobe.stimuli.table import (
@@ -79,11 +79,7 @@ def _edited(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
 def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]:
     """By each image's digest. There are none if no edit and no embedder needs them."""
     settings, outlines = study.embedding, study.needs_outlines
-    if outlines:
-        pack = pack_with_outlines(settings.pack, study.work)
-    elif found := not settings.vectors and pack_to_use(settings, study.work):
-        pack = found
-    else:
+    if not (outlines or (settings.model == "arcface" and not settings.vectors)):
         return {}
     environment = embedding_environment(settings, "arcface", study)
     version = environment.pins()["insightface"]
@@ -91,6 +87,10 @@ def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]
     name = digest(landmarks.RECIPE, weights, outlines, version, *["aligned"] * aligned)
     store = Chunks(study.work / "landmarks" / name[:16], landmarks.LANDMARKS)
     if files := {key: root / image for key, image in lacking(store, images).items()}:
+        if outlines:
+            pack = pack_with_outlines(settings.pack, study.work)
+        else:
+            _, pack = fetch_weights(settings, study.work)
         arguments = store.folder, files, pack, outlines, aligned, threads()
         workers.run(environment, partial(landmarks.fill_store, *arguments))
     rows = store.find(pl.Series(list(images.values()), dtype=TEXT)).rows()
