@@ -11,7 +11,9 @@ import pytest
 from PIL import Image
 
 import faceprobe as api
+from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
+from support.stub_server import completion
 from support.wired import results_of
 
 pytestmark = [pytest.mark.reruns, pytest.mark.usefixtures("workers_in_this_process")]
@@ -152,3 +154,27 @@ def test_an_interrupted_score_is_not_loaded_until_it_has_been_repeated(
     assert "did not finish" in faceprobe("report", *inputs, "--scores", results, fails=True)
     wired.run_here(until="scores")
     assert api.load(results).provenance == json.loads((results / "provenance.json").read_bytes())
+
+
+def test_models_scored_apart_and_joined_give_the_tables_of_scoring_them_together(
+    faceprobe, wired, server
+):
+    texts = ["Yes.", "No.", "Hm", "Well", "I cannot help with that."]
+    server.reply = lambda _, request: completion(texts[int(digest(request), 16) % len(texts)])
+    Path("readings.csv").write_text("text,reading\nHm,no\nNever said,yes")
+    wired.config |= {
+        "models": [wired.served(name) for name in ("ear", "nose")],
+        "conditions": {"terse": {"system": "Be terse."}},
+        "scoring": {"readings": "readings.csv", "group_by": ["odd"]},
+    }
+    wired.run_here(until="scores")
+    results = wired.results
+    answers = [f"--answers={results}/answers/{name}.parquet" for name in ("ear", "nose")]
+    inputs = f"--pairs={results}/pairs.parquet", f"--manifest={results}/manifest.parquet", *answers
+    faceprobe("score", *inputs, "--out=together", "--configfile=config.yaml")
+    for path in Path("together").rglob("*.csv"):
+        assert path.read_text() == (results / path.relative_to("together")).read_text(), path
+    apart, together = (api.load(folder).provenance for folder in (results, "together"))
+    assert apart["warnings"] == together["warnings"]
+    assert any("1 texts in `scoring.readings`" in each for each in apart["warnings"])
+    assert apart["digests"]["answers"] == together["digests"]["answers"]

@@ -15,6 +15,7 @@ from faceprobe.analysis.metrics.paper import right
 from faceprobe.analysis.metrics.transplants import effects, embedder_effects, transplant_rows
 from faceprobe.analysis.scorecard.questions import basis, scorecard
 from faceprobe.analysis.statistics.people import Values
+from faceprobe.tables.schemas import RESULTS
 
 
 def joined(parts: Sequence[Tables], readings: Mapping[str, pl.DataFrame], design: Design) -> Tables:
@@ -30,7 +31,7 @@ def joined(parts: Sequence[Tables], readings: Mapping[str, pl.DataFrame], design
 
 
 def concatenated(parts: Sequence[Tables]) -> Tables:
-    return {name: pl.concat(part[name] for part in parts) for name in parts[0]}
+    return {name: pl.concat(part[name] for part in parts) for name in RESULTS if name in parts[0]}
 
 
 def _across(readings: Mapping[str, pl.DataFrame], design: Design) -> dict[str, list[Row]]:

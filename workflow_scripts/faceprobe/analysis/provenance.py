@@ -48,7 +48,7 @@ def provenance(
             "images": made and made.images,
             "questions": _questions_digest(questions, answers),
             "embedder_weights": made and made.embedder_weights,
-            "answers": answers.digests(),
+            "answers": answers.digests,
         },
         "warnings": [each.text for each in cautions],
         "warnings_by_model": by_model(cautions),

@@ -8,7 +8,7 @@ import polars as pl
 
 from faceprobe.analysis.all_models import concatenated, joined
 from faceprobe.analysis.answers.coverage import gaps, lost_odds, near_duplicates, self_tests, ties
-from faceprobe.analysis.answers.loading import Answers, read_answers
+from faceprobe.analysis.answers.loading import Answers, by_name, read_answers
 from faceprobe.analysis.cautions import Caution
 from faceprobe.analysis.comparisons.conditions import condition_notes, embedder_under_edits
 from faceprobe.analysis.design import Design, Tables
@@ -76,7 +76,7 @@ def _cautions(given: Answers, design: Design) -> list[Caution]:
         *gaps(pairs, given.readings, given.aside, shown_some),
         *condition_notes(pairs, conditioned),
         *map(Caution, near_duplicates(given.readings)),
-        *given.notes,
+        *given.settling.notes(by_name(given.readings, given.conditioned)),
         *lost_odds(given.readings, given.origins),
         *self_tests(given.origins),
         *ties(given.readings),

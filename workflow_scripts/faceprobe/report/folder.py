@@ -101,7 +101,7 @@ def require_scored_pairs(folder: Path, provenance: dict[str, Any], pairs: pl.Dat
 
 
 def require_scored_answers(folder: Path, provenance: dict[str, Any], answers: Answers) -> None:
-    recorded, found = completed_provenance(provenance)["digests"]["answers"], answers.digests()
+    recorded, found = completed_provenance(provenance)["digests"]["answers"], answers.digests
     for model in [*read_result(folder, "per_pair")["model"].unique(maintain_order=True), *recorded]:
         if model not in found:
             raise UserError(f"{folder} holds scores of {model}, but its answers were not given.")

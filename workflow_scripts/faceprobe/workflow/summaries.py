@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from faceprobe.analysis.answers.loading import read_answers
+from faceprobe.analysis.answers.loading import joined_answers, read_answers
 from faceprobe.analysis.provenance import Made
 from faceprobe.core.atomic import read_json
 from faceprobe.core.digests import digest
@@ -28,7 +28,7 @@ def score_model(job: Job) -> list[Path]:
     cosines = pl.read_parquet(paths.cosines) if "cosines" in job.step.after else None
     design = Design(paths.pairs, paths.manifest, job.study, cosines)
     given = read_answers([paths.answers(name)], design.pairs.table, job.study.scoring.readings)
-    tables = score_each(given, design)
+    tables = score_each(given, design) | given.as_tables()
     for table_name, table in tables.items():
         write_table(table, paths.model_scores(name) / f"{table_name}.parquet")
     return [paths.model_scores(name) / f"{table_name}.parquet" for table_name in tables]
@@ -43,12 +43,11 @@ def score(job: Job, launch: Launch) -> list[Path]:
     paths = job.paths
     cosines = pl.read_parquet(paths.cosines) if "cosines" in launch.steps else None
     design = Design(paths.pairs, paths.manifest, job.study, cosines)
-    answers = list(map(paths.answers, paths.models))
-    given = read_answers(answers, design.pairs.table, job.study.scoring.readings)
     parts = [
-        {path.stem: pl.read_parquet(path) for path in sorted(folder.glob("[!.]*.parquet"))}
+        {path.stem: pl.read_parquet(path) for path in folder.glob("*.parquet")}
         for folder in map(paths.model_scores, paths.models)
     ]
+    given = joined_answers(parts, job.study.scoring.readings)
     made = _made(launch, job.pairs, job.edits)
     written = write_scores(join_scores(parts, given, design, made), paths.results)
     remove_leftovers(launch)

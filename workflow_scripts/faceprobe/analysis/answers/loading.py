@@ -1,6 +1,6 @@
 """Reading tables of answers part by part, so that only their readings are ever all held."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -10,7 +10,6 @@ from faceprobe.analysis.answers.coverage import check_answers, scored, unrelated
 from faceprobe.analysis.answers.imported import answer_batches
 from faceprobe.analysis.answers.readings import read_out
 from faceprobe.analysis.answers.settling import Settling, open_cases, text_tables
-from faceprobe.analysis.cautions import Caution
 from faceprobe.core.errors import UserError
 from faceprobe.probes.catalogue import REASONING
 from faceprobe.probes.reading import with_readings
@@ -29,12 +28,46 @@ class Answers:
     origins: pl.DataFrame  # What gave each model's answers.
     aside: int  # The count of the others.
     texts: dict[str, pl.DataFrame]  # The tables `unclear` and `settled`.
-    notes: list[Caution]  # On what was settled.
+    settling: Settling  # It knows which of its rows were used.
+    # By model, of what it said. A file's format, its order and the parser do not enter.
+    digests: dict[str, str]
 
-    def digests(self) -> dict[str, str]:
-        """By model, of what it said. A file's format, its order and the parser do not enter."""
-        others = {" under ".join(key): each for key, each in self.conditioned.items()}
-        return {name: _digest(each) for name, each in (self.readings | others).items()}
+    def as_tables(self) -> dict[str, pl.DataFrame]:
+        """For `joined_answers`, which spares a later step the reading of every text."""
+        parts = {(model, ""): each for model, each in self.readings.items()} | self.conditioned
+        return {
+            "read": pl.concat(
+                each.with_columns(model=pl.lit(model), condition=pl.lit(condition))
+                for (model, condition), each in parts.items()
+            ),
+            "origins": self.origins,
+            "digests": pl.DataFrame([*self.digests.items()], ["name", "digest"], orient="row"),
+            "aside": pl.DataFrame({"count": [self.aside]}),
+            "cases": pl.concat(self.texts.values()),
+            "used": pl.DataFrame({"text": sorted(self.settling.used)}, {"text": TEXT}),
+        }
+
+
+def joined_answers(parts: Sequence[Mapping[str, pl.DataFrame]], readings: Source | None) -> Answers:
+    """As `read_answers` would give them, from each source's `as_tables`."""
+    read = {
+        key: each
+        for part in parts
+        for key, each in part["read"]
+        .partition_by("model", "condition", as_dict=True, include_key=False)
+        .items()
+    }
+    settling = Settling(readings)
+    settling.used = {text for part in parts for text in part["used"]["text"]}
+    return Answers(
+        {model: each for (model, condition), each in read.items() if not condition},
+        {(model, condition): each for (model, condition), each in read.items() if condition},
+        pl.concat(part["origins"] for part in parts),
+        sum(part["aside"].item() for part in parts),
+        text_tables([part["cases"] for part in parts]),
+        settling,
+        {name: digest for part in parts for name, digest in part["digests"].rows()},
+    )
 
 
 def read_answers(
@@ -67,11 +100,15 @@ def read_answers(
     plain = {model: each for (model, name), each in joined.items() if not name}
     conditioned = {(model, name): each for (model, name), each in joined.items() if name}
     _require_plain(plain, conditioned)
-    others = {" under ".join(key): each for key, each in conditioned.items()}
-    notes = settling.notes(plain | others)
-    return Answers(
-        plain, conditioned, _summed(pl.concat(origins)), aside, text_tables(cases), notes
-    )
+    digests = {name: _digest(each) for name, each in by_name(plain, conditioned).items()}
+    origin, texts_left = _summed(pl.concat(origins)), text_tables(cases)
+    return Answers(plain, conditioned, origin, aside, texts_left, settling, digests)
+
+
+def by_name(
+    plain: Mapping[str, pl.DataFrame], conditioned: Mapping[tuple[str, str], pl.DataFrame]
+) -> dict[str, pl.DataFrame]:
+    return {**plain, **{" under ".join(key): each for key, each in conditioned.items()}}
 
 
 def _summed(origins: pl.DataFrame) -> pl.DataFrame:
