@@ -4,18 +4,21 @@ import shutil
 import sys
 from pathlib import Path
 
+import cv2
 import polars as pl
 
 from benchmarks.running import WORK
 from benchmarks.timing import timed
 from faceprobe.config.loading import read_config
 from faceprobe.config.study import validate
+from faceprobe.core.images import stored_pixels
 from faceprobe.core.locations import WORKFLOW
 from faceprobe.embedding.arcface import ArcFace
 from faceprobe.embedding.devices import cpu_count
 from faceprobe.embedding.embedder import embed_in_parts
 from faceprobe.environments.pinned import Environment
 from faceprobe.stages import editing
+from faceprobe.stimuli.png import to_png
 
 IMAGES = 400
 
@@ -40,6 +43,13 @@ def main(scratch: Path) -> None:
     assert table["file"].count() == IMAGES * len(study.edits)
     files = [study.stimuli / file[:2] / f"{file}.png" for file in table["file"]]
     megabytes = sum(file.stat().st_size for file in files) / len(files) / 1e6
+    sample = [stored_pixels(file) for file in files[:: len(files) // 100]]
+    ours, _ = timed(lambda: [to_png(pixels) for pixels in sample])
+    opencv, _ = timed(lambda: [cv2.imencode(".png", pixels) for pixels in sample])
+    print(
+        f"  A PNG takes {ours / len(sample) * 1000:.0f} ms, and with OpenCV's encoder "
+        f"{opencv / ours:.1f} times that."
+    )
     shutil.rmtree(study.stimuli)
     arcface, times = ArcFace(WORK / "pack", gpu=False), len(study.edits)
     seconds, _ = timed(lambda: list(embed_in_parts(arcface, scratch, images * times, cpu_count())))

@@ -1,4 +1,4 @@
-"""Writing a PNG quickly. Pillow and OpenCV take five to ten times as long as any edit does."""
+"""Writing a PNG quickly. With OpenCV's or Pillow's encoder, that would be most of an edit's time."""
 
 import io
 import struct
