@@ -1,4 +1,4 @@
-"""Writing a PNG quickly. With OpenCV's or Pillow's encoder, that would be most of an edit's time."""
+"""Writing a PNG quickly. With the encoder of OpenCV or Pillow, it is most of an edit's time."""
 
 import io
 import struct
