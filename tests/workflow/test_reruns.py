@@ -47,15 +47,14 @@ def test_a_rescore_that_is_interrupted_keeps_the_last_tables_and_is_finished_lat
 def test_an_image_that_changes_while_a_job_waits_never_reaches_the_results(wired, server):
     image = Path("faces", pl.read_parquet(wired.results / "pairs.parquet")["image_a"][0])
     content, said = image.read_bytes(), wired.answers("eye")["text"]
-    wired.config["models"] = [wired.served("first"), wired.served("eye") | {"max_tokens": 9}]
-    answers = [f"results/small/answers/{name}.parquet" for name in ("first", "eye")]
-    run = wired.start(*RUN, *answers)
-    wait_for((wired.results / "logs/fetch_model/first.log").exists, run)
+    wired.config["models"] = [wired.served("eye") | {"name": "again", "max_tokens": 9}]
+    run = wired.start(*RUN, "results/small/answers/again.parquet")
+    wait_for((wired.results / "logs/fetch_model/again.log").exists, run)
     image.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
     output, _ = run.communicate(timeout=300)
     image.write_bytes(content)
-    wired.ask("eye")
-    assert wired.answers("eye")["text"].equals(said)
+    wired.ask("again")
+    assert wired.answers("again")["text"].equals(said)
     assert f"the image {image.relative_to('faces')} has changed" in output
 
 
@@ -82,14 +81,14 @@ def test_edits_during_a_run_reach_only_the_next_one_and_partial_runs_beside_it(w
 
 
 def test_two_folders_with_one_config_and_one_work_folder_do_not_collide(wired, server, tmp_path):
-    """The second ends while the first has one of its two shards done."""
+    """The second runs from start to end while the first is in one of its two shards."""
     wired.config |= {"work": str(wired.path / "work"), "models": [wired.served("ear")]}
     wired.config["models"][0] |= {"shards": 2}
     wired.config["models"][0]["server"]["concurrency"] = 1
     other, go_on = wired.copy(tmp_path / "other"), threading.Event()
-    server.reply = lambda n, request: (n != 11 or go_on.wait(300)) and replies(n, request)
+    server.reply = lambda n, request: (n != 1 or go_on.wait(300)) and replies(n, request)
     run = wired.start(*RUN, "results/small/answers/ear.parquet")
-    wait_for(lambda: len(server.requests) == 11, run)
+    wait_for(lambda: server.requests, run)
     other.ask("ear")
     go_on.set()
     output, _ = run.communicate(timeout=300)
