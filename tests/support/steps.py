@@ -3,7 +3,7 @@
 from faceprobe.workflow import running
 from faceprobe.workflow.jobs import Job
 from faceprobe.workflow.missing import missing_jobs
-from faceprobe.workflow.staleness import current_steps
+from faceprobe.workflow.staleness import remove_stale_stamps
 
 RULES = {
     "vectors": "gather_vectors",
@@ -30,7 +30,6 @@ def run_step(launch, step):
 
 def stale_steps(launch):
     """Those that a run of `all` would do."""
-    current = current_steps(launch)
-    launch.stamps.remove_all_but(current)
+    current = remove_stale_stamps(launch)
     wanted = (step for step in launch.steps if step.partition("/")[0] not in ONLY_ON_REQUEST)
     return [step for step in wanted if step not in current]

@@ -67,6 +67,7 @@ def test_a_table_is_a_target_that_is_made_when_absent_and_when_stale(wired):
     wired.config["scoring"] = {"tau_same": 0}
     planned = jobs(wired.snakemake("--dry-run", "results/small/tables/coherence.md"))
     assert planned == {"score_model": 1, "score": 1, "result": 1}
+    assert "and not the folder" in wired.snakemake("results/small/tables", fails=True)
 
 
 def test_a_users_rule_reruns_when_a_result_changes_and_not_otherwise(wired):

@@ -6,7 +6,19 @@ from faceprobe.stimuli.table import discard_damaged
 from faceprobe.workflow.launch import Launch
 
 
-def current_steps(launch: Launch) -> set[str]:
+def remove_stale_stamps(launch: Launch) -> set[str]:
+    """Gives the steps that are current.
+
+    A run may be under way beside this one, so stamps stay that have other keys or are newer.
+    """
+    present = {step for step in launch.steps if launch.stamps.path(step).exists()}
+    current = _current_steps(launch)
+    for step in present - current:
+        launch.stamps.path(step).unlink(missing_ok=True)
+    return current
+
+
+def _current_steps(launch: Launch) -> set[str]:
     """Edited images may be deleted to save space, and are made again only once one is needed."""
     current = launch.stamps.current()
     if "edits" in current and not current.issuperset(_readers_of_edits(launch)):

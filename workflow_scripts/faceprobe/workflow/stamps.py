@@ -49,10 +49,5 @@ class Stamps:
                 current.add(step)
         return current
 
-    def remove_all_but(self, current: Collection[str]) -> None:
-        """Stamps under other keys stay, since they may be those of a run that is under way."""
-        for step in self.steps.keys() - current:
-            self.path(step).unlink(missing_ok=True)
-
     def _digests(self, names: Collection[str]) -> dict[str, str | None]:
         return content_digests(self.paths.results, sorted(names), self.work)

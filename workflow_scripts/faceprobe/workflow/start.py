@@ -12,7 +12,7 @@ from typing import Any
 from faceprobe.config.loading import read_config, with_typed_options
 from faceprobe.workflow import patches
 from faceprobe.workflow.launch import Launch, keep
-from faceprobe.workflow.staleness import current_steps
+from faceprobe.workflow.staleness import remove_stale_stamps
 from faceprobe.workflow.studies import study_of
 
 _this_run = uuid.uuid4().hex[:12]
@@ -39,8 +39,7 @@ def start(workflow: Any, config: dict[str, Any]) -> Run:
         read_config(Path(path))
     config = with_typed_options(config, workflow.config_settings.config_args or [])
     launch = Launch.of(study_of(config, "the config"))
-    run = Run(launch, launch.save(), launch.paths.scratch(_this_run), current_steps(launch))
-    launch.stamps.remove_all_but(run.current or ())
+    run = Run(launch, launch.save(), launch.paths.scratch(_this_run), remove_stale_stamps(launch))
     os.environ[variable] = f"{_this_run} {run.launch_file}"
     overlays = map(Path, workflow.overwrite_configfiles)
     copies = [keep(path.read_bytes(), path.name, launch.study.work) for path in overlays]

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from snakemake.exceptions import WorkflowError
 from snakemake.io import report
 
 from faceprobe.core.progress import say
@@ -13,6 +14,7 @@ from faceprobe.workflow.summaries import show_tables
 from faceprobe.workflow.wiring import Wildcards, Wiring
 
 MARKERS = Path(".snakemake/stale")
+FOLDERS = ("tables", "figures")  # With no rule for them, Snakemake would take stale ones as done.
 
 
 class Targets:
@@ -39,14 +41,16 @@ class Targets:
     def any_file(self) -> str:
         """A wildcard's constraint, for a path under the results."""
         patterns = self.paths.patterns().items()
-        return "|".join(f"(?:{each})" for step, each in patterns if self.wiring.has(step))
+        files = [f"(?:{each})" for step, each in patterns if self.wiring.has(step)]
+        return "|".join([*files, *FOLDERS])
 
     def source_of_file(self, wildcards: Wildcards) -> list[Any]:
         """The stamp of the step that makes it, and a marker that is new while that step is stale.
 
         Snakemake would not make a missing stamp for the sake of a file that exists.
         """
-        step = str(self.paths.step_that_makes(wildcards["file"]))
+        if not (step := self.paths.step_that_makes(name := wildcards["file"])):
+            raise WorkflowError(f"Name a file in {self.paths.results / name}, and not the folder.")
         marker = MARKERS / self.launch.stamps.path(step)
         if self.current is not None:
             marker.parent.mkdir(parents=True, exist_ok=True)
