@@ -10,8 +10,9 @@ from faceprobe.datasets.orl import FACES_SHA256, fetch_orl
 from faceprobe.environments import workers
 from faceprobe.inference import checkpoints, downloads
 from support.environments import VLLM_ON_THE_CPU
+from support.locations import CACHE
 from support.stub_server import KEY, StubServer
-from support.study import CACHE, SMOLVLM, StudyFolder, made_once
+from support.study import SMOLVLM, StudyFolder, made_once
 from support.weights import unpack_arcface
 from support.wired import WiredStudy, replies
 

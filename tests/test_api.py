@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import faceprobe as api
 from support.answers import score
-from support.study import REPOSITORY
+from support.locations import REPOSITORY
 
 SAID = {"m": [("Same", "Yes", 45), ("Same", "No", 40), ("Diff", "No", 30)]}
 

@@ -7,7 +7,8 @@ from faceprobe.config.models import without_nulls
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.workflow.studies import load_study, study_of
-from support.study import KNOWN_MODELS, REPOSITORY, SMOLVLM
+from support.locations import REPOSITORY
+from support.study import KNOWN_MODELS, SMOLVLM
 
 
 def served(url):

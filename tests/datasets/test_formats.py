@@ -17,7 +17,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.pair_lists import read_ready_made
 from faceprobe.workflow.studies import load_study
-from support.study import REPOSITORY
+from support.locations import REPOSITORY
 
 SAMPLES = Path(__file__).with_name("samples")
 LFW = "Person_A/Person_A_0001.jpg", "Person_A/Person_A_0002.jpg"

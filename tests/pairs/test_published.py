@@ -10,7 +10,7 @@ from PIL import Image
 
 import faceprobe as api
 from faceprobe.report.text.standings import standings
-from support.study import REPOSITORY
+from support.locations import REPOSITORY
 
 VERDICTS = {True: "same", False: "different"}
 PAPER = {"SameDiff": -0.10, "SameSim": 0.93, "DiffSim": 0.75, "DiffDiff": -0.30}

@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from faceprobe.environments.pinned import Environment
-from support.study import CACHE, REPOSITORY
+from support.locations import CACHE, REPOSITORY
 
 VLLM_ON_THE_CPU = {
     "VLLM_HOST_IP": "127.0.0.1",

@@ -20,10 +20,9 @@ from faceprobe.config.models import catalogue
 from faceprobe.core.digests import digest, file_digest, source_digest, visible_files
 from faceprobe.workflow.launch import Launch
 from faceprobe.workflow.studies import load_study
+from support.locations import CACHE, REPOSITORY
 from support.steps import run_step, stale_steps
 
-REPOSITORY = Path(__file__).parents[2]
-CACHE = REPOSITORY / "work" / "tests"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 VARIABLES = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from faceprobe.environments.pinned import Environment
 from support.environments import VLLM_ON_THE_CPU
-from support.study import CACHE
+from support.locations import CACHE
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from faceprobe.core.locations import WORKFLOW
 from faceprobe.core.packages import run_uv
 from faceprobe.environments.pinned import Environment
 from support.environments import run_in
-from support.study import CACHE
+from support.locations import CACHE
 
 NAMES = sorted(path.stem for path in (WORKFLOW / "envs").glob("*.txt"))
 ROCKY_8 = "--python-platform=x86_64-manylinux_2_28", "--python-version=3.11", "--only-binary=:all:"

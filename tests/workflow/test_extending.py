@@ -12,8 +12,8 @@ from PIL import Image
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import load_image
 from faceprobe.stimuli.table import edited_file
+from support.locations import REPOSITORY
 from support.stub_server import completion
-from support.study import REPOSITORY
 
 pytestmark = [pytest.mark.reruns, pytest.mark.usefixtures("workers_in_this_process")]
 

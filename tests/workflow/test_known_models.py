@@ -20,7 +20,8 @@ from faceprobe.stages.engines import supported
 from support.conditions import EACH_KIND, EXAMPLES
 from support.environments import VLLM_LIMITS, cpu_build, run_in
 from support.hub import downloaded, serving
-from support.study import KNOWN_MODELS, REPOSITORY, ran
+from support.locations import REPOSITORY
+from support.study import KNOWN_MODELS, ran
 from support.weights import unpack_llama_vocabulary
 
 pytestmark = pytest.mark.checkpoints

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from faceprobe.core.images import load_image
-from support.study import REPOSITORY
+from support.locations import REPOSITORY
 
 pytestmark = [pytest.mark.long, pytest.mark.usefixtures("workers_in_this_process")]
 

@@ -9,7 +9,8 @@ import yaml
 
 from faceprobe.core.digests import stat_digest
 from faceprobe.core.packages import run_uv
-from support.study import CACHE, QUESTIONS, QUICK, REPOSITORY, jobs
+from support.locations import CACHE, REPOSITORY
+from support.study import QUESTIONS, QUICK, jobs
 
 
 @pytest.mark.wheel
