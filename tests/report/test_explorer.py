@@ -115,7 +115,8 @@ def test_a_condition_shows_its_reasoning_as_text_and_its_edits_only_with_the_fac
             config | {"embedding": {"model": "dinov2"}, "report": {"faces": faces}}, ""
         )
         edits = editing.edit(pairs, made.orl, study)
-        page.goto(write_report(*inputs, made.orl, None, None, study, edits).as_uri())
+        write_report(*inputs, made.orl, None, None, study, edits)
+        page.goto((inputs[2] / "report.html").as_uri())
         page.locator(".card a").first.click()
         assert page.locator(".edits img").count() == 2 * faces
         assert page.locator(".under .raw").all_text_contents() == [HOSTILE]
