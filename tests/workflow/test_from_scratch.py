@@ -111,7 +111,7 @@ def assert_as_from_scratch(study):
 
 
 @pytest.mark.usefixtures("workers_in_this_process")
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, 14, 15])
 def test_with_runs_that_die_at_a_random_write(wired, seed, monkeypatch):
     for folder in "results", "work/store":  # Answers record the packages of their worker.
         shutil.rmtree(folder)

@@ -26,7 +26,9 @@ class Stamps:
 
     def clear(self, step: str) -> None:
         """Under any key, before its files change. So no stamp outlives the files that it lists."""
-        shutil.rmtree(self.path(step).parent, ignore_errors=True)
+        folder = self.path(step).parent
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)  # It tells of the files of a step that is killed.
 
     def write(self, step: str, files: Iterable[Path]) -> None:
         names = [path.relative_to(self.paths.results).as_posix() for path in files]
