@@ -28,17 +28,18 @@ def ask(
 ) -> pl.DataFrame:
     model = with_engine(study.model(name), study.work)
     job = job_of(model, pairs, image_root, study, store, edits)
-    fill(job, study)
-    return all_stored(job)
+    answers = fill(job, study)
+    return all_stored(job) if answers is None else answers
 
 
-def fill(job: Job, study: Study) -> None:
-    """The model's environment is installed only once there is work for it."""
+def fill(job: Job, study: Study) -> pl.DataFrame | None:
+    """Gives the answers if the store had them all. Only otherwise is an environment installed."""
     answers, missing = stored(job)
-    if missing:
-        workers.run(model_environment(job.model, study), partial(fill_store, job))
-    else:
+    if not missing:
         announce(job.model, 0, answers.height)
+        return answers
+    workers.run(model_environment(job.model, study), partial(fill_store, job))
+    return None
 
 
 def job_of(

@@ -17,7 +17,7 @@ from faceprobe.embedding.devices import cpu_count
 from faceprobe.embedding.packs import pack_digest, pack_with_outlines
 from faceprobe.embedding.store import lacking
 from faceprobe.environments import workers
-from faceprobe.environments.pinned import embedding_environment
+from faceprobe.environments.pinned import editing_environments
 from faceprobe.stages.embedding import Images, fetch_weights
 from faceprobe.stimuli.edits import Face
 from faceprobe.stimuli.store import Source, edit_images
@@ -79,9 +79,9 @@ def _edited(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
 def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]:
     """By each image's digest. There are none if no edit and no embedder needs them."""
     settings, outlines = study.embedding, study.needs_outlines
-    if not (outlines or (settings.model == "arcface" and not settings.vectors)):
+    if not (environments := editing_environments(study)):
         return {}
-    environment = embedding_environment(settings, "arcface", study)
+    [environment] = environments
     version = environment.pins()["insightface"]
     weights, aligned = pack_digest(settings.pack, study.work), study.takes_as_aligned(settings)
     name = digest(landmarks.RECIPE, weights, outlines, version, *["aligned"] * aligned)

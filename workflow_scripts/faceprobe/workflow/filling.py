@@ -12,6 +12,7 @@ from faceprobe.environments.pinned import (
 )
 from faceprobe.inference import checkpoints, downloads
 from faceprobe.stages import asking, embedding
+from faceprobe.stages.edited_vectors import EditedVectors
 from faceprobe.workflow.jobs import Job
 from faceprobe.workflow.missing import missing_jobs
 
@@ -52,8 +53,6 @@ def embed(job: Job, role: str, shard: str) -> None:
 
 
 def embed_edits(job: Job) -> None:
-    from faceprobe.stages.edited_vectors import EditedVectors
-
     weights, folder = embedding.fetch_weights(job.study.embedding, job.study.work)
     EditedVectors(job.edits, weights, job.study).embed(folder)
 

@@ -15,7 +15,7 @@ from faceprobe.embedding.vectors import Floats, read_vectors
 from faceprobe.stages import asking, embedding, rounds
 from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.tables.reader import read_table
-from faceprobe.workflow.keys import Step, weights_of
+from faceprobe.workflow.keys import Step, weights_label
 from faceprobe.workflow.launch import Images, Launch
 from faceprobe.workflow.paths import Paths
 from faceprobe.workflow.settings import settings_of
@@ -71,7 +71,7 @@ class Job:
         return read_vectors(self.paths.vectors[role], self.manifest)
 
     def weights(self, role: str) -> Weights:
-        digest = str(self.step.contents[weights_of(role)])
+        digest = str(self.step.contents[weights_label(role)])
         return embedding.weights_of(self.study.embeddings[role], digest)
 
     def requests(self, shard: int = 0, shards: int = 1) -> rounds.Job:

@@ -86,7 +86,7 @@ def kind_of(step: str) -> str:
     return step.partition("/")[0]
 
 
-def weights_of(role: str) -> str:
+def weights_label(role: str) -> str:
     return f"the {role} embedder's weights"
 
 
@@ -94,11 +94,11 @@ def _embedders(study: Study) -> Contents:
     contents: Contents = {}
     for role, settings in study.embeddings.items():
         if settings.vectors:
-            contents[weights_of(role)] = content_digest(settings.vectors, study.work)
+            contents[weights_label(role)] = content_digest(settings.vectors, study.work)
             continue
         weights = known_weights(settings, study.work)
         pins = embedding_environment(settings, settings.model, study).pins()
-        contents[weights_of(role)] = weights.digest if weights else None
+        contents[weights_label(role)] = weights.digest if weights else None
         contents[f"the {role} embedder's environment"] = digest(pins)
     return contents
 

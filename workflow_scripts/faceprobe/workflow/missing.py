@@ -7,6 +7,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.inference.checkpoints import resolve_offline
 from faceprobe.inference.store import Store
 from faceprobe.stages import asking, embedding
+from faceprobe.stages.edited_vectors import EditedVectors
 from faceprobe.workflow.jobs import Job
 from faceprobe.workflow.keys import kind_of
 from faceprobe.workflow.paths import shard_name
@@ -41,8 +42,6 @@ def missing_jobs(job: Job) -> list[str]:
                 )
             ]
         case "cosines":
-            from faceprobe.stages.edited_vectors import EditedVectors  # OpenCV is slow to import.
-
             needed = [EditedVectors(job.edits, job.weights("ranking"), job.study).lacking()]
         case "trial":
             needed = [True]

@@ -17,6 +17,7 @@ from faceprobe.embedding.vectors import write_vectors
 from faceprobe.pairs.groups import group_labels
 from faceprobe.probes.examples import check_examples
 from faceprobe.stages import asking, embedding, rehearsing, trial
+from faceprobe.stages.edited_vectors import EditedVectors
 from faceprobe.tables.columns import COUNT
 from faceprobe.tables.reader import Frame
 from faceprobe.tables.schemas import FACES
@@ -78,8 +79,6 @@ def edit(job: Job) -> list[Path]:
 
 
 def gather_cosines(job: Job) -> list[Path]:
-    from faceprobe.stages.edited_vectors import EditedVectors
-
     unedited = dict(zip(job.manifest["image"], job.vectors("ranking"), strict=True))
     vectors = EditedVectors(job.edits, job.weights("ranking"), job.study)
     write_table(vectors.cosines(job.pairs, unedited), job.paths.cosines)

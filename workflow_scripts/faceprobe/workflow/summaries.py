@@ -15,7 +15,7 @@ from faceprobe.stages import trial
 from faceprobe.stimuli.table import NO_EDITS, transplant_notes
 from faceprobe.tables.writer import write_table
 from faceprobe.workflow.jobs import Job
-from faceprobe.workflow.keys import weights_of
+from faceprobe.workflow.keys import weights_label
 from faceprobe.workflow.launch import Launch
 from faceprobe.workflow.tidying import remove_leftovers
 
@@ -98,5 +98,5 @@ def show_tables(folder: Path) -> None:
 def _made(launch: Launch, pairs: pl.DataFrame, edits: pl.DataFrame) -> Made:
     images = {name: launch.images.get(name) for name in images_of(pairs)["image"]}
     contents = launch.steps["vectors"].contents
-    weights = {role: str(contents[weights_of(role)]) for role in launch.study.embeddings}
+    weights = {role: str(contents[weights_label(role)]) for role in launch.study.embeddings}
     return Made(launch.config, digest(images), weights, transplant_notes(edits))
