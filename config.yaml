@@ -29,6 +29,9 @@ pairs:
 probes:
   questions: null  # the built-in 50, or a CSV of id, region and question
 
+controls:  # studies/verified.yaml has all of them
+  face_only: true  # ask again with all but the face made grey, since hair and clothes tell people apart too
+
 # A known name, a Hugging Face id, a folder, or a mapping: see docs/models.md.
 # `trust_remote_code` lets a checkpoint run its own Python code, which three of these need.
 models:

@@ -4,3 +4,4 @@ study: agedb-30
 dataset: {kind: pairs}
 pairs: {format: insightface-bin, ready_made: data/agedb_30.bin}
 probes: {attributes: false}
+controls: {face_only: false}

@@ -4,4 +4,5 @@ study: bfw
 dataset: {kind: pairs, root: data/bfw/faces}
 pairs: {format: bfw, ready_made: data/bfw/bfw-v0.1.5-datatable.csv}
 probes: {attributes: false}
+controls: {face_only: false}
 scoring: {group_by: [group, ethnicity, gender]}

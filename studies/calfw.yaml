@@ -4,3 +4,4 @@ study: calfw
 dataset: {kind: pairs, root: data/calfw/aligned images}
 pairs: {format: calfw, ready_made: data/calfw/pairs_CALFW.txt}
 probes: {attributes: false}
+controls: {face_only: false}

@@ -4,3 +4,4 @@ study: cfp-fp
 dataset: {kind: pairs, root: data/cfp-dataset}
 pairs: {format: cfp-fp, ready_made: data/cfp-dataset/Protocol}
 probes: {attributes: false}
+controls: {face_only: false}

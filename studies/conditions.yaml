@@ -2,7 +2,6 @@
 study: conditions
 pairs:
   per_setup: 25
-  ordinary: 150
 controls:
   transplant: true  # does a verdict follow the features that the model reports?
 conditions:

@@ -4,3 +4,4 @@ study: cplfw
 dataset: {kind: pairs, root: data/cplfw/aligned images}
 pairs: {format: cplfw, ready_made: data/cplfw/pairs_CPLFW.txt}
 probes: {attributes: false}
+controls: {face_only: false}

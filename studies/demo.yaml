@@ -7,8 +7,10 @@ embedding:
   fallback: dinov2  # where InsightFace's pack cannot be downloaded; the tables say which was used
 pairs:
   per_setup: 2
-  ordinary: 7  # of each kind, for the scorecard
-  max_per_identity: 1  # so that the few pairs are independent
+  ordinary: 14  # of each kind, for the scorecard. It takes hundreds to decide most of its questions
+  max_per_identity: 1  # so that no person is in two quartets
   match: []
+controls:
+  face_only: false  # these photographs show little else
 models:
   - smolvlm-256m

@@ -4,3 +4,4 @@ study: lfw
 dataset: {kind: folders, root: data/lfw}
 pairs: {format: lfw, ready_made: data/lfw-pairs.txt}
 probes: {attributes: false}
+controls: {face_only: false}

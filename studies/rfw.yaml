@@ -4,4 +4,5 @@ study: rfw
 dataset: {kind: pairs, root: data/rfw}
 pairs: {format: rfw, ready_made: data/rfw/test/txts}
 probes: {attributes: false}
+controls: {face_only: false}
 scoring: {group_by: [group]}

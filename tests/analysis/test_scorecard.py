@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,23 +11,23 @@ import pytest
 import statsmodels.api as sm
 from scipy.special import expit
 from scipy.stats import binomtest, norm
+from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 import faceprobe as api
 from faceprobe.analysis import scores
-from faceprobe.analysis.answers.loading import read_answers
-from faceprobe.analysis.answers.responses import PairSet, Responses
-from faceprobe.analysis.scorecard.questions import scorecard
+from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.metrics.paper import sensitivity
+from faceprobe.analysis.scorecard.questions import QUESTIONS, conclusion
 from faceprobe.analysis.statistics.power import pairs_needed
-from faceprobe.config.study import Scoring, Study
+from faceprobe.config.study import Study
+from faceprobe.core.locations import WORKFLOW
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.report.text.standings import headline, standings
 from faceprobe.tables.reader import Frame
+from faceprobe.workflow.studies import load_study
 from support.answers import SETUPS, score
 from support.observers import Ordinary
-
-
-def answers_of(card, model):
-    return dict(card.filter(model=model)["question", "answer"].rows())
+from support.scorecards import answers_of, null_gets_a_yes, quick_scorecard
 
 
 @pytest.fixture(scope="module")
@@ -39,67 +40,156 @@ def card():
     def reads(arm, level):
         return own + 10 * (level - agreement) * (arm == "graded")
 
-    def only_far_below(arm, level):
-        return likeness - 9 * (arm == "graded" and level < 0.5)
-
     def only_in_its_odds(arm, level):
         return np.sign(likeness) * 9 + 3 * level * (arm == "graded")
 
     answers = [
         world.answers("constant", np.full(world.n, -5.0), (blind[0] & False,) * 2),
-        world.answers("blind", world.noise() - 1.2, blind),
+        world.answers("blind", world.noise(), blind),
         world.answers("sighted", likeness - 3, seen),
-        world.answers("likeness", likeness, seen, lambda *_: likeness),
-        world.answers("reasoner", own, seen, reads),
-        world.answers("far below", likeness, seen, only_far_below),
+        world.answers("likeness", likeness, seen, lambda *_: likeness, face_only=likeness),
+        world.answers("obedient", own, seen, reads, face_only=own),
         world.answers("odds only", likeness, seen, only_in_its_odds),
+        world.answers("hair", likeness, seen, face_only=world.noise()),
+        world.answers("decoupled", np.where(world.same, 0.5, -0.5) + world.noise(), seen),
     ]
-    return api.score(world.pairs, pl.concat(answers)).scorecard
+    return api.score(world.pairs, pl.concat(answers, how="diagonal")).scorecard
 
 
 def test_each_observer_gets_its_conclusion(card):
     assert dict(card["model", "conclusion"].rows()) == {
         "constant": "follows a bias",
-        "blind": "follows a bias",
+        "blind": "does not see",
         "sighted": "sees, but is biased",
         "likeness": "sees",
-        "reasoner": "consistent with reasoning",
-        "far below": "sees",
+        "obedient": "sees",
         "odds only": "sees",
+        "hair": "sees the surroundings",
+        "decoupled": "describes, but does not use it",
     }
     assert answers_of(card, "likeness") == {
-        "sees": "yes",
-        "biased": "no",
-        "describes": "yes",
-        "tracks": "yes",
-        "obeys": "no",
+        **dict.fromkeys(["sees", "sees_face", "describes", "tracks"], "yes"),
+        **dict.fromkeys(["biased", "obeys"], "no"),
         "follows_edits": "not asked",
+        "conclusion": "sees",
     }
-    assert {answers_of(card, model)["obeys"] for model in ("far below", "odds only")} == {"no"}
+    assert [answers_of(card, m)["obeys"] for m in ("obedient", "odds only")] == ["yes", "no"]
 
 
-def test_models_are_ranked_by_sight_and_tied_where_their_intervals_overlap(card):
+@pytest.mark.parametrize("lacking", [None, "sees_face", "describes", "tracks", "follows_edits"])
+def test_reasoning_needs_four_answers_and_not_obedience(lacking):
+    answers = dict.fromkeys([each.name for each in QUESTIONS], "yes") | {"obeys": "no"}
+    found = conclusion(answers | {lacking: "not asked"})
+    assert found == ("sees, but is biased" if lacking else "consistent with reasoning")
+
+
+def test_models_are_ranked_by_sight_and_the_headline_leads_with_the_papers_finding(card):
     ranks = {each.model: each.rank for each in standings(card)}
-    assert list(ranks)[-2:] in (["constant", "blind"], ["blind", "constant"])
-    assert ranks["constant"] == ranks["blind"] == "tied 6 to 7"
-    assert ranks["sighted"] == ranks["likeness"]
-    best, biased = headline(card)
+    assert set(list(ranks)[-2:]) == {"constant", "blind"}
+    assert ranks["constant"] == ranks["blind"] == "tied 7 to 8"
+    assert ranks["sighted"] == ranks["likeness"] == "tied 1 to 4"
+    finding, best, surroundings, biased = headline(card)
+    assert finding.startswith("The paper's finding holds for decoupled: ")
     assert best.endswith("are tied as best at telling people apart.")
     assert "blind" not in best
-    assert {model for model in ranks if model in biased} == {"constant", "blind", "sighted"}
-    assert biased.endswith('are biased to "different".')
+    assert surroundings == "hair cannot tell them apart by the face alone."
+    assert biased == 'sighted and constant are biased to "different".'
 
 
-@pytest.mark.parametrize(("people", "faults"), [(None, False), (40, False), (40, True)])
-def test_few_scorecards_of_five_null_models_hold_any_yes(people, faults):
-    def holds_a_yes(seed):
-        world = Ordinary(60, seed, people)
-        table = read_pairs(Frame("", world.pairs))
-        pairs, given = PairSet(table), read_answers([Frame("", world.null_models(faults))], table)
-        models = {m: Responses.of(pairs, each, Scoring()) for m, each in given.readings.items()}
-        return any(row["answer"] == "yes" for row in scorecard(pairs, models, {}, {}))
+def test_an_effect_that_is_real_but_negligible_is_a_no():
+    world = Ordinary(5000, seed=0)
+    answers = world.answers("m", np.where(world.same, 0.1, -0.1) + world.noise())
+    sees = quick_scorecard(world.pairs, answers).row(0, named=True)
+    assert sees["ci_low"] > 0.5
+    assert sees["answer"] == "no"
 
-    assert sum(map(holds_a_yes, range(20))) <= 1
+
+def test_the_auc_and_its_interval_are_delongs_where_no_person_recurs():
+    world = Ordinary(2000, seed=0)
+    odds = (world.likeness / 2 + world.noise()).round(1)
+    order = np.sign(odds[world.same, None] - odds[~world.same]) / 2 + 0.5
+    error = ((order.mean(0).var() + order.mean(1).var()) / 2000) ** 0.5
+    sees = quick_scorecard(world.pairs, world.answers("m", odds)).row(0, named=True)
+    assert sees["value"] == pytest.approx(roc_auc_score(world.same, odds))
+    assert sees["ci_high"] - sees["ci_low"] == pytest.approx(2 * norm.isf(0.005) * error, rel=0.01)
+
+
+@pytest.mark.parametrize("faults", [False, True])
+def test_few_null_models_get_any_yes_where_people_recur(faults):
+    assert sum(islice(null_gets_a_yes(Ordinary(60, 0, people=40), faults), 200)) <= 2
+
+
+def test_an_undecided_answer_gives_the_pairs_that_settle_it():
+    def sees(each, seed):
+        world = Ordinary(each, seed)
+        return quick_scorecard(world.pairs, world.answers("m", world.noise())).row(0, named=True)
+
+    first = min((sees(60, seed) for seed in range(10)), key=lambda row: abs(row["value"] - 0.5))
+    assert first["answer"] == "undecided"
+    assert first["reason"].endswith(f"about {first['pairs_needed']} pairs would settle it")
+    decided = [sees(first["pairs_needed"] // 2, seed)["answer"] == "no" for seed in range(30)]
+    assert 0.6 < np.mean(decided) < 0.97
+
+
+def test_the_planned_pairs_give_a_model_with_no_effect_its_no(faceprobe):
+    output = faceprobe("plan", "--configfile", WORKFLOW / "studies/verified.yaml")
+    planned = {q.name: int(re.search(rf"^{q.name} +(\d+)$", output, re.M)[1]) for q in QUESTIONS}
+    assert f"needs {max(planned.values())} pairs of each kind" in output
+    for study in "verified", "conditions":
+        assert load_study([WORKFLOW / f"studies/{study}.yaml"]).pairs.ordinary >= max(
+            planned.values()
+        )
+    alpha, random = 0.02 / 7, np.random.default_rng(0)
+
+    def share_of_no(each):
+        """For a blind model, with the textbook's interval."""
+        same = np.arange(2 * each) < each
+        aucs = np.array([roc_auc_score(same, random.random(2 * each)) for _ in range(300)])
+        return np.mean(aucs + norm.isf(alpha / 2) * (1 / (6 * each)) ** 0.5 < 0.6)
+
+    assert share_of_no(planned["sees"]) == pytest.approx(0.95, abs=0.03)
+
+
+def test_the_interval_of_c_allows_for_a_lean_to_faces_that_are_in_both_kinds_of_pair():
+    each = np.arange(2000)
+    quartet, place = divmod(each, 4)
+    first, second = 2 * quartet + place % 2, 2 * quartet + np.array([0, 1, 1, 0])[place]
+    table = Ordinary(1000, 0).pairs.with_columns(
+        identity_a=first, identity_b=second, same_identity=first == second
+    )
+    pairs, random = PairSet(read_pairs(Frame("", table))), np.random.default_rng(0)
+    _, c = sensitivity((random.random(1000) < 0.5)[first] * 1.0, pairs)
+    error = (0.25 / 1000) ** 0.5 / norm.pdf(0)  # Of one rate's z, from 1,000 verdicts.
+    assert c.ci_high - c.ci_low == pytest.approx(2 * 1.96 * error, rel=0.1)
+
+
+def test_reliability_is_kappa_between_photographs_of_one_person_and_stands_beside_tracks():
+    world = Ordinary(300, seed=0)
+    for sees in True, False:
+        first, second = said = world.attributes(sees)
+        results = api.score(world.pairs, world.answers("m", world.noise(), said))
+        kappas = map(cohen_kappa_score, first[world.same].T, second[world.same].T)
+        value = results.metrics.filter(setup="Ordinary", metric="reliability")["value"].item()
+        assert value == pytest.approx(np.mean(list(kappas)), abs=0.005)
+        [standing] = standings(results.scorecard)
+        assert standing.reasons["tracks"].endswith(f"a reliability of {value:.2f}")
+
+
+def test_a_study_does_not_hold_where_a_model_refuses_only_the_scorecards_pairs(faceprobe):
+    world, papers = Ordinary(360, seed=0), np.arange(720) % 360 >= 300
+    setups = np.array(SETUPS)[np.arange(720) % 2 + 2 * ~world.same]
+    audited = {"checks": pl.lit("misfit"), "setup": np.where(papers, setups, world.pairs["setup"])}
+    world.pairs.with_columns(**audited).write_csv("pairs.csv")
+
+    def scored(refused):
+        unread = np.isin(np.arange(720), np.flatnonzero(~papers)[:refused])
+        world.answers("m", world.likeness, unread=unread).write_csv("answers.csv")
+        return faceprobe(
+            "score", "--pairs", "pairs.csv", "--answers", "answers.csv", "--out", "out"
+        )
+
+    assert "does not hold as it stands. Over 5% of the verdicts are missing for m." in scored(238)
+    assert re.search("This study holds.* lacks 3 of its 600 verdicts", scored(3))
 
 
 def test_missing_verdicts_make_no_finding():

@@ -9,16 +9,18 @@ from faceprobe.analysis import scores
 from faceprobe.analysis.answers.loading import read_answers
 from faceprobe.analysis.answers.responses import PairSet
 from faceprobe.analysis.metrics import transplants
-from faceprobe.analysis.scorecard.questions import conclusion
 from faceprobe.config.study import Study
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.tables.reader import Frame
+from support.observers import Ordinary
 from support.transplanted import QUESTIONS, Transplanted
 
 
 def scored(world, *answers, cosines=True):
     given = Frame("", world.world.pairs), [Frame("", pl.concat(answers))]
-    return scores.score(*given, None, Study(), None, world.cosines if cosines else None).tables
+    return scores.score(
+        *given, None, Study(), None, Frame("", world.cosines) if cosines else None
+    ).tables
 
 
 def follows(tables):
@@ -33,7 +35,7 @@ def sample(world, answers, alpha=0.05):
 
 
 def test_each_responder_gets_its_answers():
-    world = Transplanted(200, seed=0)
+    world = Transplanted(Ordinary(200, seed=0))
     tables = scored(world, *(world.answers(m, *nature) for m, nature in world.natures().items()))
     rows = tables["transplants"].filter(part="all")
     shown = rows.filter((pl.col("ci_low") > 0) | (pl.col("ci_high") < 0))
@@ -55,7 +57,7 @@ def test_each_responder_gets_its_answers():
 @pytest.mark.parametrize(("people", "odds"), [(None, True), (20, False)])
 def test_a_link_is_seldom_found_in_those_that_have_none(people, odds):
     def any_found(seed):
-        world = Transplanted(30, seed, people)
+        world = Transplanted(Ordinary(30, seed, people))
         _, *others = world.natures().values()
         links = (
             transplants.link(sample(world, world.answers("m", *n, odds), 0.05 / 4)) for n in others
@@ -67,7 +69,7 @@ def test_a_link_is_seldom_found_in_those_that_have_none(people, odds):
 
 @pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 def test_the_link_is_the_partial_correlation_by_statsmodels():
-    world = Transplanted(40, seed=1)
+    world = Transplanted(Ordinary(40, seed=1))
     found = sample(world, world.answers("m", *world.natures()["notices and uses"]))
     terms = np.column_stack([found.beyond_sham("own"), transplants._controls(found)])
     fit = sm.OLS(-found.beyond_sham("odds"), terms).fit()
@@ -76,7 +78,7 @@ def test_the_link_is_the_partial_correlation_by_statsmodels():
 
 
 def test_verdicts_stand_in_for_odds_and_refusals_make_no_link():
-    world = Transplanted(150, seed=2)
+    world = Transplanted(Ordinary(150, seed=2))
     donor = np.arange(world.n) % 2 == 0
     chance = world.random.normal(0, 2, world.n)
     against = donor & ((world.feature > 0.5) != (chance > 0))
@@ -90,7 +92,7 @@ def test_verdicts_stand_in_for_odds_and_refusals_make_no_link():
 
 
 def test_a_link_that_cannot_be_measured_is_missing_with_its_reason():
-    world = Transplanted(20, seed=3)
+    world = Transplanted(Ordinary(20, seed=3))
     idle = world.answers("m", np.full(world.n, -1), np.zeros(world.n))
     for cosines, reason in (True, "its answers change only as"), (False, "it needs the edits'"):
         row = (
@@ -100,19 +102,3 @@ def test_a_link_that_cannot_be_measured_is_missing_with_its_reason():
         )
         assert row["value"] is None
         assert row["reason"].startswith(reason)
-
-
-@pytest.mark.parametrize(
-    ("obeys", "follows_edits", "reasoning"),
-    [
-        ("yes", "not asked", True),
-        ("not asked", "yes", True),
-        ("yes", "undecided", False),
-        ("no", "yes", False),
-        ("not asked", "not asked", False),
-    ],
-)
-def test_reasoning_needs_each_causal_test_that_was_asked(obeys, follows_edits, reasoning):
-    answers = dict.fromkeys(["sees", "describes", "tracks"], "yes") | {"biased": "no"}
-    found = conclusion(answers | {"obeys": obeys, "follows_edits": follows_edits})
-    assert found == ("consistent with reasoning" if reasoning else "sees")

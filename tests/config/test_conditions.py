@@ -29,7 +29,7 @@ from faceprobe.workflow.studies import load_study
         ("{image: {resize: 0.5}}", "a valid integer"),
         ("{image: {rotate: [0, 90]}}", "`rotate: 0` is the plain image"),
         ("{image: {rotate: 360}}", "less than 360"),
-        ("{image: {hide: face, crop: face}}", "there is none to crop to"),
+        ("{image: {hide: face, crop: face}}", "there is none to keep, crop to"),
         ("{system: Hm, skip: Molmo-7B}", "Did you mean 'Molmo-7B-O'?"),
         (f"{{image: {{resize: {list(range(2, 300))}}}}}", "limit of 200 conditions"),
     ],

@@ -14,6 +14,7 @@ from PIL import Image
 
 from faceprobe.core.digests import file_digest
 from faceprobe.core.images import load_image
+from faceprobe.embedding import packs
 from faceprobe.environments import workers
 from faceprobe.inference.transformers_engine import features
 from faceprobe.inference.transformers_engine.engine import TransformersEngine
@@ -36,9 +37,10 @@ def ask(faceprobe, orl, pack, server, workers_in_this_process):
     Path("p.csv").write_text(PAIRS)
     Path("examples.csv").write_text(EXAMPLES.format("s9"))
 
-    def run(conditions, model=None, fails=False, **more):
+    def run(conditions, model=None, fails=False, controls=None, **more):
         model = model or {"checkpoint": "eye", "server": {"url": server.url, "concurrency": 1}}
         config = {"probes": {"questions": "q.csv"}, "embedding": {"pack": str(pack)}}
+        config["controls"] = {"face_only": False} if controls is None else controls
         config |= {"conditions": conditions, "models": [model | more | {"name": "m"}]}
         Path("s.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
         output = faceprobe(
@@ -187,3 +189,29 @@ def test_each_image_is_encoded_once_under_all_controls_and_prompts(faceprobe, or
     files = "--pairs", "p.csv", "--image-root", orl, "--out", "a.csv"
     faceprobe("ask", "--model", "quick", *files, "--configfile", "s.yaml")
     assert [encoded[file_digest(orl / f"s{n}/1.pgm")] for n in (1, 2, 3, 4)] == [1] * 4
+
+
+def test_face_only_is_on_by_default_and_asks_the_identity_question_of_two_greyed_faces(ask, server):
+    answers = ask({}, controls={})
+    assert answers.filter(condition="face_only")["probe", "item"].rows() == [("identity", "p")]
+    *pictures, question = server.requests[-1]["messages"][0]["content"]
+    assert (len(pictures), question["text"]) == (2, ASK)
+    for picture in pictures:
+        content = base64.b64decode(picture["image_url"]["url"].partition(",")[2])
+        grey = (np.asarray(Image.open(io.BytesIO(content))) == 128).all(2)
+        assert grey[:8].all()
+        assert grey[45:85, 30:60].mean() < 0.05
+    taken = ask({"face_only": {"image": {"crop": "face"}}}, controls={}, fails=True)
+    assert "Give your own another name" in taken
+
+
+def test_asking_alone_downloads_no_pack_for_a_control_that_the_user_did_not_name(
+    faceprobe, ask, orl, server, monkeypatch
+):
+    monkeypatch.setattr(packs, "URL", "file:///no/such/pack.zip")
+    model = {"checkpoint": "eye", "server": {"url": server.url}}
+    command = "ask", "--model=eye", "--pairs=p.csv", f"--image-root={orl}", "--out=a.csv"
+    Path("s.yaml").write_text(yaml.safe_dump({"models": [model]}))
+    assert "`controls.face_only` is not asked" in faceprobe(*command, "--configfile=s.yaml")
+    Path("s.yaml").write_text(yaml.safe_dump({"models": [model], "controls": {"face_only": True}}))
+    assert "{face_only: false}" in faceprobe(*command, "--configfile=s.yaml", fails=True)

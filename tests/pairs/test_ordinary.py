@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import yaml
+from PIL import Image
 
 import faceprobe
 
@@ -34,16 +35,75 @@ def test_they_are_unflagged_balanced_and_apart_from_the_setups_which_stay_as_the
     before, pairs = (draw(per_setup=10, balance=["male"], ordinary=count) for count in (0, 50))
     assert pairs[:40].equals(before)
     assert pairs[40:]["flags"].is_null().all()
-    assert pl.concat([pairs["image_a"], pairs["image_b"]]).n_unique() == 2 * 140
+    assert pl.concat([pairs["image_a"], pairs["image_b"]]).n_unique() == 2 * 40 + 100
     assert males(pairs[30:]) == {"DiffDiff": 2, "OrdinarySame": 10, "OrdinaryDifferent": 10}
-    assert pairs[40:]["same_identity"].to_list() == [True] * 50 + [False] * 50
+    assert pairs[40:]["same_identity"].to_list() == [True, True, False, False] * 25
     other = draw(per_setup=10, balance=["male"], ordinary=50, seed=1)
     assert len(set(other[40:]["pair_id"]) & set(pairs["pair_id"])) < 15
 
 
+def test_every_image_is_once_in_a_pair_of_each_kind_on_the_same_side(draw):
+    pairs = draw(per_setup=10, match=["male"], ordinary=199)[40:]
+    same, different = (pairs.filter(same_identity=truth) for truth in (True, False))
+    assert set(same["setup"]) == {"OrdinarySame"}
+    assert pl.concat(same["image_a", "image_b"]).n_unique() == 400
+    for side in "image_a", "image_b":
+        assert sorted(same[side]) == sorted(different[side])
+    assert all((int(a) < 40) == (int(b) < 40) for a, b in pairs["identity_a", "identity_b"].rows())
+
+
+def test_a_larger_study_keeps_the_quartets_of_a_smaller_one(draw):
+    small, large = (draw(per_setup=10, balance=["male"], ordinary=count) for count in (30, 120))
+    assert large.head(small.height).equals(small)
+
+
+def test_people_are_drawn_evenly_however_many_photographs_they_have():
+    random = np.random.default_rng(0)
+    person = np.arange(400).repeat([3, 30] * 200)
+    vectors = random.normal(size=(400, 64))[person] + random.normal(size=(len(person), 64)) / 2
+    manifest = pl.DataFrame({"image": np.arange(len(person)), "identity": person})
+    pairs = faceprobe.select_pairs(manifest, vectors, per_setup=1, ordinary=200)
+    people = pairs.filter(setup="OrdinarySame")["identity_a"].cast(int)
+    assert people.n_unique() == 200
+    assert (people % 2).mean() == pytest.approx(0.5, abs=0.08)
+
+
+def test_a_quartet_counts_once_against_a_persons_cap(draw):
+    pairs = draw(per_setup=10, ordinary=999, max_per_identity=1)
+    people = pairs.filter(setup="OrdinarySame")["identity_a"]
+    assert 120 < len(people) == people.n_unique()
+    assert not set(people) & set(pl.concat(pairs[:40]["identity_a", "identity_b"]))
+
+
+@pytest.mark.parametrize("centred", [True, False])
+def test_strangers_are_matched_on_the_colour_of_the_face_wherever_it_is(tmp_path, centred):
+    """Each person has one of two skin tones, and each photograph any background."""
+    random, person = np.random.default_rng(0), np.arange(180) // 3
+    vectors = random.normal(size=(60, 64))[person] + random.normal(size=(180, 64)) / 2
+    manifest = pl.DataFrame({"image": [f"{n}.png" for n in range(180)], "identity": person})
+    face = slice(16, 54) if centred else slice(0, 16)
+    for image, who in manifest.rows():
+        pixels = random.integers(200, size=3) + random.integers(56, size=(64, 64, 3))
+        tone = [(200, 160, 140), (90, 60, 40)][who % 2]
+        pixels[face, face] = tone + random.integers(40, size=pixels[face, face].shape)
+        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / image)
+    if not centred:
+        manifest = manifest.with_columns(face_landmarks=pl.lit("5 5 11 5 8 8 5 11 11 11"))
+
+    def share_alike(root):
+        pairs = faceprobe.select_pairs(manifest, vectors, per_setup=1, ordinary=40, image_root=root)
+        tones = pairs.filter(setup="OrdinaryDifferent")["identity_a", "identity_b"].cast(int) % 2
+        return (tones["identity_a"] == tones["identity_b"]).mean()
+
+    assert share_alike(None) < 0.75 < share_alike(tmp_path) == 1
+    manifest = manifest.with_columns(face_landmarks=pl.lit("left"))
+    with pytest.raises(faceprobe.UserError, match=r"`face_landmarks` is 'left' for \d+.png"):
+        share_alike(tmp_path)
+
+
 def test_as_many_are_drawn_as_there_is_room_for_and_that_is_said(draw, capsys):
     sizes = dict(draw(per_setup=10, balance=["male"], ordinary=999)["setup"].value_counts().rows())
-    assert 200 < sizes["OrdinarySame"] == sizes["OrdinaryDifferent"] < 300
+    assert 400 < sizes["OrdinarySame"] == sizes["OrdinaryDifferent"] <= (1080 - 80) / 2
     assert f"only {sizes['OrdinarySame']} ordinary pairs" in capsys.readouterr().err
 
 
@@ -86,7 +146,7 @@ def test_conclusions_are_withheld_by_how_the_pairs_were_chosen_also_once_they_ar
     answers = pairs.select(model=pl.lit("m"), item="pair_id", text=right)
     for table in pairs, faceprobe.select_pairs(ready_made=tmp_path / "sent.csv"):
         conclusions = faceprobe.score(table, answers).scorecard.filter(model="m")["conclusion"]
-        assert (conclusions == "withheld").to_list() == [withheld] * 6
+        assert (conclusions == "withheld").to_list() == [withheld] * 7
 
 
 def test_a_band_that_does_not_say_how_it_was_drawn_is_not_taken_for_a_random_one(draw):

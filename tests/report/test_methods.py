@@ -21,8 +21,9 @@ INTERVALS = (
     "We computed d′ and c with the log-linear correction. "
     "Intervals are 95%: modified Wilson for proportions, "
     "from Jeffreys posteriors for d′ and c, and from a Bayesian bootstrap otherwise, allowing for "
-    "people who recur across pairs. The scorecard's are widened by Bonferroni's rule over all its "
-    "models and questions, and to every imputation of the missing verdicts."
+    "people who recur across pairs. The scorecard's are widened by Bonferroni's rule, so that "
+    "the chance of any false yes is at most 1% for each model, and to every imputation of the "
+    "missing verdicts."
 )
 
 

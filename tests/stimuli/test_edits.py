@@ -44,6 +44,13 @@ def test_a_hidden_part_covers_the_detectors_own_points_on_it_and_no_others(portr
         assert y[0] - 50 < np.nonzero(changed)[0].mean() < y[0]
 
 
+def test_keeping_the_face_greys_just_what_hiding_it_leaves(portrait):
+    pixels = portrait[0]
+    kept, hidden = (edited(*portrait, each)[0] for each in (Edit(keep="face"), Edit(hide="face")))
+    assert np.array_equal(kept.astype(int) + hidden - 128, pixels)
+    assert (kept[:40] == 128).all()
+
+
 @pytest.mark.parametrize("percent", [0.5, 4])
 def test_a_blur_is_scipys_gaussian(portrait, percent):
     sigma = percent / 100 * 368

@@ -5,7 +5,6 @@ import polars as pl
 
 from faceprobe.config.study import Probes
 from faceprobe.probes.questions import read_questions
-from support.observers import Ordinary
 
 REGIONS = {"eyes": ["eyes", "brows"], "nose": ["nose"], "mouth": ["lips"]}
 QUESTIONS = read_questions(Probes())["id", "region"]
@@ -17,17 +16,19 @@ class Transplanted:
     A donor changes the feature more and is the larger edit. Its seam is about the sham's.
     """
 
-    def __init__(self, each, seed, people=None):
-        self.world = world = Ordinary(each, seed, people)
-        self.random = random = world.random
-        names = [f"{part}:{version}" for part in REGIONS for version in ("donor", "sham")]
-        same = world.pairs.filter("same_identity")
-        self.edits = same.select("pair_id").join(pl.DataFrame({"condition": names}), how="cross")
+    def __init__(self, world, kept=1):
+        """`kept` is the share of transplants that can be made."""
+        self.world, self.random = world, (random := world.random)
+        parts = pl.DataFrame({"part": list(REGIONS)})
+        made = world.pairs.filter("same_identity")["pair_id", "cosine"].join(parts, how="cross")
+        made = made if kept == 1 else made.filter(random.random(made.height) < kept)
+        made = made.join(pl.DataFrame({"version": ["donor", "sham"]}), how="cross")
+        self.edits = made.select("pair_id", condition=pl.format("{}:{}", "part", "version"))
         donor, self.n = self.edits["condition"].str.ends_with("donor").to_numpy(), self.edits.height
         self.feature = random.random(self.n) * np.where(donor, 1, 0.4)
         self.size = 0.3 * self.feature + random.random(self.n) * np.where(donor, 0.7, 0.4)
         self.seam = np.repeat(random.random(self.n // 2), 2) + random.normal(0, 0.1, self.n)
-        cosine = np.repeat(same["cosine"].to_numpy(), len(names)) - 0.3 * self.size
+        cosine = made["cosine"].to_numpy() - 0.3 * self.size
         self.cosines = self.edits.with_columns(
             cosine=cosine, likeness=1 - 0.4 * self.size, seam=10 + 5 * self.seam
         )
@@ -43,7 +44,19 @@ class Transplanted:
             "seams": (self.seam, 4 * self.seam),
         }
 
-    def answers(self, model, noticed, lowered, odds=True, unread=False):
+    def own_sense_of_size(self, correlation):
+        """Of an observer whose likeness is not the embedder's, from 0 to 1."""
+        size = (self.size - self.size.mean()) / self.size.std()
+        own = correlation * size + (1 - correlation**2) ** 0.5 * self.random.normal(size=self.n)
+        return (0.4 + 0.2 * own).clip(0, 1)
+
+    def answers(
+        self, model, noticed, lowered, odds=True, unread=False, everywhere=0, steady=(), plain=None
+    ):
+        """`everywhere` changes its answers about any region but the `steady` ones.
+
+        `plain` are its other answers.
+        """
         random, world = self.random, self.world
         values = 1 - lowered + random.normal(0, 0.5, self.n)
         asked = self.edits.select(item="pair_id", variant="condition")
@@ -54,20 +67,26 @@ class Transplanted:
                 np.where(odds & ~np.asarray(unread), values, np.nan), nan_to_null=True
             ),
         )
-        cells = asked.with_columns(noticed=noticed).join(QUESTIONS, how="cross")
+        if plain is None:
+            never = np.zeros((world.n, QUESTIONS.height), bool)
+            world.questions = QUESTIONS["id"].to_list()
+            plain = world.answers(model, world.likeness, [never, never])
+        before = plain.filter(probe="attribute").select("question", image_b="item", before="text")
+        cells = asked.with_columns(noticed=noticed, everywhere=everywhere)
+        cells = cells.join(world.pairs.select("image_b", item="pair_id"), on="item")
+        cells = cells.join(before, on="image_b").join(QUESTIONS, left_on="question", right_on="id")
+        cells = cells.sort("item", "variant", "question")
         part = pl.col("variant").str.split(":").list.first()
         own = pl.col("region").is_in(part.replace_strict(REGIONS))
-        changed = pl.Series(random.random(cells.height)) < 0.05 + 0.8 * pl.col("noticed") * own
+        labile = ~pl.col("region").is_in(list(steady))
+        chance = 0.05 + 0.8 * (pl.col("noticed") * own + pl.col("everywhere") * labile)
+        says_yes = (pl.Series(random.random(cells.height)) < chance) != pl.col("before").eq("Yes")
         edited = cells.select(
             "item",
             "variant",
-            question="id",
+            "question",
             probe=pl.lit("transplant_attribute"),
-            text=pl.when(changed).then(pl.lit("Yes")).otherwise(pl.lit("No")),
+            text=says_yes.replace_strict({True: "Yes", False: "No"}),
         )
-        plain = world.pairs.select(item="image_b").join(
-            QUESTIONS.select(question="id"), how="cross"
-        )
-        plain = plain.with_columns(probe=pl.lit("attribute"), text=pl.lit("No"))
-        parts = [world.answers(model, world.likeness), plain, verdicts, edited]
+        parts = [plain, verdicts, edited]
         return pl.concat(parts, how="diagonal").with_columns(model=pl.lit(model))

@@ -1,13 +1,18 @@
 """Conditions through the workflow, with ArcFace behind a server as the model."""
 
+import base64
+import io
 import shutil
 
+import numpy as np
 import polars as pl
 import pytest
+from PIL import Image, ImageOps
 
 from faceprobe.core.errors import UserError
 from support.arcface_server import arcface_replies
 from support.conditions import EXAMPLES
+from support.stub_server import completion
 from support.study import ran
 
 pytestmark = [pytest.mark.reruns, pytest.mark.usefixtures("workers_in_this_process")]
@@ -78,3 +83,49 @@ def test_the_transplant_joins_a_finished_study(finished, orl):
     card = pl.read_csv(finished.results / "scorecard.csv")
     assert card.filter(model="quick", question="follows_edits")["answer"].item() == "undecided"
     assert "donor, sham" in (finished.results / "report.html").read_text()
+
+
+def test_face_only_tells_a_model_that_reads_the_backdrop_from_one_that_reads_the_face(
+    study, server, pack, orl, monkeypatch
+):
+    """Each person has a backdrop of their own colour. Only with hundreds of pairs is there a no."""
+    random = np.random.default_rng(0)
+    shutil.rmtree(study.path / "faces")
+    for folder in sorted(orl.glob("s*")):
+        (study.path / "faces" / folder.name).mkdir(parents=True)
+        backdrop = tuple(random.integers(256, size=3).tolist())
+        for photo in folder.glob("*.pgm"):
+            framed = ImageOps.expand(Image.open(photo).convert("RGB"), 24, backdrop)
+            framed.save(study.path / "faces" / folder.name / f"{photo.stem}.png")
+    arcface = arcface_replies(pack)
+
+    def reply(number, request):
+        if request["model"] != "backdrop":
+            return arcface(number, request)
+        urls = [part["image_url"]["url"] for part in request["messages"][0]["content"][:-1]]
+        pictures = (Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in urls)
+        return completion("Yes" if len({each.getpixel((0, 0)) for each in pictures}) == 1 else "No")
+
+    server.reply = reply
+    monkeypatch.chdir(study.path)
+    study.config |= {
+        "pairs": {"per_setup": 1, "ordinary": 500},
+        "audit": {"copy_above": 1},
+        "probes": {"attributes": False},
+        "controls": {"face_only": True},
+        "models": [
+            {"checkpoint": name, "server": {"url": server.url}} for name in ("backdrop", "0.3")
+        ],
+    }
+    study.run_here()
+    card = pl.read_csv(study.results / "scorecard.csv").filter(question="sees_face")
+    assert card["model", "answer", "conclusion"].sort("model").rows() == [
+        ("0.3", "yes", "sees"),
+        ("ArcFace (w600k_mbf)", "yes", "sees"),
+        ("backdrop", "no", "sees the surroundings"),
+    ]
+    manifest = pl.read_parquet(study.results / "manifest.parquet")
+    assert manifest["face_landmarks"].str.contains(r"^(\d+ ){9}\d+$").all()
+    page = (study.results / "report.html").read_text()
+    assert "with both images painted grey outside the face" in page
+    assert "matched on the colour of their faces" in page

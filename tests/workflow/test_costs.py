@@ -22,8 +22,8 @@ def test_it_counts_what_the_store_lacks_with_what_was_measured(finished, facepro
 
 def test_it_needs_no_dataset_to_give_the_most_requests_and_the_pairs_for_a_difference(faceprobe):
     output = faceprobe("plan", "--detect", 5)
-    assert output.count("up to 121,200") == 3  # 1,200 pairs, each with 2 x 50 + 1 questions.
-    assert output.count("up to 122,400") == 2  # Llama and Molmo get each pair stitched too.
+    assert output.count("up to 72,400") == 3  # 1,400 images x 50, and 1,200 pairs twice.
+    assert output.count("up to 73,600") == 2  # Llama and Molmo get each pair stitched too.
     assert f"{pairs_needed(0.05, 10):,} pairs show a difference of 5 points" in output
 
 

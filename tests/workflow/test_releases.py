@@ -51,11 +51,12 @@ def test_its_answers_come_from_its_store_and_score_alike(release, faceprobe, mon
 def test_its_edits_and_their_answers_come_from_its_stores(release, faceprobe, pack, monkeypatch):
     monkeypatch.setattr(workers, "run", lambda *_: pytest.fail("It set out to load a model."))
     Path("pack").symlink_to(pack)
+    Path("as_released.yaml").write_text("controls: {face_only: false}")
     results = release / "results-edits"
     faceprobe(
         *("ask", "--model", "smolvlm-256m", "--pairs", results / "pairs.parquet"),
         *("--image-root", release / "images", "--out", "new.parquet"),
-        *("--configfile", release / "edits.yaml"),
+        *("--configfile", release / "edits.yaml", "as_released.yaml"),
     )
     stored = pl.read_parquet(results / "answers/smolvlm-256m.parquet")
     assert_holds(pl.read_parquet("new.parquet"), stored)
@@ -82,6 +83,18 @@ def test_its_results_load(release):
     assert results.per_pair.height == results.pairs.height
 
 
+@pytest.mark.parametrize("commit", [SECOND])
+def test_its_scorecard_is_reported_with_its_own_ranks_and_error_rate(release, faceprobe):
+    shutil.copytree(release / "results", "old", copy_function=shutil.copyfile)
+    assert_holds(load("old").scorecard, pl.read_csv("old/scorecard.csv"))
+    answers = "old/answers/smolvlm-256m.parquet"
+    faceprobe("report", "--pairs=old/pairs.parquet", "--answers", answers, "--scores=old")
+    page = Path("old/report.html").read_text()
+    assert '<small class="rank">1</small>' in page
+    assert "any false yes is at most 5% over all of the models" in page
+    assert "1% for each model" not in page
+
+
 @pytest.mark.parametrize(
     ("commit", "folder", "overlay"),
     [
@@ -94,7 +107,12 @@ def test_its_study_runs_on_in_place_with_nothing_embedded_or_asked(
 ):
     monkeypatch.setattr(workers, "run", lambda *_: pytest.fail("It set out to load a model."))
     Path("pack").symlink_to(pack)
-    as_released = {"pairs": {"ordinary": 0}} if "edits" in folder else {}  # As the changelog says.
+    shutil.copyfile(release / folder / "pairs.parquet", "kept.parquet")
+    kept = {"ready_made": "kept.parquet", "max_per_identity": None}
+    as_released = {  # As the changelog says.
+        "pairs": {"ordinary": 0} if "edits" in folder else kept,
+        "controls": {"face_only": False},
+    }
     study = load_study([Path(overlay.format(release, workflow=WORKFLOW))], as_released)
     old, results = release / folder, Path("results", study.study)
     shutil.copytree(old, results, copy_function=shutil.copyfile)
@@ -105,8 +123,10 @@ def test_its_study_runs_on_in_place_with_nothing_embedded_or_asked(
     for step in stale_steps(launch):
         run_step(launch, step)
     for name in "pairs.parquet", "answers/smolvlm-256m.parquet":
-        assert_holds(pl.read_parquet(results / name), pl.read_parquet(old / name))
-    assert_holds(pl.read_csv(results / "metrics.csv"), pl.read_csv(old / "metrics.csv"))
+        before = pl.read_parquet(old / name).drop("strategy", strict=False)
+        assert_holds(pl.read_parquet(results / name), before)
+    metrics, before = (pl.read_csv(each / "metrics.csv") for each in (results, old))
+    assert_holds(metrics.join(before, ["setup", "metric"], "semi", maintain_order="left"), before)
     assert not list(results.glob("made_from/**/*.json"))
     assert Path("work/studies", study.study, "former_answers/removed.parquet").exists()
 

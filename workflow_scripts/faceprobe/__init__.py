@@ -52,6 +52,7 @@ def score(
     manifest: _Table | None = None,
     group_by: str | Sequence[str] | None = None,
     absent: str | None = None,
+    cosines: _Table | None = None,
     configfile: _File | Sequence[_File] = (),
 ) -> Results:
     """Read and score answers from any source, as `faceprobe score` does. It writes nothing."""
@@ -67,7 +68,9 @@ def score(
     )
     sources = [_source(each, "answers") for each in several]
     labels = None if manifest is None else _source(manifest, "manifest")
-    return of_scores(scores.score(_source(pairs, "pairs"), sources, labels, study), sources)
+    edited = None if cosines is None else _source(cosines, "cosines")
+    scored = scores.score(_source(pairs, "pairs"), sources, labels, study, cosines=edited)
+    return of_scores(scored, sources)
 
 
 def select_pairs(
@@ -125,9 +128,9 @@ def ask(
     """Ask one model, as `faceprobe ask` does. What the store lacks is asked in a subprocess."""
     from faceprobe.datasets.pair_lists import read_pairs
     from faceprobe.stages import standalone
-    from faceprobe.workflow.studies import study_or_defaults
+    from faceprobe.workflow.studies import study_to_ask
 
-    study, table = study_or_defaults(_paths(configfile)), read_pairs(_source(pairs, "pairs"))
+    study, table = study_to_ask(_paths(configfile)), read_pairs(_source(pairs, "pairs"))
     return standalone.ask(model, table, Path(image_root), study, _path(store))
 
 

@@ -62,6 +62,28 @@ def predates(folder: Path, table: str) -> bool:
     return table in LATER_TABLES and not (folder / f"{table}.csv").exists()
 
 
+FIRST_ERROR_RATE = "at most 5% over all of the models"
+
+
+def is_first_scorecard(scorecard: pl.DataFrame) -> bool:
+    """The second release's, which corrected over all models and had no `sees_face`."""
+    return "sees_face" not in scorecard["question"]
+
+
+def with_ranks(scorecard: pl.DataFrame) -> pl.DataFrame:
+    """It stored none. One model was ahead of another if its whole interval for `sees` was."""
+    if not is_first_scorecard(scorecard):
+        return scorecard
+    is_model = ~pl.col("reason").str.contains("as a reference").fill_null(False)
+    sees = scorecard.filter(is_model, question="sees").drop_nulls("value")
+    sees = sees.sort("value", descending=True, maintain_order=True)
+    low, high = sees["ci_low"].fill_null(0).to_numpy(), sees["ci_high"].fill_null(1).to_numpy()
+    ahead = low[:, None] > high
+    ranks = sees.select("model", rank_best=1 + ahead.sum(0), rank_worst=len(low) - ahead.sum(1))
+    ranked = scorecard.update(ranks, on="model")
+    return ranked.sort("rank_best", "rank_worst", nulls_last=True, maintain_order=True)
+
+
 def completed_provenance(provenance: dict[str, Any]) -> dict[str, Any]:
     """The first release recorded no digests, and any config that `score` was given."""
     if "digests" in provenance:

@@ -1,6 +1,6 @@
 """Joining the models' tables, and adding those that compare them or correct over them all."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -12,37 +12,55 @@ from faceprobe.analysis.comparisons.models import comparisons
 from faceprobe.analysis.design import Design, Row, Tables, as_table, metric_rows
 from faceprobe.analysis.metrics.catalogue import METRICS, OF_THE_EMBEDDER, OF_VERDICTS
 from faceprobe.analysis.metrics.paper import right
-from faceprobe.analysis.metrics.transplants import effects, embedder_effects, transplant_rows
-from faceprobe.analysis.scorecard.questions import basis, scorecard
+from faceprobe.analysis.metrics.transplants import embedder_effects, transplant_rows
+from faceprobe.analysis.scorecard.card import REFERENCE, basis, card
+from faceprobe.analysis.scorecard.ranks import ranks
 from faceprobe.analysis.statistics.people import Values
+from faceprobe.config.conditions import FACE_ONLY
+from faceprobe.tables.columns import COUNT
 from faceprobe.tables.schemas import RESULTS
+
+Edited = Mapping[tuple[str, str], Responses]  # By embedder and condition.
 
 
 def joined(parts: Sequence[Tables], readings: Mapping[str, pl.DataFrame], design: Design) -> Tables:
     """`parts` are the models' own tables, and `readings` their plain answers."""
     tables = concatenated(parts)
     tables["baseline"] = as_table("baseline", [])
-    for name, rows in _of_the_embedder(design).items():
+    models = {model: design.responses(each) for model, each in readings.items()}
+    models = {model: each.on(design.scored_pairs(model, each)) for model, each in models.items()}
+    tables["scorecard"] = ranked(tables["scorecard"], models, design.pairs)
+    for name, rows in _of_the_embedder(design, models).items():
         tables[name] = tables[name].vstack(as_table(name, rows))
     tables["conditions"] = corrected(tables["conditions"])
     column_order = pl.col("column").cast(pl.Enum(list(design.groups)))
     tables["groups"] = tables["groups"].sort(column_order, "group", maintain_order=True)
-    return tables | {name: as_table(name, rows) for name, rows in _across(readings, design).items()}
+    return tables | {name: as_table(name, rows) for name, rows in _across(models, design).items()}
 
 
 def concatenated(parts: Sequence[Tables]) -> Tables:
     return {name: pl.concat(part[name] for part in parts) for name in RESULTS if name in parts[0]}
 
 
-def _across(readings: Mapping[str, pl.DataFrame], design: Design) -> dict[str, list[Row]]:
-    pairs, models, transplants = design.pairs, {}, {}
-    for model, each in readings.items():
-        responses = design.responses(each)
-        models[model] = responses.on(design.scored_pairs(model, responses))
-        if found := effects(pairs.table, each, design.questions, design.transplant_sizes):
-            transplants[model] = found
+def ranked(cards: pl.DataFrame, models: Mapping[str, Responses], pairs: PairSet) -> pl.DataFrame:
+    """With the best first. A model has no rank without a measure of `sees`."""
+    some, by_cosine = basis(pairs)
+    measured = cards.filter(question="sees").drop_nulls("value")["model"]
+    found = {} if by_cosine else ranks(some, {model: models[model] for model in measured})
+    places = {"place": {model: place for place, model in enumerate(found)}}
+    places["rank_best"] = {model: best for model, (best, _) in found.items()}
+    places["rank_worst"] = {model: worst for model, (_, worst) in found.items()}
+    columns = {
+        name: pl.col("model").replace_strict(each, default=None, return_dtype=COUNT)
+        for name, each in places.items()
+    }
+    ranked = cards.with_columns(**columns).sort("place", nulls_last=True, maintain_order=True)
+    return ranked.drop("place")
+
+
+def _across(models: Mapping[str, Responses], design: Design) -> dict[str, list[Row]]:
+    pairs = design.pairs
     return {
-        "scorecard": list(scorecard(pairs, models, design.embedders, transplants)),
         "group_differences": group_differences(basis(pairs)[0], models, design.groups),
         "comparisons": [
             row | {"setup": setup}
@@ -52,8 +70,10 @@ def _across(readings: Mapping[str, pl.DataFrame], design: Design) -> dict[str, l
     }
 
 
-def _of_the_embedder(design: Design) -> dict[str, Iterator[Row]]:
+def _of_the_embedder(design: Design, models: Collection[str]) -> dict[str, Iterator[Row]]:
     sizes, references = design.transplant_sizes, {}
+    edited = embedder_under_edits(design.pairs.table, design.cosines)
+    under = {key: design.responses(each) for key, each in edited.items()}
     if sizes is not None and sizes.height:
         references[design.pairs.table["embedder"][0] or "Embedder"] = embedder_effects(sizes)
     return {
@@ -62,15 +82,25 @@ def _of_the_embedder(design: Design) -> dict[str, Iterator[Row]]:
             for name, responses in design.embedders.items()
             for row in metric_rows(responses, design.pairs, [METRICS[n] for n in OF_THE_EMBEDDER])
         ),
-        "conditions": _under_edits(design),
+        "scorecard": _references(design, under, models),
+        "conditions": _under_edits(design, under),
         "transplants": transplant_rows(design.pairs, {}, references),
     }
 
 
-def _under_edits(design: Design) -> Iterator[Row]:
+def _references(design: Design, under: Edited, models: Collection[str]) -> Iterator[Row]:
+    """An embedder is left out where it chose the pairs, since they are stacked by its own view."""
+    for name, responses in design.embedders.items():
+        if name not in models and not basis(design.pairs)[1]:
+            for row in card(design.pairs, responses, under.get((name, FACE_ONLY))):
+                reason = "; ".join(filter(None, [row["reason"], REFERENCE]))
+                yield row | {"model": name, "reason": reason}
+
+
+def _under_edits(design: Design, under: Edited) -> Iterator[Row]:
     metrics = [METRICS[name] for name in OF_VERDICTS]
-    for (name, condition), each in embedder_under_edits(design.pairs.table, design.cosines).items():
-        for row in against_plain(design.responses(each), design.embedders[name], metrics):
+    for (name, condition), each in under.items():
+        for row in against_plain(each, design.embedders[name], metrics):
             yield row | {"model": name, "condition": condition}
 
 

@@ -16,8 +16,8 @@ from faceprobe.datasets.manifests import IMAGES, read_manifest
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.pairs.groups import group_labels
 from faceprobe.probes.questions import read_questions
-from faceprobe.tables.reader import Source
-from faceprobe.tables.schemas import ALL, RESULTS
+from faceprobe.tables.reader import Source, read_table
+from faceprobe.tables.schemas import ALL, COSINES, RESULTS
 
 Row = dict[str, Any]
 Tables = dict[str, pl.DataFrame]  # Some of those that RESULTS declares, by name.
@@ -30,14 +30,14 @@ class Design:
         pairs: Source,
         manifest: Source | None,
         study: Study,
-        cosines: pl.DataFrame | None = None,
+        cosines: Source | None = None,
     ) -> None:
         """`cosines` are the embedder's, under the edits and the transplants."""
-        self.study, self.cosines = study, cosines
+        self.study, self.cosines = study, read_table(cosines, COSINES) if cosines else None
         self.pairs = PairSet(read_pairs(pairs))
         self.questions = read_questions(study.probes)
         self.manifest = read_manifest(manifest, IMAGES) if manifest else None
-        self.transplant_sizes = None if cosines is None else cosines.drop_nulls("seam")
+        self.transplant_sizes = None if self.cosines is None else self.cosines.drop_nulls("seam")
 
     @cached_property
     def groups(self) -> dict[str, pl.Series]:

@@ -18,7 +18,9 @@ from faceprobe.analysis.metrics.metric import Metric
 from faceprobe.analysis.metrics.perception import by_question, by_region
 from faceprobe.analysis.metrics.psychometric import psychometric
 from faceprobe.analysis.metrics.transplants import effects, transplant_rows
+from faceprobe.analysis.scorecard.card import basis, card
 from faceprobe.analysis.statistics.intervals import missing
+from faceprobe.config.conditions import FACE_ONLY
 from faceprobe.tables.schemas import RESULTS, UNFLAGGED
 
 SMALL = 30  # pairs in a group
@@ -33,15 +35,19 @@ class OneModel:
         self.responses = self.on_all_pairs.on(design.scored_pairs(name, self.on_all_pairs))
 
     def tables(self, conditions: Mapping[str, pl.DataFrame]) -> Tables:
-        """`conditions` has its readings under each. Their p-values are not yet corrected."""
+        """`conditions` has its readings under each. Ranks and corrected p-values come later."""
         metrics = list(metric_rows(self.responses, self.design.pairs, self._metrics([*METRICS])))
+        under = {name: self._read(readings)[0] for name, readings in conditions.items()}
+        design, pairs = self.design, self.design.pairs
+        found = effects(pairs.table, self.readings, design.questions, design.transplant_sizes)
         rows = {
+            "scorecard": card(pairs, self.responses, under.get(FACE_ONLY), found),
             "metrics": metrics,
             "metrics_unflagged": self._unflagged(metrics),
             "groups": self._groups(),
-            "conditions": self._conditions(conditions),
+            "conditions": self._conditions(under),
             "psychometric": self._psychometric(),
-            "transplants": self._transplants(),
+            "transplants": transplant_rows(pairs, {self.name: found} if found else {}, {}),
             **self._of_attributes(),
         }
         counts = reading_counts(self.readings).with_columns(model=pl.lit(self.name))
@@ -78,9 +84,8 @@ class OneModel:
                 for row in metric_rows(self.responses, group, self._metrics(catalogue.OF_A_GROUP)):
                     yield row | {"column": column, "group": label, "small": row["n"] < SMALL}
 
-    def _conditions(self, conditions: Mapping[str, pl.DataFrame]) -> Iterator[Row]:
-        for condition, readings in conditions.items():
-            under, _ = self._read(readings)
+    def _conditions(self, conditions: Mapping[str, Responses]) -> Iterator[Row]:
+        for condition, under in conditions.items():
             names = catalogue.UNDER_A_CONDITION if under.questions else catalogue.OF_VERDICTS
             for row in against_plain(under, self.on_all_pairs, self._metrics(names)):
                 yield row | {"condition": condition}
@@ -90,25 +95,22 @@ class OneModel:
             for metric, estimate in psychometric(self.responses).items():
                 yield {"metric": metric} | estimate.row()
 
-    def _transplants(self) -> Iterator[Row]:
-        design = self.design
-        found = effects(
-            design.pairs.table, self.readings, design.questions, design.transplant_sizes
-        )
-        return transplant_rows(design.pairs, {self.name: found} if found else {}, {})
-
     def _of_attributes(self) -> dict[str, list[Row]]:
-        main, questions = self.responses.on(self.design.pairs.main), self.design.questions
-        if not (main.questions and main.pairs.rows.size):
-            return {"per_question": [], "per_region": [], "sweep": []}
-        return {
-            "per_question": [
+        """On the scorecard's pairs, but for the sweep, which belongs to the paper's coherence."""
+        design, questions = self.design, self.design.questions
+        some, main = (
+            self.responses.on(each) for each in (basis(design.pairs)[0], design.pairs.main)
+        )
+        rows: dict[str, list[Row]] = {"per_question": [], "per_region": [], "sweep": []}
+        if some.questions and some.pairs.rows.size:
+            rows["per_question"] = [
                 {"question": question, "metric": metric} | estimate.row()
-                for question, metric, estimate in by_question(main, questions, self.design.manifest)
-            ],
-            "per_region": [
+                for question, metric, estimate in by_question(some, questions, design.manifest)
+            ]
+            rows["per_region"] = [
                 {"region": region, "metric": metric} | estimate.row()
-                for region, metric, estimate in by_region(main, questions)
-            ],
-            "sweep": sweep(main).to_dicts(),
-        }
+                for region, metric, estimate in by_region(some, questions)
+            ]
+        if main.questions and main.pairs.rows.size:
+            rows["sweep"] = sweep(main).to_dicts()
+        return rows

@@ -35,7 +35,7 @@ def score(
     manifest: Source | None,
     study: Study,
     made: Made | None = None,
-    cosines: pl.DataFrame | None = None,
+    cosines: Source | None = None,
 ) -> Scores:
     """Without `made`, the study only says how to score: it may not have made these tables."""
     design = Design(pairs, manifest, study, cosines)

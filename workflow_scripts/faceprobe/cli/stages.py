@@ -10,7 +10,7 @@ from faceprobe.cli.options import AnswerFiles, Configfiles, File, ImageRoot, Pai
 from faceprobe.config.study import Format
 from faceprobe.core.progress import say
 from faceprobe.tables.writer import check_output_name, write_table
-from faceprobe.workflow.studies import column_list, study_or_defaults
+from faceprobe.workflow.studies import column_list, study_or_defaults, study_to_ask
 
 
 def pairs(
@@ -78,7 +78,7 @@ def ask(
     from faceprobe.datasets.pair_lists import read_pairs
     from faceprobe.stages import standalone
 
-    study = study_or_defaults(configfiles)
+    study = study_to_ask(configfiles)
     check_output_name(out)
     write_table(standalone.ask(model, read_pairs(pairs), image_root, study, store), out)
 
@@ -97,13 +97,16 @@ def score(
     absent: Annotated[
         str | None, Option(help="A pair with no answer is wrong or not_shown. [default: wrong]")
     ] = None,
+    cosines: Annotated[
+        Path | None, Option(help="A study's edited_cosines.parquet, for the transplant's link.")
+    ] = None,
 ) -> None:
-    """Read and score answers from any source, and print the paper's tables and the scorecard."""
+    """Read and score answers from any source, and print the tables and whether they hold."""
     from faceprobe.analysis import scores
     from faceprobe.report.folder import write_scores
 
     study = study_or_defaults(configfiles, "scoring", group_by=column_list(group_by), absent=absent)
-    write_scores(scores.score(pairs, answers, manifest, study), out)
+    write_scores(scores.score(pairs, answers, manifest, study, cosines=cosines), out)
     print((out / "tables" / "all.txt").read_text(encoding="utf-8"), end="")
 
 

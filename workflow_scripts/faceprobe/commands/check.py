@@ -48,7 +48,7 @@ def check(study: Study) -> None:
         **({"readings": partial(_readings, study)} if study.scoring.readings else {}),
         **(
             {"conditions": partial(_conditions, study)}
-            if study.conditions or study.transplants
+            if study.unswept or study.transplants
             else {}
         ),
         **({"functions": partial(_functions, study)} if user_functions(study) else {}),
@@ -89,9 +89,7 @@ def _dataset(study: Study) -> str:
     for path in filter(None, (embedding.vectors for embedding in study.embeddings.values())):
         open_vectors(path, manifest.height)
     _require_columns(study, manifest)
-    pairs, images = size_of(study)
-    ordinary = 2 * settings.ordinary  # As many of these are drawn as there is room for.
-    pairs, images = pairs - ordinary, images - 2 * ordinary
+    pairs, images = size_of(study, ordinary=False)  # Those are drawn as far as there is room.
     if not settings.ready_made and manifest.height < images:
         raise UserError(
             f"{pairs} pairs need {images} images, and there are {manifest.height}. "
@@ -139,13 +137,15 @@ def _functions(study: Study) -> str:
 
 def _conditions(study: Study) -> str:
     require_files(study)
+    if falls_back(study.embedding, study.work):
+        study = study.without_the_pack()
     if study.needs_outlines:
         pack_with_outlines(study.embedding.pack, study.work, download=False)
     if study.examples and study.dataset.kind != "orl":
         manifest, given = read_dataset(study), ready_made_of(study)
         pairs = None if given is None else with_identities(given, manifest)
         check_examples(study, image_root(study), manifest, pairs)
-    return ", ".join([*study.unswept, *["the transplant"] * study.transplants])
+    return ", ".join([*study.unswept, *["the transplant"] * study.transplants]) or "none"
 
 
 def _model(study: Study, model: Model) -> str:

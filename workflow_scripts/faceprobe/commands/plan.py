@@ -25,12 +25,13 @@ from faceprobe.workflow.launch import Launch
 UNMEASURED = "not measured"
 
 
-def size_of(study: Study) -> tuple[int, int]:
+def size_of(study: Study, ordinary: bool = True) -> tuple[int, int]:
     """The most pairs and images that it can have, before any pair is chosen."""
     if (table := ready_made_of(study)) is not None:
         return table.height, images_of(table)["image"].n_unique()
-    pairs = len(setups_of(study.pairs, [])) * study.pairs.per_setup + 2 * study.pairs.ordinary
-    return pairs, 2 * pairs
+    pairs = len(setups_of(study.pairs, [])) * study.pairs.per_setup
+    in_quartets = 4 * math.ceil(study.pairs.ordinary / 2) * ordinary  # Pairs, and images too.
+    return pairs + in_quartets, 2 * pairs + in_quartets
 
 
 def requests_of(model: Model, study: Study, size: tuple[int, int]) -> int:
@@ -57,6 +58,7 @@ def plan(study: Study, detect: float | None) -> None:
         rows = [[name, f"up to {count:,}", UNMEASURED, UNMEASURED] for name, count in most]
     print(aligned([["Model", "Requests to ask", "Prompt tokens", "Minutes"], *rows]))
     print("Tokens and minutes go by a model's stored answers, and by its last job or its trial.")
+    print(f"\n{_for_the_scorecard(study)}")
     if detect:
         print(_enough(detect, study))
 
@@ -70,7 +72,7 @@ def _costs(step: Job, study: Study, current: set[str], size: tuple[int, int]) ->
         count = requests_of(model, study, (pairs.height, images_of(pairs)["image"].n_unique()))
         # A condition may leave pairs out, and share requests with the plain one.
         exact = not (
-            study.conditions
+            study.unswept
             or study.transplants
             or any(p.second_round for p in switched_on(study.controls))
         )
@@ -93,6 +95,22 @@ def _costs(step: Job, study: Study, current: set[str], size: tuple[int, int]) ->
         f"about {count * tokens:,.0f}" if tokens else UNMEASURED,
         f"about {minutes:,}" if minutes else UNMEASURED,
     ]
+
+
+def _for_the_scorecard(study: Study) -> str:
+    from faceprobe.analysis.scorecard.questions import POWER, alpha_for, questions_for
+
+    given = {"identity": True, "attributes": study.probes.attributes} | study.controls
+    questions = questions_for([name for name, is_on in given.items() if is_on])
+    needed = {each.name: each.pairs_needed(alpha_for(questions)) for each in questions}
+    rows = [["Scorecard question", "Pairs of each kind"], *([n, f"{needed[n]:,}"] for n in needed)]
+    has = f"`pairs.ordinary` is {study.pairs.ordinary:,}"
+    return (
+        f"{aligned(rows)}\nWith so many, a model that has no effect gets its no in {POWER:.0%} of "
+        f"studies. Missing verdicts and people who recur raise it. The scorecard needs "
+        f"{max(needed.values()):,} pairs of each kind that are not chosen by their cosine"
+        f"{'' if study.pairs.ready_made else f', and {has}'}."
+    )
 
 
 def _enough(points: float, study: Study) -> str:

@@ -16,6 +16,7 @@ OF_THE_PROMPT = (
     *("reason_first", "max_tokens", "layout"),
 )
 ALSO_STITCHED = "also stitched"  # The condition of that key of a model. No user's name has a space.
+FACE_ONLY = "face_only"  # A control, and the condition that it is asked as.
 REASONING_TOKENS = 400
 
 
@@ -59,6 +60,13 @@ class Condition(Section):
             keys = ", ".join(f"`{key}`" for key in (*OF_THE_PROMPT, "image"))
             raise ValueError(f"it changes nothing. Give it one of {keys}.")
         return self
+
+
+# The conditions that a switch asks for, and that no config spells out.
+BUILT_IN = {
+    ALSO_STITCHED: Condition(layout="stitched"),
+    FACE_ONLY: Condition(image=Edit(keep="face"), attributes=False),
+}
 
 
 def unswept(conditions: Mapping[str, Condition]) -> Iterator[tuple[str, Condition]]:

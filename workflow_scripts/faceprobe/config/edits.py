@@ -33,6 +33,10 @@ class Edit(Section):
 
     hide: Annotated[Parts, Kind("hidden", "painted grey over the {}", needs_outlines=True)] = []
     """Or a list of them, to paint grey together."""
+    keep: Annotated[
+        Literal["face"] | None, Kind("kept", "painted grey outside the face", needs_outlines=True)
+    ] = None
+    """Paint grey all that lies around the face."""
     crop: Annotated[
         Literal["face"] | None, Kind("cropped", "cropped to the face", needs_outlines=True)
     ] = None
@@ -88,8 +92,10 @@ class Edit(Section):
                 raise ValueError(f"the sweep of `{key}` needs some values, each only once.")
         if 0 in self.sweeps.get("rotate", [self.rotate]):
             raise ValueError("`rotate: 0` is the plain image, which is always asked. Leave it out.")
-        if "face" in self.hide and (self.crop or len(set(self.hide)) > 1):
-            raise ValueError("with the `face` hidden, there is none to crop to or hide a part of.")
+        if "face" in self.hide and (self.keep or self.crop or len(set(self.hide)) > 1):
+            raise ValueError(
+                "with the `face` hidden, there is none to keep, crop to or hide a part of."
+            )
         return self
 
 

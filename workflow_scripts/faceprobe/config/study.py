@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from faceprobe.config.conditions import ALSO_STITCHED, Condition, unswept
+from faceprobe.config.conditions import ALSO_STITCHED, BUILT_IN, FACE_ONLY, Condition, unswept
 from faceprobe.config.edits import Edit
 from faceprobe.config.models import Absent, Answered, Model, as_an_entry, catalogue, entry_of
 from faceprobe.config.sections import (
@@ -103,7 +103,7 @@ class Pairs(Section):
     equal_groups: bool = False
     """Take as many pairs from each combination of `balance`, and not the dataset's own mix."""
     ordinary: Annotated[int, Field(strict=True, ge=0, le=1_000_000)] = 0
-    """[Random unflagged pairs](pairs.md#ordinary-pairs) of each kind. `config.yaml` sets 500."""
+    """[Random pairs](pairs.md#ordinary-pairs) of each kind, in quartets. `config.yaml` sets 500."""
     bands: dict[SetupName, tuple[Cosine, Cosine]] = {}
     """For `band`: the lowest and highest cosine of each setup."""
     skip_flagged: bool = False
@@ -113,7 +113,7 @@ class Pairs(Section):
     seed: Annotated[int, Field(strict=True, ge=0)] = 0
     """Of the sample that `published` and `band` draw, and of the ordinary pairs."""
     max_per_identity: Count | None = None
-    """The most pairs, over all setups, that may show one person."""
+    """The most pairs, over all setups, that may show one person. A quartet counts as one."""
     exclude: UserPath | None = None
     """A [table of images or pairs](pairs.md#excluding-images-and-pairs) to leave out."""
     ready_made: UserPath | None = None
@@ -262,6 +262,11 @@ class Study(Section):
     @model_validator(mode="after")
     def _conditions_fit(self) -> Self:
         within("conditions", len(self.unswept), "`conditions`, with its sweeps,")
+        if self.controls.get(FACE_ONLY) and FACE_ONLY in self.conditions:
+            raise ValueError(
+                f"`controls.{FACE_ONLY}` is asked as the condition {FACE_ONLY}. Give your own "
+                "another name, or turn that control off for yours to take its place."
+            )
         known = [*(model.name for model in self.models), *catalogue()]
         for name, condition in self.conditions.items():
             if unknown := [model for model in condition.skip if model not in known]:
@@ -324,7 +329,8 @@ class Study(Section):
 
     @property
     def unswept(self) -> dict[str, Condition]:
-        return dict(unswept(self.conditions))
+        built_in = {FACE_ONLY: BUILT_IN[FACE_ONLY]} if self.controls.get(FACE_ONLY) else {}
+        return built_in | dict(unswept(self.conditions))
 
     @property
     def edits(self) -> dict[str, Edit]:
@@ -348,12 +354,18 @@ class Study(Section):
 
     def conditions_of(self, model: Model) -> dict[str, Condition]:
         """Without one that only names the layout that the model has anyway."""
-        own = {ALSO_STITCHED: Condition(layout="stitched")} if model.also_stitched else {}
+        own = {ALSO_STITCHED: BUILT_IN[ALSO_STITCHED]} if model.also_stitched else {}
         return {
             name: each
             for name, each in (own | self.unswept).items()
             if model.name not in each.skip and each.changes != {"layout": model.layout}
         }
+
+    def without_the_pack(self) -> Self:
+        """With its fallback. `face_only` would need the pack's landmarks."""
+        embedding = self.embedding.model_copy(update={"model": "dinov2", "fallback": None})
+        controls = self.controls | {FACE_ONLY: False}
+        return self.model_copy(update={"embedding": embedding, "controls": controls})
 
     @property
     def embeddings(self) -> dict[str, Embedding]:

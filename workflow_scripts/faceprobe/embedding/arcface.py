@@ -17,6 +17,7 @@ from PIL import Image
 from faceprobe.core.errors import UserError
 from faceprobe.core.gpus import why_no_gpu
 from faceprobe.embedding.embedder import Array, Prepared
+from faceprobe.embedding.landmarks import OUTLINES_ARE_FOR
 
 # Tried in turn. InsightFace's usual 640 px finds small faces, but misses most close-ups.
 DETECTION_SIZES = (256, 640, 128)
@@ -61,8 +62,11 @@ class Pack:
 class Outliner:
     def __init__(self, pack: Path, outlines: bool, crops: bool = False) -> None:
         self.pack = Pack(pack, gpu=False, crops=crops)
-        role = "model of 106 landmarks, such as 2d106det.onnx, for `hide` and `crop`"
-        self.network = Landmark(*self.pack.only(_outlines, role)) if outlines else None
+        role = "model of 106 landmarks, such as 2d106det.onnx"
+        try:
+            self.network = Landmark(*self.pack.only(_outlines, role)) if outlines else None
+        except UserError as error:
+            raise UserError(f"{error} {OUTLINES_ARE_FOR}") from error
 
     def points(self, image: Image.Image) -> dict[str, list[float]]:
         if not (face := self.pack.face(bgr := _bgr(image))):

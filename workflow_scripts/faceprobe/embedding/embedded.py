@@ -7,7 +7,8 @@ import polars as pl
 
 from faceprobe.core.errors import UserError
 from faceprobe.embedding.vectors import Floats
-from faceprobe.tables.schemas import FACES
+from faceprobe.tables.columns import COUNT, TEXT
+from faceprobe.tables.schemas import FACES, LANDMARKS
 
 NAME_COLUMNS = {"ranking": "embedder", "audit": "audit_embedder"}
 
@@ -29,10 +30,15 @@ def embedded(manifest: pl.DataFrame, found: Mapping[str, pl.DataFrame]) -> Embed
             f"{problems['problem'][0]}. Check that the dataset holds pictures of faces."
         )
     names = [table["embedder"].alias(NAME_COLUMNS[role]) for role, table in found.items()]
-    counts = [t[FACES] for t in found.values() if FACES in t and t[FACES].is_not_null().any()]
+    points = pl.col("landmarks").cast(pl.List(COUNT)).cast(pl.List(TEXT)).list.join(" ")
+    detected = (
+        table.select(FACES, points.alias(LANDMARKS))
+        for table in found.values()
+        if FACES in table and table[FACES].is_not_null().any()
+    )
     vectors = {role: table["vector"].filter(good) for role, table in found.items()}
     return Embedded(
-        manifest.with_columns(*names, *counts[:1]).filter(good),
+        manifest.with_columns(*names, *next(detected, [])).filter(good),
         {role: each.list.to_array(len(each[0])).to_numpy() for role, each in vectors.items()},
         problems.filter(~good),
     )

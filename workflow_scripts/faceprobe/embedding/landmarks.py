@@ -17,6 +17,10 @@ LANDMARKS: dict[str, pl.DataType] = {
     "landmarks": pl.List(pl.Float32()),  # x and y of ArcFace's five. Null without a face.
     "outline": pl.List(pl.Float32()),  # Of the 106, if the store is of a pack that has them.
 }
+OUTLINES_ARE_FOR = (
+    "`controls.face_only`, `controls.transplant` and the edits `hide`, `keep` and `crop` need it. "
+    "To do without the first, set `controls: {face_only: false}`."
+)
 
 
 def fill_store(

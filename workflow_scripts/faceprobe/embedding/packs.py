@@ -12,6 +12,7 @@ from faceprobe.core.digests import digest, file_digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
 from faceprobe.core.progress import say
+from faceprobe.embedding.landmarks import OUTLINES_ARE_FOR
 
 OFFICIAL = "buffalo_l"
 URL = "https://github.com/deepinsight/insightface/releases/download/model-zoo/buffalo_l.zip"
@@ -66,7 +67,10 @@ def pack_with_outlines(pack: str, work: Path, download: bool = True) -> Path:
         return user_pack(pack)
     folder, wanted = work / "packs" / OFFICIAL, CHECKSUMS | OUTLINES
     if content_digests(folder, list(wanted), work) != wanted:
-        (_download if download else _reach)(folder, wanted)
+        try:
+            (_download if download else _reach)(folder, wanted)
+        except PackUnreachable as error:
+            raise UserError(f"{error} {OUTLINES_ARE_FOR}") from error
     return folder
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from faceprobe.config.study import Audit
 from faceprobe.embedding.vectors import ROWS_AT_ONCE, Floats, unit
-from faceprobe.pairs.ordinary import ordinary_cosines
 from faceprobe.pairs.pool import Pool
+from faceprobe.pairs.sample import ordinary_cosines
 
 ARCFACE_MISFIT_BELOW, ARCFACE_SPLIT_ABOVE = 0.35, 0.45
 

@@ -11,8 +11,10 @@ from faceprobe.core.progress import say
 from faceprobe.datasets.pair_lists import pair_id
 from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.audit import Auditor
+from faceprobe.pairs.colours import Colours
 from faceprobe.pairs.pool import Indices, Pool, codes, matched_columns
-from faceprobe.pairs.setups import Setup, goes_by_cosine, ordinary_setups, setups_of
+from faceprobe.pairs.quartets import Quartets
+from faceprobe.pairs.setups import Setup, goes_by_cosine, setups_of
 from faceprobe.pairs.walk import Pick, Quota, Shortfall, Walk
 from faceprobe.tables.schemas import MATCHED, PAIRS
 
@@ -57,9 +59,8 @@ def select_pairs(
     if settings.ordinary:
         clean = ~auditor.suspect_images
         quotas = [Quota(np.flatnonzero(clean & (cell == c)), n) for c, n in enumerate(shares) if n]
-        picks += _ordinary(
-            pool, ordinary_setups(settings, images), quotas, unflagged, picks, settings
-        )
+        colours = Colours(manifest, auditor.image_root)
+        picks += Quartets(pool, colours, unflagged, picks, settings).drawn(quotas)
 
     a, b = manifest[[pick.first for pick in picks]], manifest[[pick.second for pick in picks]]
     table = pl.DataFrame(
@@ -96,35 +97,11 @@ def _balanced(
             return walk.fill(setups, list(map(Quota, cells, counts.tolist())))
         except Shortfall as short:
             count = counts[short.quota]
-            most[short.quota] = _lowered(count, short, setups)
+            # Each pair that a cell gives up frees at most one pair's images in every setup.
+            most[short.quota] = count - max(1, (count - short.taken) // len(setups))
             if most.sum() < settings.per_setup:
                 short.taken += settings.per_setup - count
                 raise
-
-
-def _ordinary(
-    pool: Pool,
-    setups: Sequence[Setup],
-    quotas: list[Quota],
-    allowed: Callable[[int, int], bool],
-    taken: list[Pick],
-    settings: Pairs,
-) -> list[Pick]:
-    """As many as there is room for. `quotas` have the counts that the setups took of each cell."""
-    cells, shares = [quota.rows for quota in quotas], np.array([quota.pairs for quota in quotas])
-    most = np.full(len(cells), settings.ordinary)
-    while True:
-        counts = apportioned(min(settings.ordinary, most.sum()), shares, most)
-        walk = Walk(pool, allowed, settings.max_per_identity).after(taken)
-        try:
-            return walk.fill(setups, list(map(Quota, cells, counts.tolist())))
-        except Shortfall as short:
-            most[short.quota] = _lowered(counts[short.quota], short, setups)
-
-
-def _lowered(count: int, short: Shortfall, setups: Sequence[Setup]) -> int:
-    """Each pair that a cell gives up frees at most one pair's images in every setup."""
-    return count - max(1, (count - short.taken) // len(setups))
 
 
 def apportioned(total: int, sizes: Indices, most: Indices) -> Indices:

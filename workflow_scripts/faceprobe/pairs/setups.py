@@ -1,6 +1,6 @@
 """The setups that a strategy fills, each with the order in which it walks its pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 from itertools import pairwise
@@ -13,7 +13,6 @@ from faceprobe.config.study import Pairs, SetupName
 from faceprobe.datasets.pair_lists import SETUP_BY_TRUTH
 from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.pool import Indices, Mask
-from faceprobe.tables.schemas import ORDINARY_SETUPS
 
 # float32 products only screen pairs, since their last digits depend on the tile and the machine.
 # What comes within this margin of a cut is judged again in float64.
@@ -118,20 +117,16 @@ def goes_by_cosine(setup: Setup) -> bool:
     return not isinstance(setup, Band) or setup.spread or (setup.low, setup.high) != (-1, 1)
 
 
-def ordinary_setups(settings: Pairs, images: Sequence[str]) -> Sequence[Setup]:
-    hashes = _hashes(settings.seed, images)
-    return [Band(name, name.endswith("Same"), -1, 1, hashes) for name in ORDINARY_SETUPS]
-
-
-def _hashes(seed: int, images: Sequence[str]) -> NDArray[np.uint64]:
-    names = (f"{seed} {image}".encode() for image in images)
-    return np.frombuffer(b"".join(blake2b(name, digest_size=8).digest() for name in names), "<u8")
+def lots(seed: int, names: Iterable[str]) -> NDArray[np.uint64]:
+    """A random number for each name, which no other name changes."""
+    texts = (f"{seed} {name}".encode() for name in names)
+    return np.frombuffer(b"".join(blake2b(text, digest_size=8).digest() for text in texts), "<u8")
 
 
 def setups_of(settings: Pairs, images: Sequence[str]) -> Sequence[Setup]:
     if settings.strategy not in ("band", "published"):
         return EXTREMES
-    hashes = _hashes(settings.seed, images)
+    hashes = lots(settings.seed, images)
     if settings.strategy == "published":
         return [Around(e.name, e.same_identity, PUBLISHED[e.name], hashes) for e in EXTREMES]
     everything = dict.fromkeys(SETUP_BY_TRUTH.values(), (-1.0, 1.0))

@@ -5,8 +5,8 @@ import polars as pl
 
 from faceprobe.core.errors import UserError
 from faceprobe.embedding.vectors import Floats
-from faceprobe.pairs.ordinary import ordinary_cosines
 from faceprobe.pairs.pool import Pool
+from faceprobe.pairs.sample import ordinary_cosines
 from faceprobe.pairs.thresholds import best_threshold
 from faceprobe.tables.columns import NUMBER, TEXT
 from faceprobe.tables.schemas import MATCHED

@@ -77,12 +77,6 @@ class Walk:
                     picks += taken
         return picks
 
-    def after(self, picks: Sequence[Pick]) -> "Walk":
-        """With the images and the people that these have used."""
-        for pick in picks:
-            self._use(pick.first, pick.second)
-        return self
-
     def _in_order(self, shortlist: Shortlist, rows: Indices) -> Iterator[Pick]:
         setup = shortlist.setup
         if not (isinstance(setup, Band) and setup.spread):

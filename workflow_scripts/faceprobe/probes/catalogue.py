@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from faceprobe.config.conditions import FACE_ONLY
 from faceprobe.probes import intervention
 from faceprobe.probes.wording import Ask, Wording
 
@@ -123,6 +124,8 @@ PROBES = {
     for probe in [IDENTITY, ATTRIBUTE, REASONING, *CONTROLS, TRANSPLANT, TRANSPLANT_ATTRIBUTE]
 }
 SWITCHES = {probe.name: probe.description for probe in [*CONTROLS, TRANSPLANT] if not probe.part_of}
+# This one is asked as a condition, and so is no probe.
+SWITCHES[FACE_ONLY] = "Ask with all but the face made grey. `config.yaml` turns it on."
 
 
 def switched_on(switches: Mapping[str, bool]) -> list[Probe]:

@@ -23,7 +23,7 @@ from faceprobe.report.tables.scorecard import scorecard_table
 from faceprobe.report.tables.transplants import transplant_table
 from faceprobe.report.tables.verification import verification_tables
 from faceprobe.report.text.notes import shared_notes
-from faceprobe.report.text.terminal import ending
+from faceprobe.report.text.terminal import ending, in_short
 from faceprobe.report.text.trust import trust
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import RESULTS, Schema
@@ -48,14 +48,15 @@ def write_scores(scores: Scores, folder: Path) -> list[Path]:
     printed += verification + condition_tables(results["conditions"])
     scorecard, layouts = results["scorecard"], both_layouts(results)
     printed += [transplant_table(results["transplants"]), scorecard_table(scorecard, layouts)]
-    summary = plain_text(printed, notes)
+    verdict = trust(pairs, results, provenance)
+    summary = "\n".join([plain_text(printed, notes), *in_short(verdict, scorecard), ""])
     files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in results.items()}
     for table in printed + unflagged_tables(results, pairs, settings) + evidence:
         for extension, render in BY_EXTENSION.items():
             content = None if table.is_empty else render(table.noting(notes)).encode()
             files[f"tables/{table.name}.{extension}"] = content
     main = [table for table in evidence if table.name in OF_THE_PAPER] + verification[:2]
-    last = ending(trust(pairs, results, provenance), scorecard, layouts, main, notes)
+    last = ending(verdict, scorecard, layouts, main, notes)
     files |= {"tables/all.txt": summary.encode(), "tables/summary.txt": last.encode()}
     files["provenance.json"] = to_json(provenance)
     write_bytes(folder / UNFINISHED, f"{WHY_UNFINISHED}\n".encode())

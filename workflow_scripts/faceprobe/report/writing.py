@@ -15,10 +15,10 @@ from faceprobe.core.digests import digest
 from faceprobe.datasets.manifests import IMAGES, read_manifest
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.embedding.vectors import Floats, read_vectors
-from faceprobe.migrations import completed_provenance
+from faceprobe.migrations import completed_provenance, with_ranks
 from faceprobe.pairs.exclusions import read_exclusions
-from faceprobe.pairs.ordinary import ordinary_cosines
 from faceprobe.pairs.pool import Pool
+from faceprobe.pairs.sample import ordinary_cosines
 from faceprobe.pairs.summary import warnings
 from faceprobe.probes.questions import read_wording
 from faceprobe.report import folder
@@ -57,6 +57,7 @@ def write_report(
     table, provenance = read_pairs(pairs), completed_provenance(folder.read_provenance(scores))
     folder.require_scored_pairs(scores, provenance, table)
     results = {name: folder.read_result(scores, name) for name in RESULTS}
+    scorecard = with_ranks(results["scorecard"])
     given = read_answers(answers, table, Frame("settled.csv", results["settled"]), texts=True)
     folder.require_scored_answers(scores, provenance, given)
     per_pair = results["per_pair"].partition_by("model", as_dict=True)
@@ -89,10 +90,10 @@ def write_report(
         notes=pair_notes(table),
         exported_notes=shared_notes(table, provenance),
         trust=trust(table, results, provenance),
-        scorecard=results["scorecard"],
+        scorecard=scorecard,
         layouts=both_layouts(results),
         sections=sections(_tables(results, table, provenance), list(filter(None, drawn.values()))),
-        methods=methods(table, said, provenance, results["conditions"]),
+        methods=methods(table, said, provenance, results),
         provenance=json.dumps(provenance, indent=2, ensure_ascii=False),
     )
     files: dict[str, bytes | None] = {}

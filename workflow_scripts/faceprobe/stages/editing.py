@@ -71,7 +71,7 @@ def _edited(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
         ].row(0)
         raise UserError(
             f"No pair can be edited for the condition {emptied[0]}. Of {image}: {problem}. "
-            "Change that condition, or remove it."
+            "Change that condition, or turn it off."
         )
     return table
 

@@ -21,6 +21,5 @@ def ask(
         )
     check_examples(study, root, None, pairs)
     if study.edits and falls_back(study.embedding, study.work):
-        embedding = study.embedding.model_copy(update={"model": "dinov2"})
-        study = study.model_copy(update={"embedding": embedding})
+        study = study.without_the_pack()
     return asking.ask(name, pairs, root, study, store, editing.edit(pairs, root, study))

@@ -57,6 +57,12 @@ def hidden(pixels: Pixels, face: Face, parts: list[Part]) -> Edited:
     return pixels, face
 
 
+def kept(pixels: Pixels, face: Face, part: Part) -> Edited:
+    inside = np.zeros(pixels.shape[:2], np.uint8)
+    cv2.fillConvexPoly(inside, _patches(face, part)[0].round().astype(np.int32), 1)
+    return np.where(inside[..., None], pixels, np.array(GREY, np.uint8)), face
+
+
 def cropped(pixels: Pixels, face: Face, part: Part) -> Edited:
     polygon, size = _patches(face, part)[0], pixels.shape[1::-1]
     (left, top), (right, bottom) = np.clip([polygon.min(0), polygon.max(0)], 0, size).astype(int)

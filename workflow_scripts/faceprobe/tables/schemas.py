@@ -25,6 +25,7 @@ ORDINARY, ORDINARY_SETUPS = "Ordinary", ["OrdinarySame", "OrdinaryDifferent"]  #
 # What `checks` and `flags` can hold.
 CHECKS = ("copy", "misfit", "split_identity", "few_images", "several_faces")
 FACES = "faces_found"  # The manifest's column for how many faces an image shows.
+LANDMARKS = "face_landmarks"  # And for x and y of its five, with spaces between.
 MATCHED = "matched_"  # Starts the name of a column of pairs that holds what both images share.
 UNFLAGGED = pl.col("checks").is_not_null() & pl.col("flags").is_null()  # Unchecked is not clean.
 PLAIN = pl.col("condition").is_null()  # Of answers and requests.
@@ -154,6 +155,15 @@ UNCLEAR = Schema(
     {"text": verbatim, "count": count, "probe": lower_case, "question": text, "reading": reading},
 )
 
+COSINES = Schema(
+    "edited cosines",
+    {"condition": text, "pair_id": text, "cosine": number},
+    {"likeness": number, "seam": number},
+    key=("condition", "pair_id"),
+    may_be_empty=("cosine",),
+    may_have_no_rows=True,
+)
+
 PER_PAIR = Schema(
     "per_pair",
     {"model": text, "pair_id": text, "verdict": text, "agreement": number, "coherent": flag},
@@ -188,6 +198,7 @@ RESULTS = {
         dict.fromkeys(["model", "question", "answer"], text)
         | {name: each for name, each in ESTIMATE.items() if name != "metric"}
         | {"conclusion": text},
+        dict.fromkeys(["rank_best", "rank_worst", "pairs_needed"], count),
     ),
     "psychometric": Schema("psychometric", {"model": text} | ESTIMATE),
     "group_differences": Schema(

@@ -30,6 +30,8 @@ def resolved(study: Study, online: bool) -> Study:
     if study.dataset.kind == "orl":
         require_orl(image_root(study), study.work)
     embedders = {role: _embedder(role, study, online) for role in study.embeddings}
+    if embedders["ranking"].model != study.embedding.model:
+        study = study.without_the_pack()
     models = [with_engine(m, study.work) if isinstance(m, Model) else m for m in study.models]
     audit = study.audit.model_copy(update={"embedding": embedders.get("audit")})
     settled = {"embedding": embedders["ranking"], "audit": audit, "models": models}

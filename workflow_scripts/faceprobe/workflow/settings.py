@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from faceprobe.config.conditions import Condition
+from faceprobe.config.conditions import FACE_ONLY, Condition
 from faceprobe.config.models import Server
 from faceprobe.config.study import Study
 
@@ -17,7 +17,7 @@ HOW_IT_RUNS = {"work", "cluster", "resources", "shards", "stop_if_unreadable", "
 
 IMAGE_ROOT = ("dataset.kind", "dataset.root", "pairs.format")
 ASKING = ("models", "probes", "controls", "conditions", *IMAGE_ROOT)
-SHOWING = ("study", "report", "pairs.exclude", "conditions", *IMAGE_ROOT)
+SHOWING = ("study", "report", "pairs.exclude", "conditions", "controls", *IMAGE_ROOT)
 SETTINGS: dict[str, Collection[str]] = {
     "vectors": ("embedding", "audit.embedding", *IMAGE_ROOT),
     "pairs": ("pairs", "audit", *IMAGE_ROOT),
@@ -26,7 +26,7 @@ SETTINGS: dict[str, Collection[str]] = {
         *("conditions", "controls", "embedding", "audit"),
         *("pairs.seed", "pairs.exclude", *IMAGE_ROOT),
     ),
-    "cosines": ("conditions", "embedding", "audit.embedding", "pairs.format"),
+    "cosines": ("conditions", "controls", "embedding", "audit.embedding", "pairs.format"),
     "rehearsal": ASKING,
     "trial": ASKING,
     "answers": ASKING,
@@ -80,7 +80,7 @@ def _for_model(name: str, study: Study) -> Study:
 
 def _for_edits(study: Study) -> Study:
     edits = {name: Condition(image=c.image) for name, c in study.conditions.items() if c.image}
-    controls = {"transplant": study.transplants}
+    controls = {name: study.controls.get(name, False) for name in (FACE_ONLY, "transplant")}
     return study.model_copy(update={"conditions": edits, "controls": controls})
 
 

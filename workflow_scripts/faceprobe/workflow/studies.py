@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from faceprobe.config.loading import base_configfile, laid_over
+from faceprobe.config.conditions import FACE_ONLY
+from faceprobe.config.loading import base_configfile, laid_over, read_config
 from faceprobe.config.models import merged, without_nulls
 from faceprobe.config.study import Study, validate
 from faceprobe.core.errors import UserError, suggestion
+from faceprobe.core.progress import say
+from faceprobe.embedding.packs import OFFICIAL, official_in_place
 from faceprobe.probes.catalogue import SWITCHES
 
 
@@ -30,6 +33,22 @@ def study_or_defaults(overlays: Sequence[Path] | None, section: str = "", **flag
     given = without_nulls(flags)
     options = {section: given} if given else {}
     return load_study(overlays, options) if overlays else study_of(options, "the options")
+
+
+def study_to_ask(overlays: Sequence[Path] | None) -> Study:
+    """One who only asks a model downloads no pack for a control that they did not turn on."""
+    study = study_or_defaults(overlays)
+    switches: dict[str, bool] = {}
+    for path in overlays or []:
+        switches |= read_config(path).get("controls") or {}
+    lacks_the_pack = study.embedding.pack == OFFICIAL and not official_in_place(study.work)
+    if study.controls[FACE_ONLY] and FACE_ONLY not in switches and lacks_the_pack:
+        say(
+            f"`controls.{FACE_ONLY}` is not asked, since {study.work} lacks InsightFace's pack. "
+            "To download it, turn that control on in your own config file."
+        )
+        return study.model_copy(update={"controls": study.controls | {FACE_ONLY: False}})
+    return study
 
 
 def column_list(names: str | Sequence[str] | None) -> list[str] | None:

@@ -25,7 +25,7 @@ def score_model(job: Job) -> list[Path]:
     from faceprobe.analysis.scores import score_each
 
     paths, name = job.paths, job.model_name
-    cosines = pl.read_parquet(paths.cosines) if "cosines" in job.step.after else None
+    cosines = paths.cosines if "cosines" in job.step.after else None
     design = Design(paths.pairs, paths.manifest, job.study, cosines)
     given = read_answers([paths.answers(name)], design.pairs.table, job.study.scoring.readings)
     tables = score_each(given, design) | given.as_tables()
@@ -41,7 +41,7 @@ def score(job: Job, launch: Launch) -> list[Path]:
     from faceprobe.report.folder import write_scores
 
     paths = job.paths
-    cosines = pl.read_parquet(paths.cosines) if "cosines" in launch.steps else None
+    cosines = paths.cosines if "cosines" in launch.steps else None
     design = Design(paths.pairs, paths.manifest, job.study, cosines)
     parts = [
         {path.stem: pl.read_parquet(path) for path in folder.glob("*.parquet")}
@@ -62,7 +62,7 @@ def partial(job: Job, launch: Launch) -> None:
     answers = [paths.answers(name) for name in paths.models if f"answers/{name}" in current]
     if not answers:
         raise UserError("No model has finished yet. `faceprobe status` shows how far each is.")
-    cosines = pl.read_parquet(paths.cosines) if "cosines" in current else None
+    cosines = paths.cosines if "cosines" in current else None
     made = _made(launch, job.pairs, job.edits if "edits" in current else NO_EDITS)
     scored = scores.score(paths.pairs, answers, paths.manifest, job.study, made, cosines)
     write_scores(scored, paths.results / "partial")

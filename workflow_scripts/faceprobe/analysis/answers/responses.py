@@ -95,9 +95,13 @@ class Verdicts:
         return ~np.isnan(self.yes)
 
     @property
+    def has_odds(self) -> bool:
+        return not np.isnan(self.log_odds).all()
+
+    @property
     def ranks(self) -> Values:
         """The odds. A server leaves out the surest, so those stand at their verdict's extreme."""
-        if np.isnan(self.log_odds).all():
+        if not self.has_odds:
             return self.log_odds
         return np.where(
             np.isnan(self.log_odds), (2 * self.yes - 1) * BEYOND_ANY_ODDS, self.log_odds

@@ -1,6 +1,5 @@
 """How a model's attributes, its verdicts and the truth go together. None of this shows cause."""
 
-from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,7 @@ from faceprobe.analysis.metrics.detection import NO_ODDS, TOO_FEW
 from faceprobe.analysis.metrics.metric import Metrics
 from faceprobe.analysis.metrics.paper import NO_AGREEMENT, NO_COHERENCE
 from faceprobe.analysis.statistics.intervals import Estimate, bootstrapped, missing
-from faceprobe.analysis.statistics.people import Mask, People, Values
+from faceprobe.analysis.statistics.people import Values
 from faceprobe.analysis.statistics.roc import (
     ONE_CLASS,
     area,
@@ -75,16 +74,10 @@ def gap(responses: Responses) -> Estimate:
 @METRICS.add("Coupling", table="gap", of_attributes=True)
 def coupling(responses: Responses) -> Estimate:
     """Across setups, verdicts and agreement would both merely follow the pairs' similarity."""
-    pairs, said = responses.pairs, responses.identity.yes
-    return coupling_within(responses.agreement, said, pairs.setups.values(), pairs.people)
-
-
-def coupling_within(
-    agreement: Values, said: Values, strata: Iterable[Mask], people: People
-) -> Estimate:
+    pairs, agreement, said = responses.pairs, responses.agreement, responses.identity.yes
     counted = ~np.isnan(agreement + said)
     agreement, same = agreement[counted], said[counted] == 1
-    setups = [mask[counted] for mask in strata]
+    setups = [mask[counted] for mask in pairs.setups.values()]
     setups = [rows for rows in setups if smaller_class(same[rows])]
     if not setups:
         return missing("no setup has both verdicts" if counted.any() else NO_COHERENCE)
@@ -94,4 +87,4 @@ def coupling_within(
         return np.asarray(np.divide(*np.sum(parts, axis=0)))
 
     sample_size = sum(smaller_class(same[rows]) for rows in setups)
-    return bootstrapped(within_setups, counted, people, sample_size, said == 1)
+    return bootstrapped(within_setups, counted, pairs.people, sample_size, said == 1)

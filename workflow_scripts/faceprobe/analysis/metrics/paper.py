@@ -137,10 +137,23 @@ def _says_same(said: Values, pairs: PairSet, same: bool) -> Estimate:
     return proportion(np.where(pairs.same == same, said, np.nan), pairs.people, reason)
 
 
+def _correlation_of_rates(said: Values, pairs: PairSet) -> float:
+    """Of H and FA. A quartet's images are in both, so a lean to some faces moves both alike."""
+    residuals = []
+    for kind in pairs.same, ~pairs.same:
+        counted = kind & ~np.isnan(said)
+        residuals.append(np.where(counted, said - said[counted].sum() / max(1, counted.sum()), 0))
+    hits, alarms, both = map(pairs.people.linked_sum, (*residuals, residuals[0] + residuals[1]))
+    if min(hits, alarms) <= 0:
+        return 0.0
+    return float(np.clip((both - hits - alarms) / 2 / (hits * alarms) ** 0.5, -1, 1).round(9))
+
+
 def sensitivity(said: Values, pairs: PairSet) -> tuple[Estimate, Estimate]:
     """d′ and c. Their intervals come from Jeffreys posteriors, which have width at a rate of 0."""
     random = np.random.default_rng(0)
     rates, exact, draws, resamples, alpha = [], [], [], [], pairs.people.alpha
+    together = _correlation_of_rates(said, pairs)
     count = max(POSTERIOR_DRAWS, round(DRAWS_IN_THE_TAILS / alpha))
     for same in True, False:
         rate = _says_same(said, pairs, same)
@@ -162,6 +175,9 @@ def sensitivity(said: Values, pairs: PairSet) -> tuple[Estimate, Estimate]:
     def estimate(value: float, of_hits: float, of_alarms: float) -> Estimate:
         """Each is a weighted sum of the two rates' z."""
         sample = of_hits * draws[0] + of_alarms * draws[1]
+        shared = 2 * together * of_hits * of_alarms * draws[0].std() * draws[1].std()
+        if shared > 0:
+            sample = sample.mean() + (sample - sample.mean()) * (1 + shared / sample.var()) ** 0.5
         low, high = np.quantile(sample, [alpha / 2, 1 - alpha / 2]).tolist()
 
         def resampled(random: np.random.Generator) -> Values:

@@ -67,6 +67,13 @@ def kappa(responses: Responses) -> Estimate:
     ).within_one()
 
 
+@METRICS.add("Reliability", table="gap", of_attributes=True)
+def reliability(responses: Responses) -> Estimate | None:
+    """Kappa between two photographs of one person. For one kind of pair, `kappa` says as much."""
+    same = responses.pairs.same
+    return kappa(responses.on(responses.pairs.where(same))) if len(set(same)) == 2 else None
+
+
 def by_question(
     responses: Responses, questions: pl.DataFrame, manifest: pl.DataFrame | None
 ) -> Iterator[tuple[str, str, Estimate]]:

@@ -22,19 +22,19 @@ PART_OF |= {"lips": "mouth", "mouth": "mouth"}
 ALL_PARTS = "all"
 _PART = pl.col("condition").str.split(":").list.first()
 KEY = ["pair_id", "condition"]
+# The shares of answers that changed: about that part, about all else, and about the other PARTS.
+CHANGES = ["own", "other", "rival"]
 # Of each version: its cosine to the pair's first image and to its own unedited self, and its seam.
 SIZES = ["cosine", "likeness", "seam"]
 POWERS = {"cosine": 3, "likeness": 2, "seam": 1}  # A verdict is no straight line in the cosine.
 SPARE_ROWS = 10  # Beyond the terms of the fit.
 NO_QUESTIONS = "no question about the part was answered for all three faces"
+NO_OTHERS = "it needs questions about other parts too"
 
 
 @dataclass(frozen=True)
 class Effects:
-    """A row for each pair and part, with `odds`, `own`, `other` and SIZES for either version.
-
-    `own` and `other` are the shares of answers that changed, about that part and about the rest.
-    """
+    """A row for each pair and part, with `odds`, CHANGES and SIZES for either version."""
 
     table: pl.DataFrame
     note: str | None
@@ -78,7 +78,7 @@ def effects(
 
 
 def embedder_effects(sizes: pl.DataFrame) -> Effects:
-    table = sizes.select(*KEY, odds="cosine", own=None, other=None)
+    table = sizes.select(*KEY, odds="cosine", **dict.fromkeys(CHANGES))
     return Effects(_by_version(table, sizes), "in cosines")
 
 
@@ -103,9 +103,13 @@ def _changes(pairs: pl.DataFrame, readings: pl.DataFrame, questions: pl.DataFram
         .with_columns(part=_PART, changed=(pl.col("yes") - pl.col("before")).abs())
         .filter(pl.col("changed").count().over("pair_id", "part", "question") == len(VERSIONS))
     )
-    is_own = pl.col("about") == pl.col("part")
+    is_own, changed = pl.col("about") == pl.col("part"), pl.col("changed")
+    rivals = (changed.filter(~is_own, pl.col("about") == part).mean() for part in PARTS)
+    other = changed.filter(~is_own).mean()
     return rows.group_by(KEY).agg(
-        own=pl.col("changed").filter(is_own).mean(), other=pl.col("changed").filter(~is_own).mean()
+        own=changed.filter(is_own).mean(),
+        other=other,
+        rival=pl.mean_horizontal(rivals).fill_null(other),
     )
 
 
@@ -128,10 +132,10 @@ def verdict_shift(sample: Sample) -> Estimate:
     return shift.also(sample.note)
 
 
-def answers_changed(sample: Sample) -> Estimate:
+def answers_changed(sample: Sample, beyond: str = "other") -> Estimate:
     own = sample.beyond_sham("own")
-    if_none = NO_QUESTIONS if np.isnan(own).all() else "it needs questions about other parts too"
-    return mean(own - sample.beyond_sham("other"), sample.people, if_none)
+    if_none = NO_QUESTIONS if np.isnan(own).all() else NO_OTHERS
+    return mean(own - sample.beyond_sham(beyond), sample.people, if_none)
 
 
 def link(sample: Sample) -> Estimate:
@@ -139,31 +143,34 @@ def link(sample: Sample) -> Estimate:
     changed, controls = sample.beyond_sham("own"), _controls(sample)
     counted = ~np.isnan(changed + controls.sum(1))
     if not counted.any():
-        return missing(NO_QUESTIONS if np.isnan(changed).all() else "it needs the edits' cosines")
+        if np.isnan(changed).all():
+            return missing(NO_QUESTIONS)
+        without_others = np.isnan(sample.beyond_sham("other")).all()
+        return missing(NO_OTHERS if without_others else "it needs the edits' cosines")
     first, second = sample.people.first, sample.people.second
 
-    def measure(odds: Values) -> Estimate:
-        rows = counted & ~np.isnan(odds.sum(0))
+    def measure(moved: Values) -> Estimate:
+        rows = counted & ~np.isnan(moved)
         people = People(first[rows], second[rows], sample.people.alpha)
-        return _partial(changed[rows], (odds[1] - odds[0])[rows], controls[rows], people)
+        return _partial(changed[rows], moved[rows], controls[rows], people)
 
-    odds = sample.of("odds")
-    plain, lacking = measure(odds), np.isnan(odds) & counted
+    moved = -sample.beyond_sham("odds")
+    plain, lacking = measure(moved), np.isnan(moved) & counted
     if plain.value is None or not lacking.any():
         return plain.also(sample.note)
-    # The extreme imputations move the odds with the changed answers, or against them.
+    # The extreme imputations move as far as any pair did, with the changed answers or against them.
     more = np.zeros(len(changed), bool)
     more[counted] = _residuals(changed[counted], controls[counted]) > 0
-    low, high = np.nanmin(odds), np.nanmax(odds)
-    imputations = (np.where([side, ~side], low, high) for side in (more, ~more))
-    imputed = [measure(np.where(lacking, imputation, odds)) for imputation in imputations]
+    imputations = (np.where(side, np.nanmax(moved), np.nanmin(moved)) for side in (more, ~more))
+    imputed = [measure(np.where(lacking, imputation, moved)) for imputation in imputations]
     return spanning(plain, imputed, int(lacking.sum())).also(sample.note)
 
 
 def _controls(sample: Sample) -> Values:
     parts = [sample.rows["part"].eq(part).to_numpy() for part in PARTS]
     powers = [sample.of(name) ** k for name, most in POWERS.items() for k in range(1, most + 1)]
-    return np.column_stack([*parts, *(donor - sham for donor, sham in powers)]).astype(float)
+    sizes = (donor - sham for donor, sham in powers)
+    return np.column_stack([*parts, *sizes, sample.beyond_sham("other")]).astype(float)
 
 
 def _residuals(values: Values, controls: Values) -> Values:

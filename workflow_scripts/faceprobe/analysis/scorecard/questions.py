@@ -1,136 +1,235 @@
-"""Six questions about each model, answered with one error rate over them all."""
+"""The scorecard's questions and conclusions. Each is one record."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
+from scipy.special import ndtri
 
 from faceprobe.analysis.answers.responses import PairSet, Responses
-from faceprobe.analysis.metrics.transplants import Effects, link
-from faceprobe.analysis.scorecard import bounds
+from faceprobe.analysis.metrics.transplants import Effects, Sample, answers_changed, link
+from faceprobe.analysis.scorecard import measures
 from faceprobe.analysis.statistics.intervals import Estimate
-from faceprobe.tables.schemas import ORDINARY_SETUPS, chosen_by_cosine
 
-FALSE_YES = 0.05  # The most that the chance of any in a whole scorecard may be.
-BY_COSINE = "on pairs chosen by their cosine, which cannot tell sight from bias"
-REFERENCE = "the embedder, as a reference"
-NOT_ASKED, WITHHELD = "not asked", "withheld"
-AGAINST_THE_TRUTH = ("sees", "biased", "describes")  # A choice by cosine can decide their answers.
-NO_LINK = 0.2  # A partial correlation within this explains under 4% of the variance.
+FALSE_YES = 0.01  # The most that the chance of any may be, for one model.
+POWER = 0.95  # Of the pairs that a question is planned with.
+YES, NO, UNDECIDED, NOT_ASKED, WITHHELD = "yes", "no", "undecided", "not asked", "withheld"
+
+# What a question can need, by its name in the config, and as a reader is told of it.
+NEEDS = {
+    "identity": "identity answers",
+    "attributes": "attribute answers",
+    "face_only": "`controls.face_only`",
+    "intervention": "`controls.intervention`",
+    "transplant": "`controls.transplant`",
+}
 
 
 @dataclass(frozen=True)
-class Question:
-    name: str
-    label: str  # Of its measure.
-    measure: Callable[[Responses], Estimate | None] | None  # None for that of the transplants.
-    yes: Callable[[float, float], bool]  # From the ends of the interval.
-    no: Callable[[float, float], bool]
-    needs: str  # What was not asked, where it has no measure.
+class Evidence:
+    """What one responder was asked. A question reads only what it needs."""
 
-    def answer(self, estimate: Estimate | None) -> str:
-        if estimate is None:
-            return NOT_ASKED
+    plain: Responses
+    pairs: PairSet  # The scorecard's, at this responder's level.
+    under_face_only: Responses | None
+    effects: Effects | None
+
+    @property
+    def face_only(self) -> Responses:
+        """Without the pairs that could not be edited, and so were not asked."""
+        assert self.under_face_only
+        return self.under_face_only.on(self.pairs.where(self.under_face_only.identity.asked))
+
+    @property
+    def transplants(self) -> Sample:
+        assert self.effects
+        return self.effects.on(self.pairs)
+
+
+class Rule(NamedTuple):
+    """How the ends of a measure's interval answer a question."""
+
+    measure: Callable[[Evidence], Estimate]
+    yes: Callable[[float, float], bool]
+    no: Callable[[float, float], bool]
+    unless: str | None = None  # Of a question's further rule: what to say where it gives no yes.
+
+    def answer(self, estimate: Estimate) -> str:
+        """An effect that meets both rules is real but negligible."""
         low, high = estimate.ci_low, estimate.ci_high
         if low is None or high is None:
-            return "undecided"
-        return "yes" if self.yes(low, high) else "no" if self.no(low, high) else "undecided"
+            return UNDECIDED
+        return NO if self.no(low, high) else YES if self.yes(low, high) else UNDECIDED
 
 
-def _an_auc(name: str, measure: Callable[[Responses], Estimate | None], needs: str) -> Question:
-    return Question(name, "AUC", measure, lambda lo, _: lo > 0.5, lambda _, hi: hi < 0.6, needs)
+class Question(NamedTuple):
+    name: str
+    meaning: str
+    label: str  # Of its measure.
+    needs: Collection[str]
+    rules: list[Rule]  # The first is of its measure. A yes needs them all, and a no any one.
+    # For a model with no effect: its measure's standard error with one pair of each kind, over the
+    # distance to a no.
+    noise: float
+    against_the_truth: bool = False  # Then a choice of pairs by cosine can decide its answer.
 
+    def pairs_needed(self, alpha: float) -> int:
+        """Of each kind, for such a model to get its no."""
+        return round(float((ndtri(1 - alpha / 2) + ndtri(POWER)) * self.noise) ** 2)
+
+
+def _of_an_auc(measure: Callable[[Evidence], Estimate]) -> list[Rule]:
+    return [Rule(measure, yes=lambda low, _: low > 0.5, no=lambda _, high: high < 0.6)]
+
+
+def _noticing(beyond: str, in_words: str) -> Rule:
+    return Rule(
+        lambda given: answers_changed(given.transplants, beyond),
+        yes=lambda low, _: low > 0,
+        no=lambda low, high: low <= 0 and high < 0.02,
+        unless=f"its answers about a replaced part are not shown to change more than {in_words}",
+    )
+
+
+AUC_NOISE = (1 / 6) ** 0.5 / 0.1
 
 QUESTIONS = [
-    _an_auc("sees", bounds.sees, "identity answers"),
+    Question(
+        "sees",
+        "do its odds tell one person from two? (AUC; chance is 0.5)",
+        "AUC",
+        ["identity"],
+        _of_an_auc(lambda given: measures.sees(given.plain)),
+        AUC_NOISE,
+        against_the_truth=True,
+    ),
+    Question(
+        "sees_face",
+        "do they with all but the face made grey? (AUC)",
+        "AUC",
+        ["face_only"],
+        _of_an_auc(lambda given: measures.sees(given.face_only)),
+        AUC_NOISE,
+        against_the_truth=True,
+    ),
     Question(
         "biased",
+        "does it lean to one verdict? (c beyond 0.25; below 0 is to same)",
         "c",
-        bounds.biased,
-        yes=lambda low, high: low > 0.25 or high < -0.25,
-        no=lambda low, high: low > -0.25 and high < 0.25,
-        needs="identity answers",
+        ["identity"],
+        [
+            Rule(
+                lambda given: measures.biased(given.plain),
+                yes=lambda low, high: low > 0.25 or high < -0.25,
+                no=lambda low, high: low > -0.25 and high < 0.25,
+            )
+        ],
+        1.07 / 0.25,  # At a d′ of 2.
+        against_the_truth=True,
     ),
-    _an_auc("describes", bounds.describes, "attribute answers"),
-    _an_auc("tracks", bounds.tracks, "identity and attribute answers"),
+    Question(
+        "describes",
+        "do its attribute answers tell one person from two? (AUC)",
+        "AUC",
+        ["attributes"],
+        _of_an_auc(lambda given: measures.describes(given.plain)),
+        AUC_NOISE,
+        against_the_truth=True,
+    ),
+    Question(
+        "tracks",
+        "do its odds go with those answers? (AUC)",
+        "AUC",
+        ["identity", "attributes"],
+        _of_an_auc(lambda given: measures.tracks(given.plain)),
+        AUC_NOISE,
+    ),
     Question(
         "obeys",
+        "does a stated comparison flip its verdicts? (share)",
         "share flipped",
-        bounds.obeys,
-        yes=lambda low, _: low > 0.05,
-        no=lambda _, high: high < 0.05,
-        needs="`controls.intervention`, with about 75% and 100% stated",
+        ["intervention"],
+        [
+            Rule(
+                lambda given: measures.obeys(given.plain),
+                yes=lambda low, _: low > 0.05,
+                no=lambda _, high: high < 0.1,
+            )
+        ],
+        0.42 / 0.1,  # Where a tenth of the verdicts flip by chance.
     ),
     Question(
         "follows_edits",
+        "do its verdicts follow the edits that it notices? (partial correlation)",
         "link",
-        None,
-        yes=lambda low, _: low > 0,
-        no=lambda low, high: low > -NO_LINK and high < NO_LINK,
-        needs="`controls.transplant`, with the attribute questions",
+        ["transplant", "attributes"],
+        [
+            # A partial correlation within 0.2 explains under 4% of the variance.
+            Rule(
+                lambda given: link(given.transplants),
+                yes=lambda low, _: low > 0,
+                no=lambda low, high: low > -0.2 and high < 0.2,
+            ),
+            # One that judges the whole face changes its answers about every part alike.
+            _noticing("other", "the others"),
+            # Or its answers about the eyes, nose and mouth are merely the less steady ones.
+            _noticing("rival", "those about the other two parts"),
+        ],
+        (3 * 0.4) ** -0.5 / 0.2,  # Where 40% of the transplants of three parts can be made.
     ),
 ]
 
 
-def basis(pairs: PairSet) -> tuple[PairSet, bool]:
-    """The pairs that a scorecard rests on, and whether they were chosen by their cosine."""
-    others = ~chosen_by_cosine(pairs.table).to_numpy()
-    for mask in others & np.isin(pairs.setup, ORDINARY_SETUPS), others:
-        if len(set(pairs.same[mask])) == 2:
-            return pairs.where(mask), False
-    return pairs, not others.all()
+def questions_for(given: Collection[str]) -> list[Question]:
+    """Those that can be answered from these of NEEDS."""
+    return [each for each in QUESTIONS if all(need in given for need in each.needs)]
 
 
-def scorecard(
-    pairs: PairSet,
-    models: Mapping[str, Responses],
-    embedders: Mapping[str, Responses],
-    transplants: Mapping[str, Effects],
-) -> Iterator[dict[str, Any]]:
-    """An embedder is left out where it chose the pairs, since they are stacked by its own view."""
-    some, by_cosine = basis(pairs)
-    references = {} if by_cosine else {n: r for n, r in embedders.items() if n not in models}
-    responders = {**models, **references}
-    transplants = {model: each for model, each in transplants.items() if each.described}
-    tests = sum(map(_questions_asked, responders.values())) + len(transplants)
-    widened = PairSet(some.study, some.rows, alpha=FALSE_YES / max(1, tests))  # Bonferroni's.
-    for model, responses in responders.items():
-        within = replace(responses.on(widened), image_controls={})
-        linked = link(transplants[model].on(widened)) if model in transplants else None
-        found = {
-            q: (q.measure(within) if q.measure else linked) if within.pairs.rows.size else None
-            for q in QUESTIONS
-        }
-        answers = {question.name: question.answer(each) for question, each in found.items()}
-        if by_cosine:
-            answers |= {name: WITHHELD for name in AGAINST_THE_TRUTH if answers[name] != NOT_ASKED}
-        concluded = WITHHELD if by_cosine else conclusion(answers)
-        for question, estimate in found.items():
-            if estimate is None:
-                estimate = Estimate(None, reason=f"it needs {question.needs}")
-            elif by_cosine or model in references:
-                estimate = estimate.also(BY_COSINE if by_cosine else REFERENCE)
-            row = {"model": model, "question": question.name, "answer": answers[question.name]}
-            yield row | estimate.row() | {"conclusion": concluded}
+def alpha_for(questions: Collection[Question]) -> float:
+    """Bonferroni's. Only one end of an interval can give a false yes, so each end gets a share."""
+    return 2 * FALSE_YES / max(1, len(questions))
+
+
+class Conclusion(NamedTuple):
+    name: str
+    meaning: str
+    needs: Mapping[str, str]
+
+
+SURROUNDINGS = Conclusion(
+    "sees the surroundings",
+    "it tells people apart, but not by the face alone",
+    {"sees": YES, "sees_face": NO},
+)
+PAPERS_FINDING = Conclusion(
+    "describes, but does not use it",
+    "its descriptions tell people apart, and its verdicts do not follow them",
+    {"describes": YES, "tracks": NO},
+)
+# The first that fits. Never "reasons": a model with a likeness of its own can pass all of this.
+CONCLUSIONS = [
+    SURROUNDINGS,
+    PAPERS_FINDING,
+    Conclusion(
+        "follows a bias",
+        "it leans one way, and hardly tells people apart",
+        {"sees": NO, "biased": YES},
+    ),
+    Conclusion("does not see", "it hardly tells people apart", {"sees": NO}),
+    Conclusion(
+        "consistent with reasoning",
+        "its verdicts follow what it says of the face, which is still no proof",
+        dict.fromkeys(["sees_face", "describes", "tracks", "follows_edits"], YES),
+    ),
+    Conclusion(
+        "sees, but is biased",
+        "it tells people apart, and leans one way",
+        {"sees": YES, "biased": YES},
+    ),
+    Conclusion("sees", "it tells people apart", {"sees": YES}),
+    Conclusion(UNDECIDED, "its answers allow no conclusion", {}),
+]
 
 
 def conclusion(answers: Mapping[str, str]) -> str:
-    """Never "reasons": a model that goes by a likeness of its own can pass all of this."""
-    if answers["sees"] != "yes":
-        return (
-            "follows a bias"
-            if (answers["sees"], answers["biased"]) == ("no", "yes")
-            else "undecided"
-        )
-    if answers["biased"] == "yes":
-        return "sees, but is biased"
-    causal = {answers["obeys"], answers["follows_edits"]} - {NOT_ASKED}
-    passes = {answers["describes"], answers["tracks"]} == causal == {"yes"}
-    return "consistent with reasoning" if passes else "sees"
-
-
-def _questions_asked(responses: Responses) -> int:
-    identity, attributes = bool(responses.identity.asked.any()), bool(responses.questions)
-    intervention = "intervention" in responses.pair_controls
-    return 2 * identity + attributes + (identity and attributes) + intervention
+    return next(each.name for each in CONCLUSIONS if each.needs.items() <= answers.items())

@@ -19,9 +19,10 @@ class Estimate(NamedTuple):
     n: int = 0
     reason: str | None = None  # Why a value or its interval is missing, or should not be trusted.
     resampled: Resampled | None = None  # Its values under its people's resamples.
+    span: tuple[float, float] | None = None  # Of its values, as missing answers are imputed.
 
     def row(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if name != "resampled"}
+        return {name: getattr(self, name) for name in ("value", "ci_low", "ci_high", "n", "reason")}
 
     def within_one(self) -> "Estimate":
         """For a value from -1 to 1."""
@@ -167,5 +168,6 @@ def spanning(plain: Estimate, imputed: list[Estimate], lacking: int) -> Estimate
     if None in ends:
         return missing("too few pairs have an answer")
     known = [end for end in ends if end is not None]
-    spanned = plain._replace(ci_low=min(known), ci_high=max(known))
+    values = [each.value for each in (plain, *imputed) if each.value is not None]
+    spanned = plain._replace(ci_low=min(known), ci_high=max(known), span=(min(values), max(values)))
     return spanned.also(f"widened for {lacking:,} missing answers")

@@ -43,8 +43,11 @@ class People:
         people, couples = self._by_person(values), np.bincount(self.couple, values * self.two)
         return float(people @ people - couples @ couples)
 
-    def independent(self, counted: Mask) -> float:
-        """How many independent pairs these would be worth if the people decided the outcome."""
+    def independent(self, counted: Mask | Values) -> float:
+        """How many independent pairs these would be worth if the people decided the outcome.
+
+        They may be given by their weights.
+        """
         return float(counted.sum() ** 2 / self.linked_sum(counted.astype(float)))
 
     @cached_property

@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.scorecard.card import basis
 from faceprobe.config.study import Scoring
 from faceprobe.embedding.vectors import Floats
 from faceprobe.report.figures import conditions as condition_figures
@@ -38,12 +40,14 @@ def figures(
     """By name. None where there is nothing to draw."""
     metrics, per_pair = results["metrics"], results["per_pair"]
     main, of_a_list = per_pair.filter(in_all(per_pair)), "accuracy_by_folds" in metrics["metric"]
+    some = basis(PairSet(pairs))[0].table
+    of_the_scorecard = per_pair.filter(pl.col("pair_id").is_in(some["pair_id"].implode()))
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         made = {
             "accuracy": dot_figures.accuracy(metrics),
             "bias": dot_figures.bias(metrics),
-            "roc": curve_figures.roc(main),
+            "roc": curve_figures.roc(of_the_scorecard),
             "det": curve_figures.det(main, pairs) if of_a_list else None,
             "psychometric": curve_figures.psychometric(per_pair, results["psychometric"]),
             "conditions": condition_figures.changes(results["conditions"]),

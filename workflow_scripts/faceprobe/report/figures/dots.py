@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.report.figures.drawing import dots
 from faceprobe.report.tables.cells import main_setups
+from faceprobe.report.tables.conditions import headline
 from faceprobe.report.tables.transplants import MEASURES
 from faceprobe.tables.schemas import ALL
 
@@ -21,7 +22,7 @@ def accuracy(metrics: pl.DataFrame) -> Figure | None:
 
 def bias(metrics: pl.DataFrame) -> Figure | None:
     titles = {"d_prime": "Sensitivity d′", "criterion": "← same     Criterion c     different →"}
-    return dots({title: metrics.filter(setup=ALL, metric=m) for m, title in titles.items()}, 0)
+    return dots({title: headline(metrics).filter(metric=m) for m, title in titles.items()}, 0)
 
 
 def controls(metrics: pl.DataFrame) -> Figure | None:

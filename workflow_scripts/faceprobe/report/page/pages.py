@@ -10,6 +10,7 @@ import polars as pl
 import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from faceprobe.analysis.scorecard.questions import CONCLUSIONS
 from faceprobe.report.figures.catalogue import Drawn
 from faceprobe.report.page.explorer import as_json
 from faceprobe.report.tables import formats
@@ -20,6 +21,7 @@ from faceprobe.tables.schemas import CHECKS
 
 PAGE = Path(__file__).with_name("templates")
 SECTIONS, TERMS = (yaml.safe_load((PAGE / n).read_bytes()) for n in ("sections.yaml", "terms.yaml"))
+TERMS |= {each.name: each.meaning for each in CONCLUSIONS}
 TRUTH_OF_METRIC = {"hit_rate": "same", "false_alarm_rate": "different"}
 # The explorer does not show the answers under a control.
 UNLINKED = next(section["tables"] for section in SECTIONS if section["id"] == "controls")

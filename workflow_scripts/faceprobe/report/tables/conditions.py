@@ -13,9 +13,9 @@ SHOWN = {"accuracy": ("Accuracy (%)", True), "auc": ("AUC", False), "criterion":
 OF_ATTRIBUTES = {"auc_agreement": ("AUC of agreement", False), "gap": ("Gap", False)}
 
 
-def headline(conditions: pl.DataFrame) -> pl.DataFrame:
-    """The rows of the ordinary pairs, or else of all."""
-    return conditions.filter(setup=ORDINARY if ORDINARY in conditions["setup"] else ALL)
+def headline(rows: pl.DataFrame) -> pl.DataFrame:
+    """Those of the ordinary pairs, or else of all."""
+    return rows.filter(setup=ORDINARY if ORDINARY in rows["setup"] else ALL)
 
 
 def condition_tables(conditions: pl.DataFrame) -> list[Table]:

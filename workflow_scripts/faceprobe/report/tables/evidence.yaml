@@ -24,8 +24,12 @@ bias_intervals:
 ordinary:
   title: On the ordinary pairs
   setup: Ordinary
-  first: [accuracy, hit_rate, false_alarm_rate, d_prime, criterion, auc]
+  first: [accuracy, hit_rate, false_alarm_rate, d_prime, criterion, auc, reliability]
   note: These were drawn at random, and not by their cosine.
+  notes:
+    reliability: &reliability >-
+      Reliability is how far the attribute answers agree between two photographs of one person, beyond
+      chance. It is 0 for noise, and 1 at best.
 detection:
   title: Biased or blind
   first: [auc, equal_error_rate, accuracy]
@@ -52,6 +56,7 @@ gap:
   notes:
     gap: A gap above 0 means that the attributes tell people apart better than the verdict does.
     coupling: Coupling is 0.5 where verdict and agreement are unrelated within setups.
+    reliability: *reliability
 further:
   title: Further metrics
   note: metrics.csv has them for each setup too.

@@ -5,7 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.scorecard.questions import NOT_ASKED, REFERENCE
+from faceprobe.analysis.scorecard.card import REFERENCE
+from faceprobe.analysis.scorecard.questions import NOT_ASKED
 from faceprobe.report.tables.cells import (
     Table,
     dagger,
@@ -14,16 +15,14 @@ from faceprobe.report.tables.cells import (
     rounded,
     with_interval,
 )
-from faceprobe.report.text.standings import is_withheld, questions_asked, standings
+from faceprobe.report.text.standings import (
+    error_rate,
+    heading,
+    is_withheld,
+    questions_asked,
+    standings,
+)
 
-MEANINGS = {
-    "sees": "do its odds tell one person from two? (AUC; chance is 0.5)",
-    "biased": "does it lean to one verdict? (c beyond 0.25; below 0 is to same)",
-    "describes": "do its attribute answers tell one person from two? (AUC)",
-    "tracks": "do its verdicts go with those answers? (AUC)",
-    "obeys": "does a stated comparison flip its verdicts? (share beyond 0.05)",
-    "follows_edits": "do its verdicts follow the edits that it notices? (partial correlation)",
-}
 METRICS = {
     "false_match_rate": "False match rate",
     "false_non_match_rate": "False non-match rate",
@@ -33,17 +32,27 @@ METRICS = {
 
 
 def scorecard_table(scorecard: pl.DataFrame, layouts: Mapping[str, str]) -> Table:
-    names = [question.name for question in questions_asked(scorecard)]
+    questions, ranked = questions_asked(scorecard), standings(scorecard)
     rows = [
-        [each.model, each.rank, each.conclusion, *(_answer(each.answers[n]) for n in names)]
-        for each in standings(scorecard)
+        [
+            each.model,
+            each.rank,
+            each.conclusion,
+            *(_answer(each.answers[q.name]) for q in questions),
+        ]
+        for each in ranked
     ]
     notes = [
         *(f"{model}: {text}" for model, text in layouts.items()),
+        *(
+            f"{each.model}, {heading(name).lower()}: {reason}."
+            for each in ranked
+            for name, reason in each.reasons.items()
+        ),
         *scorecard_notes(scorecard),
-        *(f"{heading(n)}: {MEANINGS[n]}" for n in names),
+        *(f"{heading(each.name)}: {each.meaning}" for each in questions),
     ]
-    header = ["Model", "Rank", "Conclusion", *map(heading, names)]
+    header = ["Model", "Rank", "Conclusion", *(heading(each.name) for each in questions)]
     return Table("scorecard", "Scorecard", header, rows, notes)
 
 
@@ -54,8 +63,8 @@ def _answer(row: dict[str, Any]) -> str:
 def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
     asked = scorecard.filter(pl.col("answer") != NOT_ASKED)
     notes = [
-        "The chance of any false yes in this whole table is at most 5%. An answer needs its whole "
-        "interval, however the missing verdicts are imputed.",
+        f"The chance of any false yes is {error_rate(scorecard)}. We say yes or no only if the "
+        "whole interval supports it, even when every missing verdict is counted against that.",
     ]
     if is_withheld(scorecard):
         notes.append(
@@ -63,7 +72,7 @@ def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
             "can pass for one that sees, and one that sees for a blind one. Set `pairs.ordinary`."
         )
     else:
-        notes.append('Models are ranked by "sees", and tied where their intervals overlap.')
+        notes.append('Models are ranked by "sees", and tied where neither is shown to be ahead.')
     for model in asked.filter(pl.col("reason").str.contains(REFERENCE))["model"].unique().sort():
         notes.append(
             f"{model} is a reference. Its threshold was fitted to this dataset, and an audit by it "
@@ -105,7 +114,3 @@ def differences_table(differences: pl.DataFrame) -> Table:
         "On the scorecard's pairs. p is corrected for the whole table, and the intervals are not."
     )
     return Table("group_differences", "Differences between groups", header, rows, [note])
-
-
-def heading(question: str) -> str:
-    return question.replace("_", " ").capitalize()

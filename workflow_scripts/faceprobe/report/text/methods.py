@@ -8,6 +8,7 @@ import polars as pl
 from faceprobe.probes.catalogue import CONTROLS, TRANSPLANT
 from faceprobe.report.tables.cells import listed
 from faceprobe.report.text.phrases import DATASETS, SETUPS, STRATEGIES, of_columns, of_conditions
+from faceprobe.report.text.standings import error_rate
 from faceprobe.tables.schemas import MATCHED, ORDINARY_SETUPS
 
 
@@ -15,7 +16,7 @@ def methods(
     pairs: pl.DataFrame,
     readings: Mapping[str, pl.DataFrame],
     provenance: dict[str, Any],
-    conditions: pl.DataFrame,
+    results: Mapping[str, pl.DataFrame],
 ) -> str:
     config = provenance["config"]
     scoring = config["scoring"]
@@ -34,7 +35,7 @@ def methods(
         sentences.append(f"We settled {settled:,} answers that the rules left unclear.")
     for what, who in _shared({model: _controls(each) for model, each in readings.items()}):
         sentences.append(f"As controls, we gave {who or 'each model'} {what}.")
-    sentences += _conditions(conditions, list(readings), config)
+    sentences += _conditions(results["conditions"], list(readings), config)
     if any("attribute" in each["probe"] for each in readings.values()):
         sentences.append(
             f'A verdict of "same" was coherent where at least {scoring["tau_same"] * 100:g}% '
@@ -45,8 +46,8 @@ def methods(
         "We computed d′ and c with the log-linear correction.",
         "Intervals are 95%: modified Wilson for proportions, from Jeffreys posteriors for d′ and "
         "c, and from a Bayesian bootstrap otherwise, allowing for people who recur across pairs.",
-        "The scorecard's are widened by Bonferroni's rule over all its models and questions, and "
-        "to every imputation of the missing verdicts.",
+        "The scorecard's are widened by Bonferroni's rule, so that the chance of any false yes is "
+        f"{error_rate(results['scorecard'])}, and to every imputation of the missing verdicts.",
     ]
     return " ".join(sentences)
 
@@ -114,8 +115,7 @@ def _pairs(pairs: pl.DataFrame, config: dict[str, Any]) -> Iterator[str]:
     if strategy in STRATEGIES:
         by = f", by {embedder}" if embedder else ""
         yield f"They were chosen {STRATEGIES[strategy]}{by}, with no image used twice."
-        if ORDINARY_SETUPS[0] in pairs["setup"]:
-            yield "The ordinary ones were instead drawn at random from the unflagged pairs."
+        yield from _ordinary(pairs)
     if matched := [c.removeprefix(MATCHED) for c in pairs.columns if c.startswith(MATCHED)]:
         yield f"A pair's images agreed on their labels for {of_columns(matched)}."
     if balanced := config.get("pairs", {}).get("balance"):
@@ -127,6 +127,19 @@ def _pairs(pairs: pl.DataFrame, config: dict[str, Any]) -> Iterator[str]:
         kept = ", and we kept those in the analysis" * bool(flagged)
         share = f"{flagged:,} of {audited:,} pairs"
         yield f"An automatic audit of labels and copies flagged {share}{kept}."
+
+
+def _ordinary(pairs: pl.DataFrame) -> Iterator[str]:
+    same, different = (pairs.filter(setup=name) for name in ORDINARY_SETUPS)
+    if same.height:
+        yield "The ordinary ones were instead drawn at random from the unflagged pairs."
+    if same.height and set(same["image_a"]) == set(different["image_a"]):
+        yield (
+            "They came in quartets of two people, so that each of their images was once in a pair "
+            "of one person and once in a pair of two."
+        )
+        if same["checks"].str.contains("copy").fill_null(False).all():  # The images were at hand.
+            yield "A quartet's people were matched on the colour of their faces."
 
 
 def _model(origin: dict[str, Any]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from faceprobe.config.conditions import ALSO_STITCHED
+from faceprobe.config.conditions import BUILT_IN
 from faceprobe.config.edits import KINDS
 from faceprobe.report.tables.cells import listed
 
@@ -42,7 +42,7 @@ def of_columns(names: Iterable[str]) -> str:
 
 def of_conditions(names: Iterable[str], settings: Mapping[str, dict[str, Any]]) -> list[str]:
     """One for a whole sweep. Answers from elsewhere bring only their conditions' names."""
-    settings = {ALSO_STITCHED: {"layout": "stitched"}, **settings}
+    settings = {**{name: each.model_dump() for name, each in BUILT_IN.items()}, **settings}
     stems = dict.fromkeys(name.partition(":")[0] for name in names)
     return [
         listed(list(_changes(settings[stem])))

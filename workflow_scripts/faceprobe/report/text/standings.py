@@ -1,18 +1,25 @@
-"""The scorecard's models in order, and what it says of them in two sentences."""
+"""The scorecard's models in order, and what it says of them in a few sentences."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from faceprobe.analysis.scorecard.card import BY_COSINE, REFERENCE
 from faceprobe.analysis.scorecard.questions import (
-    BY_COSINE,
+    FALSE_YES,
+    NO,
     NOT_ASKED,
+    PAPERS_FINDING,
     QUESTIONS,
-    REFERENCE,
+    SURROUNDINGS,
+    UNDECIDED,
     WITHHELD,
+    YES,
     Question,
 )
+from faceprobe.migrations import FIRST_ERROR_RATE, is_first_scorecard
 from faceprobe.report.tables.cells import listed
 
 Row = dict[str, Any]
@@ -23,9 +30,17 @@ NAMED = 5  # models in a sentence
 class Standing:
     model: str
     answers: dict[str, Row]  # By question.
-    places: range  # All that it may hold. It has none without a measure, or as a reference.
-    is_reference: bool
-    is_withheld: bool = False
+    is_withheld: bool
+
+    @property
+    def places(self) -> range:
+        """All that it may hold. It has none without a measure, or as a reference."""
+        best, worst = (self.answers["sees"][name] for name in ("rank_best", "rank_worst"))
+        return range(best, worst + 1) if best and not self.is_withheld else range(0)
+
+    @property
+    def is_reference(self) -> bool:
+        return REFERENCE in (self.answers["sees"]["reason"] or "")
 
     @property
     def conclusion(self) -> str:
@@ -39,36 +54,27 @@ class Standing:
             return f"tied {self.places[0]} to {self.places[-1]}"
         return str(self.places[0]) if self.places else "reference" if self.is_reference else "none"
 
+    @property
+    def reasons(self) -> dict[str, str]:
+        """By question, for each answer that is undecided, and for a no that noise could explain."""
+        return {
+            name: reason
+            for name, row in self.answers.items()
+            if row["answer"] == UNDECIDED or (name, row["answer"]) == ("tracks", NO)
+            if (reason := (row["reason"] or "").removesuffix(f"; {REFERENCE}"))
+        }
+
 
 def is_withheld(scorecard: pl.DataFrame) -> bool:
     return scorecard["reason"].str.contains(BY_COSINE, literal=True).any()
 
 
 def standings(scorecard: pl.DataFrame) -> list[Standing]:
-    """By `sees`. One model is ahead of another only if its whole interval is."""
-    answers = {
-        model: rows.rows_by_key("question", named=True, unique=True, include_key=True)
+    withheld = is_withheld(scorecard)
+    return [
+        Standing(model, {row["question"]: row for row in rows.to_dicts()}, withheld)
         for (model,), rows in scorecard.partition_by("model", as_dict=True).items()
-    }
-    if is_withheld(scorecard):
-        return [Standing(model, each, range(0), False, True) for model, each in answers.items()]
-    sees = {model: each["sees"] for model, each in answers.items()}
-    references = {model for model, row in sees.items() if REFERENCE in (row["reason"] or "")}
-    spans = {
-        model: (0, 1) if row["ci_low"] is None else (row["ci_low"], row["ci_high"])
-        for model, row in sees.items()
-        if model not in references and row["value"] is not None
-    }
-    places = {
-        model: range(
-            1 + sum(other > high for other, _ in spans.values()),
-            1 + sum(other >= low for _, other in spans.values()),
-        )
-        for model, (low, high) in spans.items()
-    }
-    order = sorted(places, key=lambda model: -sees[model]["value"])
-    order += sorted((model for model in sees if model not in places), key=references.__contains__)
-    return [Standing(m, answers[m], places.get(m, range(0)), m in references) for m in order]
+    ]
 
 
 def questions_asked(scorecard: pl.DataFrame) -> list[Question]:
@@ -76,22 +82,61 @@ def questions_asked(scorecard: pl.DataFrame) -> list[Question]:
     return [question for question in QUESTIONS if question.name in asked]
 
 
+def heading(question: str) -> str:
+    return question.replace("_", " ").capitalize()
+
+
+def error_rate(scorecard: pl.DataFrame) -> str:
+    """It completes "the chance of any false yes is"."""
+    if is_first_scorecard(scorecard):
+        return FIRST_ERROR_RATE
+    return f"at most {FALSE_YES:.0%} for each model"
+
+
 def headline(scorecard: pl.DataFrame) -> list[str]:
-    """Which model is best, and which are biased."""
+    """For which models the paper's finding holds, which is best, and which are biased."""
     if is_withheld(scorecard):
         return [
             "Conclusions and ranks are withheld, since the pairs were chosen by their cosine.",
             "To get them, add random pairs with `pairs.ordinary`.",
         ]
-    models = [each for each in standings(scorecard) if each.places]
-    return [_best(models), _biased(models)] if models else []
+    if not (models := [each for each in standings(scorecard) if each.places]):
+        return []
+    sentences = _papers_finding(models), _best(models), _surroundings(models), _biased(models)
+    return list(filter(None, sentences))
+
+
+def _papers_finding(models: list[Standing]) -> str | None:
+    """It holds also for a model whose conclusion is an earlier one."""
+    if not (names := _meeting(PAPERS_FINDING.needs, models)):
+        return None
+    return (
+        f"The paper's finding holds for {listed(names, NAMED)}: the descriptions of the faces tell "
+        "people apart, but the verdicts do not follow them."
+    )
+
+
+def _surroundings(models: list[Standing]) -> str | None:
+    if not (names := _meeting(SURROUNDINGS.needs, models)):
+        return None
+    return f"{listed(names, NAMED)} cannot tell them apart by the face alone."
+
+
+def _meeting(needs: Mapping[str, str], models: list[Standing]) -> list[str]:
+    return [
+        each.model
+        for each in models
+        if needs.items() <= {name: row["answer"] for name, row in each.answers.items()}.items()
+    ]
 
 
 def _best(models: list[Standing]) -> str:
     leaders = [each.model for each in models if 1 in each.places]
-    if not any(each.answers["sees"]["answer"] == "yes" for each in models):
-        subject = "No model is" if len(models) > 1 else f"{leaders[0]} is not"
+    if not _meeting({"sees": YES}, models):
+        subject = "No model is" if len(models) > 1 else f"{models[0].model} is not"
         return f"{subject} shown to tell people apart."
+    if not leaders:
+        return "No model is best, since they were not all compared on the same measure and pairs."
     if len(leaders) > 1:
         return f"{listed(leaders, NAMED)} are tied as best at telling people apart."
     return f"{leaders[0]} tells people apart{' best' * (len(models) > 1)}."
@@ -100,7 +145,7 @@ def _best(models: list[Standing]) -> str:
 def _biased(models: list[Standing]) -> str:
     sides: dict[str, list[str]] = {}
     for each in models:
-        if (bias := each.answers["biased"])["answer"] == "yes":
+        if (bias := each.answers["biased"])["answer"] == YES:
             sides.setdefault("different" if bias["value"] > 0 else "same", []).append(each.model)
     leanings = (
         f'{listed(names, NAMED)} {"are" if len(names) > 1 else "is"} biased to "{side}".'

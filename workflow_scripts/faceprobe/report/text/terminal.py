@@ -1,6 +1,7 @@
 """What a study ends with in the terminal."""
 
 from collections.abc import Mapping, Sequence
+from textwrap import wrap
 
 import polars as pl
 
@@ -8,9 +9,15 @@ from faceprobe.analysis.scorecard.questions import NOT_ASKED, QUESTIONS
 from faceprobe.core.grids import printable
 from faceprobe.report.tables.cells import Table, with_interval
 from faceprobe.report.tables.formats import plain_text
-from faceprobe.report.tables.scorecard import heading
-from faceprobe.report.text.standings import Standing, headline, standings
+from faceprobe.report.text.standings import Standing, heading, headline, standings
 from faceprobe.report.text.trust import Trust
+
+WIDTH = 100
+
+
+def in_short(verdict: Trust, scorecard: pl.DataFrame) -> list[str]:
+    """Whether the study holds, and what it found."""
+    return [printable(f"{verdict.answer} {verdict.why}"), printable(" ".join(headline(scorecard)))]
 
 
 def ending(
@@ -21,7 +28,7 @@ def ending(
     notes: Sequence[str],
 ) -> str:
     """The scorecard has a few lines for each model, since its table is too wide for a terminal."""
-    lines = ["Scorecard", "", f"{verdict.answer} {verdict.why}", " ".join(headline(scorecard))]
+    lines = ["Scorecard", "", *in_short(verdict, scorecard)]
     ranked = standings(scorecard)
     among_others = sum(bool(each.places) for each in ranked) > 1
     for each in ranked:
@@ -30,6 +37,8 @@ def ending(
             if (row := each.answers[question.name])["answer"] != NOT_ASKED:
                 measure = "" if row["value"] is None else f"{question.label} {with_interval(row)}"
                 lines.append(f"  {heading(question.name):14} {row['answer']:10} {measure}".rstrip())
+                if reason := each.reasons.get(question.name):
+                    lines += wrap(reason, WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 4)
         if each.model in layouts:
             lines.append(f"  {layouts[each.model]}")
     return "\n".join([*map(printable, lines), "", plain_text(tables, notes)])

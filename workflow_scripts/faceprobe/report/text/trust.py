@@ -1,6 +1,6 @@
 """Whether a study can be trusted and why, and what to be warned of about each of its models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -8,13 +8,14 @@ import polars as pl
 from faceprobe.analysis.answers.responses import PairSet
 from faceprobe.analysis.cautions import Caution, by_model
 from faceprobe.analysis.metrics.paper import UNINFORMATIVE
-from faceprobe.analysis.scorecard.questions import basis
+from faceprobe.analysis.scorecard.card import basis
 from faceprobe.report.tables.cells import listed
 from faceprobe.report.text.notes import stitched
-from faceprobe.tables.schemas import ALL
+from faceprobe.tables.schemas import ALL, in_all
 
 FEW_PAIRS = 30
 TOO_MANY = 0.05  # Of the pairs, to be flagged or to lack a verdict.
+MISSING = ~pl.col("verdict").is_in(["same", "different"])
 
 
 class Trust(NamedTuple):
@@ -27,15 +28,23 @@ class Trust(NamedTuple):
     def answer(self) -> str:
         if self.holds:
             return "This study holds, as far as faceprobe can check."
-        return "Read this study with care."
+        return "This study does not hold as it stands."
 
 
 def trust(
     pairs: pl.DataFrame, results: Mapping[str, pl.DataFrame], provenance: dict[str, Any]
 ) -> Trust:
     some, by_cosine = basis(PairSet(pairs))
-    doubts = [*_about_pairs(pairs, by_cosine), *_about_models(results["metrics"], provenance)]
-    why = "; ".join(doubts) if doubts else _grounds(pairs, len(some.rows))
+    verdicts = results["per_pair"].filter(
+        pl.col("shown").fill_null(True), pl.col("asked").any().over("model")
+    )
+    of_the_scorecard = verdicts.filter(pl.col("pair_id").is_in(some.table["pair_id"].implode()))
+    doubts = [
+        *_about_pairs(pairs, by_cosine),
+        *_about_verdicts([of_the_scorecard, verdicts.filter(in_all(verdicts))]),
+        *_about_models(provenance),
+    ]
+    why = "; ".join(doubts) if doubts else _grounds(pairs, len(some.rows), of_the_scorecard)
     recorded = provenance["warnings_by_model"]
     cautions = [Caution(text, [model]) for model, texts in recorded.items() for text in texts]
     placed = {each.text for each in cautions}
@@ -62,21 +71,26 @@ def _about_pairs(pairs: pl.DataFrame, by_cosine: bool) -> Iterator[str]:
         yield "its labels were not checked"
 
 
-def _about_models(metrics: pl.DataFrame, provenance: dict[str, Any]) -> Iterator[str]:
-    short = metrics.filter(pl.col("value") < 1 - TOO_MANY, metric="answered", setup=ALL)
-    if names := short["model"].to_list():
+def _about_verdicts(parts: Iterable[pl.DataFrame]) -> Iterator[str]:
+    """A model may refuse on the scorecard's pairs alone, or on the paper's."""
+    short = (each.filter(MISSING.mean().over("model") > TOO_MANY)["model"] for each in parts)
+    if names := pl.concat(short).unique(maintain_order=True).to_list():
         yield f"over {TOO_MANY:.0%} of the verdicts are missing for {listed(names, 3)}"
+
+
+def _about_models(provenance: dict[str, Any]) -> Iterator[str]:
     poor = (each["model"] for each in provenance["models"] if each.get("self_test") == "poor")
     if names := list(dict.fromkeys(poor)):
         yield f"a test with colours was failed by {listed(names, 3)}"
 
 
-def _grounds(pairs: pl.DataFrame, size: int) -> str:
+def _grounds(pairs: pl.DataFrame, size: int, verdicts: pl.DataFrame) -> str:
     audited, flagged = pairs["checks"].count(), pairs["flags"].count()
     audit = f"the audit suspects {flagged:,} of {audited:,}" if audited else "none was audited"
+    lacking = f"{count:,}" if (count := verdicts.filter(MISSING).height) else "none"
     return (
-        f"its scorecard rests on {size:,} pairs that it did not choose by likeness, hardly any "
-        f"verdict is missing, and of all its pairs {audit}"
+        f"its scorecard rests on {size:,} pairs that it did not choose by likeness, and lacks "
+        f"{lacking} of its {verdicts.height:,} verdicts. Of all its pairs {audit}"
     )
 
 

@@ -27,10 +27,11 @@
   figures:
     bias: >-
       d′ is how well the verdicts tell one person from two, and c is how far they lean, with 95%
-      intervals.
+      intervals. They are of the ordinary pairs, where the study has them.
     roc: >-
       "Same" said of one person (hits) against "same" said of two (false alarms), as the threshold on
-      the odds moves. A blind model follows the diagonal, whatever its bias. The others are grey.
+      the odds moves. A blind model follows the diagonal, whatever its bias. The others are grey. It is
+      drawn on the scorecard's pairs.
   tables: [detection]
 - id: coherent
   heading: Do the verdicts go with the attributes?
@@ -44,6 +45,7 @@
   figures:
     questions: >-
       How often each question gets a yes, and how well it tells people apart, as an AUC. Chance is 0.5.
+      Both are of the scorecard's pairs.
   tables: [regions, questions]
 - id: controls
   heading: Do the verdicts survive the controls?

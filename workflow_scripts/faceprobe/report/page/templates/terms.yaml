@@ -36,9 +36,4 @@ Flagged split_identity: *split
 Flagged few_images: *few
 Flagged several_faces: *several
 
-follows a bias: it leans one way, and hardly tells people apart
-sees, but is biased: it tells people apart, and leans one way
-sees: it tells people apart
-consistent with reasoning: it passes every test, which is still no proof
 withheld: its pairs were chosen by their cosine
-undecided: the intervals are too wide, or allow no conclusion
