@@ -156,7 +156,7 @@ def test_one_that_refuses_whenever_it_would_be_wrong_neither_sees_nor_gets_ahead
     for card in outcomes(observer, runs=3):
         sees = card.filter(model="m", question="sees").row(0, named=True)
         assert (sees["value"], sees["answer"], sees["rank_worst"]) == (1, "undecided", 2)
-        assert "those leave it open that even 100 times the pairs" in sees["reason"]
+        assert "it needs fewer missing answers" in sees["reason"]
 
 
 def test_one_that_hides_its_tracking_by_refusing_is_not_found_to_ignore_its_descriptions():

@@ -119,6 +119,13 @@ def test_few_null_models_get_any_yes_where_people_recur(faults):
     assert sum(islice(null_gets_a_yes(Ordinary(60, 0, people=40), faults), 200)) <= 2
 
 
+def test_a_perfect_auc_has_a_high_lower_end_where_people_recur_too():
+    world = Ordinary(50, seed=0, people=40)
+    results = api.score(world.pairs, world.answers("m", 20.0 * world.same - 10 + world.noise()))
+    for rows in results.scorecard.head(1), results.metrics.filter(setup="All", metric="auc"):
+        assert 0.85 < rows["ci_low"].item() < rows["value"].item() == 1
+
+
 def test_an_undecided_answer_gives_the_pairs_that_settle_it():
     def sees(each, seed):
         world = Ordinary(each, seed)
@@ -203,7 +210,9 @@ def test_missing_verdicts_make_no_finding():
     results = api.score(world.pairs, pl.concat(answers))
     assert results.metrics.filter(setup="All", metric="d_prime")["value"][1] > 4
     assert answers_of(results.scorecard, "unread noes")["biased"] == "undecided"
-    assert answers_of(results.scorecard, "refuses when wrong")["sees"] == "undecided"
+    sees = results.scorecard.filter(model="refuses when wrong", question="sees").row(0, named=True)
+    assert (sees["answer"], sees["pairs_needed"], sees["rank_worst"]) == ("undecided", None, 2)
+    assert sees["reason"].endswith("fewer missing answers, since more pairs would not settle it")
 
 
 def test_odds_beyond_a_servers_top_rank_at_their_extreme_and_rounded_ones_make_no_slope():

@@ -89,6 +89,7 @@ def test_every_layout_has_a_sample_and_every_benchmark_a_study():
         study = load_study([REPOSITORY / "studies" / f"{name}.yaml"])
         assert study.pairs.format
         assert not study.probes.attributes
+        assert not study.edits
 
 
 @pytest.mark.parametrize("sample", [s for s in EXPECTED if "devtest/pairsDevTest.txt" not in s])

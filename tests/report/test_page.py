@@ -35,9 +35,12 @@ def report_of(pairs, answers, folder, image_root=None):
 def test_the_first_screen_says_whether_it_holds_who_is_best_and_who_is_biased(opened):
     for part in "#trust", "#headline", "#table-scorecard tbody >> nth=2":
         expect(opened.locator(part)).to_be_in_viewport(ratio=1)
-    expect(opened.locator("#trust p")).to_contain_text("with care. The audit suspects")
+    expect(opened.locator("#trust p")).to_contain_text(
+        "does not hold as it stands. The audit suspects"
+    )
     expect(opened.locator("#headline")).to_contain_text(
-        'No model is shown to tell people apart. biased and always no are biased to "different".'
+        "biased, Qwen2.5-VL-7B and reader are tied as best at telling people apart. "
+        'biased and always no are biased to "different".'
     )
     with_warnings = opened.locator("#table-scorecard tbody", has=opened.locator(".cautions"))
     expect(with_warnings.filter(has_text="1 unclear").locator("th b")).to_have_text(ODD)
@@ -143,6 +146,13 @@ def test_both_layouts_stand_under_the_row_of_a_model_that_was_asked_in_both(page
         r"two images: Accuracy \(%\) 50.0 .* one: Accuracy \(%\) 100.0", line.inner_text()
     )
     expect(rows.filter(has_text="other")).not_to_contain_text("Stitched")
+
+
+def test_an_undecided_answer_shows_what_would_settle_it(page, tmp_path):
+    world = Ordinary(40, seed=0)
+    page.goto(report_of(world.pairs, world.answers("m", world.noise()), tmp_path).as_uri())
+    reason = page.locator("#table-scorecard td.sees").get_by_text("pairs would settle it")
+    expect(reason).to_be_in_viewport(ratio=1)
 
 
 def test_notes_are_sentences_about_columns_that_are_there(opened):

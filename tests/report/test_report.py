@@ -2,6 +2,13 @@
 
 import re
 
+import numpy as np
+
+from faceprobe.analysis.scores import score
+from faceprobe.config.study import Scoring, Study
+from faceprobe.report.figures import catalogue
+from faceprobe.tables.reader import Frame
+from support.observers import Ordinary
 from support.reports import contact_sheet
 
 
@@ -32,3 +39,21 @@ def test_scores_of_other_pairs_are_refused(made, faceprobe):
     made.pairs[1:].write_csv("other.csv")
     files = "--pairs", "other.csv", "--answers", made.inputs[1][0], "--scores", made.out
     assert "scores of other pairs" in faceprobe("report", *files, fails=True)
+
+
+def test_the_questions_and_the_figures_of_sight_are_of_the_scorecards_pairs(monkeypatch):
+    """The model is right on the ordinary pairs, and wrong on the paper's."""
+    world, papers = Ordinary(60, seed=0), np.arange(120) % 60 >= 40
+    setups = np.where(papers, np.where(world.same, "SameDiff", "DiffSim"), world.pairs["setup"])
+    pairs, says_same = world.pairs.with_columns(setup=setups), world.same != papers
+    said = np.ones((120, 1), bool), says_same[:, None]
+    answers = world.answers("m", says_same - 0.5, said)
+    scored = score(Frame("", pairs), [Frame("", answers)], None, Study())
+    assert scored.tables["per_question"].filter(metric="auc")["value", "n"].row(0) == (1, 80)
+
+    drawn = []
+    monkeypatch.setattr(catalogue, "_saved", lambda figure, _: drawn.append(figure))
+    names = filter(None, catalogue.figures(scored.tables, scored.pairs, None, Scoring()).values())
+    panels = {each.name: figure.axes[0] for each, figure in zip(names, drawn[::2], strict=True)}
+    assert [0, 1] in panels["roc"].lines[0].get_xydata().tolist()
+    assert max(x for line in panels["bias"].lines for x in line.get_xdata()) > 4

@@ -1,12 +1,17 @@
 """`faceprobe check` and revisions, against a stand-in for the Hub's faults on loopback."""
 
+import re
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from faceprobe.embedding import packs
 from faceprobe.inference.checkpoints import resolve
 from faceprobe.workflow import slurm
+from faceprobe.workflow.resolving import resolved
+from faceprobe.workflow.studies import load_study
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -125,3 +130,19 @@ def test_a_revision_is_resolved_once_and_kept(hub, tmp_path):
     hub.commit = "b" * 40
     assert resolve("acme/open", "main", tmp_path).revision == "a" * 40
     assert resolve("acme/open", "b" * 40, tmp_path).revision == "b" * 40
+
+
+def test_face_only_needs_a_pack_that_outlines_faces_unless_there_is_a_fallback(
+    study, check, pack, monkeypatch
+):
+    bare = shutil.copytree(pack, study.path / "bare", ignore=shutil.ignore_patterns("2d106*"))
+    study.config["embedding"]["pack"] = str(bare)
+    study.config["controls"] = {"face_only": True}
+    assert re.search(r"FAILED +conditions: .* 106 landmarks.*face_only: false", check(fails=True))
+
+    monkeypatch.setattr(packs, "URL", "file:///no/such/pack.zip")
+    fallback = {"pack": "buffalo_l", "fallback": "dinov2", "checkpoint": "someone/open"}
+    study.config["embedding"] |= fallback
+    assert "ok      conditions: none" in check()
+    study.write_config()
+    assert not resolved(load_study([]), online=True).edits

@@ -64,6 +64,10 @@ def falls_back(settings: Embedding, work: Path) -> bool:
 def pack_with_outlines(pack: str, work: Path, download: bool = True) -> Path:
     """For the parts of a face, whatever the embedder."""
     if pack != OFFICIAL:
+        # Only a worker can open the networks, and it would do so after the embedding's job.
+        names = [path.name for path in user_pack(pack).glob("*.onnx")]
+        if len(names) < 3 and not any("106" in name for name in names):
+            raise UserError(f"The pack {pack} lacks a model of 106 landmarks. {OUTLINES_ARE_FOR}")
         return user_pack(pack)
     folder, wanted = work / "packs" / OFFICIAL, CHECKSUMS | OUTLINES
     if content_digests(folder, list(wanted), work) != wanted:

@@ -8,9 +8,11 @@ import numpy as np
 from faceprobe.analysis.scorecard.questions import NO, UNDECIDED, YES, Evidence, Question
 from faceprobe.analysis.statistics.intervals import Estimate
 
-GROWTHS = np.geomspace(1, 100, 200).tolist()  # Of the number of pairs.
+GROWTHS: list[float] = np.geomspace(1, 100, 200).tolist()  # Of the number of pairs.
 # A margin that just fits decides half of all studies. Room for this much more decides 80%.
 ROOM = 1.3
+NO_INTERVAL = "too few answers differ to give an interval"
+LEFT_OPEN = "it needs fewer missing answers, since more pairs would not settle it"
 
 
 class Finding(NamedTuple):
@@ -29,14 +31,26 @@ def decided(question: Question, evidence: Evidence) -> Finding:
     shown = estimates[0].also(next(unmet, None))
     if (answer := _answer(question, estimates)) != UNDECIDED:
         return Finding(answer, shown)
-    if shown.value is None:
-        return Finding(UNDECIDED, shown)
+    if any(each.ci_low is None for each in estimates):
+        return Finding(UNDECIDED, shown.also(None if shown.value is None else NO_INTERVAL))
+    pairs = len(evidence.plain.pairs.rows)
+    if growth := _growth_needed(question, estimates):
+        count = int(float(f"{growth * pairs:.2g}"))
+        why = f"its interval is too wide, and about {count:,} pairs would settle it"
+        return Finding(UNDECIDED, shown.also(why), count)
+    if _growth_needed(question, [each._replace(span=None) for each in estimates]):
+        return Finding(UNDECIDED, shown.also(LEFT_OPEN))
+    why = (
+        f"it is so near a limit that it would take over {GROWTHS[-1] * pairs:,.0f} pairs to settle"
+    )
+    return Finding(UNDECIDED, shown.also(why))
+
+
+def _growth_needed(question: Question, estimates: Sequence[Estimate]) -> float | None:
     for growth in GROWTHS:
         if _answer(question, [_grown(each, growth) for each in estimates]) != UNDECIDED:
-            count = int(float(f"{growth * len(evidence.plain.pairs.rows):.2g}"))
-            why = f"its interval is too wide, and about {count:,} pairs would settle it"
-            return Finding(UNDECIDED, shown.also(why), count)
-    return Finding(UNDECIDED, shown.also(_why_never(estimates)))
+            return growth
+    return None
 
 
 def _answer(question: Question, estimates: Sequence[Estimate]) -> str:
@@ -54,10 +68,3 @@ def _grown(estimate: Estimate, growth: float) -> Estimate:
         ci_low=least - left * (least - estimate.ci_low),
         ci_high=most + left * (estimate.ci_high - most),
     )
-
-
-def _why_never(estimates: Sequence[Estimate]) -> str:
-    if any(each.ci_low is None for each in estimates):
-        return "it has no interval to decide by"
-    cause = "those leave it open" if estimates[0].span else "it lies so near the limit"
-    return f"{cause} that even {GROWTHS[-1]:.0f} times the pairs would not settle it"

@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from faceprobe.analysis.statistics.auc import auc_within, with_interval
 from faceprobe.analysis.statistics.intervals import Estimate, bootstrapped, missing
-from faceprobe.analysis.statistics.people import Mask, People, Values
+from faceprobe.analysis.statistics.people import RESAMPLES, Mask, People, Values
 
 Statistic = Callable[[Values, Mask, Values], Values]
 
@@ -66,5 +67,10 @@ def roc_estimate(
     scores: Values, truth: Mask, people: People, if_none: str, statistic: Statistic = area
 ) -> Estimate:
     counted = ~np.isnan(scores)
+    if statistic is area and (auc := auc_within(scores, 1.0 * truth)) and auc.value in (0, 1):
+        # No resample of these pairs could differ.
+        return with_interval(auc, people)._replace(
+            resampled=lambda _: np.full(RESAMPLES, auc.value)
+        )
     of_weights = partial(statistic, scores[counted], truth[counted])
     return between_classes(of_weights, counted, truth, people, if_none, share=True)

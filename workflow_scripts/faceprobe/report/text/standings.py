@@ -131,15 +131,14 @@ def _meeting(needs: Mapping[str, str], models: list[Standing]) -> list[str]:
 
 
 def _best(models: list[Standing]) -> str:
-    leaders = [each.model for each in models if 1 in each.places]
-    if not _meeting({"sees": YES}, models):
+    """A model that is not shown to see is not named, though few pairs may leave it tied."""
+    if not (seeing := [each for each in models if each.answers["sees"]["answer"] == YES]):
         subject = "No model is" if len(models) > 1 else f"{models[0].model} is not"
         return f"{subject} shown to tell people apart."
-    if not leaders:
-        return "No model is best, since they were not all compared on the same measure and pairs."
-    if len(leaders) > 1:
+    if len(leaders := [each.model for each in seeing if 1 in each.places]) > 1:
         return f"{listed(leaders, NAMED)} are tied as best at telling people apart."
-    return f"{leaders[0]} tells people apart{' best' * (len(models) > 1)}."
+    is_best = len(models) > 1 and seeing[0].places == range(1, 2)
+    return f"{seeing[0].model} tells people apart{' best' * is_best}."
 
 
 def _biased(models: list[Standing]) -> str:
