@@ -46,6 +46,7 @@ rule fetch_model:
 rule fetch:
     input:
         expand(rules.fetch_model.output, model=LOCAL + SERVED),
+        expand(scratch / "fetch_for_looking/{model}", model=study.looked_inside),
         expand(rules.fetch_embedder.output, role=study.embedders),
     log:
         paths.log("fetch"),

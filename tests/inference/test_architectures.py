@@ -14,15 +14,14 @@ CASES = {"transformers-torchvision": SHARING, "transformers-4": ["qwen2_5_vl", "
 
 
 @pytest.fixture(scope="module")
-def compared(orl):
-    def compare(environment):
+def tiny(orl):
+    def folder_of(environment):
         def run(folder):
             run_in(environment, "-m", "support.tiny_models", folder, orl, *CASES[environment])
 
-        folder = made_once(f"tiny models on {environment}", run, workflow_digest())
-        return json.loads((folder / "answers.json").read_text())
+        return made_once(f"tiny models on {environment}", run, workflow_digest())
 
-    return compare
+    return folder_of
 
 
 def assert_equals_plain_generation(result):
@@ -41,11 +40,30 @@ def assert_equals_plain_generation(result):
 @pytest.mark.parametrize(
     ("environment", "architecture"), [(name, each) for name in CASES for each in CASES[name]]
 )
-def test_the_engine_equals_plain_generation(compared, environment, architecture):
-    result = compared(environment)[architecture]
+def test_the_engine_equals_plain_generation(tiny, environment, architecture):
+    result = json.loads((tiny(environment) / "answers.json").read_text())[architecture]
     assert_equals_plain_generation(result)
     assert result["shares"]
     assert result["engine"][1]["cached_tokens"] > 0
+
+
+@pytest.mark.architectures
+@pytest.mark.parametrize("environment", CASES)
+def test_hooks_find_every_layer_encode_each_picture_once_and_change_no_answer(
+    tiny, environment, orl
+):
+    names, folder = CASES[environment], tiny(environment)
+    entries = [
+        {"checkpoint": str(folder / name), "device": "cpu", "trust_remote_code": name == "remote"}
+        for name in names
+    ]
+    output = run_in(environment, "-m", "support.hooked", json.dumps(entries), orl)
+    for name, found in zip(names, json.loads(output.splitlines()[-1]), strict=True):
+        layers = {"vision": 3} if name == "mllama" else {"vision": 2, "language": 3}
+        assert found["layers"] == layers | {"pixels": 1, "projector": 1, "answer": 3}, name
+        assert found["all differ"], name
+        assert not found["encoded again"], name
+        assert found["odds"] == pytest.approx([found["odds"][0]] * 3, abs=1e-4), name
 
 
 @pytest.mark.vllm

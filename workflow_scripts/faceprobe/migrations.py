@@ -53,12 +53,12 @@ def released_revision(checkpoint: Path, work: Path) -> str | None:
 
 LATER_TABLES = (
     *("scorecard", "conditions", "transplants", "psychometric"),
-    *("group_differences", "unclear", "settled"),
+    *("group_differences", "unclear", "settled", "inside", "diagnosis", "familiar"),
 )
 
 
 def predates(folder: Path, table: str) -> bool:
-    """Whether these are scores of the first release, which did not write that table."""
+    """Whether these are scores of an earlier release, which did not write that table."""
     return table in LATER_TABLES and not (folder / f"{table}.csv").exists()
 
 

@@ -14,12 +14,14 @@ from faceprobe.analysis.metrics.catalogue import METRICS, OF_THE_EMBEDDER, OF_VE
 from faceprobe.analysis.metrics.paper import right
 from faceprobe.analysis.metrics.transplants import embedder_effects, transplant_rows
 from faceprobe.analysis.scorecard.card import REFERENCE, basis, card
+from faceprobe.analysis.scorecard.questions import NOT_ASKED
 from faceprobe.analysis.scorecard.ranks import ranks
 from faceprobe.analysis.statistics.people import Values
 from faceprobe.config.conditions import FACE_ONLY
 from faceprobe.tables.columns import COUNT
 from faceprobe.tables.schemas import RESULTS
 
+NOT_SEEN = "Only the workflow looks inside a model, and only one that it runs itself."
 Edited = Mapping[tuple[str, str], Responses]  # By embedder and condition.
 
 
@@ -30,8 +32,12 @@ def joined(parts: Sequence[Tables], readings: Mapping[str, pl.DataFrame], design
     models = {model: design.responses(each) for model, each in readings.items()}
     models = {model: each.on(design.scored_pairs(model, each)) for model, each in models.items()}
     tables["scorecard"] = ranked(tables["scorecard"], models, design.pairs)
-    for name, rows in _of_the_embedder(design, models).items():
-        tables[name] = tables[name].vstack(as_table(name, rows))
+    for name, more in _of_the_embedder(design, models).items():
+        tables[name] = tables[name].vstack(as_table(name, more))
+    if design.study.controls.get("inside"):
+        others = [model for model in models if model not in tables["diagnosis"]["model"]]
+        rows = [{"model": model, "diagnosis": NOT_ASKED, "reason": NOT_SEEN} for model in others]
+        tables["diagnosis"] = tables["diagnosis"].vstack(as_table("diagnosis", rows))
     tables["conditions"] = corrected(tables["conditions"])
     column_order = pl.col("column").cast(pl.Enum(list(design.groups)))
     tables["groups"] = tables["groups"].sort(column_order, "group", maintain_order=True)

@@ -10,6 +10,8 @@ from faceprobe.analysis.answers.readings import reading_counts
 from faceprobe.analysis.answers.responses import Responses, by_setup
 from faceprobe.analysis.comparisons.conditions import against_plain
 from faceprobe.analysis.design import Design, Row, Tables, as_table, metric_rows
+from faceprobe.analysis.familiarity import by_familiarity
+from faceprobe.analysis.inside.diagnosis import looked_inside
 from faceprobe.analysis.metrics import catalogue
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.metrics.chance import sweep
@@ -34,14 +36,20 @@ class OneModel:
         self.on_all_pairs, self.per_pair = self._read(readings)
         self.responses = self.on_all_pairs.on(design.scored_pairs(name, self.on_all_pairs))
 
-    def tables(self, conditions: Mapping[str, pl.DataFrame]) -> Tables:
-        """`conditions` has its readings under each. Ranks and corrected p-values come later."""
+    def tables(self, conditions: Mapping[str, pl.DataFrame], inside: pl.DataFrame | None) -> Tables:
+        """`conditions` has its readings under each, and `inside` the scores of its readouts.
+
+        Ranks and corrected p-values come later.
+        """
         metrics = list(metric_rows(self.responses, self.design.pairs, self._metrics([*METRICS])))
         under = {name: self._read(readings)[0] for name, readings in conditions.items()}
         design, pairs = self.design, self.design.pairs
         found = effects(pairs.table, self.readings, design.questions, design.transplant_sizes)
+        evidence = self.responses, under.get(FACE_ONLY), found
         rows = {
-            "scorecard": card(pairs, self.responses, under.get(FACE_ONLY), found),
+            "scorecard": card(pairs, *evidence),
+            "familiar": by_familiarity(pairs, self.readings, *evidence),
+            **looked_inside(inside, pairs, self.on_all_pairs, under.get(FACE_ONLY)),
             "metrics": metrics,
             "metrics_unflagged": self._unflagged(metrics),
             "groups": self._groups(),

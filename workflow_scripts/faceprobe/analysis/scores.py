@@ -43,12 +43,12 @@ def score(
     return join_scores([score_each(given, design)], given, design, made)
 
 
-def score_each(given: Answers, design: Design) -> Tables:
-    """The slow part, which the workflow does in a job for each model."""
+def score_each(given: Answers, design: Design, inside: pl.DataFrame | None = None) -> Tables:
+    """The slow part, which the workflow does in a job for each model. `inside` is that model's."""
     custom, parts = CustomMetrics(design.study.scoring.metrics), []
     for model, readings in given.readings.items():
         conditions = {name: each for (m, name), each in given.conditioned.items() if m == model}
-        parts.append(OneModel(model, readings, design, custom).tables(conditions))
+        parts.append(OneModel(model, readings, design, custom).tables(conditions, inside))
     return concatenated(parts)
 
 

@@ -140,6 +140,8 @@ class Model(Section):
     """Stop when nearly all of the first answers are unreadable."""
     rehearse: bool = True
     """`false` skips [the rehearsal](checks.md#the-rehearsal), should it refuse a sound model."""
+    look_inside: bool = True
+    """`false` leaves it out of [`controls.inside`](inside.md)."""
     shards: Count = 1
     """Jobs to split the pairs over."""
     resources: Resources = Resources()

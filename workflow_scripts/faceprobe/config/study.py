@@ -188,6 +188,8 @@ class Probes(Section):
         "Do these two faces belong to the same person?",
     ]
     """For the control `paraphrase`. Yes must mean "same"."""
+    familiar: str = "Is this the face of someone you know from elsewhere, such as a celebrity?"
+    """For the control `familiar`. It must never ask for a name."""
     instruction: str = "Answer yes or no."
     """Follows every question."""
 
@@ -303,6 +305,11 @@ class Study(Section):
     @property
     def asked(self) -> list[Model]:
         return [each for each in self.models if isinstance(each, Model)]
+
+    @property
+    def looked_inside(self) -> list[str]:
+        local = [each.name for each in self.asked if each.look_inside and not each.server]
+        return local if self.controls.get("inside") else []
 
     @property
     def answered(self) -> dict[str, Answered]:

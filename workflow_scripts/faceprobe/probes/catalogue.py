@@ -50,6 +50,16 @@ TRANSPLANT_ATTRIBUTE = Probe(
     "transplant_attribute", "edit", Wording.attributes, "present", variants=True
 )
 
+FAMILIAR = Probe(
+    "familiar",
+    "image",
+    lambda words, image: [Ask([image], words.instructed(words.settings.familiar), "familiar")],
+    yes_means="present",
+    description="Ask whether each face is [a familiar one](inside.md#familiar-faces).",
+    in_methods="the question whether each face is familiar to it",
+    usual_metrics=False,
+)
+
 CONTROLS = [
     Probe(
         "swapped",
@@ -97,6 +107,7 @@ CONTROLS = [
         in_methods="the attribute questions on a grey image",
         label="As on a blank image",
     ),
+    FAMILIAR,
     Probe(
         "own_comparison",
         "pair",
@@ -124,7 +135,8 @@ PROBES = {
     for probe in [IDENTITY, ATTRIBUTE, REASONING, *CONTROLS, TRANSPLANT, TRANSPLANT_ATTRIBUTE]
 }
 SWITCHES = {probe.name: probe.description for probe in [*CONTROLS, TRANSPLANT] if not probe.part_of}
-# This one is asked as a condition, and so is no probe.
+# These two are no probes: one is asked as a condition, and the other asks nothing.
+SWITCHES["inside"] = "[Read identity from each layer](inside.md) of every local model."
 SWITCHES[FACE_ONLY] = "Ask with all but the face made grey. `config.yaml` turns it on."
 
 

@@ -17,6 +17,7 @@ from faceprobe.migrations import completed_provenance, predates
 from faceprobe.report.tables.conditions import both_layouts, condition_tables
 from faceprobe.report.tables.evidence import OF_THE_PAPER, evidence_tables
 from faceprobe.report.tables.formats import BY_EXTENSION, plain_text
+from faceprobe.report.tables.inside import inside_tables
 from faceprobe.report.tables.pairs import pair_tables, unflagged_tables
 from faceprobe.report.tables.paper import paper_tables
 from faceprobe.report.tables.scorecard import scorecard_table
@@ -46,6 +47,7 @@ def write_scores(scores: Scores, folder: Path) -> list[Path]:
     evidence, verification = evidence_tables(results), verification_tables(results)
     printed = paper_tables(results["metrics"], pairs, settings) + pair_tables(results, pairs)
     printed += verification + condition_tables(results["conditions"])
+    printed += (inside := inside_tables(results))
     scorecard, layouts = results["scorecard"], both_layouts(results)
     printed += [transplant_table(results["transplants"]), scorecard_table(scorecard, layouts)]
     verdict = trust(pairs, results, provenance)
@@ -55,7 +57,7 @@ def write_scores(scores: Scores, folder: Path) -> list[Path]:
         for extension, render in BY_EXTENSION.items():
             content = None if table.is_empty else render(table.noting(notes)).encode()
             files[f"tables/{table.name}.{extension}"] = content
-    main = [table for table in evidence if table.name in OF_THE_PAPER] + verification[:2]
+    main = [table for table in evidence if table.name in OF_THE_PAPER] + verification[:2] + inside
     last = ending(verdict, scorecard, layouts, main, notes)
     files |= {"tables/all.txt": summary.encode(), "tables/summary.txt": last.encode()}
     files["provenance.json"] = to_json(provenance)

@@ -28,6 +28,7 @@ from faceprobe.report.page.pages import page, sections
 from faceprobe.report.tables.cells import Table
 from faceprobe.report.tables.conditions import both_layouts, condition_tables
 from faceprobe.report.tables.evidence import OF_THE_PAPER, evidence_tables
+from faceprobe.report.tables.inside import inside_tables
 from faceprobe.report.tables.pairs import composition_table, pair_tables
 from faceprobe.report.tables.published import with_published
 from faceprobe.report.tables.transplants import transplant_table
@@ -133,6 +134,7 @@ def _tables(
         ),
         *condition_tables(results["conditions"]),
         *verification_tables(results),
+        *inside_tables(results),
         transplant_table(results["transplants"]),
         *pair_tables(results, pairs),
     ]

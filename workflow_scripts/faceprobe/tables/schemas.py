@@ -181,25 +181,25 @@ PER_PAIR = Schema(
     may_be_empty=("agreement", "coherent"),
 )
 
-ESTIMATE = {
-    "metric": text,
-    "value": number,
-    "ci_low": number,
-    "ci_high": number,
-    "n": count,
-    "reason": text,
-}
+MEASURED = {"value": number, "ci_low": number, "ci_high": number, "n": count, "reason": text}
+ESTIMATE = {"metric": text} | MEASURED
 METRICS = Schema("metrics", {"model": text, "setup": text} | ESTIMATE)
 
 # What `score` writes, by the file's name.
 RESULTS = {
     "scorecard": Schema(
         "scorecard",
-        dict.fromkeys(["model", "question", "answer"], text)
-        | {name: each for name, each in ESTIMATE.items() if name != "metric"}
-        | {"conclusion": text},
+        dict.fromkeys(["model", "question", "answer"], text) | MEASURED | {"conclusion": text},
         dict.fromkeys(["rank_best", "rank_worst", "pairs_needed"], count),
     ),
+    "inside": Schema(
+        "inside",
+        dict.fromkeys(["model", "condition", "stage"], text)
+        | {"layer": count, "readout": text}
+        | MEASURED,
+    ),
+    "diagnosis": Schema("diagnosis", dict.fromkeys(["model", "diagnosis", "reason"], text)),
+    "familiar": Schema("familiar", dict.fromkeys(["model", "pairs", "question"], text) | MEASURED),
     "psychometric": Schema("psychometric", {"model": text} | ESTIMATE),
     "group_differences": Schema(
         "group_differences",
@@ -216,8 +216,7 @@ RESULTS = {
     ),
     "transplants": Schema(
         "transplants",
-        dict.fromkeys(["model", "part", "measure"], text)
-        | {name: each for name, each in ESTIMATE.items() if name != "metric"},
+        dict.fromkeys(["model", "part", "measure"], text) | MEASURED,
     ),
     "metrics": METRICS,
     "metrics_unflagged": METRICS,

@@ -59,3 +59,13 @@ def embed_edits(job: Job) -> None:
 
 def ask(job: Job, shard: str, shards: str) -> None:
     asking.fill(job.requests(int(shard), int(shards)), job.study)
+
+
+def fetch_for_looking(job: Job) -> None:
+    from faceprobe.stages import looking
+
+    looking.fetch(job.model, job.study)
+
+
+def look(job: Job) -> None:
+    job.look().fill()

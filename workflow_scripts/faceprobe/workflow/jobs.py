@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -19,6 +20,9 @@ from faceprobe.workflow.keys import Step, weights_label
 from faceprobe.workflow.launch import Images, Launch
 from faceprobe.workflow.paths import Paths
 from faceprobe.workflow.settings import settings_of
+
+if TYPE_CHECKING:
+    from faceprobe.stages.looking import Look
 
 
 @dataclass(frozen=True)
@@ -77,3 +81,8 @@ class Job:
     def requests(self, shard: int = 0, shards: int = 1) -> rounds.Job:
         pairs = self.pairs[shard::shards]
         return asking.job_of(self.model, pairs, self.paths.images, self.study, edits=self.edits)
+
+    def look(self) -> "Look":
+        from faceprobe.stages.looking import Look  # It imports scipy.
+
+        return Look(self.model, self.pairs, self.edits, self.paths.images, self.study)

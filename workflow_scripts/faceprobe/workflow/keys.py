@@ -12,6 +12,7 @@ from faceprobe.core.digests import digest, source_digest
 from faceprobe.embedding.packs import pack_digest
 from faceprobe.environments.pinned import embedding_environment, model_environment
 from faceprobe.inference.checkpoints import resolve_offline
+from faceprobe.inside.models import for_hooks
 from faceprobe.stages.embedding import known_weights
 from faceprobe.workflow.settings import plain_values, settings_of
 
@@ -40,8 +41,10 @@ def graph(study: Study) -> dict[str, list[str]]:
         else:
             steps |= {f"rehearsal/{name}": [], f"trial/{name}": []}
             steps[f"answers/{name}"] = ["pairs", *edits]
+        inside = [f"inside/{name}"] if name in study.looked_inside else []
+        steps |= {step: ["pairs", *edits] for step in inside}
         sizes = cosines if study.transplants else []
-        steps[f"model_scores/{name}"] = ["vectors", "pairs", *sizes, f"answers/{name}"]
+        steps[f"model_scores/{name}"] = ["vectors", "pairs", *sizes, f"answers/{name}", *inside]
     model_scores = [f"model_scores/{model.name}" for model in study.models]
     return steps | {
         "scores": [*checks, *edits, *cosines, *model_scores],
@@ -79,6 +82,8 @@ def contents_of(step: str, settings: Study) -> Contents:
         contents["the embedder's pack"] = pack_digest(settings.embedding.pack, settings.work)
     elif kind in ("rehearsal", "trial", "answers") and settings.asked:
         contents |= _model(settings.asked[0], settings)
+    elif kind == "inside":
+        contents |= _model(for_hooks(settings.asked[0]), settings)
     return contents
 
 

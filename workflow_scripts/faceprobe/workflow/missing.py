@@ -3,6 +3,9 @@
 A job is named by its rule and its wildcards, as in ask/Molmo-7B-O/0-of-2.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 from faceprobe.core.errors import UserError
 from faceprobe.inference.checkpoints import resolve_offline
 from faceprobe.inference.store import Store
@@ -23,6 +26,8 @@ def all_jobs(job: Job) -> list[str]:
             ]
         case "cosines":
             return ["embed_edits"]
+        case "inside":
+            return [f"look/{job.model_name}"]
         case "trial":
             return [f"fetch_model/{job.model_name}"]
     shards = job.model.shards
@@ -43,10 +48,12 @@ def missing_jobs(job: Job) -> list[str]:
             ]
         case "cosines":
             needed = [EditedVectors(job.edits, job.weights("ranking"), job.study).lacking()]
+        case "inside":
+            needed = [_lacks(lambda: job.look().lacking())]
         case "trial":
             needed = [True]
         case _:
-            needed = [_lacks_answers(job, shard) for shard in range(job.model.shards)]
+            needed = [_lacks(partial(_missing_answers, job, n)) for n in range(job.model.shards)]
     return [name for name, is_needed in zip(all_jobs(job), needed, strict=True) if is_needed]
 
 
@@ -59,8 +66,12 @@ def is_new_model(job: Job) -> bool:
     return not (known and Store(study.store, model.checkpoint).names())
 
 
-def _lacks_answers(job: Job, shard: int) -> bool:
+def _missing_answers(job: Job, shard: int) -> int:
+    return asking.stored(job.requests(shard, job.model.shards))[1]
+
+
+def _lacks(missing: Callable[[], object]) -> bool:
     try:
-        return asking.stored(job.requests(shard, job.model.shards))[1] > 0
+        return bool(missing())
     except UserError:
         return True  # Its own job says why, and stops no other model.

@@ -49,6 +49,10 @@ class Paths:
         """A folder of tables that only the next step reads."""
         return self.made_from / "model_scores" / model / "tables"
 
+    def readouts(self, model: str) -> Path:
+        """Each pair's held-out scores, which only the next step reads."""
+        return self.made_from / "inside" / model / "scores.parquet"
+
     def scratch(self, run: str) -> Path:
         return self.work / "runs" / run
 

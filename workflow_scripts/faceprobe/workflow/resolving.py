@@ -14,6 +14,7 @@ from faceprobe.embedding.embedded import NAME_COLUMNS
 from faceprobe.embedding.packs import OFFICIAL, falls_back, official_in_place, pack_digest
 from faceprobe.embedding.store import Weights
 from faceprobe.inference import checkpoints
+from faceprobe.inside.models import for_hooks
 from faceprobe.stages.embedding import store_of
 from faceprobe.stages.engines import with_engine
 from faceprobe.workflow.paths import Paths
@@ -50,7 +51,9 @@ def _record_revisions(study: Study) -> None:
         if settings.model == "dinov2":
             checkpoints.resolve(settings.checkpoint, "main", study.work)
     with ThreadPoolExecutor() as threads:
+        hooked = (for_hooks(study.model(name)) for name in study.looked_inside)
         list(threads.map(record, study.asked))
+        list(threads.map(record, hooked))
 
 
 def _embedder(role: str, study: Study, online: bool) -> Embedding:

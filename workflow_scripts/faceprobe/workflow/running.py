@@ -18,6 +18,7 @@ STAMPED: dict[str, Callable[..., list[Path]]] = {
     for function in (
         *(steps.gather_vectors, steps.pairs, steps.check_pairs, steps.edit, steps.gather_cosines),
         *(steps.rehearse, steps.try_model, steps.gather_answers, steps.import_answers),
+        steps.read_out,
         *(summaries.score_model, summaries.score, summaries.report, summaries.contact_sheet),
     )
 }
@@ -26,11 +27,12 @@ UNSTAMPED: dict[str, Callable[..., None]] = {
     for function in (
         *(filling.fetch_embedder, filling.fetch_model, filling.fetch_landmarks),
         *(filling.list_missing, filling.embed, filling.embed_edits, filling.ask),
+        *(filling.fetch_for_looking, filling.look),
         *(summaries.partial, summaries.trial_summary),
     )
 }
 READ_ANY_IMAGE = ("pairs", "edit")
-READ_THE_PAIRS_IMAGES = ("gather_answers", "report", "contact_sheet")
+READ_THE_PAIRS_IMAGES = ("gather_answers", "read_out", "report", "contact_sheet")
 # The slow ones that count no progress of their own, as the demo names them.
 STAGES = {"fetch_model": "Fetching {}", "score": "Scoring", "report": "Drawing the report"}
 

@@ -30,6 +30,7 @@ SETTINGS: dict[str, Collection[str]] = {
     "rehearsal": ASKING,
     "trial": ASKING,
     "answers": ASKING,
+    "inside": ASKING,
     "model_scores": ("models", "probes.questions", "probes.attributes", "scoring"),
     "scores": list(Study.model_fields),  # Its provenance records them all.
     "report": ("probes", *SHOWING),

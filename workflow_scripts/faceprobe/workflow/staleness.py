@@ -31,6 +31,7 @@ def _current_steps(launch: Launch) -> set[str]:
 def _readers_of_edits(launch: Launch) -> list[str]:
     study = launch.study
     steps = ["cosines", *(f"answers/{model.name}" for model in study.asked)]
+    steps += [f"inside/{name}" for name in study.looked_inside]
     if study.report.faces:
         steps += ["report", "contact_sheet"] if launch.paths.contact_sheet.exists() else ["report"]
     return [step for step in steps if step in launch.steps]

@@ -104,6 +104,11 @@ def gather_answers(job: Job) -> list[Path]:
     return [path]
 
 
+def read_out(job: Job) -> list[Path]:
+    write_table(job.look().scores(), path := job.paths.readouts(job.model_name))
+    return [path]
+
+
 def import_answers(job: Job) -> list[Path]:
     name, path = job.model_name, job.paths.answers(job.model_name)
     source = job.study.answered[name].answers

@@ -28,7 +28,8 @@ def score_model(job: Job) -> list[Path]:
     cosines = paths.cosines if "cosines" in job.step.after else None
     design = Design(paths.pairs, paths.manifest, job.study, cosines)
     given = read_answers([paths.answers(name)], design.pairs.table, job.study.scoring.readings)
-    tables = score_each(given, design) | given.as_tables()
+    inside = pl.read_parquet(paths.readouts(name)) if f"inside/{name}" in job.step.after else None
+    tables = score_each(given, design, inside) | given.as_tables()
     for table_name, table in tables.items():
         write_table(table, paths.model_scores(name) / f"{table_name}.parquet")
     return [paths.model_scores(name) / f"{table_name}.parquet" for table_name in tables]

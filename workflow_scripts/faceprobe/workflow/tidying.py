@@ -10,7 +10,7 @@ from faceprobe.workflow.keys import kind_of
 from faceprobe.workflow.launch import Launch
 from faceprobe.workflow.paths import VECTOR_FILES, Paths
 
-OF_A_MODEL = ("rehearsal", "trial", "answers", "model_scores")
+OF_A_MODEL = ("rehearsal", "trial", "answers", "inside", "model_scores")
 
 
 def remove_leftovers(launch: Launch) -> None:

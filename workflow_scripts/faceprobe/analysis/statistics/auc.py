@@ -44,10 +44,10 @@ def with_interval(auc: Auc, people: People) -> Estimate:
 
     That count is never above the pairs' own, so the interval has width at 0.5 and at 1 too.
     """
-    n, size = int(np.count_nonzero(auc.weights)), people.independent(auc.weights)
-    if size < 2:
+    n = int(np.count_nonzero(auc.weights))
+    if (size := people.independent(auc.weights)) < 2:
         return Estimate(auc.value, 0.0, 1.0, n)
-    outcomes = auc.weights.sum() ** 2 / (auc.weights @ auc.weights)
+    outcomes = _most_outcomes(auc)
     if variance := _variance(auc.influence, size, people):
         outcomes = min(outcomes, auc.value * (1 - auc.value) / variance)
     level = 1 - people.alpha / 2
@@ -55,14 +55,29 @@ def with_interval(auc: Auc, people: People) -> Estimate:
     return Estimate(auc.value, *wilson(auc.value, outcomes, people.alpha), n)
 
 
+def lead(ahead: Auc, behind: Auc, people: People) -> tuple[float, float]:
+    """The interval of the difference between two AUCs on the same pairs."""
+    if (size := people.independent(ahead.weights)) < 2:
+        return -1, 1
+    quantile = float(stdtrit(size - 1, 1 - people.alpha / 2))
+    margin = quantile * _variance(ahead.influence - behind.influence, size, people) ** 0.5
+    unseen = quantile**2 / (_most_outcomes(ahead) + quantile**2)  # Errors too rare to have shown.
+    difference, margin = ahead.value - behind.value, max(margin, unseen)
+    return difference - margin, difference + margin
+
+
 def p_value_of_a_lead(ahead: Auc, behind: Auc, people: People) -> float:
     """One-sided, for two AUCs on the same pairs."""
     size = people.independent(ahead.weights)
-    lead = ahead.value - behind.value - ahead.weights.max() / 2  # As in McNemar's test.
-    if size < 2 or lead <= 0:
+    gap = ahead.value - behind.value - ahead.weights.max() / 2  # As in McNemar's test.
+    if size < 2 or gap <= 0:
         return 1.0
-    variance = _variance(ahead.influence - behind.influence, size, people) + lead**2 / size
-    return float(stdtr(size - 1, -lead / variance**0.5))
+    variance = _variance(ahead.influence - behind.influence, size, people) + gap**2 / size
+    return float(stdtr(size - 1, -gap / variance**0.5))
+
+
+def _most_outcomes(auc: Auc) -> float:
+    return float(auc.weights.sum() ** 2 / (auc.weights @ auc.weights))
 
 
 def _below(others: Values, scores: Values) -> Values:

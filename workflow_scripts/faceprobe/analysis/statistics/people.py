@@ -96,9 +96,15 @@ class People:
             else:
                 yield draws[:, self.clusters]
 
-    def folds(self, truth: Mask) -> Iterator[tuple[Mask, Mask]]:
-        """Pairs to fit on and pairs to test on, with no person in both, and truth evenly spread."""
-        units = np.arange(len(truth)) if self.one_cluster_dominates else self.clusters
+    def folds(self, truth: Mask, together: Codes | None = None) -> Iterator[tuple[Mask, Mask]]:
+        """Pairs to fit on and pairs to test on, with no person in both, and truth evenly spread.
+
+        Where the clusters are too few, pairs that are `together` share a fold.
+        """
+        together = np.arange(len(truth)) if together is None else together
+        units = self.clusters
+        if self.one_cluster_dominates:
+            units = np.unique(together, return_inverse=True)[1]
         shares = np.bincount(units, truth) / np.bincount(units)
         order = np.lexsort((np.random.default_rng(0).random(len(shares)), shares))
         fold = (np.argsort(order) % FOLDS)[units]

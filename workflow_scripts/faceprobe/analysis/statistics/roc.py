@@ -67,7 +67,11 @@ def roc_estimate(
     scores: Values, truth: Mask, people: People, if_none: str, statistic: Statistic = area
 ) -> Estimate:
     counted = ~np.isnan(scores)
-    if statistic is area and (auc := auc_within(scores, truth.astype(float))) and auc.value in (0, 1):
+    if (
+        statistic is area
+        and (auc := auc_within(scores, truth.astype(float)))
+        and auc.value in (0, 1)
+    ):
         # No resample of these pairs could differ.
         return with_interval(auc, people)._replace(
             resampled=lambda _: np.full(RESAMPLES, auc.value)

@@ -17,6 +17,7 @@ from faceprobe.embedding.vectors import Floats
 from faceprobe.report.figures import conditions as condition_figures
 from faceprobe.report.figures import curves as curve_figures
 from faceprobe.report.figures import dots as dot_figures
+from faceprobe.report.figures.depth import depth
 from faceprobe.report.figures.drawing import BLUE, RED, STYLE, WIDTH
 from faceprobe.report.tables.cells import in_paper_order
 from faceprobe.tables.schemas import in_all
@@ -48,6 +49,7 @@ def figures(
             "accuracy": dot_figures.accuracy(metrics),
             "bias": dot_figures.bias(metrics),
             "roc": curve_figures.roc(of_the_scorecard),
+            "depth": depth(results["inside"], results["scorecard"]),
             "det": curve_figures.det(main, pairs) if of_a_list else None,
             "psychometric": curve_figures.psychometric(per_pair, results["psychometric"]),
             "conditions": condition_figures.changes(results["conditions"]),

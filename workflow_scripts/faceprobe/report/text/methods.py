@@ -36,6 +36,12 @@ def methods(
     for what, who in _shared({model: _controls(each) for model, each in readings.items()}):
         sentences.append(f"As controls, we gave {who or 'each model'} {what}.")
     sentences += _conditions(results["conditions"], list(readings), config)
+    if looked := results["inside"]["model"].unique(maintain_order=True).to_list():
+        sentences.append(
+            f"We read identity from the mean-pooled features of each layer of {listed(looked)}, by "
+            "their cosine and by ridge regression, with people held out and the layer chosen "
+            "inside the folds."
+        )
     if any("attribute" in each["probe"] for each in readings.values()):
         sentences.append(
             f'A verdict of "same" was coherent where at least {scoring["tau_same"] * 100:g}% '

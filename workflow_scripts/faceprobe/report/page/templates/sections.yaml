@@ -1,6 +1,15 @@
 # The report after its scorecard, in order. Of a section, the tables in `open` come first, then the
 # figures with their captions, and the other `tables` are folded away. One with none of these is absent.
 
+- id: inside
+  heading: Where is identity lost?
+  nav: Inside
+  open: [diagnosis]
+  figures:
+    depth: >-
+      How well one person can be told from two at each layer of a model, as an AUC. It is read by the
+      cosine of the images' features, and by a trained readout at the answer's position. The last point
+      is the model's own verdict, with its interval.
 - id: paper
   heading: The paper's tables
   nav: Tables
@@ -68,6 +77,9 @@
       intervals. A shift below 0 is toward "different". The link is how far it goes with the answers
       that change.
   tables: [transplants]
+- id: familiar
+  heading: Does it compare faces, or recognise them?
+  open: [familiar]
 - id: groups
   heading: Do groups of people differ?
   figures:

@@ -1,0 +1,1 @@
+"""Where in a model identity can be read, and where it is lost."""

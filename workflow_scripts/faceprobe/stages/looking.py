@@ -1,0 +1,117 @@
+"""From pairs to what can be read inside a model: fill the store of features, and read it out."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.inside.readouts import Reader
+from faceprobe.analysis.scorecard.card import basis
+from faceprobe.config.conditions import FACE_ONLY
+from faceprobe.config.models import Model
+from faceprobe.config.study import Study
+from faceprobe.core.digests import digest
+from faceprobe.core.errors import UserError
+from faceprobe.environments import workers
+from faceprobe.environments.pinned import model_environment
+from faceprobe.inference import checkpoints, downloads
+from faceprobe.inference.keys import answer_key, model_key
+from faceprobe.inference.pictures import Pictures
+from faceprobe.inside import worker
+from faceprobe.inside.models import for_hooks
+from faceprobe.inside.store import RECIPE, feature_store, layers_in, unpacked
+from faceprobe.inside.worker import View
+from faceprobe.probes.questions import read_wording
+from faceprobe.stages.conditions import edited_pictures, settings_of
+from faceprobe.tables.columns import TEXT
+
+MOST_PAIRS = 1000  # Of each kind. A readout's cost grows with their cube.
+
+
+def fetch(model: Model, study: Study) -> None:
+    """A model that transformers cannot run is refused before its weights are downloaded."""
+    model = for_hooks(model)
+    checkpoint = checkpoints.of_model(model, study.work)
+    try:
+        call = partial(worker.rehearse, model, downloads.files(checkpoint, weights=False))
+        workers.run(model_environment(model, study), call)
+    except UserError as error:
+        raise UserError(
+            f"Cannot look inside {model.name} with transformers: {str(error).rstrip('.')}. "
+            "To study it without that, give it `look_inside: false`."
+        ) from error
+    downloads.require_weights(downloads.files(checkpoint), model.engine)
+
+
+class Look:
+    def __init__(
+        self, model: Model, pairs: pl.DataFrame, edits: pl.DataFrame, root: Path, study: Study
+    ) -> None:
+        self.model, self.root, self.study = for_hooks(model), root, study
+        self.checkpoint = checkpoints.of_model(self.model, study.work)
+        self.environment = model_environment(self.model, study)
+        self.key = digest(RECIPE, model_key(self.model, self.checkpoint, self.environment.pins()))
+        self.store = feature_store(study.work, self.key)
+        self.pictures = Pictures(root, edited_pictures(edits, study))
+        self.prompts = {
+            layout: read_wording(study.probes, layout).identity
+            for layout in (model.layout, "stitched")
+        }
+        some = basis(PairSet(pairs))[0]
+        place = some.table.select(pl.int_range(pl.len()).over("same_identity")).to_series()
+        self.pairs = some.where((place < MOST_PAIRS).to_numpy())
+        plain = {
+            id_: (a, b) for id_, a, b in self.pairs.table["pair_id", "image_a", "image_b"].rows()
+        }
+        # By condition and then by pair, the two images that are shown.
+        self.shown: dict[str | None, dict[str, tuple[str, str]]] = {None: plain}
+        for setting in settings_of(model, study, pairs, edits):
+            edited = {id_: setting.edited[id_] for id_ in plain if id_ in setting.edited}
+            if setting.name == FACE_ONLY and edited:
+                self.shown[FACE_ONLY] = edited
+
+    def lacking(self) -> list[View]:
+        """A pair follows its two images, so that what the tower made of them is still at hand."""
+        pairs = (images for each in self.shown.values() for images in each.values())
+        views = dict(self._view(*each) for a, b in pairs for each in ([a], [b], [a, b]))
+        held = set(self.store.find(pl.Series(list(views), dtype=TEXT), ["key"])["key"])
+        return [View(key, images) for key, images in views.items() if key not in held]
+
+    def fill(self) -> None:
+        if views := self.lacking():
+            weights, images = downloads.files(self.checkpoint), (self.root, self.pictures.known)
+            job = worker.Job(self.model, weights, *images, self.prompts, self.store.folder, views)
+            workers.run(self.environment, partial(worker.fill_store, job))
+
+    def scores(self) -> pl.DataFrame:
+        """Each pair's score by each readout. Unlike the features, these describe no face."""
+        return pl.concat(
+            self._scores(shown).with_columns(condition=pl.lit(condition, TEXT))
+            for condition, shown in self.shown.items()
+        )
+
+    def _scores(self, shown: dict[str, tuple[str, str]]) -> pl.DataFrame:
+        pairs = self.pairs.where(self.pairs.table["pair_id"].is_in(list(shown)).to_numpy())
+        images, sides = np.unique(list(shown.values()), return_inverse=True)
+        reader, parts = Reader(pairs, (sides[:, 0], sides[:, 1])), []
+        for views in ([each] for each in images.tolist()), shown.values():
+            rows = self._stored([self._view(*each).key for each in views])
+            layers = list(enumerate(layers_in(rows)))
+            for stage in dict.fromkeys(stage for _, (stage, _) in layers):
+                own = ((n, unpacked(rows, index)) for index, (of, n) in layers if of == stage)
+                parts.append(reader.scores(stage, own))
+        return pl.concat(parts)
+
+    def _stored(self, keys: list[str]) -> pl.DataFrame:
+        wanted = pl.Series("key", keys, TEXT)
+        rows = wanted.to_frame().join(self.store.find(wanted), on="key", maintain_order="left")
+        if rows.height < len(keys):
+            raise UserError(f"{self.store.folder} has changed since this run began. Run again.")
+        return rows
+
+    def _view(self, *images: str) -> View:
+        prompt = self.prompts[self.model.layout] if len(images) > 1 else ""
+        digests = list(map(self.pictures.digest, images))
+        return View(answer_key(self.key, self.model.layout, digests, prompt), images)
