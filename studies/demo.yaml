@@ -7,10 +7,13 @@ embedding:
   fallback: dinov2  # where InsightFace's pack cannot be downloaded; the tables say which was used
 pairs:
   per_setup: 2
-  ordinary: 14  # of each kind, for the scorecard. It takes hundreds to decide most of its questions
+  ordinary: 24  # of each kind. It takes hundreds to decide most of the scorecard's questions
   max_per_identity: 1  # so that no person is in two quartets
   match: []
+probes:
+  question_count: 5  # of the 50, which leaves the time to look inside the model
 controls:
-  face_only: false  # these photographs show little else
+  inside: true
+  face_only: false  # it would double the time, and these photographs show little but the face
 models:
   - smolvlm-256m

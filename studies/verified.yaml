@@ -8,3 +8,5 @@ controls:
   blank: true
   intervention: true
   transplant: true
+  familiar: true
+  inside: true

@@ -55,7 +55,9 @@ def test_the_best_of_sixty_layers_does_not_win_by_luck_and_a_real_one_is_found()
     reader, random = reader_of(quartets(25)), np.random.default_rng(0)
 
     def chosen_and_best(layers):
-        rows = tables(reader, {"pixels": layers[:1], "vision": layers}, random.normal(size=100))["inside"]
+        rows = tables(reader, {"pixels": layers[:1], "vision": layers}, random.normal(size=100))[
+            "inside"
+        ]
         *each, chosen = (row["value"] for row in rows if row["stage"] == "vision")
         return chosen, max(each)
 

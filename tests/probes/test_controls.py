@@ -47,7 +47,7 @@ def test_the_switches_turn_on_every_probe_and_their_requests_can_be_counted_ahea
         "transplant",
         "transplant_attribute",
     }
-    assert most_requests(WORDS, ALL_ON, pairs=1, images=2) == FIRST.height + second.height == 173
+    assert most_requests(WORDS, ALL_ON, pairs=1, images=2) == FIRST.height + second.height == 175
 
 
 def test_each_arm_shows_the_agreement_that_its_variant_names(second):

@@ -31,3 +31,9 @@ def test_whole_questions_pass_and_a_region_has_one_spelling(tmp_path):
         ("nose", "Big nose"),
         ("jaw", "Is it square?"),
     ]
+
+
+def test_a_pilot_asks_evenly_spaced_questions_and_no_more_than_there_are():
+    every = read_questions(Probes())["id"].to_list()
+    assert read_questions(Probes(question_count=5))["id"].to_list() == every[::10]
+    assert read_questions(Probes(question_count=99))["id"].to_list() == every

@@ -11,6 +11,7 @@ RULES = {
     "edits": "edit",
     "cosines": "gather_cosines",
     "answers": "gather_answers",
+    "inside": "read_out",
     "model_scores": "score_model",
     "scores": "score",
 }
@@ -21,10 +22,10 @@ def run_step(launch, step):
     kind, _, model = step.partition("/")
     if model in launch.study.answered and kind == "answers":
         return running.run(launch, "import_answers", step)
-    if kind in ("vectors", "cosines", "answers"):
+    if kind in ("vectors", "cosines", "answers", "inside"):
         for job in missing_jobs(Job.of(step, launch)):
             rule, *wildcards = job.replace("-of-", "/").split("/")
-            running.run(launch, rule, step, *(wildcards[1:] if rule == "ask" else wildcards[:2]))
+            running.run(launch, rule, step, *(wildcards[1:] if model else wildcards[:2]))
     return running.run(launch, RULES.get(kind, kind), step)
 
 

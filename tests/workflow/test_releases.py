@@ -111,8 +111,9 @@ def test_its_study_runs_on_in_place_with_nothing_embedded_or_asked(
     kept = {"ready_made": "kept.parquet", "max_per_identity": None}
     as_released = {  # As the changelog says.
         "pairs": {"ordinary": 0} if "edits" in folder else kept,
-        "controls": {"face_only": False},
+        "controls": {"face_only": False, "inside": False},
     }
+    as_released["probes"] = {"question_count": None}
     study = load_study([Path(overlay.format(release, workflow=WORKFLOW))], as_released)
     old, results = release / folder, Path("results", study.study)
     shutil.copytree(old, results, copy_function=shutil.copyfile)

@@ -43,7 +43,8 @@ def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
     small["pairs"] = {"per_setup": 1, "ordinary": 1}
     (elsewhere / "small.yaml").write_text(yaml.safe_dump(small))
     stages, ending = run("faceprobe", "demo", "--configfile", "small.yaml").split("\nScorecard\n")
-    assert "quick: 30 done in" in stages
+    assert "quick: 32 done in" in stages
+    assert "Looking inside quick: 8 done in" in stages
     assert len(stages.splitlines()) < 20
     assert "Table 4. Bias analysis" in ending
     assert "results/demo/report.html" in ending.splitlines()[-1]
@@ -60,7 +61,7 @@ def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
     output = run(
         "snakemake", *arguments, "--configfile", "studies/demo.yaml", cwd=elsewhere / "a study"
     )
-    assert jobs(output).keys() >= {"embed", "ask", "report"}
+    assert jobs(output).keys() >= {"embed", "ask", "look", "report"}
     assert stat_digest(package) == installed
 
 

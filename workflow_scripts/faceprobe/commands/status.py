@@ -30,6 +30,8 @@ def status(study: Study) -> None:
         if not finished:
             _show_preparations(name, launch)
         _show_shards(job, finished, queue)
+        if name in launch.study.looked_inside:
+            _show_look(name, launch, f"inside/{name}" in current, queue)
 
 
 def _show_preparations(name: str, launch: Launch) -> None:
@@ -41,6 +43,14 @@ def _show_preparations(name: str, launch: Launch) -> None:
     ):
         if failure := _failure(log):
             print(f"  {what} failed: {failure}\n  log: {log}")
+
+
+def _show_look(name: str, launch: Launch, finished: bool, queue: dict[str, str]) -> None:
+    state = "finished" if finished else slurm.state_of("look", [name], queue) or "unfinished"
+    print(f"  looking inside: {state}")
+    for log in (launch.paths.log(rule, name) for rule in ("fetch_for_looking", "look")):
+        if not finished and (failure := _failure(log)):
+            print(f"  failed: {failure}\n  log: {log}")
 
 
 def _show_shards(job: Job, finished: bool, queue: dict[str, str]) -> None:

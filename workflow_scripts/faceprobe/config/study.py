@@ -174,6 +174,8 @@ class Probes(Section):
     """`false` asks the identity question alone."""
     questions: UserPath | None = None
     """A [table of questions](data.md#questions), in place of the built-in 50."""
+    question_count: Count | None = None
+    """Ask only so many of the questions, evenly spaced through their table, as for a pilot."""
     identity: str = "Do these two images show the same person?"
     """The question about a pair. Yes must mean "same"."""
     identity_stitched: str = f"{SIDE_BY_SIDE} Do they show the same person?"

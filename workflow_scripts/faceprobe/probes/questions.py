@@ -31,6 +31,8 @@ def read_questions(settings: Probes) -> pl.DataFrame:
     questions = read_table(questions_file(settings), QUESTIONS)
     within("questions", questions.height, questions_file(settings))
     _require_whole_questions(questions, questions_file(settings))
+    count = min(settings.question_count or questions.height, questions.height)
+    questions = questions[[place * questions.height // count for place in range(count)]]
     return questions.with_columns(as_first_spelled("region"))
 
 

@@ -51,14 +51,14 @@ def write_scores(scores: Scores, folder: Path) -> list[Path]:
     scorecard, layouts = results["scorecard"], both_layouts(results)
     printed += [transplant_table(results["transplants"]), scorecard_table(scorecard, layouts)]
     verdict = trust(pairs, results, provenance)
-    summary = "\n".join([plain_text(printed, notes), *in_short(verdict, scorecard), ""])
+    summary = "\n".join([plain_text(printed, notes), *in_short(verdict, results), ""])
     files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in results.items()}
     for table in printed + unflagged_tables(results, pairs, settings) + evidence:
         for extension, render in BY_EXTENSION.items():
             content = None if table.is_empty else render(table.noting(notes)).encode()
             files[f"tables/{table.name}.{extension}"] = content
-    main = [table for table in evidence if table.name in OF_THE_PAPER] + verification[:2] + inside
-    last = ending(verdict, scorecard, layouts, main, notes)
+    main = [table for table in evidence if table.name in OF_THE_PAPER] + verification[:2]
+    last = ending(verdict, results, layouts, inside + main, notes)
     files |= {"tables/all.txt": summary.encode(), "tables/summary.txt": last.encode()}
     files["provenance.json"] = to_json(provenance)
     write_bytes(folder / UNFINISHED, f"{WHY_UNFINISHED}\n".encode())

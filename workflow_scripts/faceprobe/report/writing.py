@@ -28,13 +28,14 @@ from faceprobe.report.page.pages import page, sections
 from faceprobe.report.tables.cells import Table
 from faceprobe.report.tables.conditions import both_layouts, condition_tables
 from faceprobe.report.tables.evidence import OF_THE_PAPER, evidence_tables
-from faceprobe.report.tables.inside import inside_tables
+from faceprobe.report.tables.inside import inside_findings, inside_tables
 from faceprobe.report.tables.pairs import composition_table, pair_tables
 from faceprobe.report.tables.published import with_published
 from faceprobe.report.tables.transplants import transplant_table
 from faceprobe.report.tables.verification import verification_tables
 from faceprobe.report.text.methods import methods
 from faceprobe.report.text.notes import pair_notes, shared_notes
+from faceprobe.report.text.standings import headline
 from faceprobe.report.text.trust import trust
 from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.tables.reader import Frame
@@ -92,6 +93,7 @@ def write_report(
         exported_notes=shared_notes(table, provenance),
         trust=trust(table, results, provenance),
         scorecard=scorecard,
+        findings=headline(scorecard) + inside_findings(results),
         layouts=both_layouts(results),
         sections=sections(_tables(results, table, provenance), list(filter(None, drawn.values()))),
         methods=methods(table, said, provenance, results),

@@ -31,7 +31,13 @@ SETTINGS: dict[str, Collection[str]] = {
     "trial": ASKING,
     "answers": ASKING,
     "inside": ASKING,
-    "model_scores": ("models", "probes.questions", "probes.attributes", "scoring"),
+    "model_scores": (
+        "models",
+        "probes.questions",
+        "probes.question_count",
+        "probes.attributes",
+        "scoring",
+    ),
     "scores": list(Study.model_fields),  # Its provenance records them all.
     "report": ("probes", *SHOWING),
     "contact_sheet": SHOWING,

@@ -4,13 +4,29 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from faceprobe.analysis.scorecard.questions import QUESTIONS
-from faceprobe.report.tables.cells import MISSING, Table, with_interval
-from faceprobe.report.text.standings import heading
+from faceprobe.analysis.inside.diagnosis import DIAGNOSES, GAP
+from faceprobe.analysis.scorecard.questions import QUESTIONS, UNDECIDED
+from faceprobe.report.tables.cells import MISSING, Table, listed, with_interval
+from faceprobe.report.text.standings import NAMED, heading
 
 
 def inside_tables(results: Mapping[str, pl.DataFrame]) -> list[Table]:
     return [_diagnosis(results["diagnosis"]), _familiar(results["familiar"])]
+
+
+def inside_findings(results: Mapping[str, pl.DataFrame]) -> list[str]:
+    """A sentence for the models with each diagnosis, and for those with only a gap."""
+    rows, findings = results["diagnosis"], []
+    for diagnosis in DIAGNOSES:
+        if names := rows.filter(diagnosis=diagnosis)["model"].to_list():
+            findings.append(f'Inside {listed(names, NAMED)}, the diagnosis is "{diagnosis}".')
+    with_a_gap = rows.filter(pl.col("reason").str.ends_with(GAP), diagnosis=UNDECIDED)
+    if names := with_a_gap["model"].to_list():
+        findings.append(
+            f"Inside {listed(names, NAMED)}, the vision tower tells people apart clearly better "
+            "than the verdict does."
+        )
+    return findings
 
 
 def _diagnosis(rows: pl.DataFrame) -> Table:

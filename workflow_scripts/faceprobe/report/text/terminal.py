@@ -9,27 +9,29 @@ from faceprobe.analysis.scorecard.questions import NOT_ASKED, QUESTIONS
 from faceprobe.core.grids import printable
 from faceprobe.report.tables.cells import Table, with_interval
 from faceprobe.report.tables.formats import plain_text
+from faceprobe.report.tables.inside import inside_findings
 from faceprobe.report.text.standings import Standing, heading, headline, standings
 from faceprobe.report.text.trust import Trust
 
 WIDTH = 100
 
 
-def in_short(verdict: Trust, scorecard: pl.DataFrame) -> list[str]:
+def in_short(verdict: Trust, results: Mapping[str, pl.DataFrame]) -> list[str]:
     """Whether the study holds, and what it found."""
-    return [printable(f"{verdict.answer} {verdict.why}"), printable(" ".join(headline(scorecard)))]
+    findings = headline(results["scorecard"]) + inside_findings(results)
+    return [printable(f"{verdict.answer} {verdict.why}"), printable(" ".join(findings))]
 
 
 def ending(
     verdict: Trust,
-    scorecard: pl.DataFrame,
+    results: Mapping[str, pl.DataFrame],
     layouts: Mapping[str, str],
     tables: Sequence[Table],
     notes: Sequence[str],
 ) -> str:
     """The scorecard has a few lines for each model, since its table is too wide for a terminal."""
-    lines = ["Scorecard", "", *in_short(verdict, scorecard)]
-    ranked = standings(scorecard)
+    lines = ["Scorecard", "", *in_short(verdict, results)]
+    ranked = standings(results["scorecard"])
     among_others = sum(bool(each.places) for each in ranked) > 1
     for each in ranked:
         lines += ["", f"{each.model}{_place(each, among_others)}: {each.conclusion}"]
