@@ -1,5 +1,7 @@
 """The readouts and the diagnosis, on features whose content is known."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -37,7 +39,7 @@ def faces(random, count, identity):
     return identity * own + random.normal(size=(count, 24))
 
 
-@pytest.mark.parametrize("table", [quartets(20), Ordinary(100, 0, people=60).pairs])
+@pytest.mark.parametrize("table", [quartets(20), Ordinary(100, 0, people=100).pairs])
 def test_the_trained_readout_is_scikit_learns_ridge_on_other_people(table):
     reader = reader_of(table)
     features, truth = np.random.default_rng(0).normal(size=(table.height, 30)), reader.pairs.same
@@ -98,6 +100,8 @@ def test_no_diagnosis_rests_on_whole_images_or_on_verdicts_that_are_missing():
     guess = random.normal(size=400)
     assert diagnosis(guess)["diagnosis"] == "compared, but not said"
     assert diagnosis(np.where(guess * truth > 0, guess, np.nan))["diagnosis"] == "undecided"
+    stacked = reader_of(quartets(100).with_columns(by_cosine=True))
+    assert tables(stacked, stages, truth)["diagnosis"][0]["diagnosis"] == "undecided"
     plain = diagnosis(guess, None)
     assert plain["diagnosis"] == "undecided"
     assert plain["reason"].startswith("A diagnosis needs `controls.face_only`")
@@ -131,8 +135,11 @@ def test_the_scorecards_measures_are_given_for_familiar_pairs_and_for_the_rest(f
     )
     odds = np.where(known | np.roll(known, 1), 9 * (world.same - 0.5), 0) + world.noise()
     world.pairs.write_csv("p.csv")
-    pl.concat([world.answers("m", odds), said], how="diagonal").write_csv("a.csv")
-    assert "On familiar faces" in faceprobe("score", "--pairs=p.csv", "--answers=a.csv", "--out=o")
+    plain = world.answers("m", odds, world.attributes(sees=True))
+    pl.concat([plain, said], how="diagonal").write_csv("a.csv")
+    assert "absent" not in faceprobe("score", "--pairs=p.csv", "--answers=a.csv", "--out=o")
+    faceprobe("report", "--pairs=p.csv", "--answers=a.csv", "--scores=o")
+    assert "On familiar faces and on the others" in Path("o/report.html").read_text()
     sees = pl.read_csv("o/familiar.csv").filter(question="sees")
     assert sees["pairs", "n"].rows() == [("familiar", 200), ("other", 200)]
     assert sees["value"].to_list() == pytest.approx([1, 0.5], abs=0.08)

@@ -21,7 +21,7 @@ from faceprobe.config.conditions import FACE_ONLY
 from faceprobe.tables.columns import COUNT
 from faceprobe.tables.schemas import RESULTS
 
-NOT_SEEN = "Only the workflow looks inside a model, and only one that it runs itself."
+NOT_SEEN = "Only a whole run of the workflow looks inside, and only a model that it runs itself."
 Edited = Mapping[tuple[str, str], Responses]  # By embedder and condition.
 
 

@@ -63,9 +63,8 @@ def pairs_digest(pairs: pl.DataFrame) -> str:
 
 def _questions_digest(questions: pl.DataFrame, answers: Answers) -> str | None:
     """Of those that were answered, if the config has the text of them all."""
-    asked = {id_ for each in answers.readings.values() for id_ in each["question"].unique()} - {
-        None
-    }
+    attributes = (each.filter(probe="attribute") for each in answers.readings.values())
+    asked = {id_ for each in attributes for id_ in each["question"].unique()}
     texts = {id_: text for id_, text in questions["id", "question"].rows() if id_ in asked}
     return digest(texts) if asked and len(texts) == len(asked) else None
 

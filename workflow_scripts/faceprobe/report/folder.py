@@ -58,7 +58,7 @@ def write_scores(scores: Scores, folder: Path) -> list[Path]:
             content = None if table.is_empty else render(table.noting(notes)).encode()
             files[f"tables/{table.name}.{extension}"] = content
     main = [table for table in evidence if table.name in OF_THE_PAPER] + verification[:2]
-    last = ending(verdict, results, layouts, inside + main, notes)
+    last = ending(verdict, results, layouts, main + inside, notes)
     files |= {"tables/all.txt": summary.encode(), "tables/summary.txt": last.encode()}
     files["provenance.json"] = to_json(provenance)
     write_bytes(folder / UNFINISHED, f"{WHY_UNFINISHED}\n".encode())

@@ -112,6 +112,6 @@ class Look:
         return rows
 
     def _view(self, *images: str) -> View:
-        prompt = self.prompts[self.model.layout] if len(images) > 1 else ""
+        prompt = "\n".join(self.prompts.values()) if len(images) > 1 else ""
         digests = list(map(self.pictures.digest, images))
         return View(answer_key(self.key, self.model.layout, digests, prompt), images)

@@ -69,7 +69,9 @@ def gaps(
             f"{aside:,} answers are not scored: they are about other pairs or images, or belong "
             "to another probe or variant."
         )
-    asked = pl.concat(each["question"].unique() for each in readings.values())
+    asked = pl.concat(
+        each.filter(probe="attribute")["question"].unique() for each in readings.values()
+    )
     images = images_of(pairs)["image"].n_unique()
     expected = {"identity": pairs.height, "attribute": images * asked.drop_nulls().n_unique()}
     incomplete = []

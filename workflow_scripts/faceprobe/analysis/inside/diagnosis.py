@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from faceprobe.analysis.answers.responses import PairSet, Responses
+from faceprobe.analysis.scorecard.card import basis
 from faceprobe.analysis.scorecard.measures import imputed_scores, sees
 from faceprobe.analysis.scorecard.questions import FALSE_YES, NO, UNDECIDED, YES
 from faceprobe.analysis.statistics.auc import Auc, auc_within, lead, with_interval
@@ -107,15 +108,21 @@ def _diagnosis(scores: pl.DataFrame, responses: Responses, condition: str | None
     values = {stage: each.best.value for stage, each in stages.items()}
     stages["verdict"], values["verdict"] = Stage(worst, best), sees(responses).value or np.nan
     tests = Tests(stages, People(pairs.people.first, pairs.people.second, 2 * FALSE_YES / CLAIMS))
-    diagnosis = tests.diagnosis() if condition == FACE_ONLY else UNDECIDED
-    if condition != FACE_ONLY:
-        why = "a diagnosis needs `controls.face_only`, since hair and clothes tell people apart too"
+    if basis(pairs)[1]:
+        diagnosis, why = (
+            UNDECIDED,
+            "no diagnosis can rest on pairs that were chosen by their cosine",
+        )
+    elif condition != FACE_ONLY:
+        diagnosis, why = UNDECIDED, "a diagnosis needs `controls.face_only`"
     else:
+        diagnosis = tests.diagnosis()
         why = DIAGNOSES.get(diagnosis, "the intervals do not single out one diagnosis")
     shown = "the face alone" if condition == FACE_ONLY else "whole images"
     aucs = ", ".join(f"{value:.2f} from {STAGES[stage]}" for stage, value in values.items())
     sentences = [f"{why[0].upper()}{why[1:]}.", f"On {shown}, the AUC is {aucs}."]
     has_a_gap = tests.is_read("vision") == tests.is_ahead("vision", "verdict") == YES
+    has_a_gap &= not basis(pairs)[1]
     return {"diagnosis": diagnosis, "reason": " ".join(sentences + [GAP] * has_a_gap)}
 
 

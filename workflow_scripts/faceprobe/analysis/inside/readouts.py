@@ -33,7 +33,9 @@ class Reader:
         self.pairs, self.sides, people = pairs, sides, pairs.people
         couples = np.minimum(people.first, people.second)
         self.folds = list(people.folds(pairs.same, couples))
-        self.trains = min(fit.sum() for fit, _ in self.folds) >= FEWEST_TO_TRAIN_ON
+        # Where people recur, holding some out may leave too few for a failure to mean anything.
+        fewest = max(FEWEST_TO_TRAIN_ON, len(pairs.rows) / 5)
+        self.trains = all(fit.sum() >= fewest for fit, _ in self.folds)
 
     def scores(self, stage: str, layers: Iterable[tuple[int, Matrix]]) -> pl.DataFrame:
         """The features are by image, but for the stage `answer`, whose are by pair."""
