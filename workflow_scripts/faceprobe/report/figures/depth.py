@@ -39,7 +39,8 @@ def depth(inside: pl.DataFrame, scorecard: pl.DataFrame) -> Figure | None:
         for embedder, value in references.filter(question=question)["model", "value"].rows():
             panel.axhline(value, color="0.3", ls="--", lw=1, label=embedder)
         panel.axhline(0.5, **GUIDE)
-        panel.set(title=title, ylabel="AUC", ylim=(min(0.4, *rows["value"]) - 0.02, 1.02))
+        lowest = min(0.4, *rows["value"], *rows.filter(stage="verdict")["ci_low"])
+        panel.set(title=title, ylabel="AUC", ylim=(lowest - 0.02, 1.02))
         middles = [(start + end) / 2 for _, start, end in PLACES.values()]
         panel.set_xticks(middles, [label for label, *_ in PLACES.values()])
     figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=3)
@@ -53,6 +54,8 @@ def _line(panel: Axes, rows: pl.DataFrame, model: str, colour: str, marker: str)
     for stage, (_, start, end) in PLACES.items():
         readout = {"answer": "trained", "verdict": None}.get(stage, "cosine")
         own = rows.filter(pl.col("readout").eq_missing(readout), stage=stage)
+        if stage == "answer":  # It starts again at the first layer, so the line breaks.
+            across, values = [*across, np.nan], [*values, np.nan]
         across += np.linspace(start, end, own.height).tolist()
         values += own["value"].to_list()
     panel.plot(across, values, color=colour, lw=1.2, marker=marker, markevery=[-1], label=model)
