@@ -174,6 +174,8 @@ class Probes(Section):
     """`false` asks the identity question alone."""
     questions: UserPath | None = None
     """A [table of questions](data.md#questions), in place of the built-in 50."""
+    question_count: Count | None = None
+    """Ask only so many of the questions, evenly spaced through their table, as for a pilot."""
     identity: str = "Do these two images show the same person?"
     """The question about a pair. Yes must mean "same"."""
     identity_stitched: str = f"{SIDE_BY_SIDE} Do they show the same person?"
@@ -188,6 +190,8 @@ class Probes(Section):
         "Do these two faces belong to the same person?",
     ]
     """For the control `paraphrase`. Yes must mean "same"."""
+    familiar: str = "Is this the face of someone you know from elsewhere, such as a celebrity?"
+    """For the control `familiar`. It must never ask for a name."""
     instruction: str = "Answer yes or no."
     """Follows every question."""
 
@@ -303,6 +307,11 @@ class Study(Section):
     @property
     def asked(self) -> list[Model]:
         return [each for each in self.models if isinstance(each, Model)]
+
+    @property
+    def looked_inside(self) -> list[str]:
+        local = [each.name for each in self.asked if each.look_inside and not each.server]
+        return local if self.controls.get("inside") else []
 
     @property
     def answered(self) -> dict[str, Answered]:

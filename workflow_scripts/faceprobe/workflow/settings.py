@@ -30,7 +30,14 @@ SETTINGS: dict[str, Collection[str]] = {
     "rehearsal": ASKING,
     "trial": ASKING,
     "answers": ASKING,
-    "model_scores": ("models", "probes.questions", "probes.attributes", "scoring"),
+    "inside": ASKING,
+    "model_scores": (
+        "models",
+        "probes.questions",
+        "probes.question_count",
+        "probes.attributes",
+        "scoring",
+    ),
     "scores": list(Study.model_fields),  # Its provenance records them all.
     "report": ("probes", *SHOWING),
     "contact_sheet": SHOWING,
