@@ -30,6 +30,16 @@ def assert_holds(new, old):
     assert_frame_equal(new.select(old.columns), old)
 
 
+def assert_same_metrics(new, old):
+    """But for the interval of a perfect AUC, as the changelog says."""
+    new = new.join(old, ["setup", "metric"], "semi", maintain_order="left")
+    is_perfect = pl.col("metric").str.starts_with("auc") & pl.col("value").is_in([0.0, 1.0])
+    ends = [
+        pl.when(is_perfect).then(None).otherwise(end).alias(end) for end in ("ci_low", "ci_high")
+    ]
+    assert_holds(new.with_columns(ends), old.with_columns(ends))
+
+
 @pytest.mark.parametrize(("commit", "count"), [(FIRST, "1,616"), (SECOND, "2,222")])
 def test_its_answers_come_from_its_store_and_score_alike(release, faceprobe, monkeypatch, count):
     monkeypatch.setattr(workers, "run", lambda *_: pytest.fail("It set out to load a model."))
@@ -42,9 +52,8 @@ def test_its_answers_come_from_its_store_and_score_alike(release, faceprobe, mon
     assert_holds(pl.read_parquet("new.parquet"), pl.read_parquet(stored / "smolvlm-256m.parquet"))
     for answers in "new.parquet", stored / "smolvlm-256m.parquet":
         faceprobe("score", "--pairs", pairs, "--answers", answers, "--out", "out")
-        for name, key in ("metrics.csv", "metric"), ("per_pair.csv", "model"):
-            new, old = (pl.read_csv(each / name) for each in (Path("out"), release / "results"))
-            assert_holds(new.join(old, key, "semi", maintain_order="left"), old)
+        for name, compare in ("metrics.csv", assert_same_metrics), ("per_pair.csv", assert_holds):
+            compare(*(pl.read_csv(each / name) for each in (Path("out"), release / "results")))
 
 
 @pytest.mark.parametrize("commit", [SECOND])
@@ -126,8 +135,7 @@ def test_its_study_runs_on_in_place_with_nothing_embedded_or_asked(
     for name in "pairs.parquet", "answers/smolvlm-256m.parquet":
         before = pl.read_parquet(old / name).drop("strategy", strict=False)
         assert_holds(pl.read_parquet(results / name), before)
-    metrics, before = (pl.read_csv(each / "metrics.csv") for each in (results, old))
-    assert_holds(metrics.join(before, ["setup", "metric"], "semi", maintain_order="left"), before)
+    assert_same_metrics(*(pl.read_csv(each / "metrics.csv") for each in (results, old)))
     assert not list(results.glob("made_from/**/*.json"))
     assert Path("work/studies", study.study, "former_answers/removed.parquet").exists()
 

@@ -157,10 +157,9 @@ UNCLEAR = Schema(
 
 COSINES = Schema(
     "edited cosines",
-    {"condition": text, "pair_id": text, "cosine": number},
-    {"likeness": number, "seam": number},
+    {"condition": text, "pair_id": text} | dict.fromkeys(["cosine", "likeness", "seam"], number),
     key=("condition", "pair_id"),
-    may_be_empty=("cosine",),
+    may_be_empty=("cosine", "likeness", "seam"),
     may_have_no_rows=True,
 )
 
