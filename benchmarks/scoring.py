@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.timing import measured
-from faceprobe.config.study import Probes
+from faceprobe.config.probes import Probes
 from faceprobe.probes.questions import read_questions
 from faceprobe.tables.schemas import ORIGIN
 

@@ -8,7 +8,8 @@ import polars as pl
 
 from benchmarks.running import WORK
 from benchmarks.timing import timed
-from faceprobe.config.study import Probes, validate
+from faceprobe.config.probes import Probes
+from faceprobe.config.study import validate
 from faceprobe.core.locations import PACKAGE
 from faceprobe.inference import checkpoints, downloads
 from faceprobe.inference.asking import Asker

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from faceprobe.config.models import Answered, Model
+from faceprobe.config.imported import Answered
+from faceprobe.config.models import Model
 from faceprobe.config.sections import Section
 from faceprobe.config.study import Embedding, Study
 from faceprobe.core.limits import LIMITS

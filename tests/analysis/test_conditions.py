@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.contingency_tables import mcnemar
 
 from faceprobe.analysis import scores
-from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.metrics.paper import sensitivity
 from faceprobe.analysis.statistics.intervals import proportion
 from faceprobe.analysis.statistics.paired import paired_difference

@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 from scipy.stats import norm
 
-from faceprobe.analysis.answers.responses import PairSet, Responses, Verdicts
+from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.responses import Responses, Verdicts
 from faceprobe.analysis.comparisons.models import comparisons
 from faceprobe.analysis.metrics.gap import auc_weighted_attributes, coupling, gap
 from faceprobe.analysis.metrics.paper import sensitivity

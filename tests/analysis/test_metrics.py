@@ -36,7 +36,7 @@ def test_both_thresholds_are_inclusive_and_exact(faceprobe):
 
 def test_a_pair_with_no_verdict_is_not_right_and_enters_no_rate(faceprobe):
     said = [("Same", "Yes", 50)] + [("Diff", text, 0) for text in ("No", REFUSAL, "Hm", None)]
-    output = score(faceprobe, {"m": said})
+    output = score(faceprobe, {"m": said}, "--absent", "wrong")
     assert per_pair("verdict") == ["same", "different", "refusal", "unclear", "unclear"]
     assert (metric("accuracy")["value"], metric("accuracy")["n"]) == (2 / 5, 5)
     assert metric("answered")["value"] == 2 / 5
@@ -131,7 +131,7 @@ def test_answers_to_other_probes_are_counted_and_not_scored(faceprobe):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("m,identity,p0,,Yes\nm,identity,p0,,No", "rows 2 and 3 both have model 'm'"),
+        ("m,identity,p0,,Yes\nm,identity,p0,,No", "one request twice, in rows 2 and 3"),
         ("m,identity,p0,q,Yes", "Leave `question` empty"),
         ("m,attribute,a0,,Yes", "Put the question's id"),
         ("m,identity,0,,Yes", "No answer in answers.csv is about these pairs"),

@@ -15,7 +15,7 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 import faceprobe as api
 from faceprobe.analysis import scores
-from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.metrics.paper import sensitivity
 from faceprobe.analysis.scorecard.questions import QUESTIONS, conclusion
 from faceprobe.analysis.statistics.power import pairs_needed

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 
 from faceprobe.analysis import scores
 from faceprobe.analysis.answers.loading import read_answers
-from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.metrics import transplants
 from faceprobe.config.study import Study
 from faceprobe.datasets.pair_lists import read_pairs

@@ -11,7 +11,8 @@ from scipy.stats import sem
 from sklearn.metrics import accuracy_score, roc_curve
 
 import faceprobe as api
-from faceprobe.analysis.answers.responses import PairSet, Responses, Verdicts
+from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.responses import Responses, Verdicts
 from faceprobe.analysis.metrics.verification import tar_at_far
 from support.answers import SCORE
 

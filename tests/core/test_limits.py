@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from faceprobe.config.loading import read_config
 from faceprobe.config.models import Model, Server
+from faceprobe.config.probes import Probes
 from faceprobe.config.sections import Section
-from faceprobe.config.study import Probes, Study, validate
+from faceprobe.config.study import Study, validate
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import load_image
 from faceprobe.core.limits import LIMITS

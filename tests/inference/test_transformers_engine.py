@@ -16,6 +16,7 @@ from faceprobe.inference.store import CHUNK
 from faceprobe.inference.transformers_engine import cpu, shared_prefix
 from faceprobe.inference.transformers_engine.engine import TransformersEngine
 from faceprobe.probes.odds import with_odds
+from faceprobe.probes.requests import REQUESTS
 from support.plain import plain_answer
 from support.study import QUICK
 
@@ -55,7 +56,7 @@ def test_the_fast_path_equals_one_plain_generate_per_question(smolvlm, faces):
         plain = plain_answer(model, processor, [p.pixels for p in pictures], prompt, 12)
         assert answer.text == plain["text"]
         assert answer.log_yes == pytest.approx(plain["log_yes"], abs=1e-3)
-        stored = pl.DataFrame([vars(answer)], CHUNK).with_columns(probe=pl.lit("identity"))
+        stored = pl.DataFrame([vars(answer) | {"probe": "identity"}], CHUNK | REQUESTS)
         p_yes = with_odds(stored)["p_yes"].item()
         if "yes or no" in prompt:
             expected = expit(plain["log_yes"][0] - plain["log_no"][0])

@@ -2,8 +2,11 @@
 
 import polars as pl
 import pytest
+from transformers import AutoProcessor
 
+from faceprobe.core.images import load_image
 from faceprobe.environments.pinned import Environment
+from support.adapters import RATED, assert_answers_are_of, make_lora
 from support.conditions import EACH_KIND, EXAMPLES, assert_smolvlm_was_given_each_kind
 from support.environments import CPU_BUILDS, VLLM_LIMITS, cpu_build
 from support.vllm_server import vllm_serve
@@ -71,3 +74,24 @@ def test_vllm_agrees_with_transformers_and_its_server_with_it(
     columns = "item", "question", "text", "finish_reason", "prompt_tokens"
     assert answers[columns].equals(expected[columns])
     assert answers["p_yes"].to_list() == pytest.approx(expected["p_yes"].to_list(), abs=1e-3)
+
+
+@pytest.mark.vllm
+def test_vllm_applies_an_adapter_whole_and_samples_and_rates(
+    study, vllm_on_the_cpu, smolvlm, tmp_path
+):
+    merged = make_lora(smolvlm, tmp_path / "lora")
+    entry = {"name": "smolvlm-256m", "adapter": str(tmp_path / "lora"), "max_tokens": 3}
+    entry |= {"engine": "vllm", "environment": cpu_build("vllm"), "engine_args": VLLM_LIMITS}
+    study.config |= {
+        "models": [entry | {"sampling": {"temperature": 1.5, "top_k": 3, "seeds": [*range(12)]}}],
+        "probes": {"attributes": False},
+        "conditions": {"rated": RATED},
+        "pairs": {"ready_made": "one.csv"},
+    }
+    (study.path / "one.csv").write_text("image_a,image_b,same_identity\ns1/1.pgm,s2/1.pgm,0")
+    study.ask("smolvlm-256m")
+    images = [load_image(study.path / "faces" / person / "1.pgm") for person in ("s1", "s2")]
+    processor = AutoProcessor.from_pretrained(smolvlm, do_image_splitting=False)
+    assert_answers_are_of(merged, processor, images, study.answers("smolvlm-256m"))
+    assert not list(study.path.glob("work/finetunes/merged-*"))

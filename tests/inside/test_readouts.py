@@ -9,7 +9,8 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
 
 import faceprobe as api
-from faceprobe.analysis.answers.responses import PairSet, Responses, Verdicts
+from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.responses import Responses, Verdicts
 from faceprobe.analysis.inside.diagnosis import looked_inside
 from faceprobe.analysis.inside.readouts import Reader
 from faceprobe.datasets.pair_lists import read_pairs

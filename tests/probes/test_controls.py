@@ -3,7 +3,7 @@ import re
 import polars as pl
 import pytest
 
-from faceprobe.config.study import Probes
+from faceprobe.config.probes import Probes
 from faceprobe.core.images import BLANK
 from faceprobe.probes.catalogue import PROBES, SWITCHES
 from faceprobe.probes.questions import read_wording

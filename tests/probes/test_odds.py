@@ -5,12 +5,17 @@ import pytest
 
 from faceprobe.inference.store import CHUNK
 from faceprobe.probes.odds import with_odds
+from faceprobe.probes.requests import REQUESTS
+
+
+def stored(row, rating_scale=None):
+    asked = {"probe": "identity", "rating_scale": rating_scale, "with_confidence": None}
+    return pl.DataFrame([row | asked], CHUNK | REQUESTS)
 
 
 def odds(tokens, log_yes, log_no, text=None):
     row = {"text": text or "".join(tokens), "tokens": tokens, "log_yes": log_yes, "log_no": log_no}
-    stored = pl.DataFrame([row], CHUNK).with_columns(probe=pl.lit("identity"))
-    return with_odds(stored)["p_yes", "log_odds", "yes_no_mass"].row(0)
+    return with_odds(stored(row))["p_yes", "log_odds", "yes_no_mass"].row(0)
 
 
 @pytest.mark.parametrize(
@@ -60,3 +65,22 @@ def test_log_odds_survive_where_the_probability_rounds_off():
 
 def test_an_unreported_token_gives_missing_values():
     assert odds(["Yes"], [-0.1], [None]) == (None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "scale", "mean"),
+    [
+        (" |5|.", "1 to 7", 4.5),
+        ("From| 1| to| 7|,| I say| 5|/|7", "1 to 7", 4.5),
+        ("5", "1 to 10", None),  # A 1 might have gone on as 10.
+        ("5|.|5", "1 to 7", None),
+        ("five", "1 to 7", None),
+    ],
+)
+def test_a_rating_is_the_mean_over_the_digits_of_its_scale(tokens, scale, mean):
+    tokens = tokens.split("|")
+    at_five = [log(0.5), None, None, log(0.1), None, log(0.3), None, None, None, log(0.1)]
+    digits = [at_five if t.strip() == "5" else [0.0] * 10 for t in tokens if t.strip().isdigit()]
+    row = {"text": "".join(tokens), "tokens": tokens, "log_digits": digits}
+    found = with_odds(stored(row, scale))["mean_rating", "log_odds"].row(0)
+    assert found == (mean and pytest.approx(mean), None)

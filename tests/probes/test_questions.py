@@ -1,6 +1,6 @@
 import pytest
 
-from faceprobe.config.study import Probes
+from faceprobe.config.probes import Probes
 from faceprobe.core.errors import UserError
 from faceprobe.probes.questions import read_questions
 

@@ -1,6 +1,6 @@
 import polars as pl
 
-from faceprobe.config.study import Probes
+from faceprobe.config.probes import Probes
 from faceprobe.probes.questions import questions_file
 from faceprobe.probes.requests import first_round
 from faceprobe.probes.wording import Wording

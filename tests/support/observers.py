@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from faceprobe.config.study import Probes
+from faceprobe.config.probes import Probes
 from faceprobe.probes.questions import read_questions
 
 QUESTIONS = 12

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from faceprobe.config.study import Probes
+from faceprobe.config.probes import Probes
 from faceprobe.probes.questions import read_questions
 
 SIMILARITY = {"SameDiff": 0.4, "SameSim": 1.6, "DiffSim": -0.4, "DiffDiff": -1.6}

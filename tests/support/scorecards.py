@@ -7,7 +7,8 @@ import polars as pl
 
 from faceprobe.analysis.all_models import ranked
 from faceprobe.analysis.answers.loading import read_answers
-from faceprobe.analysis.answers.responses import PairSet, Responses, Verdicts
+from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.responses import Responses, Verdicts
 from faceprobe.analysis.design import Design, as_table
 from faceprobe.analysis.metrics.transplants import effects
 from faceprobe.analysis.scorecard.card import card

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from faceprobe.config.study import Probes
+from faceprobe.config.probes import Probes
 from faceprobe.probes.questions import read_questions
 
 REGIONS = {"eyes": ["eyes", "brows"], "nose": ["nose"], "mouth": ["lips"]}

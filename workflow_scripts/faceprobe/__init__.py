@@ -47,7 +47,7 @@ def load(folder: _File) -> Results:
 
 def score(
     pairs: _Table,
-    answers: _Table | Sequence[_Table],
+    answers: _Table | Sequence[_Table] = (),
     *,
     manifest: _Table | None = None,
     group_by: str | Sequence[str] | None = None,
@@ -57,6 +57,8 @@ def score(
 ) -> Results:
     """Read and score answers from any source, as `faceprobe score` does. It writes nothing."""
     from faceprobe.analysis import scores
+    from faceprobe.analysis.answers.imported import Importer
+    from faceprobe.core.progress import say
     from faceprobe.report.loading import of_scores
     from faceprobe.workflow.studies import column_list, study_or_defaults
 
@@ -66,11 +68,12 @@ def score(
     several = (
         answers if isinstance(answers, Sequence) and not isinstance(answers, str) else [answers]
     )
-    sources = [_source(each, "answers") for each in several]
+    importer = Importer.of(study, say)
+    sources = [_source(each, "answers") for each in several] or importer.files
     labels = None if manifest is None else _source(manifest, "manifest")
     edited = None if cosines is None else _source(cosines, "cosines")
-    scored = scores.score(_source(pairs, "pairs"), sources, labels, study, cosines=edited)
-    return of_scores(scored, sources)
+    scored = scores.score(_source(pairs, "pairs"), sources, labels, study, None, edited, importer)
+    return of_scores(scored, sources, Importer.of(study))
 
 
 def select_pairs(

@@ -54,12 +54,18 @@ def released_revision(checkpoint: Path, work: Path) -> str | None:
 LATER_TABLES = (
     *("scorecard", "conditions", "transplants", "psychometric"),
     *("group_differences", "unclear", "settled", "inside", "diagnosis", "familiar"),
+    *("calibration", "error_consistency"),
 )
 
 
 def predates(folder: Path, table: str) -> bool:
     """Whether these are scores of an earlier release, which did not write that table."""
     return table in LATER_TABLES and not (folder / f"{table}.csv").exists()
+
+
+def with_evidence(per_pair: pl.DataFrame) -> pl.DataFrame:
+    """Both releases ranked pairs by the log-odds alone."""
+    return per_pair.with_columns(pl.coalesce("evidence", "log_odds"))
 
 
 FIRST_ERROR_RATE = "at most 5% over all of the models"

@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from faceprobe.analysis.answers.responses import PairSet, Responses, by_setup
+from faceprobe.analysis.answers.pair_sets import PairSet, by_setup
+from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.comparisons.conditions import against_plain, corrected, embedder_under_edits
 from faceprobe.analysis.comparisons.groups import group_differences
 from faceprobe.analysis.comparisons.models import comparisons
+from faceprobe.analysis.comparisons.pooled import error_consistencies, pooled_comparisons
 from faceprobe.analysis.design import Design, Row, Tables, as_table, metric_rows
 from faceprobe.analysis.metrics.catalogue import METRICS, OF_THE_EMBEDDER, OF_VERDICTS
 from faceprobe.analysis.metrics.paper import right
@@ -29,7 +31,7 @@ def joined(parts: Sequence[Tables], readings: Mapping[str, pl.DataFrame], design
     """`parts` are the models' own tables, and `readings` their plain answers."""
     tables = concatenated(parts)
     tables["baseline"] = as_table("baseline", [])
-    models = {model: design.responses(each) for model, each in readings.items()}
+    models = {model: design.responses(each, model) for model, each in readings.items()}
     models = {model: each.on(design.scored_pairs(model, each)) for model, each in models.items()}
     tables["scorecard"] = ranked(tables["scorecard"], models, design.pairs)
     for name, more in _of_the_embedder(design, models).items():
@@ -65,14 +67,16 @@ def ranked(cards: pl.DataFrame, models: Mapping[str, Responses], pairs: PairSet)
 
 
 def _across(models: Mapping[str, Responses], design: Design) -> dict[str, list[Row]]:
-    pairs = design.pairs
+    pairs, compared = design.pairs, []
+    single = {name: each for name, each in models.items() if each.pairs.trials is None}
+    for setup, part in by_setup(pairs).items():
+        correct = {name: _correct(each, part) for name, each in single.items()}
+        rows = comparisons(correct, part, pooled_comparisons(models, part))
+        compared += [row | {"setup": setup} for row in rows]
     return {
         "group_differences": group_differences(basis(pairs)[0], models, design.groups),
-        "comparisons": [
-            row | {"setup": setup}
-            for setup, part in by_setup(pairs).items()
-            for row in comparisons({m: _correct(each, part) for m, each in models.items()}, part)
-        ],
+        "comparisons": compared,
+        "error_consistency": list(error_consistencies(models, pairs)),
     }
 
 

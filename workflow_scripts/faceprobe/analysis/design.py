@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.answers.responses import PairSet, Responses, by_setup
+from faceprobe.analysis.answers.pair_sets import PairSet, by_setup, is_pooled
+from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.baseline import embedder_readings
 from faceprobe.analysis.metrics.metric import Metric
 from faceprobe.analysis.metrics.paper import why_empty
@@ -49,14 +50,18 @@ class Design:
         readings = embedder_readings(self.pairs.table)
         return {name: self.responses(each) for name, each in readings.items()}
 
-    def responses(self, readings: pl.DataFrame) -> Responses:
-        return Responses.of(self.pairs, readings, self.study.scoring)
+    def responses(self, readings: pl.DataFrame, model: str = "") -> Responses:
+        """From a responder's plain answers."""
+        pairs = self.pairs
+        if is_pooled(readings):
+            pairs = pairs.in_trials(readings, self.study.absent_of(model) == "not_shown")
+        return Responses.of(pairs, readings, self.study.scoring)
 
     def scored_pairs(self, model: str, responses: Responses) -> PairSet:
         """All of them, unless a pair without an answer was not shown to this responder."""
         asked = responses.identity.asked
         only_some = self.study.absent_of(model) == "not_shown" and asked.any()
-        return self.pairs.where(asked) if only_some else self.pairs
+        return responses.pairs.where(asked) if only_some else responses.pairs
 
 
 def metric_rows(responses: Responses, pairs: PairSet, metrics: Sequence[Metric]) -> Iterator[Row]:

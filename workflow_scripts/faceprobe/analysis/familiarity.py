@@ -5,7 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.answers.responses import PairSet, Responses
+from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.transplants import Effects
 from faceprobe.analysis.scorecard.card import basis, card
 from faceprobe.analysis.scorecard.questions import NOT_ASKED
@@ -24,7 +25,8 @@ def by_familiarity(
     """Recognising one face of a pair is enough to help, so either makes the pair familiar."""
     if (asked := readings.filter(probe=FAMILIAR.name)).is_empty():
         return
-    known, some = asked.filter(reading="yes")["item"].cast(TEXT).implode(), basis(pairs)[0]
+    mostly = asked.filter(pl.col("reading").eq("yes").mean().over("item") > 0.5)
+    known, some = mostly["item"].cast(TEXT).implode(), basis(pairs)[0]
     either = pl.col("image_a").is_in(known) | pl.col("image_b").is_in(known)
     is_familiar = some.table.select(either).to_series().to_numpy()
     for name, mask in ("familiar", is_familiar), ("other", ~is_familiar):

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import polars as pl
 
+from faceprobe.analysis.answers.pair_sets import by_setup
 from faceprobe.analysis.answers.per_pair import per_pair_table
 from faceprobe.analysis.answers.readings import reading_counts
-from faceprobe.analysis.answers.responses import Responses, by_setup
+from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.comparisons.conditions import against_plain
 from faceprobe.analysis.design import Design, Row, Tables, as_table, metric_rows
 from faceprobe.analysis.familiarity import by_familiarity
 from faceprobe.analysis.inside.diagnosis import looked_inside
 from faceprobe.analysis.metrics import catalogue
+from faceprobe.analysis.metrics.calibration import accuracy_by_confidence
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.metrics.chance import sweep
 from faceprobe.analysis.metrics.custom import CustomMetrics
@@ -23,6 +25,7 @@ from faceprobe.analysis.metrics.transplants import effects, transplant_rows
 from faceprobe.analysis.scorecard.card import basis, card
 from faceprobe.analysis.statistics.intervals import missing
 from faceprobe.config.conditions import FACE_ONLY
+from faceprobe.config.models import OF_SEVERAL
 from faceprobe.tables.schemas import RESULTS, UNFLAGGED
 
 SMALL = 30  # pairs in a group
@@ -33,7 +36,7 @@ class OneModel:
         self, name: str, readings: pl.DataFrame, design: Design, custom: CustomMetrics
     ) -> None:
         self.name, self.readings, self.design, self.custom = name, readings, design, custom
-        self.on_all_pairs, self.per_pair = self._read(readings)
+        self.on_all_pairs, self.per_pair = self._read(design.responses(readings, name), readings)
         self.responses = self.on_all_pairs.on(design.scored_pairs(name, self.on_all_pairs))
 
     def tables(self, conditions: Mapping[str, pl.DataFrame], inside: pl.DataFrame | None) -> Tables:
@@ -42,8 +45,13 @@ class OneModel:
         Ranks and corrected p-values come later.
         """
         metrics = list(metric_rows(self.responses, self.design.pairs, self._metrics([*METRICS])))
-        under = {name: self._read(readings)[0] for name, readings in conditions.items()}
         design, pairs = self.design, self.design.pairs
+        under = {
+            name: self._read(
+                Responses.of(self.on_all_pairs.pairs, each, design.study.scoring), each
+            )[0]
+            for name, each in conditions.items()
+        }
         found = effects(pairs.table, self.readings, design.questions, design.transplant_sizes)
         evidence = self.responses, under.get(FACE_ONLY), found
         rows = {
@@ -54,25 +62,40 @@ class OneModel:
             "metrics_unflagged": self._unflagged(metrics),
             "groups": self._groups(),
             "conditions": self._conditions(under),
+            "calibration": self._calibration(under),
             "psychometric": self._psychometric(),
             "transplants": transplant_rows(pairs, {self.name: found} if found else {}, {}),
             **self._of_attributes(),
         }
         counts = reading_counts(self.readings).with_columns(model=pl.lit(self.name))
-        return {name: as_table(name, each, model=self.name) for name, each in rows.items()} | {
+        tables = {name: as_table(name, each, model=self.name) for name, each in rows.items()}
+        return tables | {
+            "metrics": tables["metrics"].vstack(as_table("metrics", self._members())),
             "per_pair": self.per_pair,
             "readings": counts.select(*RESULTS["readings"].columns),
         }
 
-    def _read(self, readings: pl.DataFrame) -> tuple[Responses, pl.DataFrame]:
+    def _read(self, responses: Responses, readings: pl.DataFrame) -> tuple[Responses, pl.DataFrame]:
         """With their rows of per_pair.csv, from which the user's metrics take their values."""
-        responses = self.design.responses(readings)
         table = per_pair_table(responses, readings, self.design.scored_pairs(self.name, responses))
         table = table.with_columns(model=pl.lit(self.name)).select(*RESULTS["per_pair"].columns)
         return replace(responses, custom=self.custom.values(table)), table
 
     def _metrics(self, names: list[str]) -> list[Metric]:
         return [METRICS[name] for name in names] + self.custom.metrics
+
+    def _members(self) -> Iterator[Row]:
+        """The metrics of each of its observers or seeds alone."""
+        for name, trials in self.responses.pairs.members.items():
+            own = self.responses.where(trials)
+            for row in metric_rows(own, self.design.pairs, self._metrics([*METRICS])):
+                yield row | {"model": self.name + OF_SEVERAL + name}
+
+    def _calibration(self, conditions: Mapping[str, Responses]) -> Iterator[Row]:
+        some = basis(self.design.pairs)[0]
+        for condition, responses in [(None, self.responses), *conditions.items()]:
+            for confidence, estimate in accuracy_by_confidence(responses.on(some)):
+                yield {"condition": condition, "confidence": confidence} | estimate.row()
 
     def _unflagged(self, of_all_pairs: list[Row]) -> list[Row]:
         pairs = self.design.pairs

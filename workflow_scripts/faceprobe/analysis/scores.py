@@ -7,8 +7,16 @@ from typing import Any
 import polars as pl
 
 from faceprobe.analysis.all_models import concatenated, joined
-from faceprobe.analysis.answers.coverage import gaps, lost_odds, near_duplicates, self_tests, ties
-from faceprobe.analysis.answers.loading import Answers, by_name, read_answers
+from faceprobe.analysis.answers.coverage import (
+    gaps,
+    lost_odds,
+    near_duplicates,
+    require_few_absent,
+    self_tests,
+    ties,
+)
+from faceprobe.analysis.answers.imported import Importer
+from faceprobe.analysis.answers.loading import AS_THEY_ARE, Answers, by_name, read_answers
 from faceprobe.analysis.cautions import Caution
 from faceprobe.analysis.comparisons.conditions import condition_notes, embedder_under_edits
 from faceprobe.analysis.design import Design, Tables
@@ -36,10 +44,11 @@ def score(
     study: Study,
     made: Made | None = None,
     cosines: Source | None = None,
+    importer: Importer = AS_THEY_ARE,
 ) -> Scores:
     """Without `made`, the study only says how to score: it may not have made these tables."""
     design = Design(pairs, manifest, study, cosines)
-    given = read_answers(answers, design.pairs.table, study.scoring.readings)
+    given = read_answers(answers, design.pairs.table, study.scoring.readings, importer=importer)
     return join_scores([score_each(given, design)], given, design, made)
 
 
@@ -47,6 +56,8 @@ def score_each(given: Answers, design: Design, inside: pl.DataFrame | None = Non
     """The slow part, which the workflow does in a job for each model. `inside` is that model's."""
     custom, parts = CustomMetrics(design.study.scoring.metrics), []
     for model, readings in given.readings.items():
+        if not design.study.absent_of(model):
+            require_few_absent(model, readings, design.pairs.table.height)
         conditions = {name: each for (m, name), each in given.conditioned.items() if m == model}
         parts.append(OneModel(model, readings, design, custom).tables(conditions, inside))
     return concatenated(parts)

@@ -20,7 +20,10 @@ Configfiles = Annotated[
     ),
 ]
 PairsFile = Annotated[Path, Option(help="The table of pairs.")]
-AnswerFiles = Annotated[list[Path], Option(help="A table of answers. Repeat it for several.")]
+AnswerFiles = Annotated[
+    list[Path] | None,
+    Option(help="A table of answers. Repeat it for several. [default: those in the config]"),
+]
 ImageRoot = Annotated[File, Option(help="The folder of images. Without it, no face is shown.")]
 
 

@@ -85,8 +85,8 @@ def ask(
 
 def score(
     pairs: PairsFile,
-    answers: AnswerFiles,
     out: Annotated[Path, Option(help="The folder for metrics.csv, per_pair.csv and tables/.")],
+    answers: AnswerFiles = None,
     manifest: Annotated[
         Path | None, Option(help="The images' labels, to check answers against and to group by.")
     ] = None,
@@ -103,25 +103,30 @@ def score(
 ) -> None:
     """Read and score answers from any source, and print the tables and whether they hold."""
     from faceprobe.analysis import scores
+    from faceprobe.analysis.answers.imported import Importer
     from faceprobe.report.folder import write_scores
 
     study = study_or_defaults(configfiles, "scoring", group_by=column_list(group_by), absent=absent)
-    write_scores(scores.score(pairs, answers, manifest, study, cosines=cosines), out)
+    importer = Importer.of(study, say)
+    files = answers or importer.files
+    write_scores(scores.score(pairs, files, manifest, study, None, cosines, importer), out)
     print((out / "tables" / "all.txt").read_text(encoding="utf-8"), end="")
 
 
 def report(
     pairs: PairsFile,
-    answers: AnswerFiles,
     scores: Annotated[Path, Option(help="The folder that `score` wrote. The report goes there.")],
+    answers: AnswerFiles = None,
     image_root: ImageRoot = None,
     manifest: Annotated[Path | None, Option(help="With --embeddings, to draw the cosines.")] = None,
     embeddings: Annotated[Path | None, Option(help="A row for each manifest row.")] = None,
     configfiles: Configfiles = None,
 ) -> None:
     """Write report.html, which opens offline, and figures/."""
+    from faceprobe.analysis.answers.imported import Importer
     from faceprobe.report.writing import write_report
 
     study = study_or_defaults(configfiles)
-    write_report(pairs, answers, scores, image_root, manifest, embeddings, study)
+    importer, images = Importer.of(study), (image_root, manifest, embeddings)
+    write_report(pairs, answers or importer.files, scores, *images, study, importer=importer)
     print(f"Wrote {scores / 'report.html'}.")

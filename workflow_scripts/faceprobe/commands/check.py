@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import polars as pl
 
-from faceprobe.analysis.answers.imported import answers_of_entry
+from faceprobe.analysis.answers.imported import Importer
 from faceprobe.analysis.answers.settling import Settling
 from faceprobe.commands.plan import requests_of, size_of
+from faceprobe.config.imported import Answered
 from faceprobe.config.models import Model
 from faceprobe.config.study import Embedding, Study
 from faceprobe.core.errors import UserError
@@ -28,7 +28,7 @@ from faceprobe.pairs.pool import matched_columns
 from faceprobe.pairs.similarity import with_identities
 from faceprobe.probes.examples import check_examples
 from faceprobe.probes.questions import read_wording
-from faceprobe.stages.engines import with_engine
+from faceprobe.stages.engines import require_loadable, with_engine
 from faceprobe.stages.user_functions import require_user_functions, user_functions
 from faceprobe.tables.columns import TEXT
 from faceprobe.tables.schemas import MANIFEST, MATCHED, PAIRS
@@ -53,7 +53,7 @@ def check(study: Study) -> None:
         ),
         **({"functions": partial(_functions, study)} if user_functions(study) else {}),
         **{f"model {model.name}": partial(_model, study, model) for model in study.asked},
-        **{f"answers {n}": partial(_answers, n, e.answers) for n, e in study.answered.items()},
+        **{f"answers {n}": partial(_answers, study, e) for n, e in study.answered.items()},
     }
     if slurm.available():
         jobs: dict[str, Embedding | Model] = {
@@ -120,9 +120,10 @@ def _questions(study: Study) -> str:
     return str(len(read_wording(study.probes).questions) or "the identity question alone")
 
 
-def _answers(name: str, path: Path) -> str:
-    table = answers_of_entry(name, path, pl.DataFrame(schema=PAIRS.columns))
-    return f"{table.height:,}, of {table['model'].n_unique():,} responders"
+def _answers(study: Study, entry: Answered) -> str:
+    used: list[str] = []
+    table = Importer.of(study, used.append).of_entry(entry, pl.DataFrame(schema=PAIRS.columns))
+    return " ".join([f"{table.height:,}, of {table['model'].n_unique():,} responders.", *used[:1]])
 
 
 def _readings(study: Study) -> str:
@@ -155,6 +156,10 @@ def _model(study: Study, model: Model) -> str:
         raise UserError(f"The environment {model.environment} has no {model.engine}. Name another.")
     if not model.server:
         found = _checkpoint(study, model.checkpoint, model.revision, model.engine)
+        require_loadable(model, study)
+        for key, source in ("adapter", model.adapter), ("processor", model.processor_from):
+            if source:
+                found += f", with the {key} of {_checkpoint(study, source, 'main', model.engine)}"
         return f"{found}, on {model.engine}"
     requests = requests_of(model, study, size_of(study))
     key = "is set" if os.environ.get(model.server.key_variable) else "is not set"

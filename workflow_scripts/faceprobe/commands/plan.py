@@ -12,7 +12,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.grids import aligned
 from faceprobe.core.progress import say
 from faceprobe.datasets.pair_lists import images_of, ready_made_of
-from faceprobe.inference.checkpoints import resolve_offline
+from faceprobe.inference.finetunes import of_model_offline
 from faceprobe.pairs.setups import setups_of
 from faceprobe.probes.catalogue import switched_on
 from faceprobe.probes.questions import read_wording
@@ -40,7 +40,8 @@ def requests_of(model: Model, study: Study, size: tuple[int, int]) -> int:
     words = read_wording(study.probes)
     same = size[0] if study.pairs.ready_made or study.pairs.bands else size[0] // 2
     transplants = study.transplants * same * len(PARTS) * len(VERSIONS) * (1 + len(words.questions))
-    return most_requests(words, study.controls, *size, conditions) + transplants
+    most = most_requests(words, study.controls, *size, conditions) + transplants
+    return most * len(model.seeds)
 
 
 def plan(study: Study, detect: float | None) -> None:
@@ -66,7 +67,7 @@ def plan(study: Study, detect: float | None) -> None:
 def _costs(step: Job, study: Study, current: set[str], size: tuple[int, int]) -> list[str]:
     model, paths = step.model, step.paths
     count, exact, tokens, record = requests_of(model, study, size), False, None, None
-    fetched = model.server or resolve_offline(model.checkpoint, model.revision, study.work)
+    fetched = of_model_offline(model, study.work)
     if "pairs" in current:
         pairs = step.pairs
         count = requests_of(model, study, (pairs.height, images_of(pairs)["image"].n_unique()))

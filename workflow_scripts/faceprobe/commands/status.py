@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from faceprobe.config.study import Study
-from faceprobe.inference.checkpoints import resolve_offline
+from faceprobe.inference.finetunes import of_model_offline
 from faceprobe.probes.catalogue import switched_on
 from faceprobe.stages import asking
 from faceprobe.tables.schemas import PLAIN
@@ -70,7 +70,7 @@ def _show_shards(job: Job, finished: bool, queue: dict[str, str]) -> None:
 
 def _stored(step: Job, current: set[str]) -> str:
     study, model = step.study, step.model
-    if not (model.server or resolve_offline(model.checkpoint, model.revision, study.work)):
+    if not of_model_offline(model, study.work):
         return "not downloaded yet"
     if "pairs" not in current:
         return "waiting for the pairs"

@@ -6,13 +6,14 @@ from typing import Annotated, Any, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from faceprobe.config.edits import Edit
-from faceprobe.config.models import Layout
-from faceprobe.config.sections import Count, Listed, Section, UserPath
+from faceprobe.config.models import Layout, Model
+from faceprobe.config.probes import Form, Probes
+from faceprobe.config.sections import Count, Listed, Scale, Section, UserPath
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 OF_THE_PROMPT = (
-    *("system", "identity", "instruction", "examples"),
+    *("system", "identity", "scale", "confidence", "instruction", "examples"),
     *("reason_first", "max_tokens", "layout"),
 )
 ALSO_STITCHED = "also stitched"  # The condition of that key of a model. No user's name has a space.
@@ -24,9 +25,13 @@ class Condition(Section):
     system: Text | None = None
     """A system prompt."""
     identity: Text | None = None
-    """In place of `probes.identity`. Yes must mean "same"."""
+    """In place of `probes.identity`. Yes must mean "same", unless it has a `scale` too."""
+    scale: Scale | None = None
+    """Ask for a [rating](responders.md#ratings) in this range."""
+    confidence: bool | None = None
+    """Ask for a [confidence](responders.md#confidence) with the verdict."""
     instruction: str | None = None
-    """In place of `probes.instruction`."""
+    """In place of `probes.instruction`, and of that for a rating."""
     examples: UserPath | None = None
     """A table of pairs of other people, which are shown first with their right answers."""
     reason_first: Text | None = None
@@ -40,7 +45,7 @@ class Condition(Section):
     attributes: bool | None = None
     """Whether to ask the attribute questions too. Unless set, only if the prompt is plain."""
     skip: Annotated[list[str], Listed] = []
-    """The names of models that are not to be asked under it."""
+    """The names of models or series that are not to be asked under it."""
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -54,8 +59,20 @@ class Condition(Section):
     def asks_attributes(self) -> bool:
         return not self.changes_the_prompt if self.attributes is None else self.attributes
 
+    def form(self, plain: Probes) -> Form:
+        """The plain scale belongs to the plain question."""
+        if self.scale:
+            return Form(self.scale, False)
+        confidence = plain.confidence if self.confidence is None else self.confidence
+        return Form(None if self.identity or confidence else plain.scale, confidence)
+
+    def skips(self, model: Model) -> bool:
+        return model.name in self.skip or model.series in self.skip
+
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
+        if self.scale and self.confidence:
+            raise ValueError("a rating is its own confidence. Keep `scale` or `confidence`.")
         if not self.changes:
             keys = ", ".join(f"`{key}`" for key in (*OF_THE_PROMPT, "image"))
             raise ValueError(f"it changes nothing. Give it one of {keys}.")

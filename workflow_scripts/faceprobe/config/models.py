@@ -9,15 +9,13 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 import yaml
-from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
-from faceprobe.config.sections import Count, Name, Resources, Section, UserPath
+from faceprobe.config.imported import Answered
+from faceprobe.config.sections import Count, Name, Resources, Section
 from faceprobe.core.errors import suggestion
 
 Layout = Literal["separate", "stitched"]
-Absent = Annotated[
-    Literal["wrong", "not_shown"], BeforeValidator(lambda word: re.sub("[ -]", "_", str(word)))
-]
 
 DEFAULTS_BY_DEVICE = {
     "cuda": {"dtype": "bfloat16"},
@@ -51,6 +49,39 @@ RESERVED_ARGUMENTS = {
     "tensor_parallel_size": "resources.gpus",
     "device_map": "device",
 }
+
+# A local engine would fail on these, or ignore them.
+OF_SAMPLING = {
+    *("temperature", "top_p", "top_k", "min_p", "do_sample", "num_beams", "n"),
+    *("repetition_penalty", "frequency_penalty", "presence_penalty"),
+    *("generation_config", "override_generation_config", "max_tokens", "max_new_tokens"),
+}
+
+
+class Sampling(Section):
+    temperature: Annotated[float, Field(ge=0.01, le=10)] = 1.0
+    """For greedy decoding, leave `sampling` out."""
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Draw from the likeliest tokens that together have this probability."""
+    top_k: Count | None = None
+    """Draw from so many of the likeliest tokens."""
+    seeds: Annotated[
+        list[Annotated[int, Field(strict=True, ge=0, lt=2**31)]],
+        Field(min_length=1, max_length=100),
+    ] = [0]
+    """Every request is asked once with each."""
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """Those that change an answer, by the names that all engines have for them."""
+        return self.model_dump(exclude={"seeds"}, exclude_none=True)
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: list[int]) -> list[int]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("a seed is listed twice, and would give the same answers again.")
+        return seeds
 
 
 class Server(Section):
@@ -103,9 +134,17 @@ class Server(Section):
 
 class Model(Section):
     name: Name
-    """Its name in tables and files. Unless set, the checkpoint's last part."""
+    """Its name in tables and files. Unless set, the last part of its adapter or checkpoint."""
     checkpoint: str
-    """A Hugging Face id, a folder, or a server's name for the model."""
+    """A Hugging Face id, a folder, a [glob](responders.md#a-series), or a server's name for it."""
+    adapter: str | None = None
+    """A [PEFT adapter](responders.md#fine-tunes) for it: an id, a folder or a glob."""
+    processor_from: str | None = None
+    """A model's id or folder, to take the tokenizer, the processor and the chat template from."""
+    series: Name | None = None
+    """The name of [the curve](responders.md#a-series) that it is a point of. A glob sets it."""
+    step: Annotated[int, Field(strict=True, ge=0)] | None = None
+    """Its place on that curve."""
     revision: str = "main"
     """A branch, tag or commit, resolved once. For a server, any text that names its weights."""
     device: Literal["cuda", "cpu"] = "cuda"
@@ -132,6 +171,8 @@ class Model(Section):
     """The longest answer."""
     thinking_tokens: Annotated[int, Field(strict=True, ge=0)] = 0
     """Further tokens, for a [model that reasons first](models.md#thinking-models)."""
+    sampling: Sampling | None = None
+    """Set it to [sample](responders.md#sampling), in place of greedy decoding."""
     processor: dict[str, JsonValue] = {}
     """Arguments for the model's processor, such as `max_pixels`."""
     engine_args: dict[str, JsonValue] = {}
@@ -150,6 +191,10 @@ class Model(Section):
     def token_limit(self) -> int:
         return self.thinking_tokens + self.max_tokens
 
+    @property
+    def seeds(self) -> list[int | None]:
+        return [*self.sampling.seeds] if self.sampling else [None]
+
     @model_validator(mode="after")
     def _server_with_its_engine(self) -> Self:
         if (self.engine == "openai") != (self.server is not None):
@@ -158,6 +203,32 @@ class Model(Section):
             raise ValueError(
                 "a server has its own `processor` and `chat_template`. Set them there."
             )
+        if self.server and (self.adapter or self.processor_from):
+            raise ValueError(
+                "a server loads its own `adapter` and processor. Give its name for the adapted "
+                "model as the `checkpoint`."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _samples_in_one_way(self) -> Self:
+        given = set(without_nulls(self.engine_args))
+        if self.server and self.sampling:
+            given &= {*Sampling.model_fields, "seed"}
+        elif self.server:
+            return self
+        if misplaced := given & (OF_SAMPLING | ({"seed"} if self.server else set())):
+            raise ValueError(
+                f"{min(misplaced)!r} cannot stand in its `engine_args`. To sample, write "
+                "`sampling: {temperature: 0.7}`, which also takes top_p, top_k and seeds. The "
+                "longest answer is the model's own `max_tokens`."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _step_with_its_series(self) -> Self:
+        if (self.series is None) != (self.step is None):
+            raise ValueError("`series` and `step` go together.")
         return self
 
     @field_validator("chat_template_kwargs")
@@ -178,22 +249,6 @@ class Model(Section):
                 f"faceprobe sets {min(ours)!r} itself, so leave it out. The wording is in `probes`."
             )
         return arguments
-
-
-class Answered(Section):
-    """An entry of `models` that is asked nothing: another lab's model, or human observers."""
-
-    name: Name
-    """Its name in tables and files."""
-    answers: UserPath
-    """A [table of its answers](sharing.md#answers-from-elsewhere)."""
-    absent: Absent | None = None
-    """In place of `scoring.absent`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _named_by_its_file(cls, entry: dict[str, Any]) -> dict[str, Any]:
-        return {"name": Path(str(entry["answers"])).stem} | entry
 
 
 def entry_of(responder: str) -> str:
@@ -251,12 +306,15 @@ def complete_entry(entry: Any) -> Any:
     if not isinstance(entry, dict):
         return entry
     checkpoint = HUB_PAGE.sub(r"\1", str(entry.get("checkpoint", "")))
-    name = str(entry.get("name") or Path(checkpoint).name)
+    name = str(entry.get("name") or Path(str(entry.get("adapter") or checkpoint)).name)
     if entry.get("server") is not None:  # Its name is the server's to know, not the catalogue's.
         return SERVER_DEFAULTS | {"name": name} | entry
     if isinstance(entry.get("checkpoint"), str):
         entry = entry | {"checkpoint": checkpoint}
-    if known := known_entry(name, checkpoint, entry.get("engine")):
+    known = known_entry(name, checkpoint, entry.get("engine"))
+    if checkpoint and not known:  # A fine-tune needs the settings of the model that it came from.
+        known = known_entry("", str(entry.get("processor_from")), entry.get("engine"))
+    if known:
         if known.get("trust_remote_code") and "trust_remote_code" not in entry:
             raise ValueError(needs_remote_code(name))
         entry = _laid_over(known, entry)

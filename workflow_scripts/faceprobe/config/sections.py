@@ -32,10 +32,17 @@ def _safe_name(value: object) -> str:
     return name
 
 
+def _rising(ends: tuple[int, int]) -> tuple[int, int]:
+    if not -100 <= ends[0] < ends[1] <= 100:
+        raise ValueError("give its lowest rating and then its highest, up to 100, as in [1, 7].")
+    return ends
+
+
 Name = Annotated[str, BeforeValidator(_safe_name)]
 # Path's own expanduser raises for a name such as ~draft.csv.
 UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 Count = Annotated[int, Field(strict=True, ge=1)]
+Scale = Annotated[tuple[int, int], AfterValidator(_rising)]
 Listed = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 GpuType = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.+-]*$", coerce_numbers_to_str=True)]
 

@@ -9,7 +9,9 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from faceprobe.config.conditions import ALSO_STITCHED, BUILT_IN, FACE_ONLY, Condition, unswept
 from faceprobe.config.edits import Edit
-from faceprobe.config.models import Absent, Answered, Model, as_an_entry, catalogue, entry_of
+from faceprobe.config.imported import Absent, Answered
+from faceprobe.config.models import Model, as_an_entry, catalogue, entry_of
+from faceprobe.config.probes import Probes
 from faceprobe.config.sections import (
     Count,
     Function,
@@ -25,7 +27,6 @@ from faceprobe.core.limits import within
 
 Proportion = Annotated[float, Field(ge=0, le=1)]
 Cosine = Annotated[float, Field(ge=-1, le=1)]
-SIDE_BY_SIDE = "This image shows two photographs side by side."
 AS_THEY_ARE = (
     "`ready_made` pairs are taken as they are, so leave out `strategy`, `balance`, `ordinary` and "
     "`max_per_identity`. Their metrics are also given without the flagged pairs."
@@ -169,33 +170,6 @@ class Audit(Section):
     """The correlation of fine detail above which two files are one photograph."""
 
 
-class Probes(Section):
-    attributes: bool = True
-    """`false` asks the identity question alone."""
-    questions: UserPath | None = None
-    """A [table of questions](data.md#questions), in place of the built-in 50."""
-    question_count: Count | None = None
-    """Ask only so many of the questions, evenly spaced through their table, as for a pilot."""
-    identity: str = "Do these two images show the same person?"
-    """The question about a pair. Yes must mean "same"."""
-    identity_stitched: str = f"{SIDE_BY_SIDE} Do they show the same person?"
-    """Likewise, for a stitched pair."""
-    inverted: str = "Do these two images show different people?"
-    """For the control `inverted`. Yes must mean "different"."""
-    inverted_stitched: str = f"{SIDE_BY_SIDE} Do they show different people?"
-    """Likewise, for a stitched pair."""
-    paraphrases: Annotated[list[str], Field(min_length=1)] = [
-        "Is the person in the first photograph also the person in the second?",
-        "Were both photographs taken of one individual?",
-        "Do these two faces belong to the same person?",
-    ]
-    """For the control `paraphrase`. Yes must mean "same"."""
-    familiar: str = "Is this the face of someone you know from elsewhere, such as a celebrity?"
-    """For the control `familiar`. It must never ask for a name."""
-    instruction: str = "Answer yes or no."
-    """Follows every question."""
-
-
 class Calibration(Section):
     same: Proportion = 0.05
     """τ_s becomes this quantile of agreement among pairs of one person."""
@@ -214,8 +188,8 @@ class Scoring(Section):
     """Columns of the manifest or the pairs to give results by, in place of the matched ones."""
     readings: UserPath | None = None
     """A table with [your word on unclear answers](reading.md#settling-unclear-answers)."""
-    absent: Absent = "wrong"
-    """What a pair is that has no row among a responder's [answers](sharing.md#absent-answers)."""
+    absent: Absent | None = None
+    """What a pair is that [has no answer](sharing.md#absent-answers). Where few do, `wrong`."""
     metrics: Annotated[list[Function], Listed] = []
     """[Your own metrics](extending.md#a-metric-of-your-own), each as `FILE:FUNCTION`."""
 
@@ -272,10 +246,16 @@ class Study(Section):
                 "another name, or turn that control off for yours to take its place."
             )
         known = [*(model.name for model in self.models), *catalogue()]
+        known += [model.series for model in self.asked if model.series]
         for name, condition in self.conditions.items():
             if unknown := [model for model in condition.skip if model not in known]:
                 hint = suggestion(unknown[0], known)
                 raise ValueError(f"the condition {name} skips {unknown[0]!r}: no model. {hint}")
+            if self.probes.scale and condition.confidence and not condition.identity:
+                raise ValueError(
+                    f"the condition {name} asks for a confidence, and `probes.identity` for a "
+                    "rating. Give it a yes-or-no `identity` of its own."
+                )
             if all(getattr(self.probes, k, None) == v for k, v in condition.changes.items()):
                 raise ValueError(f"the condition {name} has the plain wording. Give it another.")
         return self
@@ -317,7 +297,7 @@ class Study(Section):
     def answered(self) -> dict[str, Answered]:
         return {each.name: each for each in self.models if isinstance(each, Answered)}
 
-    def absent_of(self, responder: str) -> str:
+    def absent_of(self, responder: str) -> str | None:
         entry = self.answered.get(entry_of(responder))
         return entry.absent if entry and entry.absent else self.scoring.absent
 
@@ -367,7 +347,7 @@ class Study(Section):
         return {
             name: each
             for name, each in (own | self.unswept).items()
-            if model.name not in each.skip and each.changes != {"layout": model.layout}
+            if not each.skips(model) and each.changes != {"layout": model.layout}
         }
 
     def without_the_pack(self) -> Self:

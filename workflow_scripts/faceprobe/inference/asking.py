@@ -16,7 +16,7 @@ from faceprobe.core.signals import on_stop, stop
 from faceprobe.inference import batches
 from faceprobe.inference.ahead import ahead
 from faceprobe.inference.engine import Engine, Finished, Scene, Streaming
-from faceprobe.inference.keys import ENGINE_PACKAGES
+from faceprobe.inference.keys import ENGINE_PACKAGES, request_seed
 from faceprobe.inference.lookup import Lookup
 from faceprobe.inference.starting import Started
 from faceprobe.inference.store import CHUNK
@@ -69,7 +69,11 @@ class Asker:
 
     def _answers(self, requests: pl.DataFrame) -> Generator[Finished, None, None]:
         rows = requests.group_by("scene", maintain_order=True).agg(
-            pl.col("images", "layout").first(), "request", "conversation"
+            pl.col("images", "layout").first(),
+            "request",
+            "conversation",
+            pl.col("key").filter(pl.col("seed").is_not_null()),
+            pl.col("rating_scale").is_not_null().any(),
         )
         scenes, bytes_of = rows.drop("scene").rows(), self.lookup.pictures.bytes_of
         room = batches.MOST_SCENES, lambda scene: bytes_of(scene[0]), batches.MOST_BYTES
@@ -85,12 +89,13 @@ class Asker:
             self.lookup.store.note_job(self.lookup.key, self.started.record())
 
     def _scene(self, scene: tuple[Any, ...]) -> Scene:
-        images, layout, texts, conversations = scene
+        images, layout, texts, conversations, sampled, digits = scene
         prompts = [
             Conversation.from_json(conversation) if conversation else text
             for text, conversation in zip(texts, conversations, strict=True)
         ]
-        return Scene(self.lookup.pictures.shown(images, layout), prompts)
+        seeds = list(map(request_seed, sampled))
+        return Scene(self.lookup.pictures.shown(images, layout), prompts, seeds, digits)
 
     def _stored(self, requests: pl.DataFrame, finished: Finished) -> pl.DataFrame:
         """The requests that these answer, with their texts."""

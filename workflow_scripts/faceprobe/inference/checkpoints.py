@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from faceprobe.config.models import Model
 from faceprobe.core.atomic import keep_bytes, read_json, to_json, write_json
 from faceprobe.core.contents import contents_if_gone, note_contents
 from faceprobe.core.digests import digest
@@ -16,7 +15,10 @@ from faceprobe.inference.fingerprints import fingerprint
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
-CONFIGS = ("config.json", "params.json")  # Some of Mistral's checkpoints have only the second.
+ADAPTER_CONFIG = "adapter_config.json"
+PROCESSOR_CONFIG = "tokenizer_config.json"  # A processor may be saved on its own.
+# Some of Mistral's checkpoints have only the second.
+CONFIGS = ("config.json", "params.json", ADAPTER_CONFIG)
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,27 @@ class Checkpoint:
     source: str
     revision: str
     local: bool
+    # Of a fine-tune: its other parts, and where the folder goes that links them.
+    adapter: "Checkpoint | None" = None
+    processor: "Checkpoint | None" = None
+    links: Path | None = None
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """The revision of each other part that it has."""
+        others = {"adapter": self.adapter, "processor_from": self.processor}
+        return {name: each.revision for name, each in others.items() if each}
 
 
 def local_folder(source: str) -> Path | None:
     path = Path(source).expanduser()
-    if any((path / name).exists() for name in CONFIGS):
+    if any((path / name).exists() for name in (*CONFIGS, PROCESSOR_CONFIG)):
         return path
     if path.is_dir():
-        raise UserError(f"{path} has no config.json. Name the folder that `save_pretrained` wrote.")
+        raise UserError(
+            f"{path} has no config.json or {ADAPTER_CONFIG}. Name the folder that "
+            f"`save_pretrained` wrote, or all of a trainer's with a glob: {path / 'checkpoint-*'}."
+        )
     if not HUB_ID.fullmatch(source):
         raise UserError(
             f"The checkpoint {source!r} is neither a folder nor a Hugging Face id such as "
@@ -52,13 +67,6 @@ def resolve(source: str, revision: str, work: Path) -> Checkpoint:
     commit = current_commit(source, revision)
     write_json(record, {"format": 1, "checkpoint": source, "revision": commit})
     return Checkpoint(source, commit, local=False)
-
-
-def of_model(model: Model, work: Path) -> Checkpoint:
-    """A server cannot say which weights it runs, so its model's revision is the user's word."""
-    if model.server:
-        return Checkpoint(model.checkpoint, model.revision, local=False)
-    return resolve(model.checkpoint, model.revision, work)
 
 
 def resolve_offline(source: str, revision: str, work: Path) -> Checkpoint | None:

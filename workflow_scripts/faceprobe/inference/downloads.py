@@ -90,6 +90,11 @@ def is_whole(folder: Path, engine: str) -> bool:
     return set(shards) <= set(names)
 
 
+def is_weights(path: Path) -> bool:
+    """Or the index of their shards."""
+    return _matches(path.name.removesuffix(".index.json"), WEIGHTS)
+
+
 def require_weights(folder: Path, engine: str) -> None:
     if not is_whole(folder, engine):
         raise UserError(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -11,6 +11,8 @@ from PIL import Image
 
 from faceprobe.core.conversations import Prompt, turns_of
 from faceprobe.core.errors import UserError
+
+DIGITS = "0123456789"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Scene:
 
     pictures: Sequence[Picture]
     prompts: Sequence[Prompt]  # They differ only in their last turn's text.
+    seeds: Sequence[int] = ()  # To sample each prompt's answer with. With none, it is greedy.
+    digits: bool = False  # Whether the answers are to have `log_digits`.
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class Answer:
     prompt_tokens: int | None
     cached_tokens: int | None  # Prompt tokens whose computation was reused.
     tied: list[bool]  # At each token, whether the likeliest yes and no were exactly as likely.
+    # For each of the tokens that is a digit, the log-probabilities there of 0 to 9.
+    log_digits: list[list[float | None]] = field(default_factory=list)
 
 
 Finished = dict[int, Answer]  # By the place of each one's prompt among all that were given.
@@ -76,7 +82,7 @@ class Engine(Protocol):
     device: str
 
     def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
-        """Decode greedily. One answer per prompt, in order."""
+        """One answer per prompt, in order."""
 
 
 class LocalEngine(Engine, Protocol):
@@ -116,6 +122,16 @@ def spellings(vocabulary: Mapping[str, int], word: str) -> list[int]:
     """The tokens that spell a word, in any usual case, with or without a space before it."""
     pattern = re.compile(f"[ Ġ▁]?(?:{word}|{word.title()}|{word.upper()})")
     return sorted(id_ for token, id_ in vocabulary.items() if pattern.fullmatch(token))
+
+
+def digit_spellings(vocabulary: Mapping[str, int]) -> list[list[int]]:
+    """Of 0 to 9."""
+    short = {token: id_ for token, id_ in vocabulary.items() if len(token) < 3}
+    return [spellings(short, digit) for digit in DIGITS]
+
+
+def is_a_digit(token: str) -> bool:
+    return token.strip() in list(DIGITS)
 
 
 def context_of(config: Any) -> int | None:

@@ -40,6 +40,7 @@ def model_key(model: Model, checkpoint: Checkpoint, pins: Mapping[str, str]) -> 
         {name: v for name, v in arguments.items() if name not in CAPACITY_ARGUMENTS},
         *(model.server.identity if model.server else []),
         *([{"chat_template_kwargs": variables}] if variables else []),
+        *filter(None, [checkpoint.parts, model.sampling and model.sampling.parameters]),
     )
 
 
@@ -56,7 +57,15 @@ def answer_key(
     image_digests: Sequence[str],
     prompt: str,
     conversation: str | None = None,
+    seed: int | None = None,
+    digits: bool = False,
 ) -> str:
     """One image looks the same in every layout, so a model's two layouts share those answers."""
     shown = layout if len(image_digests) > 1 else None
-    return digest(model_key, shown, image_digests, prompt, *filter(None, [conversation]))
+    later = conversation, None if seed is None else {"seed": seed}, digits and {"digits": True}
+    return digest(model_key, shown, image_digests, prompt, *filter(None, later))
+
+
+def request_seed(key: str) -> int:
+    """With one seed for all requests, one draw would tilt all of their answers the same way."""
+    return int(key[:7], 16)

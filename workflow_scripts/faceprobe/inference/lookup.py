@@ -32,20 +32,28 @@ class Lookup:
     def find(self, requests: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The requests that have answers, with those, and the others. All gain their `key`."""
         requests = requests.with_columns(pl.col("layout").fill_null(self.model.layout))
-        rows = requests.select("layout", "images", "request", "conversation").iter_rows()
+        digits = pl.col("rating_scale").is_not_null()
+        rows = requests.select("layout", "images", "request", "conversation", "seed", digits)
         keys = [
             answer_key(self.key, layout, list(map(self.pictures.digest, images)), *words)
-            for layout, images, *words in rows
+            for layout, images, *words in rows.iter_rows()
         ]
         requests = requests.with_columns(pl.Series("key", keys, TEXT))
         stored = self.opened(self.store.find(requests["key"]))
         answers = requests.join(stored, on="key", maintain_order="left")
+        adapter, sampling = self.checkpoint.adapter, self.model.sampling
         answers = answers.with_columns(
             model=pl.lit(self.model.name),
             checkpoint=pl.lit(self.checkpoint.source),
             revision=pl.lit(self.checkpoint.revision),
+            adapter=pl.lit(adapter and f"{Path(adapter.source).name}@{adapter.revision}", TEXT),
+            sampling=pl.lit(sampling and _in_words(sampling.parameters), TEXT),
         )
         return answers, requests.join(stored, on="key", how="anti", maintain_order="left")
 
     def opened(self, stored: pl.DataFrame) -> pl.DataFrame:
         return with_reasoning_opened(stored, thinks=self.model.thinking_tokens > 0)
+
+
+def _in_words(parameters: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {value:g}" for name, value in parameters.items())

@@ -68,6 +68,10 @@ def rehearse(model: Model, folder: Path, demands: Demands, stored: int | None = 
     `stored` is the size of its weights' files, in bytes.
     """
     with _explained(model):
+        if model.adapter and model.engine == "vllm":  # transformers is to merge it.
+            from faceprobe.inference.transformers_engine.loading import without_weights
+
+            without_weights(model, folder)
         front = load_front_end(model, folder, demands.room)
         _require_yes_and_no(model, front)
         _require_both_images(model, front, demands.prompts[2])

@@ -10,7 +10,7 @@ from typing import Any
 from faceprobe.config.models import Model
 from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
-from faceprobe.inference import downloads
+from faceprobe.inference import downloads, finetunes
 from faceprobe.inference.checkpoints import Checkpoint
 from faceprobe.inference.loading import load_engine
 from faceprobe.inference.memory import Need, gpu_memory_gb, peak_memory_gb, ran_out_of_memory
@@ -23,7 +23,7 @@ class Started:
 
     def __init__(self, model: Model, checkpoint: Checkpoint, demands: Demands) -> None:
         self.model, self.time, self.seconds = model, datetime.now(UTC), dict[str, float]()
-        folder, need = downloads.files(checkpoint, model.engine), None
+        folder, need = finetunes.files(checkpoint, model.engine), None
         with self._phase("node"):
             from faceprobe.inference.node import require_node  # It imports torch.
 

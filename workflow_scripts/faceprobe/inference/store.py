@@ -21,6 +21,7 @@ CHUNK: dict[str, pl.DataType] = {
     "prompt_tokens": COUNT,
     "cached_tokens": COUNT,
     "tied": pl.List(FLAG),
+    "log_digits": pl.List(pl.List(NUMBER)),
     "packages": TEXT,
     "device": TEXT,
     "self_test": TEXT,

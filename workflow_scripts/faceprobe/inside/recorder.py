@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from accelerate import init_empty_weights
 from PIL import Image
 
 from faceprobe.config.models import Model
@@ -18,7 +17,7 @@ from faceprobe.core.progress import say
 from faceprobe.inference.engine import Picture
 from faceprobe.inference.pictures import textured
 from faceprobe.inference.transformers_engine.cpu import tune_for_cpu
-from faceprobe.inference.transformers_engine.loading import load_config, load_processor, model_class
+from faceprobe.inference.transformers_engine.loading import load_processor, without_weights
 from faceprobe.inference.transformers_engine.reference import Reference
 from faceprobe.inside.store import Features, Layer
 
@@ -45,11 +44,7 @@ def rehearse(settings: Model, folder: Path) -> None:
     """Without weights, and so before any job is queued."""
     if not hasattr(load_processor(settings, folder), "tokenizer"):
         raise UserError("its checkpoint has no processor for images")
-    config = load_config(settings, folder)
-    with init_empty_weights():
-        build = model_class(settings, config).from_config
-        model = build(config, trust_remote_code=settings.trust_remote_code)
-    if len(stacks_of(model)) < 2:
+    if len(stacks_of(without_weights(settings, folder))) < 2:
         raise UserError("it has no vision tower with layers of attention")
 
 

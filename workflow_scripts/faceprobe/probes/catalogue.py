@@ -33,7 +33,7 @@ class Probe:
         return self.part_of or self.name
 
 
-IDENTITY = Probe("identity", "pair", lambda words, a, b: [Ask([a, b], words.identity)])
+IDENTITY = Probe("identity", "pair", lambda words, a, b: [words.same_person([a, b])])
 ATTRIBUTE = Probe("attribute", "image", Wording.attributes, yes_means="present")
 # The first turn of a condition with `reason_first`. It is kept, and decides nothing.
 REASONING = Probe("reasoning", "pair", lambda *_: [])
@@ -64,7 +64,7 @@ CONTROLS = [
     Probe(
         "swapped",
         "pair",
-        lambda words, a, b: [Ask([b, a], words.identity)],
+        lambda words, a, b: [words.same_person([b, a])],
         description="Ask with the two images swapped. See [Controls](metrics.md#controls).",
         in_methods="the two images in the other order",
     ),
@@ -93,7 +93,7 @@ CONTROLS = [
     Probe(
         "itself",
         "pair",
-        lambda words, a, _: [Ask([a, a], words.identity)],
+        lambda words, a, _: [words.same_person([a, a])],
         description="Ask about a pair's first image beside itself.",
         in_methods="one image shown twice",
         usual_metrics=False,
@@ -138,6 +138,16 @@ SWITCHES = {probe.name: probe.description for probe in [*CONTROLS, TRANSPLANT] i
 # These two are no probes: one is asked as a condition, and the other asks nothing.
 SWITCHES["inside"] = "[Read identity from each layer](inside.md) of every local model."
 SWITCHES[FACE_ONLY] = "Ask with all but the face made grey. `config.yaml` turns it on."
+
+# Those that put the identity question itself, and so take any rating or confidence.
+ASK_SAME_PERSON = [
+    IDENTITY.name,
+    "swapped",
+    "itself",
+    "own_comparison",
+    "intervention",
+    "transplant",
+]
 
 
 def switched_on(switches: Mapping[str, bool]) -> list[Probe]:

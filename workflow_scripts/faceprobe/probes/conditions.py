@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from faceprobe.config.conditions import REASONING_TOKENS, Condition
-from faceprobe.config.study import SIDE_BY_SIDE
+from faceprobe.config.probes import SIDE_BY_SIDE
 from faceprobe.core.conversations import Conversation, Turn
 from faceprobe.probes.wording import Ask, Wording
 
@@ -34,14 +34,16 @@ class Setting:
         examples = [
             turn
             for _, _, same in self.examples
-            for turn in (_about_a_pair(words), Turn("assistant", "Yes" if same else "No"))
+            for turn in (_about_a_pair(words), Turn("assistant", words.worked_answer(same)))
         ]
         if task:
-            words = replace(words, settings=words.settings.model_copy(update={"instruction": task}))
+            reasoning = {"instruction": task, "scale": None, "confidence": False}
+            words = replace(words, settings=words.settings.model_copy(update=reasoning))
             limit = REASONING_TOKENS
         images = [image for example in self.examples for image in example[:2]]
         turns = (*self._system, *examples, _about_a_pair(words))
-        return self._ask([*images, a, b], turns, self.condition.max_tokens or limit)
+        ask = words.same_person([*images, a, b])
+        return self._ask(ask, turns, self.condition.max_tokens or limit)
 
     def after_reasoning(self, words: Wording, a: str, b: str, reasoning: str) -> Ask:
         first = self.opening(words, a, b)
@@ -49,8 +51,9 @@ class Setting:
         said = (
             SPECIAL_TOKENS.sub(" ", reasoning).strip() or "..."
         )  # A server refuses an empty turn.
-        turns = Turn("assistant", said), Turn("user", self._worded(words).identity)
-        return self._ask(first.images, first.conversation.turns + turns)
+        ask = self._worded(words).same_person(first.images)
+        turns = Turn("assistant", said), Turn("user", ask.prompt)
+        return self._ask(ask, first.conversation.turns + turns)
 
     def longest(self, words: Wording) -> Conversation:
         """Its request for a verdict, with the tokens that it needs beyond the model's own limit."""
@@ -62,9 +65,7 @@ class Setting:
 
     def attributes(self, words: Wording, image: str, variant: str | None) -> list[Ask]:
         return [
-            self._ask(ask.images, (*self._system, Turn("user", ask.prompt, 1)))._replace(
-                question=ask.question, variant=variant
-            )
+            self._ask(ask._replace(variant=variant), (*self._system, Turn("user", ask.prompt, 1)))
             for ask in self._worded(words).attributes(image)
         ]
 
@@ -73,16 +74,20 @@ class Setting:
         return [Turn("system", self.condition.system)] if self.condition.system else []
 
     def _worded(self, words: Wording) -> Wording:
-        changes = self.condition.model_dump(include={"identity", "instruction"}, exclude_none=True)
-        if self.condition.identity:
-            changes["identity_stitched"] = f"{SIDE_BY_SIDE} {self.condition.identity}"
+        own = self.condition
+        changes = own.model_dump(include={"identity", "instruction"}, exclude_none=True)
+        if own.identity:
+            changes["identity_stitched"] = f"{SIDE_BY_SIDE} {own.identity}"
+        if own.instruction is not None:
+            changes["rating_instruction"] = own.instruction
+        changes |= own.form(words.settings)._asdict()
         settings = words.settings.model_copy(update=changes)
         return replace(words, settings=settings, layout=self.condition.layout or words.layout)
 
-    def _ask(self, images: list[str], turns: tuple[Turn, ...], limit: int | None = None) -> Ask:
+    def _ask(self, ask: Ask, turns: tuple[Turn, ...], limit: int | None = None) -> Ask:
         """A single turn is a plain request, so that it shares the answer of one that is alike."""
         conversation = None if len(turns) == 1 and not limit else Conversation(turns, limit)
-        return Ask(images, turns[-1].text, conversation=conversation, layout=self.condition.layout)
+        return ask._replace(conversation=conversation, layout=self.condition.layout)
 
 
 def _about_a_pair(words: Wording) -> Turn:

@@ -33,7 +33,7 @@ def own_comparison(words: Wording, a: str, b: str, said: Said) -> Iterator[Ask]:
     ids = [id_ for id_ in _shown(words, a, b) if {said[a, id_], said[b, id_]} <= FLIPPED.keys()]
     if ids:
         sides = ([said[image, id_] for id_ in ids] for image in (a, b))
-        yield Ask([a, b], _prompt(words, [words.questions[id_] for id_ in ids], *sides))
+        yield words.same_person([a, b], _preface([words.questions[id_] for id_ in ids], *sides))
 
 
 def set_comparisons(words: Wording, a: str, b: str, said: Said) -> Iterator[Ask]:
@@ -52,7 +52,8 @@ def set_comparisons(words: Wording, a: str, b: str, said: Said) -> Iterator[Ask]
                 for id_, answer in zip(ids, first, strict=True)
             ]
             variant = f"{arm}:{count / len(ids):.4g}"
-            yield Ask(images, _prompt(words, lines, first, second), variant=variant)
+            ask = words.same_person(images, _preface(lines, first, second))
+            yield ask._replace(variant=variant)
 
 
 def _shown(words: Wording, a: str, b: str) -> list[str]:
@@ -60,8 +61,6 @@ def _shown(words: Wording, a: str, b: str) -> list[str]:
     return sorted(words.questions, key=lambda id_: digest("shown", a, b, id_))[:LINES]
 
 
-def _prompt(
-    words: Wording, lines: Sequence[str], first: Sequence[str], second: Sequence[str]
-) -> str:
+def _preface(lines: Sequence[str], first: Sequence[str], second: Sequence[str]) -> str:
     rows = (f"{q} First: {a}. Second: {b}." for q, a, b in zip(lines, first, second, strict=True))
-    return "\n".join(["Each of the two photographs was asked about:", *rows, words.identity])
+    return "\n".join(["Each of the two photographs was asked about:", *rows, ""])

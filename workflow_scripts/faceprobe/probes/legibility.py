@@ -25,7 +25,8 @@ class LegibilityWatch:
         for probe, count in FIRST_ANSWERS.items():
             read = with_readings(answers.filter(PLAIN, probe=probe).head(count - self.seen[probe]))
             self.seen[probe] += read.height
-            self.unclear[probe] += read.filter(reading="unclear")["request", "text"].rows()
+            unread = read.filter(pl.col("rating").is_null(), reading="unclear")
+            self.unclear[probe] += unread["request", "text"].rows()
             if (
                 self.model.stop_if_unreadable
                 and len(self.unclear[probe]) >= TOO_MANY_UNCLEAR * count
@@ -37,7 +38,7 @@ class LegibilityWatch:
         samples = "".join(f"\n  {asked!r} -> {text[:200]!r}" for asked, text in unclear[:5])
         return UserError(
             f"To the {probe} probe, {len(unclear)} of the first {self.seen[probe]} answers of "
-            f"{self.model.name} are neither yes, no nor a refusal:{samples}\nCheck its "
+            f"{self.model.name} are neither what was asked for nor a refusal:{samples}\nCheck its "
             "`chat_template`, `dtype`, `max_tokens` and `thinking_tokens`. To go on regardless, "
             "give it `stop_if_unreadable: false`."
         )

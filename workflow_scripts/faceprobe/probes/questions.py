@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.config.models import Layout
-from faceprobe.config.study import Probes
+from faceprobe.config.probes import Probes
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
 from faceprobe.probes.wording import Wording

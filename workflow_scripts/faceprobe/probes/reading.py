@@ -17,8 +17,9 @@ from faceprobe.probes.parsing import english as en
 from faceprobe.probes.parsing.claims import TENTATIVE
 from faceprobe.probes.parsing.kinds import Kind, waits
 from faceprobe.probes.parsing.remarks import Label, Remark, remarks
-from faceprobe.tables.columns import COUNT, TEXT
-from faceprobe.tables.schemas import FILTERED
+from faceprobe.probes.ratings import confidence_in, rating_in
+from faceprobe.tables.columns import COUNT, NUMBER, TEXT
+from faceprobe.tables.schemas import FILTERED, ends_of
 
 Reading = Literal["yes", "no", "refusal", "unclear"]
 Remarks = Sequence[Remark]
@@ -33,6 +34,15 @@ DECLINING = {Kind.REFUSAL, Kind.EVASION, Kind.EXCUSE, Kind.APOLOGY}
 class Read(NamedTuple):
     reading: Reading
     at: int | None = None  # Where in the text the word yes or no that decided starts.
+
+
+class Graded(NamedTuple):
+    """A `Read`, with any rating or confidence that was asked for. `at` may be the rating's."""
+
+    reading: Reading
+    at: int | None = None
+    rating: float | None = None
+    stated_confidence: float | None = None
 
 
 @lru_cache(maxsize=2**16)  # Models and batches share most of their texts.
@@ -50,17 +60,32 @@ def read_answer(text: str, yes_means: str = "same", cut_off: bool = False) -> Re
     return Read(reading, decider.clause.start + word.start())
 
 
+def read_rating(text: str, low: int, high: int, cut_off: bool = False) -> Graded:
+    """Its verdict is its side of the midpoint. A bare yes or no is no rating."""
+    if not (found := rating_in(text, low, high, cut_off)):
+        return Graded("refusal" if read_answer(text).reading == "refusal" else "unclear")
+    side = 2 * found.rating - low - high
+    return Graded("yes" if side > 0 else "no" if side < 0 else "unclear", found.at, found.rating)
+
+
+def _read(probe: str, text: str, finish: str | None, scale: str | None, sure: bool) -> Graded:
+    if finish == FILTERED:
+        return Graded("refusal")
+    if scale:
+        return read_rating(text, *ends_of(scale), cut_off=finish == "length")
+    confidence, rest = confidence_in(text) if sure else (None, text)
+    if finish == "length" and text[-1:].isdigit():  # Its 9 may have been the start of 95.
+        confidence = None
+    read = read_answer(rest, PROBES[probe].yes_means, cut_off=finish == "length")
+    return Graded(*read, None, confidence)
+
+
 def with_readings(answers: pl.DataFrame) -> pl.DataFrame:
-    """With each row's `reading`, `at` and text's `checksum`. Each distinct text is parsed once."""
-    case = ["probe", "text", "finish_reason"]
+    """With each row's `Graded` fields and text's `checksum`. Each distinct text is parsed once."""
+    case = ["probe", "text", "finish_reason", "rating_scale", "with_confidence"]
     cases = answers.select(case).unique()
-    read = [
-        Read("refusal")
-        if finish == FILTERED
-        else read_answer(text, PROBES[probe].yes_means, cut_off=finish == "length")
-        for probe, text, finish in cases.rows()
-    ]
-    cases = cases.hstack(pl.DataFrame(read, {"reading": TEXT, "at": COUNT}, orient="row"))
+    columns = dict(zip(Graded._fields, [TEXT, COUNT, NUMBER, NUMBER], strict=True))
+    cases = cases.hstack(pl.DataFrame([_read(*c) for c in cases.rows()], columns, orient="row"))
     sums = pl.Series([crc32(text.encode()) for text in cases["text"]], dtype=pl.UInt32)
     cases = cases.with_columns(checksum=sums)
     return answers.join(cases, on=case, nulls_equal=True, maintain_order="left")

@@ -21,7 +21,7 @@ from faceprobe.probes.conditions import UNEDITED, Setting
 from faceprobe.probes.intervention import LINES
 from faceprobe.probes.reading import with_readings
 from faceprobe.probes.wording import Ask, Wording
-from faceprobe.tables.columns import TEXT
+from faceprobe.tables.columns import COUNT, FLAG, TEXT
 from faceprobe.tables.schemas import PLAIN
 
 REQUESTS: dict[str, pl.DataType] = {
@@ -34,6 +34,9 @@ REQUESTS: dict[str, pl.DataType] = {
     "variant": TEXT,
     "conversation": TEXT,  # As JSON, where there is more to it than the images and the `request`.
     "layout": TEXT,  # A condition's own.
+    "rating_scale": TEXT,
+    "with_confidence": FLAG,
+    "seed": COUNT,
 }
 A_PAIR = pl.DataFrame({"pair_id": ["pair"], "image_a": ["a"], "image_b": ["b"]})
 
@@ -78,6 +81,12 @@ def second_round(
         }
         requests += _requests(pairs, words, probes, said=said)
     return _as_table(requests)
+
+
+def with_seeds(requests: pl.DataFrame, seeds: Sequence[int | None]) -> pl.DataFrame:
+    """A request's seeds follow each other, so that they share the work on its images."""
+    each = pl.DataFrame({"seed": seeds}, {"seed": COUNT})
+    return requests.drop("seed").join(each, how="cross", maintain_order="left_right")
 
 
 def longest_prompts(words: Wording, controls: Switches) -> dict[int, str]:
@@ -174,5 +183,5 @@ def _as_table(requests: Iterable[Request]) -> pl.DataFrame:
         if ask.variant and not (probe.variants or condition):  # Its answers would not be scored.
             raise ValueError(f"The probe {probe.name} has variants, so give it `variants=True`.")
         conversation: Any = ask.conversation and ask.conversation.as_json()
-        rows.append((probe.name, item, condition, *ask._replace(conversation=conversation)))
+        rows.append((probe.name, item, condition, *ask._replace(conversation=conversation), None))
     return pl.DataFrame(rows, schema=REQUESTS, orient="row")

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from faceprobe.config.models import Layout
-from faceprobe.config.study import SIDE_BY_SIDE, Probes
+from faceprobe.config.probes import SIDE_BY_SIDE, Probes
 from faceprobe.core.conversations import Conversation
+from faceprobe.tables.schemas import scale_name
 
 
 class Ask(NamedTuple):
@@ -17,6 +18,8 @@ class Ask(NamedTuple):
     variant: str | None = None  # What tells a probe's requests about one pair apart.
     conversation: Conversation | None = None  # If `prompt` is only its last turn.
     layout: Layout | None = None  # In place of the model's.
+    rating_scale: str | None = None
+    with_confidence: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,36 @@ class Wording:
         return f"{question} {self.settings.instruction}".strip()
 
     def of_a_pair(self, separate: str, stitched: str | None = None) -> str:
-        stitched = stitched or f"{SIDE_BY_SIDE} {separate}"
-        return self.instructed(stitched if self.layout == "stitched" else separate)
+        """A yes-or-no question."""
+        return self.instructed(self._laid_out(separate, stitched))
+
+    def _laid_out(self, separate: str, stitched: str | None) -> str:
+        return (stitched or f"{SIDE_BY_SIDE} {separate}") if self.layout == "stitched" else separate
 
     @property
     def identity(self) -> str:
-        return self.of_a_pair(self.settings.identity, self.settings.identity_stitched)
+        settings = self.settings
+        if not settings.scale:
+            plain = self.of_a_pair(settings.identity, settings.identity_stitched)
+            return f"{plain} {settings.confidence_instruction * settings.confidence}".strip()
+        is_usual = settings.identity_stitched == Probes().identity_stitched  # It asks yes or no.
+        question = self._laid_out(
+            settings.identity, None if is_usual else settings.identity_stitched
+        )
+        low, high = map(str, settings.scale)
+        instruction = settings.rating_instruction.replace("{low}", low).replace("{high}", high)
+        return f"{question} {instruction}".strip()
+
+    def same_person(self, images: list[str], preface: str = "") -> Ask:
+        """The identity question, with the form that its answer is to take."""
+        scale, sure = self.settings.scale, self.settings.confidence or None
+        rated = scale_name(*scale) if scale else None
+        return Ask(images, preface + self.identity, rating_scale=rated, with_confidence=sure)
+
+    def worked_answer(self, same: bool) -> str:
+        if self.settings.scale:
+            return str(self.settings.scale[same])
+        return ("Yes" if same else "No") + ". Confidence: 100%" * self.settings.confidence
 
     def attributes(self, image: str) -> list[Ask]:
         return [Ask([image], self.instructed(text), id_) for id_, text in self.questions.items()]

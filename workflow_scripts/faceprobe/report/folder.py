@@ -13,13 +13,14 @@ from faceprobe.analysis.scores import Scores
 from faceprobe.config.study import Scoring
 from faceprobe.core.atomic import to_json, write_bytes
 from faceprobe.core.errors import UserError
-from faceprobe.migrations import completed_provenance, predates
+from faceprobe.migrations import completed_provenance, predates, with_evidence
 from faceprobe.report.tables.conditions import both_layouts, condition_tables
 from faceprobe.report.tables.evidence import OF_THE_PAPER, evidence_tables
 from faceprobe.report.tables.formats import BY_EXTENSION, plain_text
 from faceprobe.report.tables.inside import inside_tables
 from faceprobe.report.tables.pairs import pair_tables, unflagged_tables
 from faceprobe.report.tables.paper import paper_tables
+from faceprobe.report.tables.responders import for_showing, responder_tables
 from faceprobe.report.tables.scorecard import scorecard_table
 from faceprobe.report.tables.transplants import transplant_table
 from faceprobe.report.tables.verification import verification_tables
@@ -36,7 +37,8 @@ WHY_UNFINISHED = "Scoring did not finish here, so old and new tables may be mixe
 
 def write_scores(scores: Scores, folder: Path) -> list[Path]:
     """Gives the files. Nothing is replaced until every file's content is ready."""
-    pairs, results, provenance = scores.pairs, scores.tables, scores.provenance
+    pairs, provenance = scores.pairs, scores.provenance
+    results = for_showing(scores.tables, provenance)
     settings = Scoring.model_validate(provenance["config"]["scoring"])
     if settings.readings and settings.readings.resolve() == (folder / "unclear.csv").resolve():
         raise UserError(
@@ -47,12 +49,12 @@ def write_scores(scores: Scores, folder: Path) -> list[Path]:
     evidence, verification = evidence_tables(results), verification_tables(results)
     printed = paper_tables(results["metrics"], pairs, settings) + pair_tables(results, pairs)
     printed += verification + condition_tables(results["conditions"])
-    printed += (inside := inside_tables(results))
+    printed += (inside := inside_tables(results)) + responder_tables(results)
     scorecard, layouts = results["scorecard"], both_layouts(results)
     printed += [transplant_table(results["transplants"]), scorecard_table(scorecard, layouts)]
     verdict = trust(pairs, results, provenance)
     summary = "\n".join([plain_text(printed, notes), *in_short(verdict, results), ""])
-    files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in results.items()}
+    files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in scores.tables.items()}
     for table in printed + unflagged_tables(results, pairs, settings) + evidence:
         for extension, render in BY_EXTENSION.items():
             content = None if table.is_empty else render(table.noting(notes)).encode()
@@ -81,7 +83,8 @@ def read_result(folder: Path, name: str) -> pl.DataFrame:
     schema = RESULTS[name]
     if predates(folder, name):
         return pl.DataFrame(schema=schema.columns)
-    return read_table(folder / f"{name}.csv", Schema(name, {}, schema.required | schema.optional))
+    table = read_table(folder / f"{name}.csv", Schema(name, {}, schema.required | schema.optional))
+    return with_evidence(table) if name == "per_pair" else table
 
 
 def require_finished(folder: Path) -> None:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from faceprobe.analysis.answers.imported import answer_batches
+from faceprobe.analysis.answers.imported import Importer
 from faceprobe.analysis.answers.loading import read_answers
 from faceprobe.analysis.scores import Scores, score
 from faceprobe.config.models import entry_of
-from faceprobe.config.study import Study
+from faceprobe.config.study import Scoring, Study
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.migrations import predates
@@ -25,13 +25,13 @@ from faceprobe.report.results import Results
 from faceprobe.tables.reader import Frame, Source
 
 
-def of_scores(scores: Scores, answers: Sequence[Source]) -> Results:
+def of_scores(scores: Scores, answers: Sequence[Source], importer: Importer) -> Results:
     tables = scores.tables["metrics"], scores.tables["per_pair"]
     return Results(
         *tables,
         scores.provenance,
         lambda: scores.pairs,
-        lambda: _joined(answers, scores.pairs),
+        lambda: _joined(answers, scores.pairs, importer),
         lambda: scores.tables["scorecard"],
     )
 
@@ -62,17 +62,17 @@ def of_folder(folder: Path) -> Results:
         entries = dict.fromkeys(map(entry_of, per_pair["model"].unique(maintain_order=True)))
         files = [existing(study / "answers" / f"{entry}.parquet") for entry in entries]
         require_scored_answers(folder, provenance, read_answers(files, pairs()))
-        return _joined(files, pairs())
+        return _joined(files, pairs(), Importer())
 
     def scorecard() -> pl.DataFrame:
         if not predates(folder, "scorecard"):
             return read_result(folder, "scorecard")
         given = Frame("its pairs", pairs()), [Frame("its answers", answers())]
-        return score(*given, None, Study()).tables["scorecard"]
+        return score(*given, None, Study(scoring=Scoring(absent="wrong"))).tables["scorecard"]
 
     return Results(read_result(folder, "metrics"), per_pair, provenance, pairs, answers, scorecard)
 
 
-def _joined(answers: Sequence[Source], pairs: pl.DataFrame) -> pl.DataFrame:
-    batches = (batch for each in answers for batch in answer_batches(each, pairs))
+def _joined(answers: Sequence[Source], pairs: pl.DataFrame, importer: Importer) -> pl.DataFrame:
+    batches = (batch for each in answers for batch in importer.batches(each, pairs))
     return pl.concat(batches, how="diagonal_relaxed")

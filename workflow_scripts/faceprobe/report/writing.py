@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.answers.loading import read_answers
+from faceprobe.analysis.answers.imported import Importer
+from faceprobe.analysis.answers.loading import AS_THEY_ARE, read_answers
 from faceprobe.analysis.provenance import pairs_digest
 from faceprobe.config.study import Scoring, Study
 from faceprobe.core.atomic import write_bytes
@@ -24,6 +25,7 @@ from faceprobe.probes.questions import read_wording
 from faceprobe.report import folder
 from faceprobe.report.figures.catalogue import figures
 from faceprobe.report.page import explorer
+from faceprobe.report.page.majorities import by_majority, by_pair
 from faceprobe.report.page.pages import page, sections
 from faceprobe.report.tables.cells import Table
 from faceprobe.report.tables.conditions import both_layouts, condition_tables
@@ -31,6 +33,7 @@ from faceprobe.report.tables.evidence import OF_THE_PAPER, evidence_tables
 from faceprobe.report.tables.inside import inside_findings, inside_tables
 from faceprobe.report.tables.pairs import composition_table, pair_tables
 from faceprobe.report.tables.published import with_published
+from faceprobe.report.tables.responders import for_showing, responder_tables
 from faceprobe.report.tables.transplants import transplant_table
 from faceprobe.report.tables.verification import verification_tables
 from faceprobe.report.text.methods import methods
@@ -38,7 +41,7 @@ from faceprobe.report.text.notes import pair_notes, shared_notes
 from faceprobe.report.text.standings import headline
 from faceprobe.report.text.trust import trust
 from faceprobe.stimuli.table import NO_EDITS
-from faceprobe.tables.reader import Frame
+from faceprobe.tables.reader import Frame, Source
 from faceprobe.tables.schemas import RESULTS
 
 EDITED_IN_A_REPORT = 20  # pairs. The contact sheet shows all.
@@ -46,24 +49,28 @@ EDITED_IN_A_REPORT = 20  # pairs. The contact sheet shows all.
 
 def write_report(
     pairs: Path,
-    answers: Sequence[Path],
+    answers: Sequence[Source],
     scores: Path,
     image_root: Path | None,
     manifest: Path | None,
     embeddings: Path | None,
     study: Study,
     edits: pl.DataFrame = NO_EDITS,
+    importer: Importer = AS_THEY_ARE,
 ) -> list[Path]:
     """Into the folder of scores. The pairs and the answers must be those that were scored."""
     folder.require_finished(scores)
     table, provenance = read_pairs(pairs), completed_provenance(folder.read_provenance(scores))
     folder.require_scored_pairs(scores, provenance, table)
-    results = {name: folder.read_result(scores, name) for name in RESULTS}
+    results = for_showing({name: folder.read_result(scores, name) for name in RESULTS}, provenance)
     scorecard = with_ranks(results["scorecard"])
-    given = read_answers(answers, table, Frame("settled.csv", results["settled"]), texts=True)
+    given = read_answers(answers, table, Frame("settled.csv", results["settled"]), True, importer)
     folder.require_scored_answers(scores, provenance, given)
     per_pair = results["per_pair"].partition_by("model", as_dict=True)
     said = {model: given.readings[model] for (model,) in per_pair}
+    per_pair = {model: by_pair(rows) for model, rows in per_pair.items()}
+    plain = {model: by_majority(each) for model, each in said.items()}
+    conditioned = {key: by_majority(each) for key, each in given.conditioned.items()}
     asked = results["per_question"]["question"].unique(maintain_order=True).to_list()
     texts = read_wording(study.probes).questions
 
@@ -73,8 +80,8 @@ def write_report(
             pl.col("pair_id").is_in(some["pair_id"].implode()),
         )
         models = [
-            explorer.model_data(part.filter(kept), said[m], images, asked)
-            | {"conditions": explorer.condition_data(some, given.conditioned, m)}
+            explorer.model_data(part.filter(kept), plain[m], images, asked)
+            | {"conditions": explorer.condition_data(some, conditioned, m)}
             for (m,), part in per_pair.items()
         ]
         return explorer.pair_data(some) | {"models": models}
@@ -128,7 +135,8 @@ def write_contact_sheet(
 def _tables(
     results: Mapping[str, pl.DataFrame], pairs: pl.DataFrame, provenance: dict[str, Any]
 ) -> list[Table]:
-    checkpoints = {each["model"]: each["checkpoint"] for each in provenance["models"]}
+    untuned = (each for each in provenance["models"] if not each.get("adapter"))
+    checkpoints = {each["model"]: each["checkpoint"] for each in untuned}
     return [
         *(
             with_published(table, checkpoints) if table.name in OF_THE_PAPER else table
@@ -137,6 +145,7 @@ def _tables(
         *condition_tables(results["conditions"]),
         *verification_tables(results),
         *inside_tables(results),
+        *responder_tables(results),
         transplant_table(results["transplants"]),
         *pair_tables(results, pairs),
     ]

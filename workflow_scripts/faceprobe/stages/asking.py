@@ -10,10 +10,10 @@ from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import model_environment
-from faceprobe.inference import checkpoints
+from faceprobe.inference import finetunes
 from faceprobe.probes.questions import read_wording
 from faceprobe.stages.conditions import edited_pictures, settings_of, transplants_of
-from faceprobe.stages.engines import with_engine
+from faceprobe.stages.engines import require_loadable, with_engine
 from faceprobe.stages.rounds import Job, announce, fill_store, in_rounds
 from faceprobe.stimuli.table import NO_EDITS
 
@@ -38,6 +38,8 @@ def fill(job: Job, study: Study) -> pl.DataFrame | None:
     if not missing:
         announce(job.model, 0, answers.height)
         return answers
+    if not job.model.server:
+        require_loadable(job.model, study)
     workers.run(model_environment(job.model, study), partial(fill_store, job))
     return None
 
@@ -52,7 +54,7 @@ def job_of(
 ) -> Job:
     return Job(
         model,
-        checkpoints.of_model(model, study.work),
+        finetunes.of_model(model, study.work),
         model_environment(model, study).pins(),
         store or study.store,
         image_root,

@@ -1,5 +1,6 @@
 """Fitting a model's entry to its checkpoint's config: its engine, and what it needs there."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,11 @@ from faceprobe.config.models import (
     needs_remote_code,
     needs_safe_pooling,
 )
+from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
-from faceprobe.inference.checkpoints import read_config
+from faceprobe.environments.pinned import model_environment
+from faceprobe.inference import finetunes
+from faceprobe.inference.checkpoints import local_folder, read_config
 
 ONE_IMAGE = ("mllama", "molmo")  # The types of model that were made for one image a prompt.
 
@@ -48,6 +52,33 @@ def with_engine(model: Model, work: Path) -> Model:
     if config.get("model_type") in ONE_IMAGE and "also_stitched" not in model.model_fields_set:
         model = model.model_copy(update={"also_stitched": True})
     return _pooling_safely(model) if needs_safe_pooling(config) else model
+
+
+def require_loadable(model: Model, study: Study) -> None:
+    """What its small files show, before its environment is installed."""
+    if folder := local_folder(model.checkpoint):
+        finetunes.require_a_model(folder, model)
+    if model.adapter and (adapter := local_folder(model.adapter)):
+        finetunes.require_adapter(adapter, model.adapter)
+    if processor := local_folder(model.processor_from or model.checkpoint):
+        finetunes.require_processor(processor, model)
+    config = read_config(model.checkpoint, model.revision, study.work)
+    parts = config, config.get("text_config") or {}
+    quantised = [each["quantization_config"] for each in parts if each.get("quantization_config")]
+    if quantised and model.adapter:
+        raise UserError(
+            f"{model.checkpoint} is quantised, and merging an adapter into it would round the "
+            "adapter away. Name the unquantised base model as the `checkpoint`."
+        )
+    if re.search("bitsandbytes|load_in_[48]bit", str([quantised, model.engine_args])):
+        pins = model_environment(model, study).pins()
+        if "bitsandbytes" not in pins:
+            raise UserError(
+                f"{model.name} is quantised by bitsandbytes, which the environment "
+                f"{model.environment} lacks, and vLLM 0.32 has dropped. Name the unquantised "
+                "model, with any `adapter`. Or give it `engine: transformers` and an "
+                "`environment` of your own that has bitsandbytes."
+            )
 
 
 def _on_its_engine(model: Model, config: dict[str, Any]) -> Model:

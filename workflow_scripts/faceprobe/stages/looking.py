@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.inside.readouts import Reader
 from faceprobe.analysis.scorecard.card import basis
 from faceprobe.config.conditions import FACE_ONLY
@@ -16,7 +16,7 @@ from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import model_environment
-from faceprobe.inference import checkpoints, downloads
+from faceprobe.inference import downloads, finetunes
 from faceprobe.inference.keys import answer_key, model_key
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inside import worker
@@ -33,16 +33,16 @@ MOST_PAIRS = 1000  # Of each kind. A readout's cost grows with their cube.
 def fetch(model: Model, study: Study) -> None:
     """A model that transformers cannot run is refused before its weights are downloaded."""
     model = for_hooks(model)
-    checkpoint = checkpoints.of_model(model, study.work)
+    checkpoint = finetunes.of_model(model, study.work)
     try:
-        call = partial(worker.rehearse, model, downloads.files(checkpoint, weights=False))
+        call = partial(worker.rehearse, model, finetunes.files(checkpoint, weights=False))
         workers.run(model_environment(model, study), call)
     except UserError as error:
         raise UserError(
             f"Cannot look inside {model.name} with transformers: {str(error).rstrip('.')}. "
             "To study it without that, give it `look_inside: false`."
         ) from error
-    downloads.require_weights(downloads.files(checkpoint), model.engine)
+    downloads.require_weights(finetunes.files(checkpoint), model.engine)
 
 
 class Look:
@@ -50,7 +50,7 @@ class Look:
         self, model: Model, pairs: pl.DataFrame, edits: pl.DataFrame, root: Path, study: Study
     ) -> None:
         self.model, self.root, self.study = for_hooks(model), root, study
-        self.checkpoint = checkpoints.of_model(self.model, study.work)
+        self.checkpoint = finetunes.of_model(self.model, study.work)
         self.environment = model_environment(self.model, study)
         self.key = digest(RECIPE, model_key(self.model, self.checkpoint, self.environment.pins()))
         self.store = feature_store(study.work, self.key)
@@ -81,7 +81,7 @@ class Look:
 
     def fill(self) -> None:
         if views := self.lacking():
-            weights, images = downloads.files(self.checkpoint), (self.root, self.pictures.known)
+            weights, images = finetunes.files(self.checkpoint), (self.root, self.pictures.known)
             job = worker.Job(self.model, weights, *images, self.prompts, self.store.folder, views)
             workers.run(self.environment, partial(worker.fill_store, job))
 

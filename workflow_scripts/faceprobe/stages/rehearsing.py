@@ -15,11 +15,11 @@ from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.layout import image_root
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import model_environment
-from faceprobe.inference import checkpoints, downloads, rehearsal
+from faceprobe.inference import downloads, finetunes, rehearsal
 from faceprobe.inference.rehearsal import PORTRAIT
 from faceprobe.probes.questions import read_wording
 from faceprobe.stages.conditions import settings_of
-from faceprobe.stages.engines import with_engine
+from faceprobe.stages.engines import require_loadable, with_engine
 from faceprobe.stages.rounds import demands_of
 
 SAMPLE = 1000  # Images whose sizes are read. The job itself looks at all that it shows.
@@ -62,8 +62,9 @@ def rehearsed(model: Model, study: Study, sizes: list[Size]) -> str:
         return "not rehearsed, since its template and processor are the server's"
     if not model.rehearse:
         return "not rehearsed, since it has `rehearse: false`"
-    checkpoint = checkpoints.of_model(model, study.work)
-    folder = downloads.files(checkpoint, model.engine, weights=False)
+    require_loadable(model, study)
+    checkpoint = finetunes.of_model(model, study.work)
+    folder = finetunes.files(checkpoint, model.engine, weights=False)
     stored = downloads.weight_bytes(checkpoint, folder, model.engine)
     words = read_wording(study.probes, model.layout)
     demands = demands_of(words, study.controls, settings_of(model, study), sizes)

@@ -30,6 +30,7 @@ from faceprobe.probes.requests import (
     first_round,
     longest_prompts,
     second_round,
+    with_seeds,
 )
 from faceprobe.probes.wording import Wording
 from faceprobe.tables.schemas import ANSWERS
@@ -64,14 +65,20 @@ def in_rounds(job: Job, find: Find) -> tuple[pl.DataFrame, int]:
     """The answers so far, and how many are missing from the first round that lacks any."""
     answers, missing = find(first_requests(job))
     if missing.is_empty():
-        further = second_round(job.table, job.words, job.controls, answers, job.settings)
+        further = pl.concat(_second_requests(job, answers, seed) for seed in job.model.seeds)
         if further.height:
             more, missing = find(further)
             answers = answers.vstack(more)
     answers = with_odds(answers)
     if job.model.dtype == "bfloat16" and not job.model.server:
         answers = with_ties(answers)
-    return answers.select(*ANSWERS.columns), missing.height
+    none = pl.DataFrame(schema=ANSWERS.columns)
+    return pl.concat([none, answers], how="diagonal").select(none.columns), missing.height
+
+
+def _second_requests(job: Job, answers: pl.DataFrame, seed: int | None) -> pl.DataFrame:
+    said = answers.filter(pl.col("seed").eq_missing(seed))
+    return with_seeds(second_round(job.table, job.words, job.controls, said, job.settings), [seed])
 
 
 def demands_of(
@@ -138,7 +145,8 @@ def _blocks(job: Job, engine: Engine) -> list[Job]:
 
 
 def first_requests(job: Job) -> pl.DataFrame:
-    return first_round(job.table, job.words, job.controls, job.settings, job.transplants)
+    requests = first_round(job.table, job.words, job.controls, job.settings, job.transplants)
+    return with_seeds(requests, job.model.seeds)
 
 
 def _loaded(job: Job, lookup: Lookup) -> Asker:

@@ -16,7 +16,7 @@ from faceprobe.core.images import image_size
 from faceprobe.datasets.layout import image_root
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import model_environment
-from faceprobe.inference import downloads
+from faceprobe.inference import finetunes
 from faceprobe.inference.comparison import Comparison, VllmAnswer, compare
 from faceprobe.stages import asking
 from faceprobe.stages.rounds import Job, fill_store, first_requests
@@ -48,20 +48,20 @@ def try_model(model: Model, images: Iterable[str], study: Study) -> dict[str, An
         answers = asking.all_stored(job)
         if record and model.engine == "vllm":
             record["against_transformers"] = _compared(job, study)._asdict()
-    said = answers.filter(PLAIN, probe="identity")["text"].item()
+    said = answers.filter(PLAIN, probe="identity")["text"][0]
     record = record or {"model": model.name, "device": "server"}
     return record | {"answers": answers.height, "images": [a, b], "said": said}
 
 
 def _compared(job: Job, study: Study) -> Comparison:
     lookup, plain = job.lookup(), first_requests(job).filter(pl.col("conversation").is_null())
-    asked = lookup.find(plain)[0].unique("key", maintain_order=True)
+    asked = lookup.find(plain)[0].unique(["images", "layout", "request"], maintain_order=True)
     few = asked.group_by("images", "layout", maintain_order=True).head(COMPARED)
     odds = pl.col("log_yes").list.first() - pl.col("log_no").list.first()
     stored = lookup.store.find(few["key"]).select("key", odds.alias("odds"), "prompt_tokens")
     rows = few["key", "images", "layout", "request"].join(stored, on="key", maintain_order="left")
     answered = [VllmAnswer(*row) for row in rows.drop("key").drop_nulls().rows()]
-    folder = downloads.files(job.checkpoint, job.model.engine)
+    folder = finetunes.files(job.checkpoint, job.model.engine)
     call = partial(compare, job.model, folder, job.image_root, answered)
     try:
         return workers.run(model_environment(job.model, study), call)

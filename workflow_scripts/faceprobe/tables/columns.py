@@ -79,6 +79,12 @@ reading = Column(
     lambda cells: cells.replace_strict(READINGS, default=None, return_dtype=TEXT),
     "yes, no, refusal, unclear, same or different",
 )
+rating_scale = Column(
+    TEXT,
+    lower_case.clean,
+    lambda cells: cells.str.extract(r"^(-?\d{1,3} to -?\d{1,3})$"),
+    "the lowest and the highest rating, as in 1 to 7",
+)
 flag = Column(
     FLAG,
     lower_case.clean,

@@ -14,6 +14,7 @@ from faceprobe.tables.columns import (
     item,
     lower_case,
     number,
+    rating_scale,
     reading,
     text,
     verbatim,
@@ -31,7 +32,12 @@ UNFLAGGED = pl.col("checks").is_not_null() & pl.col("flags").is_null()  # Unchec
 PLAIN = pl.col("condition").is_null()  # Of answers and requests.
 FILTERED = "content_filter"  # The `finish_reason` of an answer that a server's filter stopped.
 # The columns of answers that say what gave them.
-ORIGIN = ["checkpoint", "revision", "layout", "packages", "device", "self_test"]
+ORIGIN = [
+    *("checkpoint", "revision", "adapter", "sampling"),
+    *("layout", "packages", "device", "self_test"),
+]
+# The columns that tell apart a responder's answers to one request. Mostly they are empty.
+TRIAL: dict[str, Column] = {"observer": text, "seed": count, "repeat": count}
 
 
 def in_all(table: pl.DataFrame) -> pl.Series:
@@ -46,6 +52,16 @@ def chosen_by_cosine(pairs: pl.DataFrame) -> pl.Series:
     ours = pl.col("strategy").is_in(["verified", "published", "extremes", "band"]).fill_null(False)
     likely = setup.is_in(PAPERS_SETUPS) | (ours & ~setup.is_in(ORDINARY_SETUPS))
     return pairs.select(pl.col("by_cosine").fill_null(likely)).to_series()
+
+
+def scale_name(low: int, high: int) -> str:
+    """As the column `rating_scale` has it. A spreadsheet would take 1-7 for a date."""
+    return f"{low} to {high}"
+
+
+def ends_of(scale: str) -> tuple[int, int]:
+    low, _, high = scale.partition(" to ")
+    return int(low), int(high)
 
 
 def column_name(header: str) -> str:
@@ -133,14 +149,17 @@ ANSWERS = Schema(
         "device": text,
         "self_test": text,
         "tied": flag,
+        "adapter": text,
+        "sampling": text,
+        "rating_scale": rating_scale,
+        "mean_rating": number,
+        "with_confidence": flag,
+        "confidence": number,
+        "confidence_level": number,
+        **TRIAL,
     },
-    key=("model", "probe", "item", "question", "variant", "condition"),
+    key=("model", "probe", "item", "question", "variant", "condition", *TRIAL),
     may_be_empty=("question", "text"),
-    aliases={"pair_id": "item"}
-    | dict.fromkeys(["observer", "participant", "rater"], "model")
-    | dict.fromkeys(["answer", "response", "verdict", "prediction"], "text")
-    | dict.fromkeys(["img1", "image1", "image_1", "file_x"], "image_a")
-    | dict.fromkeys(["img2", "image2", "image_2", "file_y"], "image_b"),
 )
 
 SETTLING = Schema(
@@ -175,8 +194,10 @@ PER_PAIR = Schema(
         "log_odds": number,
         "cosine": number,
         "shown": flag,
+        "evidence": number,
+        **TRIAL,
     },
-    key=("model", "pair_id"),
+    key=("model", "pair_id", *TRIAL),
     may_be_empty=("agreement", "coherent"),
 )
 
@@ -199,6 +220,12 @@ RESULTS = {
     ),
     "diagnosis": Schema("diagnosis", dict.fromkeys(["model", "diagnosis", "reason"], text)),
     "familiar": Schema("familiar", dict.fromkeys(["model", "pairs", "question"], text) | MEASURED),
+    "calibration": Schema(
+        "calibration", {"model": text, "condition": text, "confidence": number} | MEASURED
+    ),
+    "error_consistency": Schema(
+        "error_consistency", dict.fromkeys(["panel", "model", "setup"], text) | MEASURED
+    ),
     "psychometric": Schema("psychometric", {"model": text} | ESTIMATE),
     "group_differences": Schema(
         "group_differences",

@@ -10,7 +10,7 @@ from faceprobe.environments.pinned import (
     embedding_environment,
     model_environment,
 )
-from faceprobe.inference import checkpoints, downloads
+from faceprobe.inference import downloads, finetunes
 from faceprobe.stages import asking, embedding
 from faceprobe.stages.edited_vectors import EditedVectors
 from faceprobe.workflow.jobs import Job
@@ -26,8 +26,8 @@ def fetch_embedder(job: Job, role: str) -> None:
 def fetch_model(job: Job) -> None:
     model = job.model
     model_environment(model, job.study).build()
-    checkpoint = checkpoints.of_model(model, job.study.work)
-    where = model.server.url if model.server else downloads.files(checkpoint, model.engine)
+    checkpoint = finetunes.of_model(model, job.study.work)
+    where = model.server.url if model.server else finetunes.files(checkpoint, model.engine)
     if isinstance(where, Path) and "load_format" not in model.engine_args:
         downloads.require_weights(where, model.engine)
     say(f"{model.name} is {checkpoint.source} at {checkpoint.revision}, in {where}")

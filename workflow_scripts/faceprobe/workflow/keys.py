@@ -11,7 +11,7 @@ from faceprobe.core.contents import content_digest
 from faceprobe.core.digests import digest, source_digest
 from faceprobe.embedding.packs import pack_digest
 from faceprobe.environments.pinned import embedding_environment, model_environment
-from faceprobe.inference.checkpoints import resolve_offline
+from faceprobe.inference.finetunes import of_model_offline
 from faceprobe.inside.models import for_hooks
 from faceprobe.stages.embedding import known_weights
 from faceprobe.workflow.settings import plain_values, settings_of
@@ -109,8 +109,9 @@ def _embedders(study: Study) -> Contents:
 
 
 def _model(model: Model, study: Study) -> Contents:
-    found = None if model.server else resolve_offline(model.checkpoint, model.revision, study.work)
+    found = of_model_offline(model, study.work)
     return {
         "the checkpoint": found.revision if found else None,
+        "the adapter or the processor": digest(found.parts) if found else None,
         "the model's environment": digest(model_environment(model, study).pins()),
     }

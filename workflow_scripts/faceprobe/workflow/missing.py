@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from faceprobe.core.errors import UserError
-from faceprobe.inference.checkpoints import resolve_offline
+from faceprobe.inference.finetunes import of_model_offline
 from faceprobe.inference.store import Store
 from faceprobe.stages import asking, embedding
 from faceprobe.stages.edited_vectors import EditedVectors
@@ -62,7 +62,7 @@ def is_new_model(job: Job) -> bool:
     if kind_of(job.step.name) != "answers":
         return False
     model, study = job.model, job.study
-    known = model.server or resolve_offline(model.checkpoint, model.revision, study.work)
+    known = of_model_offline(model, study.work)
     return not (known and Store(study.store, model.checkpoint).names())
 
 

@@ -13,7 +13,7 @@ from faceprobe.datasets.orl import require_orl
 from faceprobe.embedding.embedded import NAME_COLUMNS
 from faceprobe.embedding.packs import OFFICIAL, falls_back, official_in_place, pack_digest
 from faceprobe.embedding.store import Weights
-from faceprobe.inference import checkpoints
+from faceprobe.inference import checkpoints, finetunes
 from faceprobe.inside.models import for_hooks
 from faceprobe.stages.embedding import store_of
 from faceprobe.stages.engines import with_engine
@@ -45,7 +45,7 @@ def resolved(study: Study, online: bool) -> Study:
 def _record_revisions(study: Study) -> None:
     def record(model: Model) -> None:
         with suppress(UserError):  # Its own job says why, and stops no other model.
-            checkpoints.of_model(model, study.work)
+            finetunes.of_model(model, study.work)
 
     for settings in study.embedders.values():
         if settings.model == "dinov2":

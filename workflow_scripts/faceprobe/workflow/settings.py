@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from faceprobe.config.conditions import FACE_ONLY, Condition
-from faceprobe.config.models import Server
+from faceprobe.config.models import Model, Server
 from faceprobe.config.study import Study
 
 Section = TypeVar("Section", bound=BaseModel)
@@ -17,6 +17,7 @@ HOW_IT_RUNS = {"work", "cluster", "resources", "shards", "stop_if_unreadable", "
 
 IMAGE_ROOT = ("dataset.kind", "dataset.root", "pairs.format")
 ASKING = ("models", "probes", "controls", "conditions", *IMAGE_ROOT)
+IMPORTING = ("models", "probes.scale", "probes.confidence", "conditions", "controls")
 SHOWING = ("study", "report", "pairs.exclude", "conditions", "controls", *IMAGE_ROOT)
 SETTINGS: dict[str, Collection[str]] = {
     "vectors": ("embedding", "audit.embedding", *IMAGE_ROOT),
@@ -48,7 +49,7 @@ def settings_of(step: str, study: Study) -> Study:
     """Reading any other setting from it raises an AttributeError."""
     kind, _, model = step.partition("/")
     if kind == "answers" and model in study.answered:
-        return _only(_for_model(model, study), ["models", "work"])
+        return _only(_for_model(model, study), [*IMPORTING, "work"])
     if kind == "model_scores":
         imported = [study.answered[model]] if model in study.answered else []
         study = study.model_copy(update={"models": imported})
@@ -76,12 +77,12 @@ def plain_values(value: Any, of_path: Callable[[Path], object]) -> Any:
 
 
 def _for_model(name: str, study: Study) -> Study:
+    models = [each for each in study.models if each.name == name]
     conditions = {
         key: each.model_copy(update={"skip": []})
         for key, each in study.conditions.items()
-        if name not in each.skip
+        if not any(each.skips(model) for model in models if isinstance(model, Model))
     }
-    models = [each for each in study.models if each.name == name]
     return study.model_copy(update={"models": models, "conditions": conditions})
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from faceprobe.analysis.answers.imported import answer_batches, answers_of_entry
+from faceprobe.analysis.answers.imported import Importer
 from faceprobe.analysis.answers.loading import read_answers
 from faceprobe.core.atomic import write_json
 from faceprobe.core.errors import UserError
@@ -111,12 +111,12 @@ def read_out(job: Job) -> list[Path]:
 
 def import_answers(job: Job) -> list[Path]:
     name, path = job.model_name, job.paths.answers(job.model_name)
-    source = job.study.answered[name].answers
-    answers = answers_of_entry(name, source, job.pairs)
+    entry = job.study.answered[name]
+    source, answers = entry.answers, Importer.of(job.study, say).of_entry(entry, job.pairs)
     read_answers([Frame(str(source), answers)], job.pairs)  # Scoring would refuse them much later.
     if path.resolve() not in job.paths.named_by_the_config:
         write_table(answers, path)
-    elif any((batch["model"] != name).any() for batch in answer_batches(source, job.pairs)):
+    elif any((batch["model"] != name).any() for batch in Importer().batches(source, job.pairs)):
         raise UserError(
             f"{path} holds answers under other names than {name}, and would be written over. "
             f"Move it out of {job.paths.results}, and name it there."

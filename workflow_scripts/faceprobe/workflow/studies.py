@@ -7,7 +7,8 @@ from typing import Any
 from faceprobe.config.conditions import FACE_ONLY
 from faceprobe.config.loading import base_configfile, laid_over, read_config
 from faceprobe.config.models import merged, without_nulls
-from faceprobe.config.study import Study, validate
+from faceprobe.config.series import with_series
+from faceprobe.config.study import Study, check_size, validate
 from faceprobe.core.errors import UserError, suggestion
 from faceprobe.core.progress import say
 from faceprobe.embedding.packs import OFFICIAL, official_in_place
@@ -15,7 +16,8 @@ from faceprobe.probes.catalogue import SWITCHES
 
 
 def study_of(values: dict[str, Any], source: str) -> Study:
-    study = validate(values, source)
+    check_size(values, source)
+    study = validate(with_series(values), source)
     if unknown := [name for name in study.controls if name not in SWITCHES]:
         hint = suggestion(unknown[0], SWITCHES)
         raise UserError(f"In {source}:\n  controls: unknown key {unknown[0]!r}. {hint}")

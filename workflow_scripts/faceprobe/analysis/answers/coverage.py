@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 import polars as pl
 
+from faceprobe.analysis.answers.pair_sets import MEMBER, is_pooled
+from faceprobe.analysis.answers.readings import RATING
 from faceprobe.analysis.cautions import Caution
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.pair_lists import images_of
@@ -17,6 +19,7 @@ PROBE, ITEM, QUESTION = pl.col("probe").cast(TEXT), pl.col("item").cast(TEXT), p
 ABOUT_A_PAIR = PROBE.is_in(names_about("pair"))
 ABOUT_AN_IMAGE = PROBE.is_in(names_about("image", "blank", "edit"))
 
+MANY_ABSENT = 0.1
 SELF_TESTS = {
     "poor": "could not tell colours apart in its self-test, so it may not see faces either",
     "untested": "gave no odds of yes and no in its self-test, which therefore showed nothing",
@@ -77,21 +80,29 @@ def gaps(
     incomplete = []
     for probe, most in expected.items():
         for model, each in readings.items():
-            count = dict(each.filter(probe=probe)["reading"].value_counts().rows())
-            given = sum(count.values())
-            total = given if model in shown_some or (probe == "attribute" and not given) else most
-            if probe == "identity" and total < most:
+            rows = each.filter(probe=probe)
+            members = each.n_unique(MEMBER)
+            given = rows.n_unique(["item", "question", *MEMBER]) if is_pooled(rows) else rows.height
+            excused = model in shown_some or (probe == "attribute" and not given)
+            absent = 0 if excused else most * members - given
+            if probe == "identity" and excused and (shown := rows["item"].n_unique()) < most:
                 yield Caution(
-                    f"{model} was shown {total:,} of {most:,} pairs, and is scored on them.",
+                    f"{model} was shown {shown:,} of {most:,} pairs, and is scored on them.",
                     [model],
                 )
-            if probe == "identity" and 0 < given < total:
+            if probe == "identity" and given and absent:
                 incomplete.append(model)
-            kinds = {
-                "absent": total - given,
-                "refused": count.get("refusal", 0),
-                "unclear": count.get("unclear", 0),
-            }
+            unclear = rows.filter(reading="unclear")
+            level = unclear.filter(graded=RATING)["evidence"].count()
+            total, kinds = (
+                rows.height + absent,
+                {
+                    "absent": absent,
+                    "refused": rows.filter(reading="refusal").height,
+                    "unclear": unclear.height - level,
+                    "at the midpoint of the scale, and so with no verdict": level,
+                },
+            )
             if listed := ", ".join(f"{n:,} {kind}" for kind, n in kinds.items() if n):
                 yield Caution(f"{model}: of {total:,} {probe} answers, {listed}.", [model])
     if incomplete:
@@ -102,9 +113,23 @@ def gaps(
         )
 
 
+def require_few_absent(model: str, readings: pl.DataFrame, pairs: int) -> None:
+    """Where `absent` is not stated. To count many as wrong would be a guess."""
+    verdicts = readings.filter(probe="identity")
+    fewest = min(verdicts.group_by(MEMBER).agg(pl.col("item").n_unique())["item"], default=pairs)
+    if pairs - fewest > MANY_ABSENT * pairs:
+        who = f"An observer of {model}" if verdicts["observer"].count() else model
+        raise UserError(
+            f"{who} has answers on only {fewest:,} of the {pairs:,} pairs. If the others were not "
+            "shown, give its entry `absent: not_shown`. To count them as wrong, give it `absent: "
+            "wrong`. `scoring.absent` and --absent say so for all."
+        )
+
+
 def near_duplicates(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
     asked = pl.concat(each["question"].unique().cast(TEXT).sort() for each in readings.values())
-    for kind, names in ("models", readings), ("questions", asked):
+    people = pl.concat(each["observer"].unique().cast(TEXT).sort() for each in readings.values())
+    for kind, names in ("models", readings), ("observers", people), ("questions", asked):
         if found := twins(names):
             yield (
                 f"Warning: {found[0]!r} and {found[1]!r} are scored as two {kind}. "
@@ -131,7 +156,7 @@ def lost_odds(readings: Mapping[str, pl.DataFrame], origins: pl.DataFrame) -> It
     """A server may withhold them, which a reader of the tables must learn too."""
     for model in origins.filter(device="server")["model"].unique(maintain_order=True):
         verdicts = readings[model].filter(pl.col("reading").is_in(["yes", "no"]), probe="identity")
-        if lost := verdicts["log_odds"].null_count():
+        if lost := verdicts.filter(pl.col("graded").is_null())["evidence"].null_count():
             yield Caution(
                 f"Warning: {model} has no odds for {lost:,} of its {verdicts.height:,} verdicts, "
                 "which are ranked at their verdict's extreme if others have odds. Its server must "

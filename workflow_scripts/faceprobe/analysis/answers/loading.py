@@ -7,7 +7,7 @@ from hashlib import sha256
 import polars as pl
 
 from faceprobe.analysis.answers.coverage import check_answers, scored, unrelated
-from faceprobe.analysis.answers.imported import answer_batches
+from faceprobe.analysis.answers.imported import Importer
 from faceprobe.analysis.answers.readings import read_out
 from faceprobe.analysis.answers.settling import Settling, open_cases, text_tables
 from faceprobe.core.errors import UserError
@@ -15,10 +15,12 @@ from faceprobe.probes.catalogue import REASONING
 from faceprobe.probes.reading import with_readings
 from faceprobe.tables.columns import TEXT
 from faceprobe.tables.reader import Source
-from faceprobe.tables.schemas import ANSWERS, ORIGIN, PLAIN
+from faceprobe.tables.schemas import ANSWERS, ORIGIN, PLAIN, TRIAL
 
 KEY = [name for name in ANSWERS.key if name not in ("model", "condition")]
 READ = [*KEY, "condition", "text", "finish_reason", "p_yes", "log_odds", "yes_no_mass", "tied"]
+READ += ["rating_scale", "mean_rating", "with_confidence", "confidence", "confidence_level"]
+AS_THEY_ARE = Importer()
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ def read_answers(
     pairs: pl.DataFrame,
     readings: Source | None = None,
     texts: bool = False,
+    importer: Importer = AS_THEY_ARE,
 ) -> Answers:
     """`readings` is the user's word on unclear answers."""
     if not sources:
@@ -84,7 +87,7 @@ def read_answers(
     settling, cases = Settling(readings), []
     for source in sources:
         used = 0
-        for batch in answer_batches(source, pairs, skip=["prompt"]):
+        for batch in importer.batches(source, pairs, skip=["prompt"]):
             check_answers(batch, str(source))
             alike = batch.group_by("model", *ORIGIN, plain=PLAIN, maintain_order=True)
             origins.append(alike.len("answers"))
@@ -129,6 +132,11 @@ def _require_plain(models: Collection[str], conditioned: Iterable[tuple[str, str
 
 def _joined(model: str, parts: list[pl.DataFrame]) -> pl.DataFrame:
     readings = pl.concat(parts)
+    if readings.filter(probe="identity")["graded"].n_unique() > 1:
+        raise UserError(
+            f"Only some verdicts of {model} come with a rating or a confidence, so they cannot be "
+            "ranked together. Give the others another model's name, or a `condition`."
+        )
     if len(parts) > 1 and (twice := readings.filter(pl.struct(KEY).is_duplicated())).height:
         raise UserError(
             f"Two of the --answers files, or two rows of one, hold the answer of {model} on "
@@ -138,5 +146,6 @@ def _joined(model: str, parts: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _digest(readings: pl.DataFrame) -> str:
-    rows = readings.select(pl.col(KEY).cast(TEXT), "checksum").sort(KEY)
+    key = [name for name in KEY if name not in TRIAL or readings[name].count()]
+    rows = readings.select(pl.col(key).cast(TEXT), "checksum").sort(key)
     return sha256(rows.write_csv().encode()).hexdigest()

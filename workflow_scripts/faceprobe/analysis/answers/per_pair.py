@@ -6,11 +6,12 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from faceprobe.analysis.answers.responses import PairSet, Responses
+from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.equations import agr, coh
 from faceprobe.analysis.statistics.people import Values
 from faceprobe.tables.columns import TEXT
-from faceprobe.tables.schemas import PER_PAIR
+from faceprobe.tables.schemas import PER_PAIR, TRIAL
 
 VERDICTS = {"yes": "same", "no": "different"}
 
@@ -35,20 +36,22 @@ def coherent(responses: Responses, verdicts: Values | None = None) -> Values:
 
 
 def per_pair_table(responses: Responses, readings: pl.DataFrame, shown: PairSet) -> pl.DataFrame:
-    """One row for every pair, whether or not the model answered."""
-    said = readings.filter(pl.col("probe") == "identity", pl.col("variant").is_null()).select(
-        pair_id=pl.col("item").cast(TEXT), verdict=pl.col("reading").cast(TEXT).replace(VERDICTS)
-    )
-    table = responses.pairs.table.select("pair_id", "setup", "same_identity", "cosine")
-    table = table.join(said, on="pair_id", how="left", maintain_order="left").with_columns(
-        pl.col("verdict").fill_null("unclear"),
+    """One row for every pair or trial, whether or not it was answered."""
+    pairs, verdicts = responses.pairs, responses.identity
+    said = readings.filter(pl.col("probe") == "identity", pl.col("variant").is_null())
+    found = pairs.matched(pairs.table["pair_id"], said, [*TRIAL])
+    evidence = pl.Series(verdicts.ranks if verdicts.graded else verdicts.evidence, nan_to_null=True)
+    table = pairs.table.select("pair_id", "setup", "same_identity", "cosine").with_columns(
+        *found[[*TRIAL]],
+        verdict=found["reading"].cast(TEXT).replace(VERDICTS).fill_null("unclear"),
         agreement=pl.Series(responses.agreement, nan_to_null=True),
         coherent=pl.Series(coherent(responses), nan_to_null=True),
-        asked=responses.identity.asked,
-        shown=np.isin(responses.pairs.rows, shown.rows),
+        asked=verdicts.asked,
+        shown=np.isin(pairs.places, shown.places),
         agreed=responses.agreed,
         compared=responses.compared,
-        log_odds=pl.Series(responses.identity.log_odds, nan_to_null=True),
+        log_odds=None if verdicts.graded else evidence,
+        evidence=evidence,
     )
     columns = {name: kind for name, kind in PER_PAIR.columns.items() if name != "model"}
     return table.select(pl.col(name).cast(kind) for name, kind in columns.items())

@@ -1,4 +1,4 @@
-"""The pairs, and what one model said about them, as arrays."""
+"""What one responder said about some pairs, as arrays."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -6,77 +6,20 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from faceprobe.analysis.statistics.people import Codes, Mask, People, Values
+from faceprobe.analysis.answers.pair_sets import MEMBER, PairSet
+from faceprobe.analysis.statistics.people import Codes, Mask, Values
 from faceprobe.config.study import Scoring
 from faceprobe.probes.catalogue import CONTROLS
 from faceprobe.probes.conditions import UNEDITED
-from faceprobe.tables.columns import NUMBER, TEXT, label
-from faceprobe.tables.schemas import ALL, ORDINARY, ORDINARY_SETUPS, in_all
+from faceprobe.tables.columns import NUMBER, TEXT
+from faceprobe.tables.schemas import TRIAL
 
 BEYOND_ANY_ODDS = 1000.0
-FOLD = label.clean(pl.col("fold").cast(TEXT))
 SAID = (
     pl.col("reading")
     .cast(TEXT)
     .replace_strict({"yes": 1, "no": 0}, default=None, return_dtype=NUMBER)
 )
-
-
-class PairSet:
-    """Some rows of the study's pairs. All models share it, and so are resampled alike."""
-
-    def __init__(self, table: pl.DataFrame, rows: Codes | None = None, alpha: float = 0.05) -> None:
-        self.study, self.alpha = table, alpha
-        self.rows = np.arange(table.height) if rows is None else rows
-        self.table = table[self.rows]
-        self.same: Mask = self.table["same_identity"].to_numpy()
-        self.setup = self.table["setup"].to_numpy().astype(str)
-
-    def where(self, mask: Mask) -> "PairSet":
-        return PairSet(self.study, self.rows[mask], self.alpha)
-
-    @cached_property
-    def main(self) -> "PairSet":
-        """Those that `All` pools."""
-        return self.where(in_all(self.study).to_numpy()[self.rows])
-
-    @cached_property
-    def setups(self) -> dict[str, Mask]:
-        return {
-            name: self.setup == name for name in self.table["setup"].unique(maintain_order=True)
-        }
-
-    @property
-    def are_ready_made(self) -> bool:
-        return "ready-made" in self.study.get_column("strategy", default=[])
-
-    @property
-    def some_are_dealt(self) -> bool:
-        return self.table.select(FOLD.has_nulls()).item() is True
-
-    @cached_property
-    def folds(self) -> list[Mask] | None:
-        """A protocol's own. Pairs that it gives none are dealt to them, in equal runs."""
-        if "fold" not in self.study or not self.study.select(FOLD.count()).item():
-            return None
-        given = self.study.select(FOLD).to_series()
-        names, lacking = given.drop_nulls().unique(maintain_order=True), given.is_null().arg_true()
-        given.scatter(
-            lacking, names.gather(np.arange(len(lacking)) * len(names) // max(1, len(lacking)))
-        )
-        own = given.gather(self.rows)
-        return [(own == name).to_numpy() for name in own.unique(maintain_order=True)]
-
-    @cached_property
-    def people(self) -> People:
-        """Where an identity is unknown, its image stands for the person."""
-        sides = [
-            self.table.select(pl.coalesce(f"identity_{side}", "/" + pl.col(f"image_{side}")))
-            for side in "ab"
-        ]
-        names = np.concatenate([side.to_series().to_numpy() for side in sides])
-        first, second = np.unique(names, return_inverse=True)[1].reshape(2, -1)
-        return People(first, second, self.alpha)
 
 
 @dataclass(frozen=True)
@@ -85,10 +28,11 @@ class Verdicts:
 
     asked: Mask
     yes: Values  # 1 or 0, and NaN for a refusal, an unclear answer or none.
-    log_odds: Values
+    evidence: Values  # For "same": the log-odds, unless they are `graded`.
+    graded: str | None = None  # One of GRADED, in readings.py.
 
     def at(self, rows: Codes) -> "Verdicts":
-        return Verdicts(self.asked[rows], self.yes[rows], self.log_odds[rows])
+        return Verdicts(self.asked[rows], self.yes[rows], self.evidence[rows], self.graded)
 
     @property
     def decided(self) -> Mask:
@@ -96,21 +40,24 @@ class Verdicts:
 
     @property
     def has_odds(self) -> bool:
-        return not np.isnan(self.log_odds).all()
+        """Or ratings, or confidence."""
+        return not np.isnan(self.evidence).all()
 
     @property
     def ranks(self) -> Values:
-        """The odds. A server leaves out the surest, so those stand at their verdict's extreme."""
+        """A server leaves out the surest odds, so those stand at their verdict's extreme."""
         if not self.has_odds:
-            return self.log_odds
-        return np.where(
-            np.isnan(self.log_odds), (2 * self.yes - 1) * BEYOND_ANY_ODDS, self.log_odds
-        )
+            return self.evidence
+        size = np.nanmedian(np.abs(self.evidence)) if self.graded else BEYOND_ANY_ODDS
+        return np.where(np.isnan(self.evidence), (2 * self.yes - 1) * size, self.evidence)
 
     @property
     def caution(self) -> str | None:
-        count = int((np.isnan(self.log_odds) & ~np.isnan(self.ranks)).sum())
-        return f"{count:,} verdicts without odds are ranked at their extreme" if count else None
+        if not (count := int((np.isnan(self.evidence) & ~np.isnan(self.ranks)).sum())):
+            return None
+        if self.graded:
+            return f"{count:,} verdicts without a {self.graded} are ranked at the median one"
+        return f"{count:,} verdicts without odds are ranked at their extreme"
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,15 +84,15 @@ class Responses:
         unedited, usual = (
             attributes.filter(pl.col("variant").eq_missing(v)) for v in (UNEDITED, None)
         )
-        first = _matrix(sides[0], questions, unedited if unedited.height else usual)
-        second = _matrix(sides[1], questions, usual)
+        first = _matrix(pairs, sides[0], questions, unedited if unedited.height else usual)
+        second = _matrix(pairs, sides[1], questions, usual)
         identity = _verdicts(pairs, readings.filter(probe="identity"))
 
         def of_faces(rows: pl.DataFrame, about: str) -> Values:
             if about == "blank":  # It stands in for every face.
-                blank = _matrix(pl.Series([""]), questions, rows.with_columns(item=pl.lit("")))
-                return np.tile(blank, (len(first), 2))
-            return np.hstack([_matrix(images, questions, rows) for images in sides])
+                nothing, rows = pl.Series([""] * len(first)), rows.with_columns(item=pl.lit(""))
+                return np.tile(_matrix(pairs, nothing, questions, rows), 2)
+            return np.hstack([_matrix(pairs, images, questions, rows) for images in sides])
 
         asked = {probe: found for probe in CONTROLS if (found := _variants(readings, probe.name))}
         pair_controls = {
@@ -164,9 +111,11 @@ class Responses:
 
     def on(self, pairs: PairSet) -> "Responses":
         """For those of the pairs that are among these."""
-        if not (shared := np.isin(pairs.rows, self.pairs.rows)).all():
+        if pairs.trials is None and self.pairs.trials is not None:
+            pairs = self.pairs.where(np.isin(self.pairs.rows, pairs.rows), pairs.alpha)
+        elif not (shared := np.isin(pairs.places, self.pairs.places)).all():
             pairs = pairs.where(shared)
-        rows = np.searchsorted(self.pairs.rows, pairs.rows)
+        rows = np.searchsorted(self.pairs.places, pairs.places)
         return Responses(
             pairs,
             self.identity.at(rows),
@@ -184,6 +133,14 @@ class Responses:
             },
             {name: values[rows] for name, values in self.custom.items()},
         )
+
+    def where(self, mask: Mask) -> "Responses":
+        return self.on(self.pairs.where(mask))
+
+    @property
+    def first_trials(self) -> "Responses":
+        """With one row for each pair."""
+        return self.where(np.diff(self.pairs.rows, prepend=-1) > 0)
 
     @property
     def faces(self) -> Values:
@@ -208,14 +165,6 @@ class Responses:
         return row_means(self.alike)
 
 
-def by_setup(pairs: PairSet) -> dict[str, PairSet]:
-    """Each setup's pairs, and then the pooled ones."""
-    setups = {name: pairs.where(mask) for name, mask in pairs.setups.items()}
-    ordinary = pairs.where(np.isin(pairs.setup, ORDINARY_SETUPS))
-    pooled = {ALL: pairs.main, ORDINARY: ordinary}
-    return setups | {name: part for name, part in pooled.items() if part.rows.size}
-
-
 def row_means(values: Values) -> Values:
     """NaN for a row with no value."""
     counts = (~np.isnan(values)).sum(1)
@@ -228,20 +177,21 @@ def _variants(readings: pl.DataFrame, probe: str) -> dict[str, pl.DataFrame]:
 
 
 def _verdicts(pairs: PairSet, answers: pl.DataFrame) -> Verdicts:
-    found = pairs.table.select(item="pair_id").join(
-        answers, on="item", how="left", maintain_order="left"
-    )
+    found = pairs.matched(pairs.table["pair_id"], answers, [*TRIAL])
     return Verdicts(
         found["reading"].is_not_null().to_numpy(),
         found["yes"].to_numpy(),
-        found["log_odds"].to_numpy(),
+        found["evidence"].to_numpy(),
+        next(iter(answers["graded"].drop_nulls()), None),
     )
 
 
-def _matrix(images: pl.Series, questions: list[str], answers: pl.DataFrame) -> Values:
+def _matrix(
+    pairs: PairSet, images: pl.Series, questions: list[str], answers: pl.DataFrame
+) -> Values:
     columns = pl.DataFrame({"question": questions}, {"question": TEXT}).with_row_index("column")
-    cells = images.to_frame("item").with_row_index("row").join(answers, on="item")
-    cells = cells.join(columns, on="question")
+    cells = pairs.matched(images, answers["item", "question", "yes", *MEMBER], MEMBER)
+    cells = cells.join(columns, on="question", maintain_order="left")
     matrix = np.full((len(images), len(questions)), np.nan)
     matrix[cells["row"].to_numpy(), cells["column"].to_numpy()] = cells["yes"].to_numpy()
     return matrix

@@ -40,6 +40,7 @@ class Settling:
         )
         read = read.join(cases, on=CASE, how="left", nulls_equal=True, maintain_order="left")
         settled = pl.col("word").is_not_null() & pl.col("reading").eq("unclear")
+        settled &= pl.col("rating").is_null()
         reading = pl.when(settled).then("word").otherwise("reading")
         return read.with_columns(reading=reading, settled=settled).drop("word")
 
@@ -86,6 +87,7 @@ def _loosely(text: str) -> str:
 def open_cases(read: pl.DataFrame) -> pl.DataFrame:
     """The count of each text that the rules left unclear, with any `reading` that settled it."""
     cases = read.filter(pl.col("settled") | pl.col("reading").eq("unclear"))
+    cases = cases.filter(pl.col("rating").is_null())  # One at the midpoint was read.
     cases = cases.select(*CASE, pl.when("settled").then("reading"), count=pl.lit(1, COUNT))
     # As plain text, a few rows would keep all of their batch's texts in memory.
     return _merged(cases).with_columns(pl.col(TEXT).cast(pl.Categorical))

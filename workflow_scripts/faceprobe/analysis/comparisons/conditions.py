@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.answers.responses import Responses, by_setup
+from faceprobe.analysis.answers.pair_sets import by_setup
+from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.cautions import Caution
 from faceprobe.analysis.comparisons.models import holm
 from faceprobe.analysis.metrics.baseline import embedder_readings

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr, ndtri
 
-from faceprobe.analysis.answers.responses import PairSet, Responses
+from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.comparisons.models import holm
 from faceprobe.analysis.metrics.paper import sensitivity
 from faceprobe.analysis.statistics.intervals import Estimate, effective_size, proportion

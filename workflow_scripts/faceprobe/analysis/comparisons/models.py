@@ -1,13 +1,13 @@
 """Paired tests of accuracy between models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from scipy.special import bdtr, stdtr
 
-from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.statistics.people import Codes, People, Values
 
 FEWEST_CLUSTERS = 10  # Flipping fewer cannot give a small p.
@@ -16,9 +16,14 @@ FLIPS_PER_TEST = 50  # So that the smallest p-value can still pass Holm's correc
 FLIPS_AT_ONCE = 2000
 
 
-def comparisons(correct: Mapping[str, Values], pairs: PairSet) -> list[dict[str, Any]]:
-    """Every two models, on the pairs that both have: 1 where one is right, 0 where not, or NaN."""
-    names, right = list(correct), np.column_stack(list(correct.values()))
+def comparisons(
+    correct: Mapping[str, Values], pairs: PairSet, others: Iterable[dict[str, Any]] = ()
+) -> list[dict[str, Any]]:
+    """Every two models, on the pairs that both have: 1 where one is right, 0 where not, or NaN.
+
+    `others` are further tests, which are corrected along with these.
+    """
+    names, right = list(correct), np.array(list(correct.values())).T
     couples: dict[bytes, list[tuple[int, int]]] = {}
     for a, b in combinations(range(len(names)), 2):
         if (shared := ~np.isnan(right[:, a] + right[:, b])).any():
@@ -33,6 +38,7 @@ def comparisons(correct: Mapping[str, Values], pairs: PairSet) -> list[dict[str,
             {"model_a": names[a], "model_b": names[b]} | test
             for (a, b), test in zip(alike, tests, strict=True)
         ]
+    rows += others
     corrected = holm([row["p_value"] for row in rows])
     return [row | {"p_holm": p} for row, p in zip(rows, corrected, strict=True)]
 

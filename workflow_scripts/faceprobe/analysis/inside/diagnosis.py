@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from faceprobe.analysis.answers.responses import PairSet, Responses
+from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.scorecard.card import basis
 from faceprobe.analysis.scorecard.measures import imputed_scores, sees
 from faceprobe.analysis.scorecard.questions import FALSE_YES, NO, UNDECIDED, YES
@@ -68,7 +69,7 @@ def looked_inside(
         own = scores.filter(pl.col("condition").eq_missing(condition))
         if responses and own.height:
             rows = pairs.rows[pairs.table["pair_id"].is_in(own["pair_id"].implode()).to_numpy()]
-            within = responses.on(PairSet(pairs.study, rows, 0.05 / count))
+            within = responses.on(PairSet(pairs.study, rows, 0.05 / count)).first_trials
             tables["inside"] += [row | {"condition": condition} for row in _rows(own, within)]
             tables["diagnosis"] = [_diagnosis(own, within, condition)]
     return tables

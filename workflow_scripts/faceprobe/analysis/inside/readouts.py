@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.statistics.auc import auc_within
 from faceprobe.analysis.statistics.people import Codes, Mask, Values
 from faceprobe.tables.columns import COUNT, NUMBER, TEXT

@@ -1,6 +1,7 @@
 """All built-in metrics by name, and those that each table gives."""
 
 from faceprobe.analysis.metrics import (
+    calibration,
     chance,
     controls,
     detection,
@@ -12,7 +13,7 @@ from faceprobe.analysis.metrics import (
 
 METRICS = {
     metric.name: metric
-    for module in (paper, detection, verification, perception, chance, gap, controls)
+    for module in (paper, detection, calibration, verification, perception, chance, gap, controls)
     for metric in module.METRICS
 }
 BASIC = [
@@ -22,5 +23,8 @@ BASIC = [
 OF_BENCHMARKS = [metric.name for metric in verification.METRICS]
 OF_THE_EMBEDDER = [*BASIC, "equal_error_rate", *OF_BENCHMARKS]
 OF_A_GROUP = [*OF_THE_EMBEDDER, "agreement", "coherence", "incoherent"]
-OF_VERDICTS = [*BASIC, *(m.name for m in detection.METRICS if m.name != "auc")]
+OF_VERDICTS = [
+    *BASIC,
+    *(m.name for m in detection.METRICS + calibration.METRICS if m.name != "auc"),
+]
 UNDER_A_CONDITION = [name for name in METRICS if name not in OF_BENCHMARKS]

@@ -54,6 +54,8 @@ def coherence_p_value(responses: Responses) -> Estimate:
     """One-sided. A "same" changes a pair's coherence by -1, 0 or 1, so a shuffle is an urn draw."""
     if not (setups := _counted_setups(responses)):
         return missing(NO_COHERENCE)
+    if responses.pairs.people.repeats > 1:
+        return missing("a shuffle needs one verdict a pair: see each seed's or observer's row")
     counted, (if_same, if_different) = _counted(responses), _by_verdict(responses)
     said, gain = responses.identity.yes[counted], (if_same - if_different)[counted].astype(int)
     if all(np.ptp(said[rows]) == 0 for rows in setups):

@@ -137,7 +137,11 @@ def _mean_of_classes(values: Values, responses: Responses) -> Estimate:
 
 def _mean_slope(responses: Responses, arm: str) -> Estimate | None:
     levels = levels_of(responses, arm)
-    return mean(_slopes(levels), responses.pairs.people, NO_SLOPE) if levels else None
+    if not levels:
+        return None
+    graded = levels[0][1].graded
+    slopes = mean(_slopes(levels), responses.pairs.people, NO_SLOPE)
+    return slopes.marked(graded and f"in its {graded}, and not in log-odds")
 
 
 def levels_of(responses: Responses, wanted: str) -> list[tuple[float, Verdicts]]:
@@ -157,7 +161,7 @@ def levels_of(responses: Responses, wanted: str) -> list[tuple[float, Verdicts]]
 
 def _slopes(levels: list[tuple[float, Verdicts]]) -> Values:
     """Each pair's least-squares slope, so that nothing about the pair itself can enter."""
-    odds = np.column_stack([verdicts.log_odds for _, verdicts in levels])
+    odds = np.column_stack([verdicts.evidence for _, verdicts in levels])
     odds[np.abs(odds) >= LARGEST_LOG_ODDS] = np.nan  # A rounded 0 or 1 has no size.
     shown = np.where(np.isnan(odds), np.nan, [level for level, _ in levels])
     shown -= row_means(shown)[:, None]

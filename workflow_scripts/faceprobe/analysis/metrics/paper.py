@@ -5,8 +5,9 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
+from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.per_pair import coherent
-from faceprobe.analysis.answers.responses import PairSet, Responses, Verdicts
+from faceprobe.analysis.answers.responses import Responses, Verdicts
 from faceprobe.analysis.metrics import equations
 from faceprobe.analysis.metrics.metric import Metrics
 from faceprobe.analysis.statistics.intervals import (

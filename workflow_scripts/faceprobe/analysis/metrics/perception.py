@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from faceprobe.analysis.answers.pair_sets import MEMBER
 from faceprobe.analysis.answers.responses import Responses, row_means
 from faceprobe.analysis.metrics.metric import Metrics
 from faceprobe.analysis.metrics.paper import NO_AGREEMENT
@@ -71,7 +72,7 @@ def kappa(responses: Responses) -> Estimate:
 def reliability(responses: Responses) -> Estimate | None:
     """Kappa between two photographs of one person. For one kind of pair, `kappa` says as much."""
     same = responses.pairs.same
-    return kappa(responses.on(responses.pairs.where(same))) if len(set(same)) == 2 else None
+    return kappa(responses.where(same)) if len(set(same)) == 2 else None
 
 
 def by_question(
@@ -79,7 +80,10 @@ def by_question(
 ) -> Iterator[tuple[str, str, Estimate]]:
     pairs = responses.pairs
     images = pl.concat([pairs.table["image_a"], pairs.table["image_b"]])
-    once = images.is_first_distinct().to_numpy()
+    asked = images.to_frame()
+    if pairs.trials is not None:
+        asked = asked.hstack(pl.concat([pairs.trials[MEMBER]] * 2))
+    once = asked.to_struct().is_first_distinct().to_numpy()
     owners = np.concatenate([pairs.people.first, pairs.people.second])[once]
     people, answers = People(owners, owners), np.vstack([responses.first, responses.second])[once]
     attributes = dict(questions.select("id", "celeba_attribute").drop_nulls().rows())

@@ -24,10 +24,7 @@ def psychometric(responses: Responses) -> dict[str, Estimate]:
             step = "its verdicts change in one step"
             midpoint = Estimate((low + high) / 2, low, high, int(counted.sum()), step)
             return {"midpoint": midpoint, "slope": missing(step)}
-    people = responses.pairs.people
-    return _fitted(
-        cosines[counted], said[counted], People(people.first[counted], people.second[counted])
-    )
+    return _fitted(cosines[counted], said[counted], responses.pairs.people.where(counted))
 
 
 def _fitted(cosines: Values, said: Values, people: People) -> dict[str, Estimate]:

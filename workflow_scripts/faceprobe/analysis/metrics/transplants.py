@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
+from faceprobe.analysis.answers.pair_sets import PairSet, is_pooled
 from faceprobe.analysis.answers.readings import LARGEST_LOG_ODDS
-from faceprobe.analysis.answers.responses import SAID, PairSet
+from faceprobe.analysis.answers.responses import SAID
 from faceprobe.analysis.statistics.intervals import Estimate, mean, missing, spanning
 from faceprobe.analysis.statistics.people import People, Values
 from faceprobe.probes.catalogue import ATTRIBUTE, TRANSPLANT, TRANSPLANT_ATTRIBUTE
@@ -44,8 +45,8 @@ class Effects:
         rows = self.table if part == ALL_PARTS else self.table.filter(part=part)
         places = pairs.table.select("pair_id").with_row_index("place")
         rows = rows.join(places, on="pair_id", maintain_order="left")
-        at, people = rows["place"].to_numpy(), pairs.people
-        return Sample(rows, People(people.first[at], people.second[at], people.alpha), self.note)
+        at = rows["place"].to_numpy()
+        return Sample(rows, pairs.people.where(at), self.note)
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,11 @@ class Sample:
 def effects(
     pairs: pl.DataFrame, readings: pl.DataFrame, questions: pl.DataFrame, sizes: pl.DataFrame | None
 ) -> Effects | None:
-    """None if the model was not asked."""
+    """None if the model was not asked. Of several seeds or observers, it takes the mean answer."""
     readings = readings.with_columns(pl.col(pl.Categorical).cast(TEXT), yes=SAID)
+    if is_pooled(readings):
+        requests = readings.group_by("probe", "item", "question", "variant", maintain_order=True)
+        readings = requests.agg(pl.col("yes", "evidence").mean(), pl.col("graded").first())
     verdicts = readings.filter(probe=TRANSPLANT.name)
     if verdicts.is_empty():
         return None
@@ -83,9 +87,11 @@ def embedder_effects(sizes: pl.DataFrame) -> Effects:
 
 
 def _odds(verdicts: pl.DataFrame) -> tuple[pl.Expr, str | None]:
-    known = pl.when(pl.col("log_odds").abs() < LARGEST_LOG_ODDS).then("log_odds")
+    known = pl.when(pl.col("evidence").abs() < LARGEST_LOG_ODDS).then("evidence")
     if verdicts.select(known.count()).item() <= verdicts["yes"].count() / 2:
         return pl.col("yes"), "of the verdicts, as most have no odds"
+    if graded := verdicts["graded"].drop_nulls().first():
+        return known, f"in its {graded!s}, and not in log-odds"
     # A server leaves out the surest odds, so those stand at the extreme of the others.
     return pl.coalesce(known, (2 * pl.col("yes") - 1) * known.abs().max()), None
 
@@ -147,12 +153,10 @@ def link(sample: Sample) -> Estimate:
             return missing(NO_QUESTIONS)
         without_others = np.isnan(sample.beyond_sham("other")).all()
         return missing(NO_OTHERS if without_others else "it needs the edits' cosines")
-    first, second = sample.people.first, sample.people.second
 
     def measure(moved: Values) -> Estimate:
         rows = counted & ~np.isnan(moved)
-        people = People(first[rows], second[rows], sample.people.alpha)
-        return _partial(changed[rows], moved[rows], controls[rows], people)
+        return _partial(changed[rows], moved[rows], controls[rows], sample.people.where(rows))
 
     moved = -sample.beyond_sham("odds")
     plain, lacking = measure(moved), np.isnan(moved) & counted

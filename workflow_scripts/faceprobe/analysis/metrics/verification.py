@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from scipy.special import bdtr, stdtrit
 
-from faceprobe.analysis.answers.responses import PairSet, Responses
+from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.detection import NO_ODDS
 from faceprobe.analysis.metrics.metric import Metric, Metrics
 from faceprobe.analysis.metrics.paper import NOT_ASKED, right

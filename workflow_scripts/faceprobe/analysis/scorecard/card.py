@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from faceprobe.analysis.answers.responses import PairSet, Responses
+from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.perception import reliability
 from faceprobe.analysis.metrics.transplants import Effects
 from faceprobe.analysis.scorecard.deciding import Finding, decided

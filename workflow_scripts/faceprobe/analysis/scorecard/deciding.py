@@ -33,8 +33,11 @@ def decided(question: Question, evidence: Evidence) -> Finding:
         return Finding(answer, shown)
     if any(each.ci_low is None for each in estimates):
         return Finding(UNDECIDED, shown.also(None if shown.value is None else NO_INTERVAL))
-    pairs = len(evidence.plain.pairs.rows)
-    if growth := _growth_needed(question, estimates):
+    pairs, growth = len(set(evidence.plain.pairs.rows)), _growth_needed(question, estimates)
+    if growth and evidence.plain.pairs.people.observers is not None:
+        more = f"about {growth:.2g} times the observers and the pairs would settle it"
+        return Finding(UNDECIDED, shown.also(f"its interval is too wide, and {more}"))
+    if growth:
         count = int(float(f"{growth * pairs:.2g}"))
         why = f"its interval is too wide, and about {count:,} pairs would settle it"
         return Finding(UNDECIDED, shown.also(why), count)

@@ -9,7 +9,8 @@ from itertools import product
 
 import numpy as np
 
-from faceprobe.analysis.answers.responses import BEYOND_ANY_ODDS, PairSet, Responses
+from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.responses import BEYOND_ANY_ODDS, Responses
 from faceprobe.analysis.metrics.controls import levels_of
 from faceprobe.analysis.metrics.paper import NO_COHERENCE, sensitivity
 from faceprobe.analysis.statistics.auc import auc_within, with_interval
@@ -26,7 +27,9 @@ def sees(responses: Responses) -> Estimate:
     worst, best = (imputed_scores(responses, verdicts.has_odds, each) for each in (False, True))
     scores = verdicts.ranks if verdicts.has_odds else verdicts.yes
     estimate = _bounded(partial(_auc, pairs=responses.pairs), scores, worst, best)
-    return estimate.also(verdicts.caution if verdicts.has_odds else OF_THE_VERDICTS)
+    if not verdicts.has_odds:
+        return estimate.also(OF_THE_VERDICTS)
+    return estimate.also(verdicts.graded and f"by its {verdicts.graded}").also(verdicts.caution)
 
 
 def imputed_scores(responses: Responses, by_odds: bool, favourably: bool) -> Values:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from scipy.special import ndtri
 
-from faceprobe.analysis.answers.responses import PairSet, Responses
+from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.transplants import Effects, Sample, answers_changed, link
 from faceprobe.analysis.scorecard import measures
 from faceprobe.analysis.statistics.intervals import Estimate
@@ -38,7 +39,8 @@ class Evidence:
     def face_only(self) -> Responses:
         """Without the pairs that could not be edited, and so were not asked."""
         assert self.under_face_only
-        return self.under_face_only.on(self.pairs.where(self.under_face_only.identity.asked))
+        responses = self.under_face_only.on(self.pairs)
+        return responses.where(responses.identity.asked)
 
     @property
     def transplants(self) -> Sample:

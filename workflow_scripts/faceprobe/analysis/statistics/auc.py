@@ -47,7 +47,7 @@ def with_interval(auc: Auc, people: People) -> Estimate:
     n = int(np.count_nonzero(auc.weights))
     if (size := people.independent(auc.weights)) < 2:
         return Estimate(auc.value, 0.0, 1.0, n)
-    outcomes = _most_outcomes(auc)
+    outcomes = _most_outcomes(auc) / people.repeats
     if variance := _variance(auc.influence, size, people):
         outcomes = min(outcomes, auc.value * (1 - auc.value) / variance)
     level = 1 - people.alpha / 2
@@ -68,7 +68,7 @@ def lead(ahead: Auc, behind: Auc, people: People) -> tuple[float, float]:
 
 def p_value_of_a_lead(ahead: Auc, behind: Auc, people: People) -> float:
     """One-sided, for two AUCs on the same pairs."""
-    size = people.independent(ahead.weights)
+    size = min(people.independent(ahead.weights), people.independent(behind.weights))
     gap = ahead.value - behind.value - ahead.weights.max() / 2  # As in McNemar's test.
     if size < 2 or gap <= 0:
         return 1.0

@@ -19,9 +19,21 @@ LARGEST_CLUSTER = 0.25  # Of the pairs. Beyond this, clusters are too few to res
 
 
 class People:
-    def __init__(self, first: Codes, second: Codes, alpha: float = 0.05) -> None:
-        """The two people of each pair, who may be one. Intervals over them miss by `alpha`."""
-        self.alpha = alpha
+    def __init__(
+        self,
+        first: Codes,
+        second: Codes,
+        alpha: float = 0.05,
+        observers: Codes | None = None,
+        repeats: float = 1,
+    ) -> None:
+        """The two people of each pair, who may be one. Intervals over them miss by `alpha`.
+
+        A pair may be listed `repeats` times on average, as judged by several `observers`. Those
+        that share an observer are not independent either.
+        """
+        self.alpha, self.repeats = alpha, repeats
+        self.observers = None if observers is None else np.unique(observers, return_inverse=True)[1]
         _, codes = np.unique([first, second], return_inverse=True)
         self.first, self.second = codes.reshape(2, -1)
         self.count = int(codes.max(initial=-1)) + 1
@@ -31,6 +43,10 @@ class People:
         )
         self.couple = np.unique(couples, return_inverse=True)[1]
 
+    def where(self, rows: Mask | Codes) -> "People":
+        observers = None if self.observers is None else self.observers[rows]
+        return People(self.first[rows], self.second[rows], self.alpha, observers, self.repeats)
+
     def _by_person(self, values: Values) -> Values:
         as_first = np.bincount(self.first, values, self.count)
         return np.asarray(as_first + np.bincount(self.second, values * self.two, self.count), float)
@@ -38,10 +54,21 @@ class People:
     def linked_sum(self, values: Values) -> float:
         """The sum of values[i] * values[j] over all pairs i and j that have a person in common.
 
-        Of residuals, this is the dyadic cluster-robust variance of their sum.
+        Of residuals, this is the dyadic cluster-robust variance of their sum. Observers are a
+        second way to cluster, as in Cameron, Gelbach and Miller (2011).
         """
         people, couples = self._by_person(values), np.bincount(self.couple, values * self.two)
-        return float(people @ people - couples @ couples)
+        total = float(people @ people - couples @ couples)
+        if self.observers is None:
+            return total
+        by_observer = np.bincount(self.observers, values)
+        return total + float(by_observer @ by_observer) - self._within_observers.linked_sum(values)
+
+    @cached_property
+    def _within_observers(self) -> "People":
+        assert self.observers is not None
+        apart = self.observers * self.count
+        return People(self.first + apart, self.second + apart)
 
     def independent(self, counted: Mask | Values) -> float:
         """How many independent pairs these would be worth if the people decided the outcome.
@@ -92,9 +119,13 @@ class People:
                 draws[0] = 1
             if self.one_cluster_dominates:
                 first = np.where(by_first, draws[:, self.first], 1)
-                yield first * np.where(by_second, draws[:, self.second], 1)
+                weights = first * np.where(by_second, draws[:, self.second], 1)
             else:
-                yield draws[:, self.clusters]
+                weights = draws[:, self.clusters]
+            if self.observers is not None:  # Owen's pigeonhole bootstrap.
+                of_observers = random.exponential(size=(rows, self.observers.max() + 1))
+                weights[not start :] *= of_observers[not start :, self.observers]
+            yield weights
 
     def folds(self, truth: Mask, together: Codes | None = None) -> Iterator[tuple[Mask, Mask]]:
         """Pairs to fit on and pairs to test on, with no person in both, and truth evenly spread.

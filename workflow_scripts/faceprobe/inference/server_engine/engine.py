@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
 from typing import Any
 
 import openai
@@ -46,9 +47,9 @@ class ServerEngine:
     def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
         failures: list[UserError] = []
 
-        def ask(images: list[SentImage], prompt: Prompt) -> Answer | None:
+        def ask(images: list[SentImage], prompt: Prompt, seed: int | None) -> Answer | None:
             try:
-                return None if failures else self._ask(images, prompt)
+                return None if failures else self._ask(images, prompt, seed)
             except UserError as error:
                 failures.append(error)
                 return None
@@ -58,17 +59,18 @@ class ServerEngine:
             for scene in scenes:
                 kind = self.server.image_format
                 images = [SentImage(each.name, data_url(each, kind)) for each in scene.pictures]
-                jobs += [threads.submit(ask, images, prompt) for prompt in scene.prompts]
+                asked = zip_longest(scene.prompts, scene.seeds)
+                jobs += [threads.submit(ask, images, prompt, seed) for prompt, seed in asked]
         answers = [job.result() for job in jobs]
         if failures:
             raise Interrupted(str(failures[0]), answers)
         return list(filter(None, answers))
 
-    def _ask(self, images: list[SentImage], prompt: Prompt) -> Answer:
+    def _ask(self, images: list[SentImage], prompt: Prompt, seed: int | None) -> Answer:
         """The client retries what fails by its status. A success that failed is retried here."""
         began, retries = time.monotonic(), self.server.retries
         while True:
-            options = self._options(prompt)
+            options = self._options(prompt, seed)
             outcome = self._post(images, prompt, options)
             if isinstance(outcome, Answer):
                 self.last_answer = time.monotonic()
@@ -85,8 +87,10 @@ class ServerEngine:
             else:
                 raise explained(outcome, self.model, images, options, self.key)
 
-    def _options(self, prompt: Prompt) -> dict[str, Any]:
+    def _options(self, prompt: Prompt, seed: int | None) -> dict[str, Any]:
         options: dict[str, Any] = {"temperature": 0}
+        if self.model.sampling and seed is not None:
+            options = self.model.sampling.parameters | {"seed": seed}
         options["max_completion_tokens"] = limit_for(
             prompt, self.model.token_limit, self.model.thinking_tokens
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from faceprobe.inference.engine import Answer, spellings
+from faceprobe.inference.engine import DIGITS, Answer, is_a_digit, spellings
 from faceprobe.inference.thinking import CLOSE, OPEN
 from faceprobe.tables.schemas import FILTERED
 
@@ -52,7 +52,8 @@ def _answer(reply: dict[str, Any], prompt: str) -> Answer | None:
     cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
     tokens, tied = [step["token"] for step in steps], list(map(_tied, steps))
     counts = usage.get("prompt_tokens"), cached
-    return Answer(text, finish, tokens, log_yes, log_no, prompt, *counts, tied)
+    digits = [[_summed(step, d) for d in DIGITS] for step in steps if is_a_digit(step["token"])]
+    return Answer(text, finish, tokens, log_yes, log_no, prompt, *counts, tied, digits)
 
 
 def _text(content: str | list[Any] | None, kind: str) -> str:

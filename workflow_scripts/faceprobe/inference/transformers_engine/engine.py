@@ -1,7 +1,7 @@
 """Answering a scene with transformers, by the fastest path that is right."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from itertools import accumulate, chain
 from pathlib import Path
@@ -17,7 +17,16 @@ from faceprobe.core.conversations import Prompt
 from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
 from faceprobe.inference.ahead import ahead
-from faceprobe.inference.engine import Answer, Picture, Scene, context_of, limit_for, spellings
+from faceprobe.inference.engine import (
+    Answer,
+    Picture,
+    Scene,
+    context_of,
+    digit_spellings,
+    is_a_digit,
+    limit_for,
+    spellings,
+)
 from faceprobe.inference.memory import ran_out_of_memory
 from faceprobe.inference.pictures import laid_out
 from faceprobe.inference.transformers_engine.cpu import tune_for_cpu
@@ -30,6 +39,7 @@ from faceprobe.inference.transformers_engine.features import (
 )
 from faceprobe.inference.transformers_engine.loading import load_model, load_processor
 from faceprobe.inference.transformers_engine.prompts import Prompts
+from faceprobe.inference.transformers_engine.sampling import GREEDY, Chooser
 from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefix, obstacle
 from faceprobe.inference.transformers_engine.threads import (
     is_reentrant,
@@ -54,6 +64,7 @@ class Step(NamedTuple):
     log_yes: float | None
     log_no: float | None
     tied: bool
+    log_digits: list[float | None] | None
 
 
 class TransformersEngine:
@@ -69,6 +80,7 @@ class TransformersEngine:
         self.context = context_of(self.model.config)
         self.stop = self.model.generation_config.eos_token_id
         self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))
+        self.digits = digit_spellings(self.tokenizer.get_vocab())
         self.prompts, self.features = Prompts(processor, model), Features(self.model)
         self.prompts_per_pass = max(1, min(PROMPTS_PER_PASS, DECODED_PER_PASS // model.token_limit))
         why, self.reuses = obstacle(self.model), takes_features(self.model)
@@ -120,10 +132,12 @@ class TransformersEngine:
         """A pass that runs out of memory is tried again with half of its prompts."""
         answers: list[Answer] = []
         while prompts := self._next_pass(scene, len(answers)):
+            seeds = scene.seeds[len(answers) : len(answers) + len(prompts)]
             try:
                 with torch.inference_mode():
-                    answers += self._together(scene, inputs, prompts) or [
-                        self._alone(scene.pictures, prompt) for prompt in prompts
+                    answers += self._together(scene, inputs, prompts, seeds) or [
+                        self._alone(scene, prompt, seeds[place : place + 1])
+                        for place, prompt in enumerate(prompts)
                     ]
             except torch.OutOfMemoryError as error:
                 if len(prompts) == 1 or self.plain or not scene.pictures:
@@ -144,23 +158,28 @@ class TransformersEngine:
         return limit_for(prompt, self.token_limit, self.settings.thinking_tokens)
 
     def _generated(
-        self, pictures: Sequence[Picture], prompt: Prompt, limit: int
+        self, pictures: Sequence[Picture], prompt: Prompt, limit: int, chooser: Chooser = GREEDY
     ) -> tuple[int, list[int], Any]:
         """By plain generation: the prompt's length, the answer's tokens, and their logits."""
         inputs = self._on_device(self.prompts.inputs(pictures, prompt))
         length = inputs["input_ids"].shape[1]
         output = self.model.generate(
-            **inputs, max_new_tokens=limit, output_logits=True, return_dict_in_generate=True
+            **inputs,
+            max_new_tokens=limit,
+            logits_processor=[chooser] if chooser.warpers else None,
+            output_logits=True,
+            return_dict_in_generate=True,
         )
         return length, output.sequences[0, length:].tolist(), torch.cat(output.logits)
 
-    def _alone(self, pictures: Sequence[Picture], prompt: Prompt) -> Answer:
-        text, _ = self.prompts.rendered(len(pictures), prompt)
-        length, tokens, logits = self._generated(pictures, prompt, self._limit(prompt))
-        return self._answer(self._steps(tokens, logits), text, length, cached=0)
+    def _alone(self, scene: Scene, prompt: Prompt, seeds: Sequence[int]) -> Answer:
+        text, _ = self.prompts.rendered(len(scene.pictures), prompt)
+        limit, chooser = self._limit(prompt), Chooser(self.settings.sampling, seeds)
+        length, tokens, logits = self._generated(scene.pictures, prompt, limit, chooser)
+        return self._answer(self._steps(tokens, logits, scene.digits), text, length, cached=0)
 
     def _together(
-        self, scene: Scene, inputs: Any, prompts: Sequence[Prompt]
+        self, scene: Scene, inputs: Any, prompts: Sequence[Prompt], seeds: Sequence[int]
     ) -> list[Answer] | None:
         """None if the prompts cannot share their pictures."""
         if self.plain or not scene.pictures:
@@ -172,8 +191,9 @@ class TransformersEngine:
             say(f"{self.settings.name}: one pass per question, since {why}.")
             return None
         steps: list[list[Step]] = [[] for _ in prompts]
-        for active, chosen, logits in prefix.decode(tails, self.stop, self._limit(prompts[0])):
-            for index, step in zip(active, self._steps(chosen, logits), strict=True):
+        limit, chooser = self._limit(prompts[0]), Chooser(self.settings.sampling, seeds)
+        for active, chosen, logits in prefix.decode(tails, self.stop, limit, chooser):
+            for index, step in zip(active, self._steps(chosen, logits, scene.digits), strict=True):
                 steps[index].append(step)
         texts = (self.prompts.rendered(len(scene.pictures), prompt)[0] for prompt in prompts)
         return [
@@ -219,21 +239,26 @@ class TransformersEngine:
     def _on_device(self, inputs: Any) -> Any:
         return inputs.to(self.model.device, self.model.dtype)
 
-    def _steps(self, tokens: Iterable[int], logits: Any) -> list[Step]:
+    def _steps(self, tokens: Sequence[int], logits: Any, digits: bool) -> list[Step]:
         total = logits.float().logsumexp(-1)
         if not total.isfinite().all():
             raise UserError(
                 f"{self.settings.name} gave logits that are not finite in {self.settings.dtype}. "
                 "Give it a wider `dtype`, and check its weights."
             )
-        yes, no = (
-            (logits[:, ids].double().logsumexp(-1) - total).tolist() if ids else [None] * len(total)
-            for ids in (self.yes, self.no)
-        )
+
+        def summed(ids: list[int]) -> Any:
+            if not ids:
+                return [None] * len(total)
+            return (logits[:, ids].double().logsumexp(-1) - total).tolist()
+
+        of_digits: list[Any] = [None] * len(total)
+        if digits:
+            of_digits = list(map(list, zip(*map(summed, self.digits), strict=True)))
         tied = [False] * len(total)
         if self.yes and self.no:
             tied = (logits[:, self.yes].amax(-1) == logits[:, self.no].amax(-1)).tolist()
-        return list(map(Step, tokens, yes, no, tied))
+        return list(map(Step, tokens, summed(self.yes), summed(self.no), tied, of_digits))
 
     def _answer(self, steps: list[Step], prompt: str, prompt_tokens: int, cached: int) -> Answer:
         if self.context and prompt_tokens + len(steps) > self.context:
@@ -243,16 +268,19 @@ class TransformersEngine:
             )
         stopped = steps[-1].token in self.stop
         steps = steps[:-1] if stopped else steps
+        tokens = [self.tokenizer.decode([step.token]) for step in steps]
+        at_digits = (step for step, token in zip(steps, tokens, strict=True) if is_a_digit(token))
         return Answer(
             text=self.tokenizer.decode([step.token for step in steps]),
             finish_reason="stop" if stopped else "length",
-            tokens=[self.tokenizer.decode([step.token]) for step in steps],
+            tokens=tokens,
             log_yes=[step.log_yes for step in steps],
             log_no=[step.log_no for step in steps],
             prompt=prompt,
             prompt_tokens=prompt_tokens,
             cached_tokens=cached,
             tied=[step.tied for step in steps],
+            log_digits=[step.log_digits for step in at_digits if step.log_digits],
         )
 
 

@@ -6,26 +6,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate import init_empty_weights
 
 from faceprobe.config.models import Model
 from faceprobe.core.conversations import Prompt
 from faceprobe.inference.engine import Picture, Rendered, context_of
-from faceprobe.inference.transformers_engine.loading import (
-    load_config,
-    load_processor,
-    model_class,
-)
+from faceprobe.inference.transformers_engine.loading import load_processor, without_weights
 from faceprobe.inference.transformers_engine.prompts import Prompts
 
 
 class TransformersFrontEnd:
     def __init__(self, model: Model, folder: Path) -> None:
-        config = load_config(model, folder)
-        with init_empty_weights():  # Building it imports all that its code needs.
-            model_class(model, config).from_config(
-                config, trust_remote_code=model.trust_remote_code
-            )
+        config = without_weights(model, folder).config
         processor = load_processor(model, folder)
         self.prompts = Prompts(processor, model)
         self.vocabulary = processor.tokenizer.get_vocab()

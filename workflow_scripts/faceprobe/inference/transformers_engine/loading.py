@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate import init_empty_weights
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -14,6 +15,7 @@ from transformers import (
 
 from faceprobe.config.models import Model, without_nulls
 from faceprobe.core.errors import UserError
+from faceprobe.inference.transformers_engine.adapters import adapted, merged
 
 
 def model_arguments(settings: Model) -> dict[str, Any]:
@@ -52,9 +54,18 @@ def model_class(settings: Model, config: Any) -> Any:
     return AutoModelForCausalLM if causal else AutoModelForImageTextToText
 
 
-def load_model(settings: Model, folder: Path, tokenizer: Any) -> Any:
-    # Recent GPUs would prefer cuDNN's attention, which plans anew for each shape that it meets.
-    torch.backends.cuda.enable_cudnn_sdp(False)
+def without_weights(settings: Model, folder: Path) -> Any:
+    """Building it imports all that its code needs, and shows whether its adapter fits."""
+    config = load_config(settings, folder)
+    with init_empty_weights():
+        build = model_class(settings, config).from_config
+        model = build(config, trust_remote_code=settings.trust_remote_code)
+    if settings.adapter:
+        adapted(model, settings, folder)
+    return model
+
+
+def load_weights(settings: Model, folder: Path) -> Any:
     loader = model_class(settings, load_config(settings, folder))
     model, report = loader.from_pretrained(
         folder, output_loading_info=True, **model_arguments(settings)
@@ -67,7 +78,13 @@ def load_model(settings: Model, folder: Path, tokenizer: Any) -> Any:
     places = set(getattr(model, "hf_device_map", {}).values())
     if settings.device == "cuda" and places & {"cpu", "disk"} and not _may_offload(settings):
         raise MemoryError("Some of its layers would be left off the GPUs, and be very slow.")
+    return merged(model, settings, folder) if settings.adapter else model
 
+
+def load_model(settings: Model, folder: Path, tokenizer: Any) -> Any:
+    # Recent GPUs would prefer cuDNN's attention, which plans anew for each shape that it meets.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    model = load_weights(settings, folder)
     ends = model.generation_config.eos_token_id
     stop = sorted({*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None})
     # The checkpoint's own settings may sample or penalise repetition, as Qwen's do.

@@ -1,4 +1,4 @@
-"""Greedy decoding of many prompts that start alike, with their common start computed once.
+"""Decoding many prompts that start alike, with their common start computed once.
 
 The prefix, which holds the pictures, is run alone. The prompts' remaining tokens are then packed
 into one sequence as a trie, under a mask that lets a token see only its own ancestors. Each
@@ -10,6 +10,8 @@ from inspect import signature
 from typing import Any
 
 import torch
+
+from faceprobe.inference.transformers_engine.sampling import GREEDY, Chooser
 
 
 def obstacle(model: Any) -> str | None:
@@ -42,7 +44,11 @@ class SharedPrefix:
         self.paths: list[list[int]] = []  # Each node's ancestors, and then itself.
 
     def decode(
-        self, tails: Sequence[Sequence[int]], stop: Collection[int], max_tokens: int
+        self,
+        tails: Sequence[Sequence[int]],
+        stop: Collection[int],
+        max_tokens: int,
+        chooser: Chooser = GREEDY,
     ) -> Iterator[tuple[list[int], list[int], Any]]:
         """For each step: the unfinished prompts, the token that each chose, and their logits."""
         nodes: dict[tuple[int | None, int], int] = {}
@@ -59,7 +65,7 @@ class SharedPrefix:
         active = list(range(len(tails)))
         for _ in range(max_tokens):
             logits = self._run(tokens, leaves)
-            chosen = logits.argmax(-1).tolist()
+            chosen = chooser.tokens(active, logits)
             yield active, chosen, logits
             going = [i for i, token in enumerate(chosen) if token not in stop]
             if not going:

@@ -101,10 +101,10 @@ def _float32_head(config: Any) -> dict[str, Any]:
     return head | {name: head for name, value in vars(config).items() if value is text}
 
 
-def sampling_parameters(tokens: int, reported: Sequence[int], cold: bool) -> Any:
+def sampling_parameters(tokens: int, reported: Sequence[int], cold: bool, **drawn: float) -> Any:
     """`logprobs` stays unset: beside `logprob_token_ids`, it makes vLLM report -inf."""
     parameters = SamplingParams(
-        temperature=0,
+        **{"temperature": 0} | drawn,
         max_tokens=tokens,
         detokenize=False,
         logprob_token_ids=list(reported),

@@ -6,8 +6,8 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import cache, lru_cache
-from itertools import count
+from functools import lru_cache
+from itertools import chain, count, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,8 @@ from faceprobe.inference.engine import (
     Picture,
     Room,
     Scene,
+    digit_spellings,
+    is_a_digit,
     limit_for,
     spellings,
 )
@@ -34,6 +36,7 @@ from faceprobe.inference.vllm_engine.arguments import (
     set_variables,
 )
 from faceprobe.inference.vllm_engine.launching import launch
+from faceprobe.inference.vllm_engine.merging import with_adapter_merged
 from faceprobe.inference.vllm_engine.rendering import Input, Rendering
 
 # The queue is topped up to either of these. The pictures' tensors take tens of megabytes each.
@@ -46,18 +49,22 @@ class Request(NamedTuple):
     inputs: Input
     limit: int  # Of its answer's tokens.
     pictures: int  # Its scene's, if it is the last of that.
+    seed: int | None
+    digits: bool
 
 
 class VllmEngine:
     def __init__(self, model: Model, folder: Path, room: Room = NO_ROOM) -> None:
         set_variables()
         self.model, self.plain, self.token_limit = model, False, model.token_limit
-        arguments = _attention_without_nvcc(model) | llm_arguments(model, folder, room)
-        self.llm = launch(model.name, arguments)
+        with with_adapter_merged(model, folder) as weights:
+            arguments = _attention_without_nvcc(model) | llm_arguments(model, weights, room)
+            self.llm = launch(model.name, arguments)
         self.device = torch.cuda.get_device_name() if model.device == "cuda" else "cpu"
         self.tokenizer, self.rendering = self.llm.get_tokenizer(), Rendering(model, self.llm)
         self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))
-        self.sampling = cache(sampling_parameters)
+        self.digits = digit_spellings(self.tokenizer.get_vocab())
+        self.sampling = lru_cache(sampling_parameters)
         self.decoded = lru_cache(maxsize=2**16)(self._decode)
         self.serial = count()
 
@@ -87,7 +94,7 @@ class VllmEngine:
                     break
                 for result in core.step():
                     place, request = queued.pop(result.request_id)
-                    finished[place] = self._answer(result, request.limit)
+                    finished[place] = self._answer(result, request)
                     pictures -= request.pictures
                 if finished and time.monotonic() > due:
                     yield finished
@@ -97,48 +104,60 @@ class VllmEngine:
     def _requests(self, scene: Scene) -> list[Request]:
         limits = [limit_for(p, self.token_limit, self.model.thinking_tokens) for p in scene.prompts]
         pictures = [0] * (len(limits) - 1) + [len(scene.pictures)]
-        return list(map(Request, self.rendering.inputs(scene), limits, pictures))
+        seeds: Iterable[int | None] = scene.seeds or repeat(None)
+        inputs = self.rendering.inputs(scene)
+        return list(map(Request, inputs, limits, pictures, seeds, repeat(scene.digits)))
 
     def _add(self, request: Request) -> str:
-        sampling = self.sampling(request.limit, (*self.yes, *self.no), self.plain)
+        reported = (*self.yes, *self.no, *chain(*self.digits if request.digits else ()))
+        drawn = {}
+        if self.model.sampling and request.seed is not None:
+            drawn = self.model.sampling.parameters | {"seed": request.seed}
+        sampling = self.sampling(request.limit, reported, self.plain, **drawn)
         self.llm.llm_engine.add_request(name := f"{next(self.serial)}f", request.inputs, sampling)
         return name
 
     def _decode(self, *tokens: int) -> str:
         return str(self.tokenizer.decode(list(tokens), skip_special_tokens=False))
 
-    def _answer(self, result: Any, limit: int) -> Answer:
+    def _answer(self, result: Any, request: Request) -> Answer:
         [output] = result.outputs
         if output.finish_reason not in ("stop", "length"):
             raise UserError(
                 f"vLLM ended a request with {output.finish_reason!r}. See its log above."
             )
         length = len(output.token_ids) - (output.finish_reason == "stop")
-        out_of_room = len(output.token_ids) < limit
+        out_of_room = len(output.token_ids) < request.limit
         if output.finish_reason == "length" and out_of_room:
             raise UserError(
                 f"A prompt of {len(result.prompt_token_ids)} tokens left no room for its answer. "
                 f"Raise `engine_args.max_model_len` for {self.model.name}."
             )
-        steps = output.logprobs[:length]
+        steps, tokens = output.logprobs[:length], list(map(self.decoded, output.token_ids[:length]))
+        at_digits = (step for step, token in zip(steps, tokens, strict=True) if is_a_digit(token))
         return Answer(
             text=self.decoded(*output.token_ids[:length]),
             finish_reason=output.finish_reason,
-            tokens=list(map(self.decoded, output.token_ids[:length])),
+            tokens=tokens,
             log_yes=[_summed(step, self.yes) for step in steps],
             log_no=[_summed(step, self.no) for step in steps],
             prompt=result.prompt or self.tokenizer.decode(result.prompt_token_ids),
             prompt_tokens=len(result.prompt_token_ids),
             cached_tokens=result.num_cached_tokens,
             tied=[_likeliest(step, self.yes) == _likeliest(step, self.no) for step in steps],
+            log_digits=[
+                [_summed(step, ids) for ids in self.digits]
+                for step in (at_digits if request.digits else ())
+            ],
         )
 
 
 def _unseen(scenes: Iterable[Scene]) -> Iterator[Scene]:
     """Each prompt alone, with its pictures under names of which no cache has anything."""
     for scene in scenes:
-        for prompt in scene.prompts:
-            yield Scene([Picture(uuid.uuid4().hex, p.pixels) for p in scene.pictures], [prompt])
+        for place, prompt in enumerate(scene.prompts):
+            pictures = [Picture(uuid.uuid4().hex, each.pixels) for each in scene.pictures]
+            yield Scene(pictures, [prompt], scene.seeds[place : place + 1], scene.digits)
 
 
 def _attention_without_nvcc(model: Model) -> dict[str, str]:

@@ -13,11 +13,18 @@ from faceprobe.probes.parsing.english import LABEL_AS_A_SENTENCE, pattern
 
 THINKING = r"(?:seed:)?(?:think|thinking|thought)"
 THINKING_STARTS = pattern(
-    rf"[<◁\[]{THINKING}[>▷\]]", r"<\|(?:begin_of_thought|start_thinking|channel\|>analysis)"
+    rf"[<◁\[]{THINKING}[>▷\]]",
+    r"<\|(?:begin_of_thought|start_thinking|channel\|>analysis|channel>thought)",
 )
 UP_TO_THINKINGS_END = pattern(
     rf"(?s:^.*(?:[<◁\[]/{THINKING}[>▷\]]|<\|end_(?:of_thought|thinking)\|>|<\|channel\|>final"
-    r"|assistantfinal))"
+    r"|assistantfinal|<channel\|>))"
+)
+# Some harnesses save the prompt with the answer.
+UP_TO_THE_MODELS_TURN = pattern(
+    r"(?s:^\W*(?:<[^<>]+>\W*)*(?:system|user|human)\b.*(?:\bassistant\b|\nmodel|<start_of_turn>model)"
+    r"(?:<[^<>]+>|:|(?=\n)))",
+    r"(?s:^.*\[/INST\])",
 )
 SIDE_REASONING = pattern(r"(?s:<(reasoning|analysis|scratchpad|reflection)>.*?(?:</\1>|\Z))")
 BOX = pattern(r"\\boxed ?\{", r"<\|begin_of_box\|>")
@@ -69,12 +76,14 @@ class Clause(NamedTuple):
     written: str  # From its start to its end, with spaces where its markup was.
 
 
+def without_thinking(text: str) -> str:
+    """Nothing is left where the thinking was cut off before any answer."""
+    text = _replaced(UP_TO_THINKINGS_END, "", _replaced(UP_TO_THE_MODELS_TURN, "", text))
+    return "" if THINKING_STARTS.search(text) else _replaced(SIDE_REASONING, "\n", text)
+
+
 def clauses(text: str) -> list[Clause]:
-    """There are none where the thinking was cut off before any answer."""
-    text = _replaced(UP_TO_THINKINGS_END, "", text)
-    if THINKING_STARTS.search(text):
-        return []
-    text = _without_markup(text) + "\n"
+    text = _without_markup(without_thinking(text)) + "\n"
     found: list[Clause] = []
     start = sentence = 0
     for boundary in BOUNDARY.finditer(text):
@@ -90,7 +99,7 @@ def clauses(text: str) -> list[Clause]:
 
 def _without_markup(text: str) -> str:
     """A box, an element's name and "the answer is" each become a key with a colon."""
-    text = _replaced(STYLE, "", _replaced(SIDE_REASONING, "\n", text))
+    text = _replaced(STYLE, "", text)
     text = ELEMENT.sub(lambda tag: f"\n{tag[1] or tag[2]}:", _replaced(BOX, "\nfinal:", text))
     text = _replaced(ECHO, "", _replaced(OTHER_MARKUP, "\n", text))
     return LABEL_AS_A_SENTENCE.sub(lambda label: f"{label['name']}:".ljust(len(label[0])), text)

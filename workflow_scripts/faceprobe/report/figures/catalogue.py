@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.scorecard.card import basis
 from faceprobe.config.study import Scoring
 from faceprobe.embedding.vectors import Floats
@@ -52,6 +52,8 @@ def figures(
             "depth": depth(results["inside"], results["scorecard"]),
             "det": curve_figures.det(main, pairs) if of_a_list else None,
             "psychometric": curve_figures.psychometric(per_pair, results["psychometric"]),
+            "calibration": curve_figures.calibration(results["calibration"]),
+            "series": curve_figures.series(results["series"]),
             "conditions": condition_figures.changes(results["conditions"]),
             "sweeps": condition_figures.sweeps(results["conditions"]),
             "controls": dot_figures.controls(metrics),

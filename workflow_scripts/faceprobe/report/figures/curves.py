@@ -1,6 +1,7 @@
 """The figures of curves. Each model has a panel, with the others in grey behind it."""
 
 from collections.abc import Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from sklearn.metrics import roc_curve
 
 from faceprobe.analysis.answers.responses import BEYOND_ANY_ODDS
 from faceprobe.embedding.vectors import Floats
-from faceprobe.report.figures.drawing import ACROSS, BLUE, GUIDE, panels
+from faceprobe.report.figures.drawing import ACROSS, BLUE, COLOURS, GUIDE, MARKERS, panels, spans
+from faceprobe.report.tables.conditions import SHOWN
 
 
 def roc(per_pair: pl.DataFrame) -> Figure | None:
@@ -31,7 +33,7 @@ def det(per_pair: pl.DataFrame, pairs: pl.DataFrame) -> Figure | None:
     embedder = pairs.select(
         "same_identity",
         model=pl.col("embedder").fill_null("Embedder"),
-        log_odds="cosine",
+        evidence="cosine",
         verdict=pl.lit("unclear"),
     )
     rates = _rates(pl.concat([per_pair.select(embedder.columns), embedder]))
@@ -71,6 +73,38 @@ def psychometric(per_pair: pl.DataFrame, fits: pl.DataFrame) -> Figure | None:
     return figure
 
 
+def calibration(rows: pl.DataFrame) -> Figure | None:
+    named = pl.concat_str("model", "condition", separator=", ", ignore_nulls=True)
+    if not (parts := rows.with_columns(name=named).partition_by("name", as_dict=True)):
+        return None
+    curves = {
+        name: 100 * each["confidence", "value"].to_numpy().T for (name,), each in parts.items()
+    }
+    axes = {"xlim": (-3, 103), "ylim": (-3, 103), "aspect": "equal"}
+    figure, made = _side_by_side(curves, "Stated confidence (%)", "Right (%)", **axes)
+    for panel, each in zip(made, parts.values(), strict=True):
+        value, *ends = spans(each, 100)
+        panel.errorbar(100 * each["confidence"], value, ends, fmt="o", ms=3, lw=0.8, color=BLUE)
+        panel.plot([0, 100], [0, 100], **GUIDE)
+    return figure
+
+
+def series(rows: pl.DataFrame) -> Figure | None:
+    if rows.is_empty():
+        return None
+    figure, made = panels([label for label, _ in SHOWN.values()], 2.1)
+    marks: dict[str, Any] = {}
+    for panel, (metric, (_, percent)) in zip(made, SHOWN.items(), strict=True):
+        lines = rows.filter(metric=metric).partition_by("series", as_dict=True)
+        for colour, marker, ((name,), each) in zip(cycle(COLOURS), cycle(MARKERS), lines.items()):
+            value, *ends = spans(each, 100 if percent else 1)
+            style: dict[str, Any] = {"color": colour, "marker": marker, "ms": 3, "lw": 1}
+            marks[name] = panel.errorbar(each["step"], value, ends, **style)
+        panel.set(xlabel="Training step")
+    figure.legend(marks.values(), marks.keys(), loc="outside upper center", ncols=4)
+    return figure
+
+
 def _side_by_side(
     curves: Mapping[str, Floats], across: str, up: str, **axes: Any
 ) -> tuple[Figure, list[Axes]]:
@@ -91,7 +125,7 @@ def _rates(per_pair: pl.DataFrame) -> dict[str, Floats]:
     extreme = pl.col("verdict").replace_strict(extremes, default=None)
     found = {}
     for (model,), rows in per_pair.partition_by("model", as_dict=True).items():
-        known = rows.with_columns(pl.col("log_odds").fill_null(extreme)).drop_nulls("log_odds")
-        if rows["log_odds"].count() and known["same_identity"].n_unique() == 2:
-            found[model] = np.array(roc_curve(known["same_identity"], known["log_odds"])[:2])
+        known = rows.with_columns(pl.col("evidence").fill_null(extreme)).drop_nulls("evidence")
+        if rows["evidence"].count() and known["same_identity"].n_unique() == 2:
+            found[model] = np.array(roc_curve(known["same_identity"], known["evidence"])[:2])
     return found

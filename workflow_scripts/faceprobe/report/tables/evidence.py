@@ -97,7 +97,7 @@ def _of_metrics(
         *reason_notes((row, label) for row, label in labelled if row),
         *[f"{MISSING} with no other reason: it was not asked."] * any(not r for r, _ in labelled),
     ]
-    header = [c.label if layout.get("by_setup") else _headed(c.label, c.metric) for c in columns]
+    header = [c.label if layout.get("by_setup") else headed(c.label, c.metric) for c in columns]
     return Table(
         name,
         layout["title"],
@@ -116,7 +116,7 @@ def _sizes(columns: list[_Column], sizes: Mapping[str, int]) -> str:
     return f"Pairs: {', '.join(f'{setup} {count:,}' for setup, count in counts.items())}."
 
 
-def _headed(label: str, metric: Metric) -> str:
+def headed(label: str, metric: Metric) -> str:
     return f"{label} (%)" if metric.unit == "percent" else label
 
 
@@ -188,7 +188,7 @@ def _questions(table: pl.DataFrame) -> Table:
 
 def _groups(table: pl.DataFrame) -> Table:
     metrics = [METRICS[name] for name in ("accuracy", "d_prime", "criterion", "auc")]
-    header = [_headed(metric.label, metric) for metric in metrics]
+    header = [headed(metric.label, metric) for metric in metrics]
     percent = {metric.name: metric.unit == "percent" for metric in metrics}
     pooled = table.filter(setup=ALL).with_columns(group=pl.format("{} = {}", "column", "group"))
     rows = [

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from faceprobe.analysis.answers.readings import RATING
 from faceprobe.probes.catalogue import CONTROLS, TRANSPLANT
 from faceprobe.report.tables.cells import listed
 from faceprobe.report.text.phrases import DATASETS, SETUPS, STRATEGIES, of_columns, of_conditions
@@ -29,8 +30,10 @@ def methods(
             for what, who in _shared({m: _asked(each) for m, each in readings.items()})
         ),
     ]
-    if all(model["checkpoint"] for model in provenance["models"]) and not _sampled(config):
-        sentences.append("Decoding was greedy, and the generated text decided each answer.")
+    sentences += _decoding(provenance["models"], readings, config)
+    for what, who in _shared({model: _graded(each) for model, each in readings.items()}):
+        sentences.append(f"We ranked the pairs of {who or 'each model'} by {what}.")
+    sentences += _panels(readings, results)
     if settled := sum(each["settled"].sum() for each in readings.values()):
         sentences.append(f"We settled {settled:,} answers that the rules left unclear.")
     for what, who in _shared({model: _controls(each) for model, each in readings.items()}):
@@ -58,10 +61,43 @@ def methods(
     return " ".join(sentences)
 
 
-def _sampled(config: dict[str, Any]) -> bool:
-    return any(
-        m.get("engine_args", {}).get("temperature", 0) != 0 for m in config.get("models", [])
-    )
+def _decoding(
+    origins: list[dict[str, Any]], readings: Mapping[str, pl.DataFrame], config: dict[str, Any]
+) -> Iterator[str]:
+    sampled = {}
+    for entry in config.get("models", []):  # A server's own arguments can make it sample.
+        if (temperature := entry.get("engine_args", {}).get("temperature", 0)) != 0:
+            how = f"temperature {temperature}" if temperature else "its server's defaults"
+            sampled[entry["name"]] = f"once, with {how}"
+    for each in (origin for origin in origins if origin.get("sampling")):
+        seeds = list(map(str, readings[each["model"]]["seed"].drop_nulls().unique().sort()))
+        pooled = f"each of the seeds {listed(seeds)}, which we pooled" if seeds[1:] else "one seed"
+        sampled[each["model"]] = f"with {each['sampling']}, and with {pooled}"
+    for how in dict.fromkeys(sampled.values()):
+        yield f"We sampled {listed([m for m, each in sampled.items() if each == how])} {how}."
+    if all(each["checkpoint"] for each in origins) and readings.keys() - sampled.keys():
+        otherwise = "otherwise " * bool(sampled)
+        yield f"Decoding was {otherwise}greedy, and the generated text decided each answer."
+
+
+def _graded(readings: pl.DataFrame) -> str:
+    graded = readings.filter(probe="identity")["graded"].drop_nulls().first()
+    if graded == RATING:
+        return "a rating of likeness, and took its side of the scale's midpoint as the verdict"
+    return f"the {graded!s} that came with each verdict" if graded else ""
+
+
+def _panels(
+    readings: Mapping[str, pl.DataFrame], results: Mapping[str, pl.DataFrame]
+) -> Iterator[str]:
+    for name, each in readings.items():
+        if (count := each["observer"].drop_nulls().n_unique()) > 1:
+            yield (
+                f"We pooled the trials of {count:,} observers as {name}, with intervals that are "
+                "clustered on observers too."
+            )
+    if results["error_consistency"].height:
+        yield "Error consistency follows Geirhos, Meding and Wichmann (2020)."
 
 
 def _shared(facts: Mapping[str, str]) -> Iterator[tuple[str, str | None]]:
@@ -153,4 +189,6 @@ def _model(origin: dict[str, Any]) -> str:
         return str(origin["model"])
     stitched = ", shown each pair as one image" if origin["layout"] == "stitched" else ""
     revision = f" at revision {origin['revision'][:12]}" if origin["revision"] else ""
-    return f"{origin['model']} ({origin['checkpoint']}{revision}{stitched})"
+    adapter, _, its_revision = (origin.get("adapter") or "").rpartition("@")
+    adapted = f", with the adapter {adapter} at {its_revision[:12]}" * bool(adapter)
+    return f"{origin['model']} ({origin['checkpoint']}{revision}{adapted}{stitched})"

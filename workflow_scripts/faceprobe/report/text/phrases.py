@@ -56,6 +56,10 @@ def _changes(condition: dict[str, Any]) -> Iterator[str]:
     for key, phrase in OF_THE_PROMPT.items():
         if (value := condition.get(key)) is not None:
             yield phrase.format(value) if value else f"no {key}"
+    if scale := condition.get("scale"):
+        yield "a rating from {} to {}".format(*scale)
+    if (confidence := condition.get("confidence")) is not None:
+        yield f"{'a' if confidence else 'no'} request for its confidence"
     if layout := condition.get("layout"):
         yield LAYOUTS[layout]
     if edit := condition.get("image"):

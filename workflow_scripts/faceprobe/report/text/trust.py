@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from faceprobe.analysis.answers.responses import PairSet
+from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.cautions import Caution, by_model
 from faceprobe.analysis.metrics.paper import UNINFORMATIVE
 from faceprobe.analysis.scorecard.card import basis
@@ -15,7 +15,8 @@ from faceprobe.tables.schemas import ALL, in_all
 
 FEW_PAIRS = 30
 TOO_MANY = 0.05  # Of the pairs, to be flagged or to lack a verdict.
-MISSING = ~pl.col("verdict").is_in(["same", "different"])
+AT_THE_MIDPOINT = pl.col("evidence").eq_missing(0) & pl.col("log_odds").is_null()  # Of a scale.
+MISSING = ~pl.col("verdict").is_in(["same", "different"]) & ~AT_THE_MIDPOINT
 
 
 class Trust(NamedTuple):

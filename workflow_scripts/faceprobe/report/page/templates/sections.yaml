@@ -42,6 +42,21 @@
       the odds moves. A blind model follows the diagonal, whatever its bias. The others are grey. It is
       drawn on the scorecard's pairs.
   tables: [detection]
+- id: confident
+  heading: Is a stated confidence to be believed?
+  open: [calibration]
+  figures:
+    calibration: >-
+      How often a verdict is right, by the confidence that came with it, on the scorecard's pairs and
+      with 95% intervals. A well-calibrated responder follows the diagonal.
+- id: pooled
+  heading: How do observers and seeds vary?
+  open: [spread, error_consistency]
+- id: training
+  heading: What does training change?
+  figures:
+    series: Each series over its steps, with 95% intervals. It is of the ordinary pairs, where the study has them.
+  tables: [series]
 - id: coherent
   heading: Do the verdicts go with the attributes?
   figures:

@@ -1,0 +1,80 @@
+"""An entry of `models` that comes with its answers, and how its file is to be read."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from faceprobe.config.sections import Name, Scale, Section, UserPath
+from faceprobe.core.errors import suggestion
+
+Absent = Annotated[
+    Literal["wrong", "not_shown"], BeforeValidator(lambda word: re.sub("[ -]", "_", str(word)))
+]
+ROLES = (
+    *("text", "model", "item", "image_a", "image_b", "confidence", "p_yes", "log_odds"),
+    *("probe", "question", "variant", "condition", "seed"),
+)
+MEANINGS = ("same", "different", "yes", "no", "unclear")
+
+
+def _as_written(value: object) -> str:
+    """YAML has made True of `yes`, and a number of 1."""
+    return {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value).strip()
+
+
+def _role(name: object) -> object:
+    name = {"observer": "model", "pair_id": "item"}.get(str(name), name)
+    if name not in ROLES:
+        raise ValueError(f"unknown key {name!r}. {suggestion(str(name), ROLES)}")
+    return name
+
+
+def _meaning(value: object) -> str:
+    word = _as_written(value).lower()
+    if word not in MEANINGS and not re.fullmatch(r"-?\d+(\.\d+)?", word):
+        raise ValueError(f"a code means {', '.join(MEANINGS)} or a rating, and not {word!r}.")
+    return word
+
+
+Cell = Annotated[str, BeforeValidator(_as_written)]
+
+
+class Answered(Section):
+    """It is asked nothing: another lab's model, or human observers."""
+
+    name: Name
+    """Its name in tables and files."""
+    answers: UserPath
+    """A [table of its answers](sharing.md#answers-from-elsewhere)."""
+    absent: Absent | None = None
+    """In place of `scoring.absent`."""
+    columns: dict[Annotated[str, BeforeValidator(_role)], Cell | None] = {}
+    """The [header](sharing.md#columns) of each column, or null for one to leave unread."""
+    codes: dict[Cell, Annotated[str, BeforeValidator(_meaning)]] = {}
+    """What each [key or button](sharing.md#codes) means, as in `{s: same, d: different}`."""
+    only: dict[Cell, Cell] = {}
+    """Keep just the rows with these values, as in `{trial_type: match}`."""
+    scale: Scale | None = None
+    """The lowest and the highest [rating](responders.md#ratings). Higher is more alike."""
+    confidence: bool = False
+    """Its texts state a [confidence](responders.md#confidence). For a column, see `columns`."""
+    panel: bool | None = None
+    """[Pool its responders](responders.md#a-panel-of-people). Unless set, all but models are."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_by_its_file(cls, entry: dict[str, Any]) -> dict[str, Any]:
+        stem = Path(str(entry["answers"])).stem
+        return {
+            "name": re.sub(r"[^\w.+-]+", "_", stem, flags=re.ASCII).lstrip("._+-") or "answers"
+        } | entry
+
+    @model_validator(mode="after")
+    def _one_kind_of_evidence(self) -> Self:
+        if self.scale and (self.confidence or self.columns.get("confidence")):
+            raise ValueError("a rating is its own confidence. Keep `scale` or `confidence`.")
+        if not self.scale and any(word not in MEANINGS for word in self.codes.values()):
+            raise ValueError("`codes` that mean ratings need their `scale`, such as [1, 5].")
+        return self
