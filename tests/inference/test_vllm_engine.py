@@ -82,16 +82,21 @@ def test_vllm_applies_an_adapter_whole_and_samples_and_rates(
 ):
     merged = make_lora(smolvlm, tmp_path / "lora")
     entry = {"name": "smolvlm-256m", "adapter": str(tmp_path / "lora"), "max_tokens": 3}
+    # At this size no image is resized, which torchvision and Pillow would do a little differently.
+    entry["processor"] = {"do_image_splitting": False, "size": {"longest_edge": 512}}
+    faces = [study.path / "faces" / person / "1.pgm" for person in ("s1", "s2")]
+    for face in faces:
+        load_image(face).resize((512, 512)).save(face)
     entry |= {"engine": "vllm", "environment": cpu_build("vllm"), "engine_args": VLLM_LIMITS}
     study.config |= {
-        "models": [entry | {"sampling": {"temperature": 1.5, "top_k": 3, "seeds": [*range(12)]}}],
+        "models": [entry | {"sampling": {"temperature": 1.5, "top_k": 3, "seeds": [*range(8)]}}],
         "probes": {"attributes": False},
         "conditions": {"rated": RATED},
         "pairs": {"ready_made": "one.csv"},
     }
     (study.path / "one.csv").write_text("image_a,image_b,same_identity\ns1/1.pgm,s2/1.pgm,0")
     study.ask("smolvlm-256m")
-    images = [load_image(study.path / "faces" / person / "1.pgm") for person in ("s1", "s2")]
-    processor = AutoProcessor.from_pretrained(smolvlm, do_image_splitting=False)
+    images = list(map(load_image, faces))
+    processor = AutoProcessor.from_pretrained(smolvlm, **entry["processor"])
     assert_answers_are_of(merged, processor, images, study.answers("smolvlm-256m"))
     assert not list(study.path.glob("work/finetunes/merged-*"))

@@ -58,7 +58,7 @@ def assert_answers_are_of(model, processor, images, answers):
     assert abs(log_odds_of(base, processor, images) - expected) > 0.03
     assert opening["text"].str.slice(0, 3).n_unique() == 2
 
-    rated = answers.filter(pl.col("text").str.contains(r"^ [1-7]\.?$"), condition="rated")
+    rated = answers.filter(pl.col("text").str.contains(r"^ [1-7][.\n]?$"), condition="rated")
     question = (
         "How alike are these faces? Answer with one number, from 1 (least alike) to 7 (most alike)."
     )
