@@ -5,6 +5,9 @@ INSTALL := $(UV) pip install --python .venv --constraints requirements.txt
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 COMPILE := $(UV) pip compile --no-header --no-annotate --python-version 3.11
 
+# The workflow keeps uv's cache there too, and a home folder may be small or read-only.
+export UV_CACHE_DIR ?= $(CURDIR)/work/envs/uv-cache
+
 # uv ignores pip's variables, which are how most clusters name their mirror.
 ifdef PIP_INDEX_URL
 export UV_DEFAULT_INDEX ?= $(PIP_INDEX_URL)

@@ -2,7 +2,9 @@ import re
 import runpy
 
 import pytest
+from snakemake.common.configfile import load_configfile
 
+from faceprobe.config.loading import as_written
 from faceprobe.config.models import without_nulls
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
@@ -56,9 +58,13 @@ def test_a_mistake_is_named_with_its_key(config, message):
     ("text", "message"),
     [
         ("models: [a/b]\nstudy: s\nmodels: [a/c]", "'models' is set on line 1 and again on line 3"),
-        ("pairs: {per_setup: 050}", "line 1, YAML takes 050 for the number 40"),
-        ("embedding: {resources: {minutes: 2:00:00}}", "takes 2:00:00 for the number 7200"),
-        ("study: 1.10", "study: it was read as 1.1, not as a name"),
+        ("embedding: {resources: {minutes: 2:00:00}}", "valid integer, but it is '2:00:00'"),
+        ("models:\n- {name: a, processor: {max_pixels:200704}}", "line 2, 'max_pixels:200704' is"),
+        ("models: [{chat_template_kwargs: {enable_thinking=false}}]", "a key with no value"),
+        ("probes: {identity: Is it one person, or not?}", "line 1, 'or not.' is read as a key"),
+        ("probes: {paraphrases: [Is this one person, in both photos]}", "line 1, a comma ends"),
+        ("models:\n- name: a\n  processor:\n    do_resize: no", "line 4, no may be a text or"),
+        ("work: $NO_SUCH_FOLDER/work", "NO_SUCH_FOLDER is not set"),
         ("probes:\n  identity: Is photo #1 the same as photo #2?", "line 2, .* at 'Is photo'"),
         ("probes:\n  paraphrases:\n  - Is photo # 1 also photo # 2?", "takes '# 1 also"),
         ("probes:\n  instruction: Reply with #yes or #no.", "Put the text in quotes"),
@@ -68,6 +74,71 @@ def test_what_yaml_would_misread_is_refused(tmp_path, text, message):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
         load_study([tmp_path / "c.yaml"])
+
+
+AS_MEANT = """\
+study: 1.10
+work: $SCRATCH/work
+cluster: {account: 2024_01, partition: 007}
+pairs: {per_setup: 050, balance: no, match: [no, 1e3]}
+report: {faces: off}
+models:
+  - checkpoint: ${SCRATCH}/m
+    revision: 2026-12-01
+    server: {url: "http://127.0.0.1:8000/v1"}
+    engine_args: {top_p: 1e-3, stop: 'no', since: 2026-12-01}
+"""
+
+
+@pytest.mark.parametrize("reader", ["faceprobe", "snakemake"])
+def test_a_config_means_what_its_writer_meant(tmp_path, monkeypatch, reader):
+    monkeypatch.setenv("SCRATCH", "/scratch/me")
+    (file := tmp_path / "c.yaml").write_text(AS_MEANT)
+    study = load_study([file])
+    if reader == "snakemake":
+        changed = load_configfile(file) | {"audit": {"min_images": 5}}
+        study = study_of(as_written(changed, [file], load_configfile), "")
+        assert study.audit.min_images == 5
+    [model] = study.models
+    assert (study.study, str(study.work)) == ("1.10", "/scratch/me/work")
+    assert (study.cluster.account, study.cluster.partition) == ("2024_01", "007")
+    assert (study.pairs.per_setup, study.pairs.balance, study.pairs.match) == (
+        50,
+        [],
+        ["no", "1e3"],
+    )
+    assert (study.report.faces, model.checkpoint) == (False, "/scratch/me/m")
+    assert model.revision == "2026-12-01"
+    assert model.engine_args == {"top_p": 0.001, "stop": "no", "since": "2026-12-01"}
+
+
+def test_answers_in_a_folder_that_is_named_like_a_variable_are_not_left_behind(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "$SCRATCH" / "work").mkdir(parents=True)
+    monkeypatch.setenv("SCRATCH", "/scratch/me")
+    with pytest.raises(UserError, match=r"also exists by that name. Move it"):
+        study_of({"work": "$SCRATCH/work"}, "")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"api_key": "hunter2hunter2"},
+        {"extra_headers": {"Authorization": "Basic hunter2hunter2"}},
+        {"provider": [{"x-goog-api-key": "hunter2hunter2"}]},
+        {"user": "sk-hunter2hunter2hunter2"},
+        {"hf_token": "hunter2hunter2"},
+        "api_key=hunter2hunter2",
+    ],
+)
+def test_a_secret_is_refused_and_not_shown(arguments):
+    entry = served("http://localhost/v1")["models"][0] | {"engine_args": arguments}
+    with pytest.raises(UserError, match=r"OPENAI_API_KEY|valid dictionary") as error:
+        study_of({"models": [entry]}, "")
+    assert "hunter2" not in str(error.value)
+    assert one_model({"checkpoint": "a/b", "engine_args": {"hf_token": True, "eos_token": "</s>"}})
 
 
 def test_a_comment_after_a_text_is_a_comment(tmp_path):
@@ -178,7 +249,9 @@ def test_only_the_demo_may_switch_embedder():
     assert [name for name, study in studies.items() if study.embedding.fallback] == ["demo"]
 
 
-def test_every_example_in_the_docs_is_a_valid_overlay(tmp_path):
+def test_every_example_in_the_docs_is_a_valid_overlay(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs" / "checkpoint-500").mkdir(parents=True)
     pages = "".join(path.read_text() for path in (REPOSITORY / "docs").glob("*.md"))
     studies = []
     for example in re.findall(r"^```yaml\n(.*?)^```", pages, re.M | re.S):

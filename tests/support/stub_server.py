@@ -3,7 +3,10 @@
 import json
 import threading
 import time
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from faceprobe.inference.self_test import ONE_BLUE
 
 KEY = "sk-the-right-key"
 
@@ -22,19 +25,32 @@ def failure(status, message="It broke.", code=None, **headers):
     return status, {"error": {"message": message, "code": code}}, {"retry-after-ms": "1"} | headers
 
 
+def images_in(request):
+    parts = (part for message in request["messages"] for part in message["content"])
+    return [part["image_url"]["url"] for part in parts if "image_url" in part]
+
+
+def counting_images(request):
+    """A blind model behind a sound server."""
+    status, body, headers = completion("No.")
+    return status, body | {"usage": {"prompt_tokens": 10 + 100 * len(images_in(request))}}, headers
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        is_a_test = ONE_BLUE in str(request["messages"])
         with server.lock:
-            server.requests.append(request)
-            server.times.append(time.monotonic())
+            (server.tests if is_a_test else server.requests).append(request)
+            server.times += [] if is_a_test else [time.monotonic()]
             number = len(server.requests)
             server.busy += 1
             server.busiest = max(server.busiest, server.busy)
         given = self.headers["Authorization"].removeprefix("Bearer ")
         wrong = failure(401, f"Incorrect API key provided: {given}")
-        status, body, headers = server.reply(number, request) if given == KEY else wrong
+        reply = server.test_reply if is_a_test else partial(server.reply, number)
+        status, body, headers = reply(request) if given == KEY else wrong
         with server.lock:
             server.busy -= 1
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -57,6 +73,7 @@ class StubServer(ThreadingHTTPServer):
         self.requests, self.times, self.busy, self.busiest = [], [], 0, 0
         self.lock = threading.Lock()
         self.reply = lambda number, request: completion()
+        self.tests, self.test_reply = [], counting_images  # The self-test's are kept apart.
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def handle_error(self, *_):

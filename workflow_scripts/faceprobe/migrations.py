@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from PIL import Image
 
 from faceprobe.core.atomic import read_json
 from faceprobe.core.contents import content_digests
 from faceprobe.core.digests import digest, visible_files
-from faceprobe.core.images import in_rgb
+from faceprobe.core.images import in_rgb, opened
 
 # Answers.
 
@@ -31,7 +30,7 @@ def with_ties(answers: pl.DataFrame) -> pl.DataFrame:
 
 def image_key_suffix(content: bytes) -> bytes:
     """The first release showed some deep grey images nearly black. Its answers must not be used."""
-    with suppress(Exception), Image.open(io.BytesIO(content)) as image:
+    with suppress(Exception), opened(io.BytesIO(content)) as image:
         if image.mode[0] in "IF":
             grey = np.asarray(image)
             first = np.asarray(image.convert("L")) if image.mode == "F" else grey.clip(0) >> 8

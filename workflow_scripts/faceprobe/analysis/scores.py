@@ -8,6 +8,7 @@ import polars as pl
 
 from faceprobe.analysis.all_models import concatenated, joined
 from faceprobe.analysis.answers.coverage import (
+    failures,
     gaps,
     lost_odds,
     near_duplicates,
@@ -88,6 +89,7 @@ def _cautions(given: Answers, design: Design) -> list[Caution]:
         *condition_notes(pairs, conditioned),
         *map(Caution, near_duplicates(given.readings)),
         *given.settling.notes(by_name(given.readings, given.conditioned)),
+        *failures(by_name(given.readings, given.conditioned)),
         *lost_odds(given.readings, given.origins),
         *self_tests(given.origins),
         *ties(given.readings),

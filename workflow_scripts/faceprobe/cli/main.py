@@ -12,7 +12,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.version import VERSION
 
 # These speak of what Snakemake would run, so they must read its flag just as it does.
-LIKE_SNAKEMAKE = ("check", "rehearse", "plan", "status")
+LIKE_SNAKEMAKE = ("check", "rehearse", "plan", "status", "clean")
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for command in (
     *(study.demo, study.init, study.check, study.rehearse, study.plan, study.status),
+    *(study.clean, study.forget),
     *(stages.pairs, stages.ask, stages.score, stages.report, study.step),
 ):
     app.command()(command)

@@ -9,6 +9,8 @@ from faceprobe.cli.options import Configfiles
 from faceprobe.commands.init import init as lay_out
 from faceprobe.workflow.studies import load_study
 
+Yes = Annotated[bool, Option("--yes", help="Delete it. Without this, it is only listed.")]
+
 
 def demo(configfiles: Configfiles = None) -> None:
     """Run a small study on the CPU, into work/ and results/demo/ in this folder."""
@@ -59,6 +61,24 @@ def status(configfiles: Configfiles = None) -> None:
     from faceprobe.commands import status
 
     status.status(load_study(configfiles or []))
+
+
+def clean(yes: Yes = False, configfiles: Configfiles = None) -> None:
+    """Free what no study uses in the work folder. Answers are never deleted."""
+    from faceprobe.commands import clean
+
+    clean.clean(load_study(configfiles or []), yes)
+
+
+def forget(
+    images: Annotated[list[str], Argument(help="Each by its file, or by its name in the dataset.")],
+    yes: Yes = False,
+    configfiles: Configfiles = None,
+) -> None:
+    """Remove all that shows or names these images from the work folder and the results."""
+    from faceprobe.commands import forget
+
+    forget.forget(images, load_study(configfiles or []), yes)
 
 
 def step(

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
 
 import polars as pl
 
@@ -14,6 +16,7 @@ from faceprobe.config.imported import Answered
 from faceprobe.config.models import Model
 from faceprobe.config.study import Embedding, Study
 from faceprobe.core.errors import UserError
+from faceprobe.core.locations import RESULTS_FOLDER
 from faceprobe.core.progress import say
 from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.layout import image_root, require_files
@@ -39,6 +42,7 @@ EMBEDDERS = {"ranking": "embedder", "audit": "audit's embedder"}
 
 def check(study: Study) -> None:
     checks: dict[str, Callable[[], str]] = {
+        "folders": partial(_folders, study),
         "dataset": partial(_dataset, study),
         **{
             EMBEDDERS[role]: partial(_embedder, study, settings)
@@ -76,6 +80,37 @@ def check(study: Study) -> None:
         print("skipped jobs: there is no sbatch on this machine")
     if problems:
         raise UserError(f"{problems} of {len(checks)} checks failed.")
+
+
+def _folders(study: Study) -> str:
+    """Snakemake and Hugging Face keep their caches in the home folder, unless told otherwise."""
+    from huggingface_hub import constants
+    from snakemake.common import get_appdirs
+
+    folders = {
+        study.work: "Set `work` to another folder",
+        RESULTS_FOLDER: "Run in another folder",
+        Path(get_appdirs().user_cache_dir): "Snakemake needs it. Set XDG_CACHE_HOME",
+    }
+    local = (model for model in study.asked if not model.server)
+    if any(model.trust_remote_code or not _is_at_hand(model) for model in local):
+        folders[Path(constants.HF_HOME)] = "Models are downloaded into it. Set HF_HOME"
+    for folder, fix in folders.items():
+        above = [folder.absolute(), *folder.absolute().parents]
+        nearest = next(filter(os.path.exists, above))
+        try:
+            TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise UserError(f"Cannot write to {folder}: {error.strerror}. {fix}.") from error
+    return "they can be written to"
+
+
+def _is_at_hand(model: Model) -> bool:
+    cached = checkpoints.Checkpoint(model.checkpoint, model.revision, local=False)
+    is_a_folder = (
+        not checkpoints.HUB_ID.fullmatch(model.checkpoint) or Path(model.checkpoint).exists()
+    )
+    return is_a_folder or bool(checkpoints.cached_folder(cached))
 
 
 def _dataset(study: Study) -> str:

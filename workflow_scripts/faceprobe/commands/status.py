@@ -93,12 +93,15 @@ def _stored(step: Job, current: set[str]) -> str:
 
 
 def _measured(job: dict[str, Any]) -> str:
-    test, pace, gpu = job["self_test"], job["answers_per_second"], job["gpu_memory_gb"]
+    """A server's has no path and no memory."""
+    test, pace = job["self_test"], job["answers_per_second"]
+    memory, gpu = job.get("peak_memory_gb"), job.get("gpu_memory_gb")
     parts = [
-        f"self-test {test['result']}, {test['path']} path",
+        f"self-test {test['result']}",
+        test.get("path") and f"{test['path']} path",
         f"loaded in {job['load_seconds']:.0f} s",
         pace and f"{pace:g} answers a second",
-        f"{job['peak_memory_gb']:.1f} GB of memory",
+        memory and f"{memory:.1f} GB of memory",
         gpu and f"{gpu:.1f} GB on {job['device']}",
     ]
     return ", ".join(filter(None, parts))

@@ -12,7 +12,8 @@ import yaml
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from faceprobe.config.imported import Answered
-from faceprobe.config.sections import Count, Name, Resources, Section
+from faceprobe.config.secrets import secrets_in
+from faceprobe.config.sections import Count, Name, PathOrName, Resources, Section
 from faceprobe.core.errors import suggestion
 
 Layout = Literal["separate", "stitched"]
@@ -38,6 +39,12 @@ SERVER_DEFAULTS = {
     "device": "cpu",
     "dtype": "bfloat16",
 }
+
+# Azure OpenAI, by Microsoft's answer 2264693 of May 2025.
+REPORTED_TO_BLUR = (
+    *(".openai.azure.com", ".cognitiveservices.azure.com"),
+    *(".services.ai.azure.com", ".api.cognitive.microsoft.com"),
+)
 
 # Arguments that faceprobe passes to an engine itself, with the key that sets each.
 RESERVED_ARGUMENTS = {
@@ -100,11 +107,24 @@ class Server(Section):
     retries: Annotated[int, Field(ge=0, le=20)] = 5
     """Further tries of a request that fails."""
     quota_wait: Annotated[float, Field(ge=0, le=86_400)] = 90
-    """Seconds without any answer for which a rate limit with no `Retry-After` is waited out."""
+    """Seconds without any answer for which a rate limit is waited out."""
     top_logprobs: Annotated[int, Field(ge=0)] = 20
     """How many of the likeliest tokens to ask for. 0 asks for none."""
     image_format: Literal["png", "jpeg"] = "png"
     """JPEG, at quality 95, is several times smaller but not exact."""
+    blurs_faces: bool | None = None
+    """If so, [the study does not hold](servers.md#hosts). Unless set, Azure is taken to."""
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def may_blur(self) -> bool | None:
+        """None where nothing is known."""
+        if self.blurs_faces is None and self.host.endswith(REPORTED_TO_BLUR):
+            return True
+        return self.blurs_faces
 
     @property
     def identity(self) -> list[object]:
@@ -113,10 +133,9 @@ class Server(Section):
 
     @property
     def is_local(self) -> bool:
-        host = urlsplit(self.url).hostname or ""
         with suppress(ValueError):
-            return ip_address(host).is_loopback
-        return host == "localhost"
+            return ip_address(self.host).is_loopback
+        return self.host == "localhost"
 
     @model_validator(mode="after")
     def _safe_to_send_to(self) -> Self:
@@ -126,7 +145,7 @@ class Server(Section):
             )
         if not self.is_local and not self.allow_remote:
             raise ValueError(
-                f"the faces would be sent to {urlsplit(self.url).hostname}. If the dataset's terms "
+                f"the faces would be sent to {self.host}. If the dataset's terms "
                 "let you, allow that with `allow_remote: true`."
             )
         return self
@@ -135,11 +154,11 @@ class Server(Section):
 class Model(Section):
     name: Name
     """Its name in tables and files. Unless set, the last part of its adapter or checkpoint."""
-    checkpoint: str
+    checkpoint: PathOrName
     """A Hugging Face id, a folder, a [glob](responders.md#a-series), or a server's name for it."""
-    adapter: str | None = None
+    adapter: PathOrName | None = None
     """A [PEFT adapter](responders.md#fine-tunes) for it: an id, a folder or a glob."""
-    processor_from: str | None = None
+    processor_from: PathOrName | None = None
     """A model's id or folder, to take the tokenizer, the processor and the chat template from."""
     series: Name | None = None
     """The name of [the curve](responders.md#a-series) that it is a point of. A glob sets it."""
@@ -152,8 +171,8 @@ class Model(Section):
     engine: Literal["vllm", "transformers", "openai"] = "vllm"
     """Unless set: `openai` with a `server`, and `transformers` on a CPU or where vLLM lacks it."""
     server: Server | None = None
-    """Set it to [ask a server](models.md#servers-and-hosted-models)."""
-    environment: str
+    """Set it to [ask a server](servers.md)."""
+    environment: PathOrName
     """Unless set, the engine's. See [Environments](models.md#environments)."""
     dtype: Literal["bfloat16", "float16", "float32"]
     """Unless set, `bfloat16`, or `float32` on a CPU."""
@@ -223,6 +242,17 @@ class Model(Section):
                 "`sampling: {temperature: 0.7}`, which also takes top_p, top_k and seeds. The "
                 "longest answer is the model's own `max_tokens`."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _holds_no_secret(self) -> Self:
+        for key in ARGUMENTS:
+            for name in secrets_in(getattr(self, key)):
+                variable = self.server.key_variable if self.server else "HF_TOKEN"
+                raise ValueError(
+                    f"{name!r} in its `{key}` looks like a secret, and the config is copied into "
+                    f"the report. Remove it, and set the environment variable {variable}."
+                )
         return self
 
     @model_validator(mode="after")

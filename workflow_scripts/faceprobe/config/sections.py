@@ -1,6 +1,7 @@
 """What the sections of the config share: strictness, and the resources of a job."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,7 +20,7 @@ from faceprobe.core.errors import suggestion
 
 
 def _safe_name(value: object) -> str:
-    if isinstance(value, bool | float):  # YAML has made False of `no`, and 1.1 of 1.10.
+    if isinstance(value, bool | float):  # As --config makes 1.1 of 1.10.
         raise ValueError(f"it was read as {value!r}, not as a name. Put it in quotes.")
     name = "" if value is None else str(value)
     if not (
@@ -32,6 +33,28 @@ def _safe_name(value: object) -> str:
     return name
 
 
+def with_variables(path: str) -> str:
+    """With $SCRATCH or ${SCRATCH} filled in, as a shell would."""
+    if not (names := re.findall(r"\$\{?([A-Za-z_]\w*)", path)):
+        return path
+    filled, exists = os.path.expandvars(path), os.path.lexists(path)
+    if filled != path and exists:
+        raise ValueError(
+            f"{path!r} stands for {filled}, but also exists by that name. Move it there."
+        )
+    unset = [name for name in names if not os.environ.get(name)]
+    if unset and not exists:
+        raise ValueError(
+            f"the environment variable {unset[0]} is not set. Set it, or write the path out."
+        )
+    return filled
+
+
+def _expanded(path: Path) -> Path:
+    """Path's own expanduser raises for a name such as ~draft.csv."""
+    return Path(os.path.expanduser(with_variables(str(path))))  # noqa: PTH111
+
+
 def _rising(ends: tuple[int, int]) -> tuple[int, int]:
     if not -100 <= ends[0] < ends[1] <= 100:
         raise ValueError("give its lowest rating and then its highest, up to 100, as in [1, 7].")
@@ -39,8 +62,8 @@ def _rising(ends: tuple[int, int]) -> tuple[int, int]:
 
 
 Name = Annotated[str, BeforeValidator(_safe_name)]
-# Path's own expanduser raises for a name such as ~draft.csv.
-UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
+PathOrName = Annotated[str, AfterValidator(with_variables)]
+UserPath = Annotated[Path, AfterValidator(_expanded)]
 Count = Annotated[int, Field(strict=True, ge=1)]
 Scale = Annotated[tuple[int, int], AfterValidator(_rising)]
 Listed = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)

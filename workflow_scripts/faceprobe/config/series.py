@@ -26,7 +26,7 @@ def _steps(given: Any) -> list[Any]:
         return [given]
     if len(keys) > 1:
         raise UserError("A series has a glob in its `checkpoint` or in its `adapter`, not in both.")
-    pattern = os.path.expanduser(entry[keys[0]])  # noqa: PTH111 - Path's own can raise
+    pattern = os.path.expanduser(os.path.expandvars(entry[keys[0]]))  # noqa: PTH111
     fixed = re.split(r"[*?\[]", pattern)[0]
     name = entry.get("name") or Path(f"{fixed}x").resolve().parent.name
     if known := catalogue().get(str(name)):  # Its steps have other names.

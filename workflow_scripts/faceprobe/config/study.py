@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from faceprobe.config.conditions import ALSO_STITCHED, BUILT_IN, FACE_ONLY, Condition, unswept
 from faceprobe.config.edits import Edit
 from faceprobe.config.imported import Absent, Answered
-from faceprobe.config.models import Model, as_an_entry, catalogue, entry_of
+from faceprobe.config.models import ARGUMENTS, Model, as_an_entry, catalogue, entry_of
 from faceprobe.config.probes import Probes
 from faceprobe.config.sections import (
     Count,
@@ -18,6 +18,7 @@ from faceprobe.config.sections import (
     GpuType,
     Listed,
     Name,
+    PathOrName,
     Resources,
     Section,
     UserPath,
@@ -75,9 +76,9 @@ class Dataset(Section):
 class Embedding(Section):
     model: Literal["arcface", "dinov2"] = "arcface"
     """See [Embedders](data.md#embedders)."""
-    pack: str = "buffalo_l"
+    pack: PathOrName = "buffalo_l"
     """Or a folder with a detector and an ArcFace model."""
-    checkpoint: str = "facebook/dinov2-small"
+    checkpoint: PathOrName = "facebook/dinov2-small"
     """DINOv2's Hugging Face id or folder."""
     fallback: Literal["dinov2"] | None = None
     """The embedder to use if `buffalo_l` cannot be downloaded."""
@@ -134,6 +135,9 @@ class Pairs(Section):
             return given
         if given.get("strategy") == "auto":
             given = given | {"strategy": "verified"}
+        if isinstance(switch := given.get("balance"), str):
+            switches = {"yes": True, "on": True, "no": False, "off": False}
+            given = given | {"balance": switches.get(switch.lower(), switch)}
         if isinstance(given.get("balance"), bool):
             balanced = given["balance"] and not given.get("ready_made")
             given = given | {"balance": given.get("match", []) if balanced else []}
@@ -168,6 +172,8 @@ class Audit(Section):
     """0.45 for ArcFace."""
     copy_above: Proportion = 0.65
     """The correlation of fine detail above which two files are one photograph."""
+    check_labels: bool = True
+    """Stop where [the labels and the faces do not go together](pairs.md#the-audit) at all."""
 
 
 class Calibration(Section):
@@ -338,6 +344,11 @@ class Study(Section):
         return self.transplants or any(edit.needs_outlines for edit in self.edits.values())
 
     @property
+    def stitches(self) -> bool:
+        conditions = (each for model in self.asked for each in self.conditions_of(model).values())
+        return "stitched" in [*(m.layout for m in self.asked), *(c.layout for c in conditions)]
+
+    @property
     def examples(self) -> list[Path]:
         return [each.examples for each in self.conditions.values() if each.examples]
 
@@ -391,7 +402,7 @@ def validate(values: dict[str, Any], source: str) -> Study:
                 problems.append(f"{where}: {problem['ctx']['error']}")
             elif problem["input"] is None:
                 problems.append(f"{where}: it has no value. Give it one, or remove its line.")
-            elif "server" in problem["loc"]:  # What was given may be a key, put here by mistake.
+            elif {"server", *ARGUMENTS} & {*problem["loc"]}:  # What was given may be a key.
                 problems.append(f"{where}: {problem['msg']}.")
             else:
                 problems.append(f"{where}: {problem['msg']}, but it is {problem['input']!r}.")

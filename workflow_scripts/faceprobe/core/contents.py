@@ -24,9 +24,7 @@ def content_digests(
 
     `pixels` gives a digest of what a file shows, in place of that of its bytes.
     """
-    cache = (
-        work / "digests" / f"{digest(str(root.resolve()), *['pixels'] * bool(pixels))[:16]}.json"
-    )
+    cache = _cache(root, work, bool(pixels))
     known = read_json(cache)
     stamps = {name: _stamp(root, name) for name in names}
     new = [name for name, stamp in stamps.items() if stamp and known.get(name, [""])[0] != stamp]
@@ -42,6 +40,16 @@ def content_digests(
         with suppress(UserError):  # It only saves time.
             write_bytes(cache, json.dumps(known).encode())
     return {name: stamp and known[name][1] for name, stamp in stamps.items()}
+
+
+def last_digest(root: Path, name: str, work: Path) -> str | None:
+    """As the file was when it was last read, though it may be gone."""
+    found: str | None = read_json(_cache(root, work)).get(name, [None, None])[1]
+    return found
+
+
+def _cache(root: Path, work: Path, of_pixels: bool = False) -> Path:
+    return work / "digests" / f"{digest(str(root.resolve()), *['pixels'] * of_pixels)[:16]}.json"
 
 
 def content_digest(path: Path, work: Path) -> str | None:

@@ -3,9 +3,18 @@
 import difflib
 from collections.abc import Iterable
 
+LONGEST_LINE = 2000
+
 
 class UserError(Exception):
     """Says what happened, where, and what to do about it."""
+
+    def __init__(self, message: str) -> None:
+        """A line that quotes a huge value keeps its start and its end, which hold the advice."""
+        half = LONGEST_LINE // 2
+        lines = message.split("\n")
+        cut = (x if len(x) <= LONGEST_LINE else f"{x[:half]} [...] {x[-half:]}" for x in lines)
+        super().__init__("\n".join(cut))
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,12 +57,19 @@ def read_image_bytes(path: Path) -> bytes:
         raise UnreadableImage(path, str(error)) from error
 
 
+def opened(file: Path | IO[bytes]) -> Image.Image:
+    """From its header alone. One that is too large is refused before anything can decode it."""
+    image = Image.open(file)
+    if image.width * image.height > LIMITS["pixels in an image"]:
+        image.close()
+        raise Image.DecompressionBombError
+    return image
+
+
 def decode_image(content: bytes, path: Path) -> Image.Image:
     """Upright 8-bit RGB, with white behind anything transparent."""
     try:
-        image: Image.Image = Image.open(io.BytesIO(content))
-        if image.width * image.height > LIMITS["pixels in an image"]:
-            raise Image.DecompressionBombError
+        image = opened(io.BytesIO(content))
         deep_colour = image.mode == "RGB" and ";16" in str(getattr(image, "tile", ""))
         image.load()
         _turn_upright(image)
@@ -127,12 +134,10 @@ def load_image(path: Path) -> Image.Image:
 def image_size(path: Path) -> Size | None:
     """Upright, which for a PNG takes decoding it. None for a file that `load_image` will report."""
     try:
-        with Image.open(on_disk(path)) as image:
+        with opened(on_disk(path)) as image:
             width, height = image.size
             turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
     except Exception:
-        return None
-    if width * height > LIMITS["pixels in an image"]:
         return None
     return (height, width) if turned else (width, height)
 

@@ -14,13 +14,17 @@ from faceprobe.core.errors import UserError
 FROM_PIP = {"UV_DEFAULT_INDEX": "PIP_INDEX_URL", "UV_FIND_LINKS": "PIP_FIND_LINKS"}
 
 
-def run_uv(*arguments: str | Path, purpose: str, stdin: str = "") -> None:
+def run_uv(
+    *arguments: str | Path, purpose: str, stdin: str = "", cache: Path | None = None
+) -> None:
+    """`cache` stands in for the one in the home folder, unless the user has set another."""
     from uv import find_uv_bin  # Only the launcher has it.
 
     mirrors = {uv: ",".join(os.environ.get(pip, "").split()) for uv, pip in FROM_PIP.items()}
+    ours = mirrors | {"UV_CACHE_DIR": str(cache.resolve()) if cache else ""}
     result = subprocess.run(
         [find_uv_bin(), "--quiet", *arguments],
-        env={name: value for name, value in mirrors.items() if value} | dict(os.environ),
+        env={name: value for name, value in ours.items() if value} | dict(os.environ),
         input=stdin,
         stderr=subprocess.PIPE,
         text=True,
@@ -42,5 +46,6 @@ def unpacked_wheel(requirement: str, sha256: str) -> Iterator[Path]:
             *("pip", "install", "--no-deps", "--no-build", "--require-hashes"),
             *("--python", sys.executable, "--target", folder / "files", "-r", folder / "wheel.txt"),
             purpose=f"download {requirement}",
+            cache=folder / "cache",
         )
         yield folder / "files"

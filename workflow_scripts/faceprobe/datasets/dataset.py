@@ -25,9 +25,7 @@ def read_dataset(study: Study, tell: Callable[[str], None] = lambda _: None) -> 
     require_files(study)
     dataset, root, pairs = study.dataset, image_root(study), ready_made_of(study)
     if dataset.kind == "celebamask-hq":
-        table, absent = read_celebamask_hq(dataset)
-        if absent:
-            tell(f"A partial copy: {absent:,} of {absent + table.height:,} images are missing.")
+        table = read_celebamask_hq(dataset, tell)
     elif dataset.manifest:
         table = _listed(dataset.manifest, dataset.identities)
         if not any(on_disk(root / image).is_file() for image in table["image"]):

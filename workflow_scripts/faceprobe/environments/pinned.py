@@ -10,6 +10,7 @@ import os
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -24,7 +25,11 @@ from faceprobe.core.packages import run_uv
 from faceprobe.core.progress import note_stage, say
 
 PINNED_NAME = re.compile(r"^[\w.-]+", re.M)
-CACHES = "VLLM_CACHE_ROOT", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH"
+CACHES = (
+    *("VLLM_CACHE_ROOT", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH"),
+    *("FLASHINFER_WORKSPACE_BASE", "MPLCONFIGDIR"),
+)
+UV_CACHE = "uv-cache"  # Beside the environments, so that they can link to its files.
 
 # These are compiled against each other, so no other build may stand in for one of them.
 TORCH_FAMILY = ("torch", "torchaudio", "torchcodec", "torchvision", "vllm")
@@ -91,15 +96,15 @@ class Environment:
                 return
             say(f"Installing the environment {self.name} into {self.folder}")
             note_stage(label := f"Installing the environment {self.name}", "started")
-            purpose = f"install the environment {self.name}"
+            purpose, cache = f"install the environment {self.name}", self.folder.parent / UV_CACHE
+            uv = partial(run_uv, purpose=purpose, cache=cache)
             python = os.path.realpath(sys.executable)
-            run_uv("venv", "--allow-existing", "--python", python, self.folder, purpose=purpose)
-            run_uv(
+            uv("venv", "--allow-existing", "--python", python, self.folder)
+            uv(
                 *("pip", "install", "--compile-bytecode", f"--python={self.folder.resolve()}"),
                 f"--requirements={self.files['.in'].name}",
                 *self.uv_options(),
                 stdin=self.constraints(),
-                purpose=purpose,
             )
             self._require_imports()
             write_bytes(self.ready, b"")

@@ -18,17 +18,22 @@ from faceprobe.inference.ahead import ahead
 from faceprobe.inference.engine import Engine, Finished, Scene, Streaming
 from faceprobe.inference.keys import ENGINE_PACKAGES, request_seed
 from faceprobe.inference.lookup import Lookup
+from faceprobe.inference.serving import Served
 from faceprobe.inference.starting import Started
 from faceprobe.inference.store import CHUNK
+from faceprobe.inference.unanswered import Unanswered
 from faceprobe.tables.columns import TEXT
+from faceprobe.tables.schemas import FAILED
 
 Watch = Callable[[pl.DataFrame], None]
 IMAGE_COST = 50  # Roughly, in questions about it.
 
 
 class Asker:
-    def __init__(self, lookup: Lookup, engine: Engine, started: Started | None = None) -> None:
-        """`started` is what a local engine has been through since it was loaded."""
+    def __init__(
+        self, lookup: Lookup, engine: Engine, started: Started | Served | None = None
+    ) -> None:
+        """`started` is what the engine has been through since it was loaded."""
         self.lookup, self.engine, self.started = lookup, engine, started
         self.origin = {
             "packages": _installed_packages(),
@@ -36,19 +41,32 @@ class Asker:
             "self_test": started and started.self_test.result,
         }
 
-    def ask(self, missing: pl.DataFrame, watch: Watch, quietly: bool = False) -> None:
-        """For requests that the lookup did not find. `watch` sees the answers, and may raise."""
+    def ask(
+        self,
+        missing: pl.DataFrame,
+        watch: Watch,
+        quietly: bool = False,
+        found: pl.DataFrame | None = None,
+    ) -> None:
+        """For requests that the lookup did not find. `watch` sees the answers, and may raise.
+
+        `found` are the requests of the same round that have answers already.
+        """
         requests = _in_scenes(missing.unique("key", keep="first", maintain_order=True))
-        self._note()
+        unanswered = Unanswered(self.lookup, requests, found)
         costs, left = self._costs(requests), requests.height
         progress = Progress(self.lookup.model.name, left, float(costs.sum()))
         stops: list[signal.Signals] = []
         began = time.monotonic()
         with on_stop(stops.append), closing(self._answers(requests)) as parts:
             for finished in parts:
-                answers, left = self._stored(requests, finished), left - len(finished)
+                good = {at: each for at, each in finished.items() if each.finish_reason != FAILED}
+                answers, left = self._stored(requests, good), left - len(finished)
                 if self.started:
-                    self.started.count(len(finished), time.monotonic() - began)
+                    self.started.count(len(good), time.monotonic() - began)
+                    if self.started.answers == len(good):
+                        self._note()
+                unanswered.take(finished)
                 if stops:
                     say(
                         f"Stopped by {stops[0].name}. Every answer so far is stored, and the next "
@@ -60,11 +78,12 @@ class Asker:
                     progress.advance(len(finished), float(costs.gather(list(finished)).sum()))
                 if left or quietly:
                     watch(answers)
+        unanswered.record()
         self._note()
 
     def _costs(self, requests: pl.DataFrame) -> pl.Series:
         """For the time left. A local engine encodes a scene's images once; a server may not."""
-        sharing = pl.len().over("scene") if self.started else 1
+        sharing = 1 if self.lookup.model.server else pl.len().over("scene")
         return requests.select(1 + IMAGE_COST * pl.col("images").list.len() / sharing).to_series()
 
     def _answers(self, requests: pl.DataFrame) -> Generator[Finished, None, None]:
@@ -85,7 +104,8 @@ class Asker:
                 yield from batches.in_batches(self.engine, decoded, outlines)
 
     def _note(self) -> None:
-        if self.started:
+        """Only a job that has stored answers has a record, which later jobs are held against."""
+        if self.started and self.started.answers:
             self.lookup.store.note_job(self.lookup.key, self.started.record())
 
     def _scene(self, scene: tuple[Any, ...]) -> Scene:

@@ -11,6 +11,7 @@ from PIL import Image
 
 from faceprobe.core.conversations import Prompt, turns_of
 from faceprobe.core.errors import UserError
+from faceprobe.inference.thinking import CLOSE
 
 DIGITS = "0123456789"
 
@@ -35,7 +36,7 @@ class Scene:
 @dataclass(frozen=True)
 class Answer:
     text: str
-    finish_reason: str  # "stop" at the turn's end, "length" at the limit, or "content_filter".
+    finish_reason: str  # "stop" at the turn's end, "length" at the limit, FILTERED or FAILED.
     # Each generated token, and the log-probability there of all spellings of yes and of no.
     tokens: list[str]
     log_yes: list[float | None]
@@ -46,6 +47,8 @@ class Answer:
     tied: list[bool]  # At each token, whether the likeliest yes and no were exactly as likely.
     # For each of the tokens that is a digit, the log-probabilities there of 0 to 9.
     log_digits: list[list[float | None]] = field(default_factory=list)
+    served_as: str | None = None  # What a server says that its model is.
+    reasoning_tokens: int = 0  # Those that a server counts apart.
 
 
 Finished = dict[int, Answer]  # By the place of each one's prompt among all that were given.
@@ -110,6 +113,17 @@ class FrontEnd(Protocol):
     config: Any  # The checkpoint's, as transformers reads it.
 
     def render(self, pictures: Sequence[Picture], prompt: Prompt) -> Rendered: ...
+
+
+def first_odds(answer: Mapping[str, Any]) -> float | None:
+    """The log-odds of yes at the first token, from an answer's fields."""
+    yes, no = (next(iter(answer[name] or []), None) for name in ("log_yes", "log_no"))
+    return None if yes is None or no is None else float(yes - no)
+
+
+def verdict_of(text: str) -> str:
+    """Its first word after any reasoning. That serves to compare two answers, not to read one."""
+    return next(iter(re.findall(r"\w+", text.rpartition(CLOSE)[2].lower())), "")
 
 
 def limit_for(prompt: Prompt, usual: int, thinking_tokens: int) -> int:

@@ -12,6 +12,7 @@ from faceprobe.inference.pictures import Known, Pictures
 from faceprobe.inference.store import Store
 from faceprobe.inference.thinking import with_reasoning_opened
 from faceprobe.tables.columns import TEXT
+from faceprobe.tables.schemas import FAILED
 
 
 class Lookup:
@@ -29,8 +30,13 @@ class Lookup:
         self.store = Store(store, checkpoint.source)
         self.pictures = Pictures(image_root, known)
 
-    def find(self, requests: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The requests that have answers, with those, and the others. All gain their `key`."""
+    def find(
+        self, requests: pl.DataFrame, with_failed: bool = False
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The requests that have answers, with those, and the others. All gain their `key`.
+
+        `with_failed` gives an empty answer to each request that its server has failed on.
+        """
         requests = requests.with_columns(pl.col("layout").fill_null(self.model.layout))
         digits = pl.col("rating_scale").is_not_null()
         rows = requests.select("layout", "images", "request", "conversation", "seed", digits)
@@ -39,7 +45,10 @@ class Lookup:
             for layout, images, *words in rows.iter_rows()
         ]
         requests = requests.with_columns(pl.Series("key", keys, TEXT))
-        stored = self.opened(self.store.find(requests["key"]))
+        stored = self.store.find(requests["key"], dated=bool(self.model.server))
+        if self.model.server:
+            stored = self._of_a_server(stored, requests["key"] if with_failed else None)
+        stored = self.opened(stored)
         answers = requests.join(stored, on="key", maintain_order="left")
         adapter, sampling = self.checkpoint.adapter, self.model.sampling
         answers = answers.with_columns(
@@ -50,6 +59,21 @@ class Lookup:
             sampling=pl.lit(sampling and _in_words(sampling.parameters), TEXT),
         )
         return answers, requests.join(stored, on="key", how="anti", maintain_order="left")
+
+    def _of_a_server(self, stored: pl.DataFrame, excused: pl.Series | None) -> pl.DataFrame:
+        assert self.model.server
+        if excused is not None:
+            failed = self.store.failed.find(excused).join(stored, on="key", how="anti")
+            empty = failed.with_columns(text=pl.lit(""), finish_reason=pl.lit(FAILED))
+            stored = pl.concat(
+                [stored, empty.with_columns(device=pl.lit("server"))], how="diagonal"
+            )
+        may_blur = self.model.server.may_blur
+        by_a_gateway = pl.col("served_as").str.ends_with(" via Azure").fill_null(False)
+        return stored.with_columns(
+            asked_on=pl.col("stored_on").cast(TEXT),
+            may_blur=by_a_gateway if may_blur is None else may_blur,
+        )
 
     def opened(self, stored: pl.DataFrame) -> pl.DataFrame:
         return with_reasoning_opened(stored, thinks=self.model.thinking_tokens > 0)

@@ -24,6 +24,7 @@ from faceprobe.core.images import (
     read_image_bytes,
     stored_pixels,
 )
+from faceprobe.core.limits import LIMITS
 from faceprobe.inference.engine import Picture
 from faceprobe.migrations import image_key_suffix
 
@@ -112,17 +113,29 @@ def data_url(picture: Picture, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
+def stitched_sizes(sizes: Sequence[Size], name: str) -> tuple[list[int], int]:
+    """Each part's width, and the height of them all."""
+    height = max(each for _, each in sizes)
+    widths = [round(width * height / own) for width, own in sizes]
+    if sum(widths) * height > LIMITS["pixels in an image"]:
+        raise UserError(
+            f"Stitched at one height, {name} would be {sum(widths):,} by {height:,} pixels, beyond "
+            f"the limit of {LIMITS['pixels in an image']:,}. Crop them, or exclude that pair."
+        )
+    return widths, height
+
+
 def stitched(pictures: Sequence[Picture]) -> Picture:
     """Side by side, left to right, each scaled to the height of the tallest."""
-    height = max(picture.pixels.height for picture in pictures)
+    name = " beside ".join(picture.name for picture in pictures)
+    widths, height = stitched_sizes([picture.pixels.size for picture in pictures], name)
     parts = [
-        image.resize((round(image.width * height / image.height), height), Image.Resampling.LANCZOS)
-        for image in (picture.pixels for picture in pictures)
+        picture.pixels.resize((width, height), Image.Resampling.LANCZOS)
+        for picture, width in zip(pictures, widths, strict=True)
     ]
     canvas = Image.new("RGB", (sum(part.width + GAP for part in parts) - GAP, height), "white")
     left = 0
     for part in parts:
         canvas.paste(part, (left, 0))
         left += part.width + GAP
-    name = " beside ".join(picture.name for picture in pictures)
     return Picture(digest("stitched", [picture.digest for picture in pictures]), canvas, name)

@@ -22,6 +22,7 @@ CHUNK: dict[str, pl.DataType] = {
     "cached_tokens": COUNT,
     "tied": pl.List(FLAG),
     "log_digits": pl.List(pl.List(NUMBER)),
+    "served_as": TEXT,
     "packages": TEXT,
     "device": TEXT,
     "self_test": TEXT,
@@ -31,6 +32,8 @@ CHUNK: dict[str, pl.DataType] = {
 class Store(Chunks):
     def __init__(self, root: Path, checkpoint: str) -> None:
         super().__init__(root / Path(checkpoint).name, CHUNK)
+        # The keys of requests that a server failed on. An answer to one overrules that.
+        self.failed = Chunks(self.folder / "failed", {"key": TEXT})
         self.opened = time.time_ns()
 
     def note_job(self, model_key: str, record: dict[str, Any]) -> None:

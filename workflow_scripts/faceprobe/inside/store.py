@@ -19,6 +19,7 @@ Features = Mapping[Layer, NDArray[Any]]
 # A row is one picture's, or one pair's. Its lists have an entry for each layer.
 FEATURES: dict[str, pl.DataType] = {
     "key": TEXT,
+    "images": pl.List(TEXT),  # Their digests, by which `faceprobe forget` finds the row.
     "stages": pl.List(TEXT),
     "layers": pl.List(COUNT),
     "scales": pl.List(pl.Float32()),  # A layer's largest value, which float16 might not hold.

@@ -53,8 +53,9 @@ def fill_store(job: Job) -> None:
         for key, images in job.views[start : start + PART]:
             shown = pictures.shown(images, layout)
             if len(images) == 1:
-                rows.append(packed(key, recorder.of_a_picture(shown[0])))
+                features = recorder.of_a_picture(shown[0])
             else:
-                rows.append(packed(key, recorder.of_a_pair(shown, job.prompts[layout])))
+                features = recorder.of_a_pair(shown, job.prompts[layout])
+            rows.append(packed(key, features) | {"images": list(map(pictures.digest, images))})
         store.add(pl.DataFrame(rows, FEATURES))
         progress.advance(len(rows))

@@ -38,7 +38,8 @@ class Auditor:
         if not known.all():
             manifest, vectors = manifest.filter(known), vectors[known.to_numpy()]
         self.rows = {image: row for row, image in enumerate(manifest["image"].to_list())}
-        self.identities = IdentityChecks(Pool.of(manifest, vectors), embedder, settings)
+        self.pool = Pool.of(manifest, vectors)
+        self.identities = IdentityChecks(self.pool, embedder, settings)
         self.suspect_images = np.zeros(len(known), dtype=bool)  # Every pair of these is flagged.
         self.suspect_images[known.to_numpy()] = self.identities.few_images | self.identities.misfits
         self.suspect_images |= crowded.fill_null(False).to_numpy()

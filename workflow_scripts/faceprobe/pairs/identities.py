@@ -3,6 +3,7 @@
 import numpy as np
 
 from faceprobe.config.study import Audit
+from faceprobe.core.errors import UserError
 from faceprobe.embedding.vectors import ROWS_AT_ONCE, Floats, unit
 from faceprobe.pairs.pool import Pool
 from faceprobe.pairs.sample import ordinary_cosines
@@ -11,6 +12,10 @@ ARCFACE_MISFIT_BELOW, ARCFACE_SPLIT_ABOVE = 0.35, 0.45
 
 # Median cosines that mark vectors of unknown origin as like ArcFace's, at about 0.55 and 0.
 ONE_PERSON_OVER, TWO_PEOPLE_UNDER = 0.3, 0.25
+
+# Of the cosine, for one person against two. On real faces, even the pixels give about 0.6.
+LEAST_AUC, LEAST_AUC_OF_ARCFACE = 0.6, 0.85
+FEWEST_TO_JUDGE = 10
 
 
 class IdentityChecks:
@@ -43,6 +48,24 @@ class IdentityChecks:
             "split_identity": split,
             "few_images": few,
         }
+
+
+def require_labels_to_fit(pool: Pool, embedder: str | None) -> None:
+    """The audit flags single labels. This is for labels that are all of other images."""
+    same, different = ordinary_cosines(pool)
+    if (count := min(len(same), len(different))) < FEWEST_TO_JUDGE:
+        return
+    ordered = np.sort(different)
+    below = ordered.searchsorted(same, "left") + ordered.searchsorted(same, "right")
+    auc = float(below.mean()) / 2 / len(different)
+    least = LEAST_AUC_OF_ARCFACE if (embedder or "").startswith("ArcFace") else LEAST_AUC
+    if auc + 3 * (1 / 6 / count) ** 0.5 < least:  # Three standard errors, at chance.
+        raise UserError(
+            f"The labels and the faces do not go together. By {embedder or 'the vectors'}, two "
+            f"images of one person are hardly more alike than strangers (an AUC of {auc:.2f}). "
+            "The images may be renumbered, or the vectors in another order than the manifest. If "
+            "this is meant, set `audit.check_labels: false`."
+        )
 
 
 def _like_arcface(pool: Pool, embedder: str) -> bool:

@@ -14,6 +14,7 @@ from faceprobe.datasets.pair_lists import images_of, read_ready_made
 from faceprobe.embedding.vectors import Floats, read_vectors
 from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.exclusions import read_exclusions
+from faceprobe.pairs.identities import require_labels_to_fit
 from faceprobe.pairs.selection import select_pairs
 from faceprobe.pairs.similarity import with_identities, with_similarity
 from faceprobe.pairs.summary import too_few_ordinary
@@ -55,6 +56,9 @@ def make_pairs(
 
     auditing_name = _name(images, "embedder" if audit_embeddings is None else "audit_embedder")
     auditor = Auditor(images, auditing, auditing_name, image_root, study.audit)
+    # A list's own images may all be hard cases.
+    if images.height and study.audit.check_labels and study.dataset.kind != "pairs":
+        require_labels_to_fit(auditor.pool, auditing_name)
     if images.height and auditor.identities.misfit_below is None:
         say(
             "These vectors do not behave like ArcFace's, so identities are checked only against "

@@ -53,7 +53,7 @@ def deciding_token(text: str, length: int, at: int | None, tokens: Sequence[str]
     if len(after) < text.count(word, at):
         return None
     index = next(i for i, end in enumerate(accumulate(map(len, tokens))) if end > len(before))
-    return index if tokens[index].strip() == word else None
+    return index if tokens[index].strip().lstrip("▁Ġ") == word else None
 
 
 def _mean_rating(

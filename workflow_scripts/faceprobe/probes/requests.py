@@ -22,7 +22,7 @@ from faceprobe.probes.intervention import LINES
 from faceprobe.probes.reading import with_readings
 from faceprobe.probes.wording import Ask, Wording
 from faceprobe.tables.columns import COUNT, FLAG, TEXT
-from faceprobe.tables.schemas import PLAIN
+from faceprobe.tables.schemas import FAILED, PLAIN
 
 REQUESTS: dict[str, pl.DataType] = {
     "probe": TEXT,
@@ -170,7 +170,8 @@ def _of_transplants(transplants: Transplants, words: Wording) -> Iterator[Reques
 def _reasoned(
     setting: Setting, pairs: pl.DataFrame, words: Wording, answers: pl.DataFrame
 ) -> Iterator[Request]:
-    said = dict(answers.filter(probe=REASONING.name, condition=setting.name)["item", "text"].rows())
+    given = answers.filter(pl.col("finish_reason") != FAILED, probe=REASONING.name)
+    said = dict(given.filter(condition=setting.name)["item", "text"].rows())
     for pair_id, *own in pairs.select(A_PAIR.columns).rows():
         if pair_id in said and (shown := setting.images(pair_id, *own)):
             ask = setting.after_reasoning(words, *shown, said[pair_id])

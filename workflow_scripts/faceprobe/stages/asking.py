@@ -73,7 +73,7 @@ def stored(job: Job) -> tuple[pl.DataFrame, int]:
 
 
 def all_stored(job: Job) -> pl.DataFrame:
-    answers, missing = stored(job)
+    answers, missing = in_rounds(job, partial(job.lookup().find, with_failed=True))
     if missing:
         raise UserError(
             f"{job.store} lacks {missing:,} answers of {job.model.name}. An image, the checkpoint "

@@ -19,13 +19,18 @@ from faceprobe.stimuli.table import discard_damaged, edited_file, shown_pairs, t
 from faceprobe.tables.columns import NUMBER, TEXT
 
 
+def edited_key(file: str, landmarks: list[float] | None) -> str:
+    """In the vector store. Only ArcFace takes the landmarks."""
+    return digest(file, landmarks)
+
+
 class EditedVectors:
     def __init__(self, edits: pl.DataFrame, weights: Weights, study: Study) -> None:
         self.edits, self.weights, self.study = edits, weights, study
         self.store = store_of("ranking", weights, study)
         points = dict(edits.drop_nulls("file")["file", "landmarks"].rows())
         self.points = points if weights.model == "arcface" else dict.fromkeys(points)
-        self.keys = {file: digest(file, each) for file, each in self.points.items()}
+        self.keys = {file: edited_key(file, each) for file, each in self.points.items()}
 
     def lacking(self) -> list[str]:
         return list(lacking(self.store, self.keys).values())

@@ -17,6 +17,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import model_environment
 from faceprobe.inference import downloads, finetunes
+from faceprobe.inference.checkpoints import Checkpoint
 from faceprobe.inference.keys import answer_key, model_key
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inside import worker
@@ -45,6 +46,10 @@ def fetch(model: Model, study: Study) -> None:
     downloads.require_weights(finetunes.files(checkpoint), model.engine)
 
 
+def features_key(hooked: Model, checkpoint: Checkpoint, study: Study) -> str:
+    return digest(RECIPE, model_key(hooked, checkpoint, model_environment(hooked, study).pins()))
+
+
 class Look:
     def __init__(
         self, model: Model, pairs: pl.DataFrame, edits: pl.DataFrame, root: Path, study: Study
@@ -52,7 +57,7 @@ class Look:
         self.model, self.root, self.study = for_hooks(model), root, study
         self.checkpoint = finetunes.of_model(self.model, study.work)
         self.environment = model_environment(self.model, study)
-        self.key = digest(RECIPE, model_key(self.model, self.checkpoint, self.environment.pins()))
+        self.key = features_key(self.model, self.checkpoint, study)
         self.store = feature_store(study.work, self.key)
         self.pictures = Pictures(root, edited_pictures(edits, study))
         self.prompts = {

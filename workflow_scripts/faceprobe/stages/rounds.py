@@ -9,15 +9,16 @@ from typing import Any, cast
 import polars as pl
 
 from faceprobe.config.models import Model
+from faceprobe.core.errors import UserError
 from faceprobe.core.images import Size
 from faceprobe.core.progress import Progress, note_stage, say
 from faceprobe.inference.asking import Asker, Watch
 from faceprobe.inference.checkpoints import Checkpoint
 from faceprobe.inference.engine import Engine, LocalEngine, Streaming
-from faceprobe.inference.loading import load_server
 from faceprobe.inference.lookup import Lookup
 from faceprobe.inference.pictures import Known
 from faceprobe.inference.rehearsal import Demands
+from faceprobe.inference.serving import Served
 from faceprobe.inference.starting import Started
 from faceprobe.migrations import with_ties
 from faceprobe.probes.catalogue import switched_on
@@ -94,7 +95,7 @@ def announce(model: Model, missing: int, total: int) -> None:
 
 
 def fill_store(job: Job) -> dict[str, Any] | None:
-    """Gives the record of a local engine. That is loaded once, and only if it is needed."""
+    """Gives the record of the engine. That is loaded once, and only if it is needed."""
     lookup, watch = job.lookup(), LegibilityWatch(job.model)
     answers, missing = lookup.find(first_requests(job))
     if missing.is_empty() and not in_rounds(job, lookup.find)[1]:
@@ -102,17 +103,25 @@ def fill_store(job: Job) -> dict[str, Any] | None:
         return None
     announce(job.model, missing.height, missing.height + answers.height)
     watch(answers)
-    asker = _loaded(job, lookup)
-    ask_all(job, asker, watch)
+    is_a_retry = job.model.server and not in_rounds(job, partial(lookup.find, with_failed=True))[1]
+    try:
+        asker = _loaded(job, lookup, answers)
+        ask_all(job, asker, watch)
+    except UserError as error:
+        if not is_a_retry:
+            raise
+        say(f"Warning: the requests that failed before stay without a verdict. {error}")
+        return None
     return asker.started.record() if asker.started else None
 
 
 def ask_all(job: Job, asker: Asker, watch: Watch) -> None:
     def find_or_ask(requests: pl.DataFrame, quietly: bool = False) -> tuple[pl.DataFrame, ...]:
-        if (found := asker.lookup.find(requests))[1].is_empty():
-            return found
-        asker.ask(found[1], watch, quietly)
-        return asker.lookup.find(requests)
+        answers, missing = asker.lookup.find(requests)
+        if missing.is_empty():
+            return answers, missing
+        asker.ask(missing, watch, quietly, answers)
+        return asker.lookup.find(requests, with_failed=True)
 
     if blocks := _blocks(job, asker.engine):
         progress = Progress(f"{job.model.name}, pairs", len(job.pairs))
@@ -149,12 +158,14 @@ def first_requests(job: Job) -> pl.DataFrame:
     return with_seeds(requests, job.model.seeds)
 
 
-def _loaded(job: Job, lookup: Lookup) -> Asker:
+def _loaded(job: Job, lookup: Lookup, stored: pl.DataFrame) -> Asker:
     model = job.model
     say(f"{model.name}: loading {job.checkpoint.source} with {model.engine}")
     note_stage(model.name, "loading")
     if model.server:
-        return Asker(lookup, load_server(model))
+        layouts = [model.layout, *filter(None, (each.condition.layout for each in job.settings))]
+        served = Served(lookup, stored, layouts)
+        return Asker(lookup, served.engine, served)
     demands = demands_of(job.words, job.controls, job.settings, lookup.pictures.sizes())
     started = Started(model, job.checkpoint, demands)
     return Asker(lookup, started.engine, started)

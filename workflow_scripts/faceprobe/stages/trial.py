@@ -49,7 +49,7 @@ def try_model(model: Model, images: Iterable[str], study: Study) -> dict[str, An
         if record and model.engine == "vllm":
             record["against_transformers"] = _compared(job, study)._asdict()
     said = answers.filter(PLAIN, probe="identity")["text"][0]
-    record = record or {"model": model.name, "device": "server"}
+    assert record
     return record | {"answers": answers.height, "images": [a, b], "said": said}
 
 

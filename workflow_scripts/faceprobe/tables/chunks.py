@@ -32,19 +32,24 @@ class Chunks:
         return sorted(name for name in files if name[0].isdigit() and name.endswith(".parquet"))
 
     def add(self, rows: pl.DataFrame) -> None:
-        content = to_parquet(rows)
-        name = f"{time.time_ns():020}-{sha256(content).hexdigest()}.parquet"
-        write_bytes(self.folder / name, content)
+        _write(rows, self.folder, f"{time.time_ns():020}")
 
-    def find(self, keys: pl.Series, columns: Iterable[str] | None = None) -> pl.DataFrame:
-        """One row for each of the keys that the store holds. Only their chunks are read whole."""
+    def find(
+        self, keys: pl.Series, columns: Iterable[str] | None = None, dated: bool = False
+    ) -> pl.DataFrame:
+        """One row for each of the keys that the store holds. Only their chunks are read whole.
+
+        `dated` adds the day that each was `stored_on`, in UTC.
+        """
         schema = {name: self.columns[name] for name in columns or self.columns}
         wanted = pl.col("key").is_in(keys.implode())
-        found = [pl.DataFrame(schema=schema)]
+        written = pl.col("chunk").str.extract(r"(\d+)-\w+\.parquet$").cast(pl.Int64)
+        kept = [*schema, *[written.cast(pl.Datetime("ns")).dt.date().alias("stored_on")] * dated]
+        found = [pl.DataFrame(schema=schema | {"chunk": pl.String}).select(kept)]
         for paths in self._whole(self._chunks_with(keys)):
             for path in paths:
                 require_known_format(pl.read_parquet_metadata(path).get(FORMAT_KEY), path)
-            found.append(_scan(paths, schema).drop("chunk").collect().filter(wanted))
+            found.append(_scan(paths, schema).select(kept).collect().filter(wanted))
         return pl.concat(found).unique("key", keep="first", maintain_order=True)
 
     def _chunks_with(self, keys: pl.Series) -> list[str]:
@@ -62,6 +67,18 @@ class Chunks:
             paths = [self.folder / name for name in names[start : start + AT_ONCE]]
             if whole := list(filter(_is_whole, paths)):
                 yield whole
+
+
+def rewrite(chunk: Path, rows: pl.DataFrame) -> None:
+    """Put these in a chunk's place, with its turn among the others."""
+    if rows.height:
+        _write(rows, chunk.parent, chunk.name.partition("-")[0])
+    chunk.unlink()
+
+
+def _write(rows: pl.DataFrame, folder: Path, written: str) -> None:
+    content = to_parquet(rows)
+    write_bytes(folder / f"{written}-{sha256(content).hexdigest()}.parquet", content)
 
 
 def _is_whole(path: Path) -> bool:

@@ -8,6 +8,7 @@ import polars as pl
 
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
+from faceprobe.core.texts import whole_characters
 from faceprobe.tables.delimited import ROW, decoded
 from faceprobe.tables.schemas import column_name
 
@@ -31,4 +32,6 @@ def from_json_lines(path: Path) -> pl.DataFrame:
 
 
 def _as_text(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value)
+    if isinstance(value, str):
+        return whole_characters(value)
+    return None if value is None else json.dumps(value)

@@ -31,10 +31,12 @@ MATCHED = "matched_"  # Starts the name of a column of pairs that holds what bot
 UNFLAGGED = pl.col("checks").is_not_null() & pl.col("flags").is_null()  # Unchecked is not clean.
 PLAIN = pl.col("condition").is_null()  # Of answers and requests.
 FILTERED = "content_filter"  # The `finish_reason` of an answer that a server's filter stopped.
+FAILED = "failed"  # And of a request that its server could not answer, which is asked again.
 # The columns of answers that say what gave them.
 ORIGIN = [
     *("checkpoint", "revision", "adapter", "sampling"),
     *("layout", "packages", "device", "self_test"),
+    *("served_as", "asked_on", "may_blur"),
 ]
 # The columns that tell apart a responder's answers to one request. Mostly they are empty.
 TRIAL: dict[str, Column] = {"observer": text, "seed": count, "repeat": count}
@@ -151,6 +153,9 @@ ANSWERS = Schema(
         "tied": flag,
         "adapter": text,
         "sampling": text,
+        "served_as": text,
+        "asked_on": text,
+        "may_blur": flag,
         "rating_scale": rating_scale,
         "mean_rating": number,
         "with_confidence": flag,

@@ -29,7 +29,7 @@ class Step:
 
 def graph(study: Study) -> dict[str, list[str]]:
     """Each step with those whose files it reads, which come before it."""
-    checks = ["checks"] if study.scoring.group_by or study.examples else []
+    checks = ["checks"] if study.scoring.group_by or study.examples or study.stitches else []
     edits = ["edits"] if study.edits_images else []
     cosines = ["cosines"] if edits and not study.embedding.vectors else []
     steps = {"vectors": [], "pairs": ["vectors"]}

@@ -74,6 +74,12 @@ class Launch:
     def save(self) -> Path:
         return keep(to_json(asdict(self)), "launch.json", self.study.work)
 
+    def note_as_latest(self, file: Path) -> None:
+        """Studies in several folders may share `work`, and `clean` must know what each uses."""
+        folder = str(Path.cwd())
+        record = {"format": 1, "folder": folder, "launch": str(file)}
+        keep_bytes(self.paths.work / "latest" / f"{digest(folder)[:16]}.json", to_json(record))
+
     @classmethod
     def open(cls, path: Path) -> "Launch":
         if not (saved := read_json(path)):

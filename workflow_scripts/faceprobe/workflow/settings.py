@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from faceprobe.config.conditions import FACE_ONLY, Condition
+from faceprobe.config.conditions import ALSO_STITCHED, BUILT_IN, FACE_ONLY, Condition
 from faceprobe.config.models import Model, Server
 from faceprobe.config.study import Study
 
@@ -55,6 +55,9 @@ def settings_of(step: str, study: Study) -> Study:
         study = study.model_copy(update={"models": imported})
     elif model:
         study = _for_model(model, study)
+    elif kind == "checks" and study.stitches:  # Whichever models do so.
+        stitched = {ALSO_STITCHED: BUILT_IN[ALSO_STITCHED]}
+        study = study.model_copy(update={"conditions": study.conditions | stitched})
     elif kind in ("edits", "cosines", "report", "contact_sheet"):
         study = _for_edits(study)
     return _only(study, [*SETTINGS[kind], "work", "cluster"])
@@ -66,7 +69,7 @@ def plain_values(value: Any, of_path: Callable[[Path], object]) -> Any:
         case Path():
             return of_path(value)
         case Server():
-            return value.identity
+            return [*value.identity, value.may_blur]
         case BaseModel():
             return [[k, plain_values(v, of_path)] for k, v in value if k not in HOW_IT_RUNS]
         case dict():  # In its order, which is that of the tables' rows.

@@ -3,6 +3,7 @@
 import polars as pl
 
 from faceprobe.stimuli.table import discard_damaged
+from faceprobe.tables.schemas import FAILED
 from faceprobe.workflow.launch import Launch
 
 
@@ -16,6 +17,20 @@ def remove_stale_stamps(launch: Launch) -> set[str]:
     for step in present - current:
         launch.stamps.path(step).unlink(missing_ok=True)
     return current
+
+
+def reopen_failed(launch: Launch, current: set[str]) -> None:
+    """Make stale the answers that lack some of a server's, so that those are tried again."""
+
+    def has_failures(model: str) -> bool:
+        ends = pl.read_parquet(launch.paths.answers(model), columns=["finish_reason"])
+        return FAILED in ends["finish_reason"]
+
+    served = {f"answers/{each.name}": each.name for each in launch.study.asked if each.server}
+    if failed := [step for step, name in served.items() if step in current and has_failures(name)]:
+        for step in current - launch.stamps.current(without=failed):
+            launch.stamps.path(step).unlink(missing_ok=True)
+            current.remove(step)
 
 
 def _current_steps(launch: Launch) -> set[str]:

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from faceprobe.config.loading import read_config, with_typed_options
+from snakemake.common.configfile import load_configfile
+
+from faceprobe.config.loading import as_written, with_typed_options
 from faceprobe.workflow import patches
 from faceprobe.workflow.launch import Launch, keep
 from faceprobe.workflow.staleness import remove_stale_stamps
@@ -35,13 +37,14 @@ def start(workflow: Any, config: dict[str, Any]) -> Run:
         launch = Launch.open(Path(file))
         return Run(launch, Path(file), launch.paths.scratch(name), None)
 
-    for path in workflow.configfiles:  # Snakemake's own reader lets a repeated key pass.
-        read_config(Path(path))
+    overlays = list(map(Path, workflow.overwrite_configfiles))
+    files = [path for path in map(Path, workflow.configfiles) if path not in overlays]
+    config = as_written(config, files + overlays, load_configfile)
     config = with_typed_options(config, workflow.config_settings.config_args or [])
     launch = Launch.of(study_of(config, "the config"))
     run = Run(launch, launch.save(), launch.paths.scratch(_this_run), remove_stale_stamps(launch))
+    launch.note_as_latest(run.launch_file)
     os.environ[variable] = f"{_this_run} {run.launch_file}"
-    overlays = map(Path, workflow.overwrite_configfiles)
     copies = [keep(path.read_bytes(), path.name, launch.study.work) for path in overlays]
     patches.hand_to_jobs(workflow, copies)
     atexit.register(shutil.rmtree, run.scratch, ignore_errors=True)

@@ -3,17 +3,20 @@
 What is slow to import is imported by the step that needs it.
 """
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import polars as pl
 
 from faceprobe.analysis.answers.imported import Importer
 from faceprobe.analysis.answers.loading import read_answers
+from faceprobe.config.conditions import ALSO_STITCHED
 from faceprobe.core.atomic import write_json
 from faceprobe.core.errors import UserError
+from faceprobe.core.images import image_size
 from faceprobe.core.progress import say
 from faceprobe.embedding.vectors import write_vectors
+from faceprobe.inference.pictures import stitched_sizes
 from faceprobe.pairs.groups import group_labels
 from faceprobe.probes.examples import check_examples
 from faceprobe.stages import asking, embedding, rehearsing, trial
@@ -55,9 +58,14 @@ def pairs(job: Job) -> list[Path]:
 
 
 def check_pairs(job: Job) -> list[Path]:
-    """Scoring would find these mistakes only after every model has been asked."""
+    """These mistakes would otherwise show only after a wait in the queue."""
     group_labels(job.pairs, job.manifest, job.study.scoring.group_by)
     check_examples(job.study, job.paths.images, job.dataset, job.pairs)
+    if ALSO_STITCHED in job.study.conditions:
+        size = cache(lambda image: image_size(job.paths.images / image))
+        for images in job.pairs["image_a", "image_b"].rows():
+            if sizes := list(filter(None, map(size, images))):
+                stitched_sizes(sizes, " beside ".join(images))
     return []
 
 

@@ -10,6 +10,7 @@ from snakemake.exceptions import WorkflowError
 from snakemake.io import report
 
 from faceprobe.core.progress import say
+from faceprobe.workflow.staleness import reopen_failed
 from faceprobe.workflow.summaries import show_tables
 from faceprobe.workflow.wiring import Wildcards, Wiring
 
@@ -20,10 +21,15 @@ FOLDERS = ("tables", "figures")  # With no rule for them, Snakemake would take s
 class Targets:
     def __init__(self, wiring: Wiring) -> None:
         self.wiring, self.launch, self.current = wiring, wiring.launch, wiring.run.current
-        self.paths = self.launch.paths
+        self.paths, self.is_new = self.launch.paths, True
 
     def whole_study(self, _: Wildcards) -> list[Any]:
         """A contact sheet that was once made is kept up to date, so it never shows a wrong face."""
+        workflow = self.wiring.workflow
+        # Not as the run starts, where a dry run or `partial` would do so beside a real one.
+        if self.current and workflow.execution_settings and not workflow.dryrun and self.is_new:
+            reopen_failed(self.launch, self.current)
+        self.is_new = False
         sheet = ["contact_sheet"] if self.paths.contact_sheet.exists() else []
         return self.wiring.as_inputs(["scores", "report", *sheet])
 

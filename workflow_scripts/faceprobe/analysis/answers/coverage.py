@@ -23,6 +23,7 @@ MANY_ABSENT = 0.1
 SELF_TESTS = {
     "poor": "could not tell colours apart in its self-test, so it may not see faces either",
     "untested": "gave no odds of yes and no in its self-test, which therefore showed nothing",
+    "unverified": "gave no token counts and failed a test with colours, so an image may be lost",
 }
 
 
@@ -162,6 +163,18 @@ def lost_odds(readings: Mapping[str, pl.DataFrame], origins: pl.DataFrame) -> It
                 "which are ranked at their verdict's extreme if others have odds. Its server must "
                 "give logprobs: see `server.top_logprobs`.",
                 [model],
+            )
+
+
+def failures(readings: Mapping[str, pl.DataFrame]) -> Iterator[Caution]:
+    for name, each in readings.items():
+        if (failed := each.filter("failed")).height:
+            items = failed["item"].unique(maintain_order=True).cast(TEXT)
+            yield Caution(
+                f"{name}: its server failed on {failed.height:,} requests, which count as unclear "
+                f"until a later run gets them answered. They are about {', '.join(items.head(10))}"
+                f"{', and more' * (len(items) > 10)}.",
+                [name.partition(" under ")[0]],
             )
 
 

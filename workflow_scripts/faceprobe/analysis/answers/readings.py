@@ -4,6 +4,7 @@ import polars as pl
 
 from faceprobe.migrations import ODDS_OF_ANOTHER_WORD
 from faceprobe.tables.columns import NUMBER, TEXT
+from faceprobe.tables.schemas import FAILED
 
 # What may stand in for the log-odds: a rating less the scale's midpoint, or a confidence that has
 # the verdict's sign. A level of confidence, such as 1 to 5, is no probability.
@@ -53,6 +54,7 @@ def read_out(read: pl.DataFrame) -> pl.DataFrame:
         evidence=evidence,
         graded=graded.cast(pl.Categorical),
         cut_off=pl.col("finish_reason").eq_missing("length"),
+        failed=pl.col("finish_reason").eq_missing(FAILED),
         tied=pl.coalesce("tied", odds == 0, False),
         # It stands for the text and its odds as they were given, in the digest of the answers.
         checksum=pl.col("checksum")

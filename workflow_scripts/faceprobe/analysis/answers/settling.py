@@ -10,7 +10,7 @@ from faceprobe.core.errors import UserError, suggestion
 from faceprobe.probes.catalogue import PROBES
 from faceprobe.tables.columns import COUNT, TEXT
 from faceprobe.tables.reader import Source, read_table
-from faceprobe.tables.schemas import SETTLING, UNCLEAR
+from faceprobe.tables.schemas import FAILED, SETTLING, UNCLEAR
 
 CASE = ["probe", "question", "text"]
 VERDICTS = ("same", "different")
@@ -85,9 +85,12 @@ def _loosely(text: str) -> str:
 
 
 def open_cases(read: pl.DataFrame) -> pl.DataFrame:
-    """The count of each text that the rules left unclear, with any `reading` that settled it."""
+    """The count of each text that the rules left unclear, with any `reading` that settled it.
+
+    A rating at the midpoint was read, and a request that failed has no text.
+    """
     cases = read.filter(pl.col("settled") | pl.col("reading").eq("unclear"))
-    cases = cases.filter(pl.col("rating").is_null())  # One at the midpoint was read.
+    cases = cases.filter(pl.col("rating").is_null(), pl.col("finish_reason").ne_missing(FAILED))
     cases = cases.select(*CASE, pl.when("settled").then("reading"), count=pl.lit(1, COUNT))
     # As plain text, a few rows would keep all of their batch's texts in memory.
     return _merged(cases).with_columns(pl.col(TEXT).cast(pl.Categorical))

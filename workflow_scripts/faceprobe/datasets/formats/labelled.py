@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 import polars as pl
 
+from faceprobe.core.errors import UserError
 from faceprobe.core.images import EXTENSIONS
 from faceprobe.datasets.formats.rows import (
     FOLDS,
@@ -20,6 +21,7 @@ from faceprobe.datasets.formats.rows import (
 from faceprobe.tables.columns import FLAGS
 
 LABELS = FLAGS | {"same": True, "different": False}
+LABELS_HEADER = r"label|target|decision|match|(?:is_?)?same(?:_identity|_person)?"
 AN_IMAGE = re.compile(rf"(?:{'|'.join(map(re.escape, EXTENSIONS))})\b", re.IGNORECASE)
 
 
@@ -50,17 +52,45 @@ def read_cplfw(path: Path) -> pl.DataFrame:
 
 def _one_line_each(path: Path, place: int, layout: str) -> pl.DataFrame:
     expected = f"{layout}, with a label of 1 or yes for one person, and 0, -1 or no for two"
-    rows, noes = [], set()
+    rows, noes, further = [], set(), []
     for line in _after_any_header(path):
-        label = (cells := line.cells([3], expected)).pop(place).lower()
-        if label not in LABELS or not all(map(AN_IMAGE.search, cells)):
-            raise line.error(expected)
+        label, cells, rest = _first_three(line, place, expected)
+        further.append(rest)
         noes.add(label)
         if noes >= {"0", "-1"}:  # Beside 0, a -1 mostly stands for unknown.
             raise line.error("one label for two people, 0 or -1, throughout")
         rows.append(Row(cells[0], cells[1], LABELS[label]))
+    _require_one_label(further, path, place)
     table = table_of(rows, path)
     return with_named_people(table, table["image_a"], table["image_b"])
+
+
+def _first_three(line: Line, place: int, expected: str) -> tuple[str, list[str], list[str]]:
+    """Its label, its two images, and any further cells."""
+    for cells in (each for each in line.splits() if len(each) >= 3):
+        images, rest = cells[:3], cells[3:]
+        label = images.pop(place).lower()
+        if (
+            label in LABELS
+            and all(map(AN_IMAGE.search, images))
+            and not any(map(AN_IMAGE.search, rest))
+        ):
+            return label, images, rest
+    raise line.error(expected)
+
+
+def _require_one_label(further: list[list[str]], path: Path, place: int) -> None:
+    """A further column of 0 and 1 may be the label, unless a header says which is."""
+    columns = zip(*further, strict=False)
+    if not any(all(cell.lower() in LABELS for cell in column) for column in columns):
+        return
+    above = takewhile(lambda line: not AN_IMAGE.search(line.text), lines_of(path))
+    headers = (cells[place] for line in above for cells in line.splits() if len(cells) > 3)
+    if not any(re.fullmatch(LABELS_HEADER, header, re.IGNORECASE) for header in headers):
+        raise UserError(
+            f"{path} has a further column that could be the label too. Remove it, or give the "
+            f"file a header that calls column {place + 1} `label`."
+        )
 
 
 def _two_lines_each(path: Path, labels: Mapping[str, Row], meaning: str) -> pl.DataFrame:

@@ -15,8 +15,8 @@ from faceprobe.tables.columns import FLAG, TEXT
 from faceprobe.tables.delimited import DELIMITERS, decoded
 
 FOLDS = 10
-# Where an image's path may name its person: in its folder, or before its number.
-NAMES = r"([^/]+)/[^/]+$", r"([^/]+)_\d+\.\w+$"
+# Where an image's path may name its person: in its folder, before its number, or two folders up.
+NAMES = r"([^/]+)/[^/]+$", r"([^/]+)_\d+\.\w+$", r"([^/]+)/[^/]+/[^/]+$"
 
 
 class Line(NamedTuple):

@@ -3,16 +3,18 @@
 import json
 import re
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from faceprobe.core.texts import whole_characters
 from faceprobe.inference.engine import DIGITS, Answer, is_a_digit, spellings
 from faceprobe.inference.thinking import CLOSE, OPEN
 from faceprobe.tables.schemas import FILTERED
 
 Step = dict[str, Any]  # A `token`, with its `top_logprobs`.
 
+SPACES = str.maketrans("▁ĠĊ", "  \n")  # As some servers give the vocabulary's own spelling.
 UNREPORTED = -9999  # OpenAI's stand-in for a log-probability that it did not compute.
 # By our own `finish_reason`. Any other, such as "abort" or "error", leaves no answer.
 FINISHES = {
@@ -22,13 +24,23 @@ FINISHES = {
 }
 
 
-def filtered(prompt: str) -> Answer:
-    return Answer("", FILTERED, [], [], [], prompt, None, None, [])
+def no_answer(finish: str, prompt: str, why: str = "") -> Answer:
+    return Answer(why, finish, [], [], [], prompt, None, None, [])
 
 
-def answer_in(body: str, prompt: str) -> Answer | None:
+class Reply(NamedTuple):
+    answer: Answer
+    length: int  # The fewest tokens that it can have had, without those that are counted apart.
+
+
+def reply_in(body: str, prompt: str) -> Reply | None:
     try:
-        return _answer(json.loads(body), prompt)
+        reply = json.loads(whole_characters(json.dumps(json.loads(body), ensure_ascii=False)))
+        if not (answer := _answer(reply, prompt)):
+            return None
+        counted = (reply.get("usage") or {}).get("completion_tokens") or 0
+        words = len(answer.text.rpartition(CLOSE)[2].split())
+        return Reply(answer, max(counted - answer.reasoning_tokens, words))
     except (AttributeError, LookupError, TypeError, ValueError):  # It has not the API's shape.
         return None
 
@@ -42,7 +54,10 @@ def _answer(reply: dict[str, Any], prompt: str) -> Answer | None:
     text = _text(content, "text")
     if choice.get("error") or not finish or (finish == "stop" and not text.strip()):
         return None
-    steps = _spelling_out(text, (choice.get("logprobs") or {}).get("content") or [])
+    steps = (choice.get("logprobs") or {}).get("content") or []
+    steps = _spelling_out(
+        text, [each | {"token": each["token"].translate(SPACES)} for each in steps]
+    )
     reasoning = message.get("reasoning") or message.get("reasoning_content")
     if reasoning := reasoning if isinstance(reasoning, str) else _text(content, "thinking"):
         text = OPEN + reasoning + (CLOSE + text if text else "")
@@ -53,7 +68,11 @@ def _answer(reply: dict[str, Any], prompt: str) -> Answer | None:
     tokens, tied = [step["token"] for step in steps], list(map(_tied, steps))
     counts = usage.get("prompt_tokens"), cached
     digits = [[_summed(step, d) for d in DIGITS] for step in steps if is_a_digit(step["token"])]
-    return Answer(text, finish, tokens, log_yes, log_no, prompt, *counts, tied, digits)
+    served_as = " via ".join(filter(None, [reply.get("model"), reply.get("provider")])) or None
+    hidden = int((usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
+    return Answer(
+        text, finish, tokens, log_yes, log_no, prompt, *counts, tied, digits, served_as, hidden
+    )
 
 
 def _text(content: str | list[Any] | None, kind: str) -> str:

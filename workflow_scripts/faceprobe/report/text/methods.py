@@ -30,6 +30,7 @@ def methods(
             for what, who in _shared({m: _asked(each) for m, each in readings.items()})
         ),
     ]
+    sentences += _servers(provenance["models"])
     sentences += _decoding(provenance["models"], readings, config)
     for what, who in _shared({model: _graded(each) for model, each in readings.items()}):
         sentences.append(f"We ranked the pairs of {who or 'each model'} by {what}.")
@@ -59,6 +60,17 @@ def methods(
         f"{error_rate(results['scorecard'])}, and to every imputation of the missing verdicts.",
     ]
     return " ".join(sentences)
+
+
+def _servers(origins: list[dict[str, Any]]) -> Iterator[str]:
+    dated = [each for each in origins if each.get("asked_on")]
+    for model in dict.fromkeys(each["model"] for each in dated):
+        own = [each for each in dated if each["model"] == model]
+        days = sorted({each["asked_on"] for each in own})
+        when = f"from {days[0]} to {days[-1]}" if days[1:] else f"on {days[0]}"
+        names = list(dict.fromkeys(filter(None, (each["served_as"] for each in own))))
+        calls = f", which gave its name as {listed(names)}" if names else ""
+        yield f"We asked {model} {when}, through a server{calls}."
 
 
 def _decoding(

@@ -83,6 +83,12 @@ def _about_models(provenance: dict[str, Any]) -> Iterator[str]:
     poor = (each["model"] for each in provenance["models"] if each.get("self_test") == "poor")
     if names := list(dict.fromkeys(poor)):
         yield f"a test with colours was failed by {listed(names, 3)}"
+    blurred = (each["model"] for each in provenance["models"] if each.get("may_blur"))
+    if names := list(dict.fromkeys(blurred)):
+        yield (
+            f"the host of {listed(names, 3)} is reported to blur faces before a model sees them "
+            "(if yours does not, set `server.blurs_faces: false`)"
+        )
 
 
 def _grounds(pairs: pl.DataFrame, size: int, verdicts: pl.DataFrame) -> str:
