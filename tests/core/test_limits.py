@@ -1,9 +1,16 @@
 """What is too large is refused, and no input at all gives anything but a result or a message."""
 
+import struct
+import subprocess
+import sys
+import zlib
+
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
+from PIL.PngImagePlugin import putchunk
 
 from faceprobe.config.loading import read_config
 from faceprobe.config.models import Model, Server
@@ -128,3 +135,57 @@ def test_any_config_is_refused_with_a_message_or_reads_back_unchanged(values):
         assert (
             validate(study.model_dump(mode="json"), "").model_dump_json() == study.model_dump_json()
         )
+
+
+UNDER_A_CAP = """
+import resource, sys
+from pathlib import Path
+from faceprobe.core.errors import UserError
+from faceprobe.core.images import image_size
+from faceprobe.inference.pictures import Pictures
+from faceprobe.tables.reader import read_table
+from faceprobe.tables.schemas import PAIRS
+
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+pictures = Pictures(Path())
+try:
+    {}
+except UserError as error:
+    print(error)
+status = Path("/proc/self/status").read_text()
+print(int(status.partition("VmHWM:")[2].split()[0]) // 1024)
+"""
+
+
+def write_huge_png(path, side=13_000):
+    """Sixteen bits of grey, without ever holding its pixels."""
+    packer = zlib.compressobj(1)
+    data = b"".join(packer.compress(bytes(1 + 2 * side)) for _ in range(side)) + packer.flush()
+    with path.open("wb") as file:
+        file.write(b"\x89PNG\r\n\x1a\n")
+        header = struct.pack(">IIBBBBB", side, side, 16, 0, 0, 0, 0)
+        for kind, content in (b"IHDR", header), (b"IDAT", data), (b"IEND", b""):
+            putchunk(file, kind, content)
+
+
+@pytest.mark.parametrize(
+    ("code", "cause", "megabytes"),
+    [
+        ('image_size(Path("huge.png")); pictures.shown(["huge.png"])', "80,000,000 pixels", 250),
+        ('pictures.shown(["wide.png", "tall.png"], "stitched")', "wide.png beside tall.png", 250),
+        ('read_table(Path("pairs.csv"), PAIRS)', "It must be true or false", 1500),
+    ],
+    ids=["image", "stitched", "cell"],
+)
+def test_a_refusal_is_short_and_takes_little_memory_and_time(tmp_path, code, cause, megabytes):
+    Image.new("L", (6000, 10)).save(tmp_path / "wide.png")
+    Image.new("L", (10, 3000)).save(tmp_path / "tall.png")
+    if "huge" in code:
+        write_huge_png(tmp_path / "huge.png")
+    if "pairs.csv" in code:
+        (tmp_path / "pairs.csv").write_bytes(HEADER + b"p,S,a,b," + b"x" * 50_000_000 + b",0\n")
+    command = sys.executable, "-c", UNDER_A_CAP.format(code)
+    message, peak = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
+    assert cause in message
+    assert len(message) < 2100
+    assert int(peak) < megabytes

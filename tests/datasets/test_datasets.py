@@ -130,3 +130,17 @@ def test_orl_is_repaired_and_the_two_lost_images_are_dropped(orl):
     assert {(orl / image).read_bytes()[:14] for image in manifest["image"]} == {
         b"P5\n92 112\n255\n"
     }
+
+
+def test_padded_names_get_their_own_labels_and_unused_files_are_counted(celeba):
+    folder = celeba / "CelebA-HQ-img"
+    (folder / "0.jpg").rename(folder / "00000.png")
+    (folder / "face_1.jpg").touch()
+    manifest, said = read()
+    assert manifest["image", "identity"].rows() == [("00000.png", "30"), ("2.jpg", "20")]
+    assert "Left out 1 files that are named by no number, such as face_1.jpg" in said
+    assert "partial copy" not in said
+    (folder / "00003.jpg").touch()
+    assert "numbered in another way" in refusal()
+    (folder / "00003.jpg").rename(folder / "02.jpg")
+    assert "both 02.jpg and 2.jpg" in refusal()

@@ -252,3 +252,24 @@ def test_a_hub_row_without_its_image_is_refused(tmp_path):
     table.with_columns(lost).write_parquet(tmp_path / "p.parquet")
     with pytest.raises(UserError, match="row 3: it holds no image"):
         read_ready_made(tmp_path / "p.parquet", "huggingface", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "people"),
+    [
+        ('a,b,label,box\n1/a.jpg,1/b.jpg,1,"(1, 9)"\n1/a.jpg,2/b.jpg,0,"(2, 8)"', "12"),
+        ("1/a.jpg 1/b.jpg 1 0.93\n1/a.jpg 2/b.jpg 0 0.12", "12"),
+        ("a,b,label,hard\n1/a.jpg,1/b.jpg,1,0\n1/a.jpg,2/b.jpg,0,1", "12"),
+        ("1/front/1.jpg,1/side/1.jpg,1\n1/front/2.jpg,2/side/1.jpg,0", "12"),
+        ("a,b,hard,label\n1/a.jpg,1/b.jpg,0,1\n1/a.jpg,2/b.jpg,1,0", None),
+        ("1/a.jpg 1/b.jpg 0 1\n1/a.jpg 2/b.jpg 1 0", None),
+    ],
+)
+def test_a_list_may_have_further_columns_and_its_people_two_folders_up(tmp_path, text, people):
+    (path := tmp_path / "list.csv").write_text(text)
+    if not people:
+        with pytest.raises(UserError, match="could be the label too"):
+            read_ready_made(path, "label-last")
+        return
+    table = read_ready_made(path, "label-last")
+    assert table["same_identity", "identity_b"].rows() == [(True, "1"), (False, "2")]

@@ -75,9 +75,10 @@ def test_a_server_gets_just_these_requests_when_the_conditions_are_added(ask, se
     ask({})
     server.requests.clear()
     server.reply = lambda _, request: completion(
-        "<think>Hm</think>Alike <image> eyes." if request["max_completion_tokens"] == 6 else "No"
+        "<think>Hm</think>Alike <image> eyes." if request["max_completion_tokens"] == 6 else "Yes"
     )
     answers = ask(EACH_KIND)
+    del server.requests[:5]  # The stored ones, which show that it is still the same model.
     compare = f"user: [s1/1] [s2/1] {SAME} Compare them."
     assert [received(request, orl) for request in server.requests] == [
         ["system: You are an examiner.", f"user: [s1/1] [s2/1] {ASK}"],

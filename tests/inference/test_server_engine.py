@@ -12,9 +12,9 @@ import yaml
 from PIL import Image
 
 from faceprobe.core.images import load_image
-from faceprobe.inference.server_engine import engine
+from faceprobe.inference.server_engine import failures
 from faceprobe.workflow import slurm
-from support.stub_server import KEY, completion, failure, step
+from support.stub_server import KEY, completion, counting_images, failure, step
 from support.study import QUESTIONS, jobs
 
 TOTAL = 5  # One pair, and two questions for each image.
@@ -42,9 +42,8 @@ def ask(server, faceprobe, orl, workers_in_this_process):
 
 
 def stored():
-    return [
-        text for path in Path("work").rglob("*.parquet") for text in pl.read_parquet(path)["text"]
-    ]
+    chunks = Path("work/store").glob("*/*.parquet")
+    return [text for path in sorted(chunks) for text in pl.read_parquet(path)["text"]]
 
 
 def verdict(faceprobe):
@@ -90,11 +89,12 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_loses_nothing(server, ask,
     """The second request fails once. From the fourth question on, every request fails."""
     fault, message = FAULTS[name]
     server.reply = lambda number, _: fault() if number == 2 or number > 4 else completion()
-    assert message in ask(fails=True, timeout=0.5)
+    server.test_reply = lambda r: fault() if len(server.requests) > 4 else counting_images(r)
+    assert message in ask(fails=True, timeout=0.5, quota_wait=0)
     assert stored() == ["Yes."] * 3
     assert len(server.requests) == 6
-    server.reply = lambda *_: completion("No.")
-    assert ask()["text"].to_list() == ["Yes."] * 3 + ["No."] * 2
+    server.reply, server.test_reply = lambda *_: completion("Yes!"), counting_images
+    assert ask()["text"].to_list() == ["Yes."] * 3 + ["Yes!"] * 2
 
 
 def test_retry_after_is_honoured(server, ask):
@@ -110,7 +110,7 @@ def test_a_wrong_key_stops_at_once_and_is_never_shown(server, ask, monkeypatch):
     assert "refused the key (401). Check OPENAI_API_KEY." in output
     assert "Incorrect API key provided" in output
     assert "a-wrong-key" not in output
-    assert (len(server.requests), stored()) == (1, [])
+    assert (len(server.tests), server.requests, stored()) == (1, [], [])
 
 
 def test_a_part_of_the_key_is_not_shown_either(server, ask):
@@ -161,6 +161,7 @@ def part(kind, content):
         (completion("Yes", "eos"), "Yes", "stop"),
         (completion("Yes", "eos_token"), "Yes", "stop"),
         (completion("Yes", "STOP"), "Yes", "stop"),
+        (completion("Yes \ud83d", "length"), "Yes \ufffd", "length"),
         (completion("Yes", "MAX_TOKENS"), "Yes", "length"),
         (completion([part("text", "Ye"), part("text", "s")]), "Yes", "stop"),
         (
@@ -204,7 +205,7 @@ def test_a_server_with_few_logprobs_is_asked_for_as_many_as_it_gives(server, ask
 
 
 def test_a_quota_is_waited_out_for_as_long_as_is_set(server, ask, monkeypatch):
-    monkeypatch.setattr(engine, "QUOTA_PAUSE", 0.02)
+    monkeypatch.setattr(failures, "QUOTA_PAUSE", 0.02)
     quota = failure(429, "10 requests a minute", **{"retry-after-ms": None})
     server.reply = lambda number, _: quota if number > 1 else completion()
     output = ask(fails=True, retries=0, quota_wait=0.2)
@@ -219,7 +220,8 @@ def test_a_quota_is_waited_out_for_as_long_as_is_set(server, ask, monkeypatch):
     ("status", "words", "advice"),
     [
         (400, "'temperature' does not support 0", "`engine_args: {temperature: null}`"),
-        (422, "Unknown field max_completion_tokens", "max_completion_tokens: null, max_tokens: 64"),
+        (400, "max_completion_tokens of 2064 and 2775 pass the context", "a longer one"),
+        (402, "Payment required", "Add credit"),
         (400, "image exceeds 5 MB maximum", "s1/1.pgm (0.0 MB as sent). Set `server.image_format"),
         (413, "Request Entity", "s1/1.pgm (0.0 MB as sent). Set `server.image_format: jpeg`"),
         (403, "Your region is not served", "may use this `checkpoint`"),
@@ -234,7 +236,8 @@ def test_an_error_has_the_servers_words_and_the_setting_to_change(
     output = ask(fails=True, retries=0)
     assert words in output
     assert advice in output
-    assert (len(server.requests), stored()) == (1, [])
+    assert stored() == []
+    assert ask(fails=True, retries=0).count(advice)  # It is not excused the next time.
 
 
 @pytest.mark.parametrize("name", ["messages", "model", "stream"])
@@ -279,6 +282,8 @@ THOUGHT = [DOUBT, step(", wait."), step("</think>")]
         (completion("No, wait.</think>Yes", steps=[*THOUGHT, VERDICT]), "same", 1 + math.log(2)),
         (completion("Yes", steps=[*THOUGHT, VERDICT], reasoning="No."), "same", 1 + math.log(2)),
         (completion("Yes", steps=[VERDICT], reasoning_content="No."), "same", 1 + math.log(2)),
+        (completion("Yes", steps=[step("▁Yes", **{"▁Yes": -1, "ĠNo": -3})]), "same", 2),
+        (completion("<|channel>thought\nNo.<channel|>Yes", steps=[]), "same", None),
         (completion(None, "length", [DOUBT], reasoning="No"), "unclear", None),
         (completion("No", "length", [DOUBT]), "unclear", None),
     ],

@@ -15,6 +15,7 @@ from faceprobe.inference.keys import answer_key, model_key
 from faceprobe.inference.lookup import Lookup
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.store import CHUNK, Store
+from faceprobe.probes.requests import REQUESTS
 from support.study import SMOLVLM
 
 CHECKPOINT = Checkpoint("acme/eye", "abc", local=False)
@@ -130,9 +131,7 @@ def test_large_photographs_are_decoded_only_a_few_at_a_time(tmp_path, monkeypatc
         return [Answer("Yes", "stop", [], [], [], "", 1, 0, [])] * len(scenes)
 
     requests = pl.DataFrame({"images": [[f"{n}.png"] for n in range(40)], "request": "Why?"})
-    requests = requests.with_columns(
-        conversation=pl.lit(None, pl.String), layout=pl.lit("separate")
-    )
+    requests = pl.concat([pl.DataFrame(schema=REQUESTS), requests], how="diagonal")
     asker = asking.Asker(lookup, SimpleNamespace(device="cpu", answer=answer))
     asker.ask(lookup.find(requests)[1], lambda _: None)
     assert lookup.find(requests)[0].height == 40

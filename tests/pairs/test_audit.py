@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from PIL import Image
 
+import faceprobe as api
 from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import ArcFace
 from faceprobe.pairs.copies import shared_detail, thumbnail
@@ -130,3 +131,15 @@ def test_a_mistyped_id_of_a_ready_made_pair_is_named(audit):
     pairs, output = audit("--exclude", "x.csv")
     assert pairs.height == len(PAIRS) - 1
     assert "no such pair came up: ['p7']" in output
+
+
+@pytest.mark.parametrize("embedder", ["ArcFace (w600k_r50)", None])
+def test_labels_that_are_shifted_against_the_faces_stop_the_study(embedder):
+    random = np.random.default_rng(0)
+    people = random.permutation(np.arange(800) // 4)
+    vectors = random.normal(size=(200, 128))[people] + 0.8 * random.normal(size=(800, 128))
+    manifest = pl.DataFrame({"image": [f"{n}.jpg" for n in range(800)], "identity": people})
+    manifest = manifest.with_columns(embedder=pl.lit(embedder, pl.String))
+    assert api.select_pairs(manifest, vectors, per_setup=2).height == 8
+    with pytest.raises(api.UserError, match="labels and the faces do not go together"):
+        api.select_pairs(manifest, np.roll(vectors, 1, 0), per_setup=2, strategy="extremes")

@@ -16,7 +16,7 @@ def make_lora(smolvlm, folder, seed=0):
     model = get_peft_model(base, LoraConfig(r=2, target_modules=["q_proj", "v_proj", "proj"]))
     for name, weights in model.named_parameters():
         if "lora_B" in name:
-            torch.nn.init.normal_(weights, std=0.04)
+            torch.nn.init.normal_(weights, std=0.04 if "text_model" in name else 0.1)
     model.save_pretrained(folder)
     return model.merge_and_unload().eval()
 

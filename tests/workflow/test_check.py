@@ -4,10 +4,15 @@ import re
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
+from huggingface_hub import constants
+from PIL import Image
 
+from faceprobe.core.errors import UserError
 from faceprobe.embedding import packs
+from faceprobe.environments.pinned import Environment
 from faceprobe.inference.checkpoints import resolve
 from faceprobe.workflow import slurm
 from faceprobe.workflow.resolving import resolved
@@ -146,3 +151,26 @@ def test_face_only_needs_a_pack_that_outlines_faces_unless_there_is_a_fallback(
     assert "ok      conditions: none" in check()
     study.write_config()
     assert not resolved(load_study([]), online=True).edits
+
+
+def test_an_unwritable_home_is_found_by_check_and_installing_needs_none(study, monkeypatch):
+    (home := study.path / "home").write_text("not a folder")
+    monkeypatch.setenv("HF_HOME", constants.HF_HOME)
+    monkeypatch.setenv("HOME", str(home))
+    for variable in "XDG_CACHE_HOME", "UV_CACHE_DIR":
+        monkeypatch.delenv(variable, raising=False)
+    assert "Set XDG_CACHE_HOME" in study.run("faceprobe", "check", fails=True)
+    for suffix in ".in", ".txt":
+        (study.path / f"tiny{suffix}").write_text("iniconfig==2.1.0\n")
+    Environment(str(study.path / "tiny"), study.path / "another").build()
+    assert (study.path / "another/envs/uv-cache").is_dir()
+
+
+def test_a_pair_that_cannot_be_stitched_is_refused_before_any_model_is_asked(wired, server):
+    for face, size in ("s1/1.pgm", (6000, 10)), ("s2/1.pgm", (10, 3000)):
+        Image.new("L", size).save(f"faces/{face}")
+    Path("one.csv").write_text("image_a,image_b,same_identity\ns1/1.pgm,s2/1.pgm,0")
+    wired.config["pairs"] = {"ready_made": "one.csv"}
+    wired.config["models"][0]["also_stitched"] = True
+    with pytest.raises(UserError, match="Stitched at one height"):
+        wired.run_here(until="checks")

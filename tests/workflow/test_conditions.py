@@ -10,6 +10,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from faceprobe.core.errors import UserError
+from faceprobe.inference.serving import ASKED_AGAIN
 from support.arcface_server import arcface_replies
 from support.conditions import EXAMPLES
 from support.stub_server import completion
@@ -41,7 +42,7 @@ def test_conditions_join_a_finished_study(finished, server, pack, orl, faceprobe
     assert "up to 40" in faceprobe("plan")
     assert "waiting for the edited images" in faceprobe("status")
     assert ran(finished.snakemake())["ask_server"] == 1
-    assert len(server.requests) == 4 + 2 * 4 + 5 * 4 + 2 * 4
+    assert len(server.requests) == ASKED_AGAIN + 4 + 2 * 4 + 5 * 4 + 2 * 4
     assert (finished.results / "metrics.csv").read_bytes() == metrics
     assert "blurred:1 4, blurred:8 4, no_face 4, reasoned 4, shown 4" in faceprobe("status")
 

@@ -11,6 +11,7 @@ import pytest
 
 from faceprobe.core.digests import digest
 from faceprobe.embedding import packs
+from faceprobe.inference.serving import ASKED_AGAIN
 from support.study import QUICK, SMOLVLM, ran
 from support.wired import replies
 
@@ -78,14 +79,14 @@ def test_more_pairs_ask_only_what_the_store_lacks(served, server):
     served.config["pairs"]["per_setup"] = 2
     served.run_here(until="answers/eye")
     after = set(served.answers("eye").select("item", "question").rows())
-    assert len(server.requests) == len(after - before) < len(after) == 40
+    assert len(server.requests) - ASKED_AGAIN == len(after - before) < len(after) == 40
 
 
 def test_a_changed_image_is_embedded_and_asked_again_and_no_other(served, server):
     image = served.path / "faces" / pl.read_parquet(served.results / "pairs.parquet")["image_a"][0]
     image.write_bytes((content := image.read_bytes())[:-1] + bytes([content[-1] ^ 1]))
     served.run_here(until="answers/eye")
-    assert len(server.requests) == 3
+    assert len(server.requests) == ASKED_AGAIN + 3
     chunks = [pl.read_parquet(path) for path in sorted(served.path.glob("work/vectors/*/*"))]
     assert [chunk.height for chunk in chunks] == [19, 1]
     assert chunks[1]["key"].item() == sha256(image.read_bytes()).hexdigest()

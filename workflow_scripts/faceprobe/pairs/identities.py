@@ -16,6 +16,7 @@ ONE_PERSON_OVER, TWO_PEOPLE_UNDER = 0.3, 0.25
 # Of the cosine, for one person against two. On real faces, even the pixels give about 0.6.
 LEAST_AUC, LEAST_AUC_OF_ARCFACE = 0.6, 0.85
 FEWEST_TO_JUDGE = 10
+A_COPY = 0.95  # A cosine above which two files are more likely one photograph than two.
 
 
 class IdentityChecks:
@@ -59,13 +60,22 @@ def require_labels_to_fit(pool: Pool, embedder: str | None) -> None:
     below = ordered.searchsorted(same, "left") + ordered.searchsorted(same, "right")
     auc = float(below.mean()) / 2 / len(different)
     least = LEAST_AUC_OF_ARCFACE if (embedder or "").startswith("ArcFace") else LEAST_AUC
-    if auc + 3 * (1 / 6 / count) ** 0.5 < least:  # Three standard errors, at chance.
+    is_at_chance = auc + 3 * (1 / 6 / count) ** 0.5 < least  # By three standard errors.
+    if is_at_chance and (embedder or _has_close_neighbours(pool, different)):
         raise UserError(
             f"The labels and the faces do not go together. By {embedder or 'the vectors'}, two "
             f"images of one person are hardly more alike than strangers (an AUC of {auc:.2f}). "
             "The images may be renumbered, or the vectors in another order than the manifest. If "
             "this is meant, set `audit.check_labels: false`."
         )
+
+
+def _has_close_neighbours(pool: Pool, different: Floats) -> bool:
+    """Of vectors from elsewhere. Where they group no images, they say nothing about the labels."""
+    some = np.random.default_rng(0).permutation(len(pool.units))[:200]
+    nearest = np.partition(pool.units[some] @ pool.units.T, -2)[:, -2]
+    by_chance = different.mean() + (np.sqrt(2 * np.log(len(pool.units))) + 1) * different.std()
+    return bool(((nearest > by_chance) & (nearest < A_COPY)).mean() > 0.25)
 
 
 def _like_arcface(pool: Pool, embedder: str) -> bool:

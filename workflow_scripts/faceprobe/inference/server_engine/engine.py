@@ -109,14 +109,18 @@ class ServerEngine:
             waited = time.monotonic() - max(began, self.last_answer)
             if outcome.pause and waited + outcome.pause <= self.server.quota_wait:
                 time.sleep(outcome.pause)
-            elif (outcome.is_about_odds and self._ask_for_fewer_odds(outcome, options)) or (
-                outcome.is_about_the_limits_name and self._rename_the_limit(options)
-            ):
+            elif self._adapt_to(outcome, options):
                 continue
             elif outcome.in_a_success and retries:
                 retries -= 1
             else:
                 return outcome
+
+    def _adapt_to(self, failure: Failure, options: dict[str, Any]) -> bool:
+        """Whether its words showed another way to ask."""
+        if failure.is_about_odds and self._ask_for_fewer_odds(failure, options):
+            return True
+        return failure.is_about_the_limits_name and self._rename_the_limit(options)
 
     def _is_as_asked(self, reply: Reply, options: dict[str, Any]) -> bool:
         """False if it is to be asked again."""
