@@ -27,9 +27,10 @@ PAGE = """\
 and lists are replaced. Relative paths start at the folder where you run. The whole config is
 validated before anything runs, and an unknown or repeated key is an error.
 
-The files are read as YAML 1.2. A key that takes text gets it as you wrote it, so `account: 2024_01` needs no quotes.
-In `processor`, `engine_args` and `chat_template_kwargs`, write `true` and `false`, since a bare `yes` or `off`
-could be either a switch or a text. A path may hold an environment variable, as in `$SCRATCH/work`.
+The files are read as YAML 1.2. A key that takes text gets it as you wrote it, so `account: 2024_01`
+needs no quotes. In `processor`, `engine_args` and `chat_template_kwargs`, write `true` and `false`,
+since a bare `yes` or `off` could be either a switch or a text. A path may hold an environment
+variable, as in `$SCRATCH/work`.
 
 ## A study
 
@@ -47,7 +48,8 @@ A [known name](models.md) brings its own defaults.
 
 ## Limits
 
-A larger input is refused, with the name of its file. An image that is too large is left out. A pair that would be too large once stitched stops the study before any model is asked.
+A larger input is refused, with the name of its file. An image that is too large is left out.
+A pair that would be too large once stitched stops the study before any model is asked.
 
 | At most | Of |
 | --: | --- |

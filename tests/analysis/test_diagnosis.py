@@ -25,8 +25,8 @@ class Scored:
         (folder / "s.yaml").write_text("scoring: {calibration: {same: 0.1}, group_by: [age]}")
         score(
             folder / "p.csv",
-            self.out,
             [folder / "a.parquet"],
+            self.out,
             folder / "m.csv",
             configfiles=[folder / "s.yaml"],
         )

@@ -23,6 +23,7 @@ from faceprobe.inference.transformers_engine.engine import TransformersEngine
 from faceprobe.inference.transformers_engine.sampling import Chooser
 from faceprobe.workflow.studies import study_of
 from support.adapters import RATED, assert_answers_are_of, make_lora
+from support.hub import COMMIT, serving
 from support.study import QUICK
 
 PAIR = pl.DataFrame({"image_a": ["s1/1.pgm"], "image_b": ["s2/1.pgm"], "same_identity": [False]})
@@ -176,3 +177,19 @@ def test_a_seed_gives_one_answer_on_either_path_and_whatever_is_asked_beside_it(
     assert texts(3, 1) == [together[2], together[0]]
     engine.plain = True
     assert texts(1, 2, 3) == together
+
+
+@pytest.mark.long
+def test_an_adapter_from_the_hub_serves_a_job_that_is_offline(
+    lora, smolvlm, study, tmp_path, monkeypatch
+):
+    shutil.copytree(lora[0], tmp_path / "hub/acme/lora")
+    study.config["models"] = [QUICK | {"checkpoint": smolvlm, "adapter": "acme/lora"}]
+    study.config["probes"] = {"attributes": False}
+    with serving(tmp_path / "hub", tmp_path / "cache") as variables:
+        for variable in variables.items():
+            monkeypatch.setenv(*variable)
+        study.ask()
+        assert set(study.answers("quick")["adapter"]) == {f"lora@{COMMIT}"}
+        study.config["models"] = ["acme/lora"]
+        assert "adapter: acme/lora}" in study.run("faceprobe", "check", fails=True)

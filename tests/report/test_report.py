@@ -7,6 +7,7 @@ import numpy as np
 from faceprobe.analysis.scores import score
 from faceprobe.config.study import Scoring, Study
 from faceprobe.report.figures import catalogue
+from faceprobe.report.tables.responders import for_showing
 from faceprobe.tables.reader import Frame
 from support.observers import Ordinary
 from support.reports import contact_sheet
@@ -53,7 +54,12 @@ def test_the_questions_and_the_figures_of_sight_are_of_the_scorecards_pairs(monk
 
     drawn = []
     monkeypatch.setattr(catalogue, "_saved", lambda figure, _: drawn.append(figure))
-    names = filter(None, catalogue.figures(scored.tables, scored.pairs, None, Scoring()).values())
+    names = filter(
+        None,
+        catalogue.figures(
+            for_showing(scored.tables, scored.provenance), scored.pairs, None, Scoring()
+        ).values(),
+    )
     panels = {each.name: figure.axes[0] for each, figure in zip(names, drawn[::2], strict=True)}
     assert [0, 1] in panels["roc"].lines[0].get_xydata().tolist()
     assert max(x for line in panels["bias"].lines for x in line.get_xdata()) > 4

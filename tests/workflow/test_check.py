@@ -18,6 +18,8 @@ from faceprobe.workflow import slurm
 from faceprobe.workflow.resolving import resolved
 from faceprobe.workflow.studies import load_study
 
+CONFIG = b'{"model_type": "idefics3"}'
+
 
 class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
@@ -30,16 +32,21 @@ class Hub(BaseHTTPRequestHandler):
         elif revision not in ("main", self.server.commit):
             status, headers = 404, {"X-Error-Code": "RevisionNotFound"}
         self.send_response(status)
-        for header in (headers | {"Content-Length": "0"}).items():
+        for header in (headers | {"Content-Length": str(len(CONFIG))}).items():
             self.send_header(*header)
         self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(CONFIG)
 
     def log_message(self, *_):
         pass
 
 
 @pytest.fixture
-def hub(monkeypatch):
+def hub(monkeypatch, tmp_path):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     server.commit = "a" * 40
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -90,7 +97,7 @@ def test_every_problem_is_found_in_one_go(study, check):
         "model nowhere: The checkpoint './nowhere' is neither a folder nor",
         "model open: Cannot get acme/open at v9: it has no such revision",
         "model misplaced: The environment transformers has no vllm",
-        "8 of 8 checks failed",
+        "8 of 9 checks failed",
     ]:
         assert problem in output
 

@@ -21,8 +21,12 @@ Configfiles = Annotated[
 ]
 PairsFile = Annotated[Path, Option(help="The table of pairs.")]
 AnswerFiles = Annotated[
-    list[Path] | None,
-    Option(help="A table of answers. Repeat it for several. [default: those in the config]"),
+    list[Path],
+    Option(
+        default_factory=list,
+        show_default=False,
+        help="A table of answers. Repeat it for several. [default: those in the config]",
+    ),
 ]
 ImageRoot = Annotated[File, Option(help="The folder of images. Without it, no face is shown.")]
 

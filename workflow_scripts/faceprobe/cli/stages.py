@@ -85,8 +85,8 @@ def ask(
 
 def score(
     pairs: PairsFile,
+    answers: AnswerFiles,
     out: Annotated[Path, Option(help="The folder for metrics.csv, per_pair.csv and tables/.")],
-    answers: AnswerFiles = None,
     manifest: Annotated[
         Path | None, Option(help="The images' labels, to check answers against and to group by.")
     ] = None,
@@ -115,8 +115,8 @@ def score(
 
 def report(
     pairs: PairsFile,
+    answers: AnswerFiles,
     scores: Annotated[Path, Option(help="The folder that `score` wrote. The report goes there.")],
-    answers: AnswerFiles = None,
     image_root: ImageRoot = None,
     manifest: Annotated[Path | None, Option(help="With --embeddings, to draw the cosines.")] = None,
     embeddings: Annotated[Path | None, Option(help="A row for each manifest row.")] = None,

@@ -199,7 +199,7 @@ class Model(Section):
     stop_if_unreadable: bool = True
     """Stop when nearly all of the first answers are unreadable."""
     rehearse: bool = True
-    """`false` skips [the rehearsal](checks.md#the-rehearsal), should it refuse a sound model."""
+    """`false` skips [the rehearsal](checks.md#the-rehearsal), or a server's test of two images."""
     look_inside: bool = True
     """`false` leaves it out of [`controls.inside`](inside.md)."""
     shards: Count = 1

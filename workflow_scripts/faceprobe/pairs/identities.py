@@ -7,6 +7,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.embedding.vectors import ROWS_AT_ONCE, Floats, unit
 from faceprobe.pairs.pool import Pool
 from faceprobe.pairs.sample import ordinary_cosines
+from faceprobe.pairs.setups import LIKELY_COPY
 
 ARCFACE_MISFIT_BELOW, ARCFACE_SPLIT_ABOVE = 0.35, 0.45
 
@@ -16,7 +17,6 @@ ONE_PERSON_OVER, TWO_PEOPLE_UNDER = 0.3, 0.25
 # Of the cosine, for one person against two. On real faces, even the pixels give about 0.6.
 LEAST_AUC, LEAST_AUC_OF_ARCFACE = 0.6, 0.85
 FEWEST_TO_JUDGE = 10
-A_COPY = 0.95  # A cosine above which two files are more likely one photograph than two.
 
 
 class IdentityChecks:
@@ -75,7 +75,7 @@ def _has_close_neighbours(pool: Pool, different: Floats) -> bool:
     some = np.random.default_rng(0).permutation(len(pool.units))[:200]
     nearest = np.partition(pool.units[some] @ pool.units.T, -2)[:, -2]
     by_chance = different.mean() + (np.sqrt(2 * np.log(len(pool.units))) + 1) * different.std()
-    return bool(((nearest > by_chance) & (nearest < A_COPY)).mean() > 0.25)
+    return bool(((nearest > by_chance) & (nearest < LIKELY_COPY)).mean() > 0.25)
 
 
 def _like_arcface(pool: Pool, embedder: str) -> bool:

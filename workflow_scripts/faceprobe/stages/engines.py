@@ -18,8 +18,8 @@ from faceprobe.config.models import (
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.environments.pinned import model_environment
-from faceprobe.inference import finetunes
-from faceprobe.inference.checkpoints import local_folder, read_config
+from faceprobe.inference import downloads, finetunes
+from faceprobe.inference.checkpoints import local_folder, read_config, resolve
 
 ONE_IMAGE = ("mllama", "molmo")  # The types of model that were made for one image a prompt.
 
@@ -63,6 +63,11 @@ def require_loadable(model: Model, study: Study) -> None:
     if processor := local_folder(model.processor_from or model.checkpoint):
         finetunes.require_processor(processor, model)
     config = read_config(model.checkpoint, model.revision, study.work)
+    if not (config or folder):  # An adapter on the Hub has no config.json either.
+        small = downloads.files(
+            resolve(model.checkpoint, model.revision, study.work), model.engine, False
+        )
+        finetunes.require_a_model(small, model)
     parts = config, config.get("text_config") or {}
     quantised = [each["quantization_config"] for each in parts if each.get("quantization_config")]
     if quantised and model.adapter:

@@ -23,7 +23,7 @@ MANY_ABSENT = 0.1
 SELF_TESTS = {
     "poor": "could not tell colours apart in its self-test, so it may not see faces either",
     "untested": "gave no odds of yes and no in its self-test, which therefore showed nothing",
-    "unverified": "gave no token counts and failed a test with colours, so an image may be lost",
+    "unverified": "was not shown to get both images of a pair, so an image may be lost",
 }
 
 

@@ -152,7 +152,7 @@ class ServerEngine:
 
     def _options(self, prompt: Prompt, seed: int | None) -> dict[str, Any]:
         options: dict[str, Any] = {"temperature": 0}
-        if self.model.sampling and seed is not None:
+        if self.model.sampling:
             options = self.model.sampling.parameters | {"seed": seed}
         if LIMIT not in self.model.engine_args:
             limit = limit_for(prompt, self.model.token_limit, self.model.thinking_tokens)

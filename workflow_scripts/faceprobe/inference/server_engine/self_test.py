@@ -40,13 +40,13 @@ def server_test(model: Model, engine: Engine, layouts: Iterable[Layout]) -> Serv
         sign = f"It counts {counts[0]:,} tokens with an image, and {counts[1]:,} without it"
     elif first != second and _are_alike(with_blue[0 if second else 1], neither):
         sign = f"Its answer follows the {'first' if first else 'second'} image's colour alone"
-    if sign:
+    if sign and model.rehearse:
         raise UserError(
             f"The server of {model.name} drops an image. {sign}. No answer was stored. Update the "
             "server, check that its model takes images, or show it a pair as one image with "
-            "`layout: stitched`."
+            "`layout: stitched`. If you know that it is sound, give it `rehearse: false`."
         )
-    result = "passed" if counted or (first and second) else "unverified"
+    result = "passed" if not sign and (counted or (first and second)) else "unverified"
     return ServerTest(result, neither.served_as, [first_odds(vars(each)) for each in answers])
 
 
@@ -70,7 +70,9 @@ def _require_thinking_as_set(model: Model, answers: Sequence[Answer]) -> None:
     variables = model.chat_template_kwargs
     wanted = variables.get("enable_thinking", variables.get("thinking"))
     thinks = any(each.reasoning_tokens or _has_thoughts(each.text) for each in answers)
-    if answers and isinstance(wanted, bool) and wanted != thinks:
+    # Reasoning may have other markers, or none, so only bare answers show that there is none.
+    is_direct = answers and not thinks and all(len(each.text.split()) < 3 for each in answers)
+    if (wanted is False and thinks) or (wanted is True and is_direct):
         raise UserError(
             f"The server of {model.name} ignores `chat_template_kwargs`: the model "
             f"{'still thinks' if thinks else 'does not think'}. No answer was stored. {OLLAMA} "
