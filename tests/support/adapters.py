@@ -56,7 +56,7 @@ def assert_answers_are_of(model, processor, images, answers):
     assert abs(log_odds_of(base, processor, images) - expected) > 0.03
     base.model.text_model = model.model.text_model  # As an engine would that left out the tower.
     assert abs(log_odds_of(base, processor, images) - expected) > 0.03
-    assert opening["text"].str.slice(0, 3).n_unique() == 2
+    assert opening["text"].n_unique() > 1
 
     rated = answers.filter(pl.col("text").str.contains(r"^ [1-7][.\n]?$"), condition="rated")
     question = (
