@@ -194,3 +194,30 @@ def test_one_observer_under_two_spellings_is_warned_of(other):
     answers = OBSERVER.with_columns(observer=pl.Series(["Zoë", other] * 6))
     warnings = api.score(PAIRS, answers, absent="not_shown").provenance["warnings"]
     assert "are scored as two observers" in " ".join(warnings)
+
+
+def test_each_model_of_a_file_has_its_own_code_and_a_short_word_is_none():
+    said = {"a": "yn", "b": "YN", "c": "是否"}
+    answers = pl.concat(
+        PAIRS.select("image_a", "image_b", model=pl.lit(name), response=pl.Series([*words] * 12))
+        for name, words in said.items()
+    )
+    results = api.score(PAIRS, answers)
+    assert [accuracy(results, name) for name in said] == [(1, 24)] * 3
+
+
+def test_an_entrys_buttons_are_not_taken_for_the_studys_ratings(tmp_path):
+    file = saved(tmp_path, PAIRS.select("image_a", "image_b", response=2 - pl.col("same_identity")))
+    config = {"probes": {"scale": [1, 7]}, "models": [{"answers": str(file)}]}
+    (tmp_path / "c.yaml").write_text(json.dumps(config))
+    with pytest.raises(api.UserError, match="in a code"):
+        api.score(PAIRS, configfile=tmp_path / "c.yaml")
+    with pytest.raises(api.UserError, match=r"in a code \(2\)"):
+        scored(tmp_path, file, codes={1: "same"})
+
+
+def test_our_own_table_takes_an_entrys_settings_too(tmp_path):
+    rated = PAIRS.select("image_a", "image_b", response=2 + 4 * pl.col("same_identity"))
+    ours = scored(tmp_path, saved(tmp_path, rated), scale=[1, 7]).answers
+    file = saved(tmp_path, ours.with_columns(rating_scale=None))
+    assert accuracy(scored(tmp_path, file, scale=[1, 7]), "x") == (1, 24)

@@ -82,6 +82,18 @@ def test_nothing_is_left_of_a_forgotten_image(
     assert "embed" not in ran(finished.snakemake("pairs"))
 
 
+def test_forgetting_spares_the_users_own_tables_and_numbers_that_look_like_an_id(faceprobe, wired):
+    pairs = "pair_id,image_a,image_b,same_identity\n1,s1/1.pgm,s1/2.pgm,1\n2,s2/1.pgm,s3/1.pgm,0"
+    (own := wired.results / "my-pairs.csv").write_text(pairs)
+    wired.config["pairs"] = {"ready_made": str(own)}
+    wired.run_here(until="scores")
+    metrics = (wired.results / "metrics.csv").read_bytes()
+    faceprobe("forget", Path("faces/s1/2.pgm").absolute(), "--yes")
+    assert (own.read_text(), (wired.results / "metrics.csv").read_bytes()) == (pairs, metrics)
+    assert pl.read_csv(wired.results / "per_pair.csv")["pair_id"].to_list() == [2]
+    assert set(wired.answers("eye")["item"]) == {"2", "s1/1.pgm", "s2/1.pgm", "s3/1.pgm"}
+
+
 def test_clean_frees_what_no_study_uses_and_never_an_answer(faceprobe, wired, server):
     wired.config["conditions"] = {name: {"image": {name: 9}} for name in ("rotate", "blur")}
     wired.run_here(until="answers/eye")

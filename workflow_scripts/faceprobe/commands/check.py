@@ -57,7 +57,7 @@ def check(study: Study) -> None:
         ),
         **({"functions": partial(_functions, study)} if user_functions(study) else {}),
         **{f"model {model.name}": partial(_model, study, model) for model in study.asked},
-        **{f"answers {n}": partial(_answers, study, e) for n, e in study.answered.items()},
+        **{f"answers {n}": partial(_answers, e) for n, e in study.answered.items()},
     }
     if slurm.available():
         jobs: dict[str, Embedding | Model] = {
@@ -155,9 +155,9 @@ def _questions(study: Study) -> str:
     return str(len(read_wording(study.probes).questions) or "the identity question alone")
 
 
-def _answers(study: Study, entry: Answered) -> str:
+def _answers(entry: Answered) -> str:
     used: list[str] = []
-    table = Importer.of(study, used.append).of_entry(entry, pl.DataFrame(schema=PAIRS.columns))
+    table = Importer(tell=used.append).of_entry(entry, pl.DataFrame(schema=PAIRS.columns))
     return " ".join([f"{table.height:,}, of {table['model'].n_unique():,} responders.", *used[:1]])
 
 

@@ -1,7 +1,5 @@
 """`faceprobe forget`: removing all that shows or names some images, but for the stored answers."""
 
-import json
-import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import chdir
 from functools import partial
@@ -10,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from faceprobe.commands.mentions import holds, mentions, table_at
 from faceprobe.commands.removals import (
     Known,
     Removal,
@@ -21,7 +20,7 @@ from faceprobe.commands.removals import (
     whole,
 )
 from faceprobe.config.study import Study
-from faceprobe.core.atomic import read_json, write_bytes
+from faceprobe.core.atomic import read_json
 from faceprobe.core.contents import last_digest
 from faceprobe.core.digests import file_digest
 from faceprobe.core.errors import UserError
@@ -29,10 +28,9 @@ from faceprobe.core.images import on_disk
 from faceprobe.datasets.layout import image_root
 from faceprobe.embedding.vectors import write_vectors
 from faceprobe.tables.columns import TEXT, plain_path
-from faceprobe.tables.parquet import to_parquet
-from faceprobe.workflow.paths import VECTOR_FILES
+from faceprobe.workflow.paths import VECTOR_FILES, Paths
 
-LINES = (".csv", ".log", ".md", ".tex", ".tsv", ".txt")  # Such a file loses only some lines.
+PAGES = ("report.html", "pairs.html")
 OUR_OWN = ("launch.json", "images.json", "manifest.parquet")  # The rest of a launch is the user's.
 
 
@@ -48,7 +46,7 @@ def forget(images: Sequence[str], study: Study, yes: bool) -> None:
     removals, names, kept = list[Removal](), set(digests), set[str]()
     for each in studies:
         own = _names_in(each, set(digests), contents, root)
-        removals += _of_results(each.results, own) if own else []
+        removals += _of_results(each.results, own, _named_by(each, study)) if own else []
         names, kept = names | own, kept | _edits_without(each.results, own)
     removals += _of_the_stores(study, contents, kept)
     removals += _of_the_records(study, names, {each.folder for each in studies})
@@ -60,14 +58,12 @@ def forget(images: Sequence[str], study: Study, yes: bool) -> None:
 
 
 def _name(image: str, root: Path) -> str:
-    path = Path(image).absolute()
-    inside = (
-        path.relative_to(top)
-        for top in (root.absolute(), root.resolve())
-        if path.is_relative_to(top)
-    )
-    name = image if on_disk(root / image).exists() and image != str(path) else next(inside, image)
-    return str(pl.select(plain_path(pl.lit(str(name)))).item())
+    """As the manifest has it, from that or from the path of its file."""
+    path, name = Path(image).absolute(), image
+    for top in root.absolute(), root.resolve():
+        if path.is_relative_to(top) and (Path(image).is_absolute() or not (root / image).exists()):
+            name = str(path.relative_to(top))
+    return str(pl.select(plain_path(pl.lit(name))).item())
 
 
 def _digests_of(name: str, study: Study) -> set[str]:
@@ -91,18 +87,27 @@ def _names_in(study: Known, names: set[str], contents: set[str], root: Path) -> 
         return copies | names if study.launch.paths.images.resolve() == ours else copies
 
 
-def _of_results(results: Path, names: set[str]) -> Iterator[Removal]:
-    manifest = _table(results / "manifest.parquet")
+def _named_by(known: Known, study: Study) -> set[Path]:
+    """The user's own tables. Without its line in a list of exclusions, an image would be back."""
+    if not known.launch:
+        return Paths(study).named_by_the_config
+    with chdir(known.folder):
+        return known.launch.paths.named_by_the_config
+
+
+def _of_results(results: Path, names: set[str], spared: set[Path]) -> Iterator[Removal]:
+    manifest, found = table_at(results / "manifest.parquet"), list[Removal]()
     wanted = ~manifest.get_column("image", default=pl.Series(dtype=TEXT)).is_in(list(names))
     if not wanted.all():
-        for path in (results / name for name in VECTOR_FILES.values()):
-            yield from [_without_rows(path, wanted)] if path.exists() else []
+        vectors = filter(Path.exists, (results / name for name in VECTOR_FILES.values()))
+        found += [_without_rows(path, wanted) for path in vectors]
         # A page may show a part of the face in another's, without its name.
-        yield from (whole("pages", page) for page in results.rglob("*.html"))
-    words = names | _pairs_with(results, names)
+        found += [whole("pages", page) for name in PAGES for page in results.rglob(name)]
+    done = spared | {each.path.resolve() for each in found}
     files = (path for path in sorted(results.rglob("*")) if path.is_file())
-    searched = (path for path in files if wanted.all() or path.suffix not in (".html", ".npy"))
-    yield from _of_files("results", searched, words)
+    others = (path for path in files if path.resolve() not in done)
+    yield from found
+    yield from mentions("results", others, names, _pairs_with(results, names))
 
 
 def _without_rows(vectors: Path, wanted: pl.Series) -> Removal:
@@ -114,14 +119,14 @@ def _without_rows(vectors: Path, wanted: pl.Series) -> Removal:
 
 
 def _pairs_with(results: Path, names: Collection[str]) -> set[str]:
-    pairs = _table(results / "pairs.parquet")
-    return set(pairs.filter(_holds(names))["pair_id"]) if pairs.height else set()
+    pairs = table_at(results / "pairs.parquet")
+    return set(pairs.filter(holds(names))["pair_id"]) if pairs.height else set()
 
 
 def _edits_without(results: Path, names: Collection[str]) -> set[str]:
     """The edited images that a study uses, and that owe nothing to these."""
-    edits = _table(results / "edits.parquet")
-    return set(edits.filter(~_holds(names))["file"].drop_nulls()) if edits.height else set()
+    edits = table_at(results / "edits.parquet")
+    return set(edits.filter(~holds(names))["file"].drop_nulls()) if edits.height else set()
 
 
 def _of_the_stores(study: Study, contents: set[str], kept: set[str]) -> Iterator[Removal]:
@@ -146,47 +151,6 @@ def _of_the_records(study: Study, names: set[str], folders: set[Path]) -> Iterat
             yield whole("copies of your tables", path)
     searched += [*work.glob("digests/*"), *work.glob("studies/**/*.*")]
     searched += [log for folder in folders for log in folder.glob(".snakemake/log/*")]
-    yield from _of_files("records", filter(Path.is_file, searched), names)
+    yield from mentions("records", filter(Path.is_file, searched), names)
     if (root := image_root(study)).is_relative_to(work / "datasets"):  # faceprobe unpacked them.
         yield from (whole("images", root / name) for name in names if (root / name).is_file())
-
-
-def _of_files(kind: str, files: Iterator[Path], words: Collection[str]) -> Iterator[Removal]:
-    spellings = {each for word in words for each in (word, json.dumps(word)[1:-1])}
-    named = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, spellings))})(?![\w-])".encode())
-    for path in files:
-        if path.suffix == ".parquet":
-            table = _table(path)
-            if count := table.filter(_holds(words)).height if table.height else 0:
-                rest = partial(write_bytes, path, to_parquet(table.filter(~_holds(words))))
-                yield Removal(kind, path, rest, f"{count:,} rows")
-        elif named.search(content := path.read_bytes()):
-            yield _without_them(kind, path, content, named, words)
-
-
-def _without_them(
-    kind: str, path: Path, content: bytes, named: re.Pattern[bytes], words: Collection[str]
-) -> Removal:
-    if path.suffix in LINES:
-        lines = content.splitlines(keepends=True)
-        kept = [line for line in lines if not named.search(line)]
-        rest, part = b"".join(kept), f"{len(lines) - len(kept):,} lines"
-    else:
-        entries = {key: value for key, value in read_json(path).items() if key not in words}
-        rest, part = json.dumps(entries).encode(), "their entries"
-        if not entries or named.search(rest):
-            return whole(kind, path)
-    return Removal(kind, path, partial(write_bytes, path, rest), part)
-
-
-def _holds(words: Collection[str]) -> pl.Expr:
-    """Whether a row has one of them as a cell, in a column that names images or pairs."""
-    cells = pl.col("^(image|image_a|image_b|item|source|pair_id)$").cast(TEXT)
-    return pl.any_horizontal(cells.is_in(list(words)), False).fill_null(False)
-
-
-def _table(path: Path) -> pl.DataFrame:
-    try:
-        return pl.read_parquet(path, glob=False) if path.exists() else pl.DataFrame()
-    except pl.exceptions.PolarsError as error:
-        raise UserError(f"{path} is damaged, and cannot be searched. Delete it first.") from error

@@ -17,7 +17,6 @@ HOW_IT_RUNS = {"work", "cluster", "resources", "shards", "stop_if_unreadable", "
 
 IMAGE_ROOT = ("dataset.kind", "dataset.root", "pairs.format")
 ASKING = ("models", "probes", "controls", "conditions", *IMAGE_ROOT)
-IMPORTING = ("models", "probes.scale", "probes.confidence", "conditions", "controls")
 SHOWING = ("study", "report", "pairs.exclude", "conditions", "controls", *IMAGE_ROOT)
 SETTINGS: dict[str, Collection[str]] = {
     "vectors": ("embedding", "audit.embedding", *IMAGE_ROOT),
@@ -49,7 +48,7 @@ def settings_of(step: str, study: Study) -> Study:
     """Reading any other setting from it raises an AttributeError."""
     kind, _, model = step.partition("/")
     if kind == "answers" and model in study.answered:
-        return _only(_for_model(model, study), [*IMPORTING, "work"])
+        return _only(_for_model(model, study), ["models", "work"])
     if kind == "model_scores":
         imported = [study.answered[model]] if model in study.answered else []
         study = study.model_copy(update={"models": imported})

@@ -120,7 +120,7 @@ def read_out(job: Job) -> list[Path]:
 def import_answers(job: Job) -> list[Path]:
     name, path = job.model_name, job.paths.answers(job.model_name)
     entry = job.study.answered[name]
-    source, answers = entry.answers, Importer.of(job.study, say).of_entry(entry, job.pairs)
+    source, answers = entry.answers, Importer(tell=say).of_entry(entry, job.pairs)
     read_answers([Frame(str(source), answers)], job.pairs)  # Scoring would refuse them much later.
     if path.resolve() not in job.paths.named_by_the_config:
         write_table(answers, path)

@@ -11,14 +11,16 @@ from faceprobe.config.probes import Form
 from faceprobe.core.errors import UserError
 from faceprobe.probes.catalogue import ASK_SAME_PERSON
 from faceprobe.probes.reading import read_answer
-from faceprobe.tables.columns import FLAG, FLAGS, NO_VALUE, NUMBER, TEXT, number
+from faceprobe.tables.columns import FLAG, FLAGS, NO_VALUE, NUMBER, TEXT, number, trimmed
 from faceprobe.tables.delimited import ROW
 from faceprobe.tables.reader import Source
 from faceprobe.tables.schemas import scale_name
 
 TEXT_CELL = pl.col("text")
 A_NUMBER = r"[-+]?\d+(?:[.,]\d+)?"
-A_CODE = rf"^(?:{A_NUMBER}|[ -~]|(?:arrow|num_?|key_?|[lr])?(?:left|right|up|down|space|shift|\w))$"
+A_KEY = r"[ -~]|(?:num|key|digit)_?[a-z\d]|(?:arrow|[lr])?(?:left|right|up|down|space|shift)"
+A_CODE = rf"^(?:{A_NUMBER}|{A_KEY})$"
+A_FRACTION = rf"^\W*(?:\w+: *)?{A_NUMBER} ?(?:/|out of) ?\d"
 NOTHING = rf"^\s*(?:{NO_VALUE}|None|\[\])?\s*$"  # As PsychoPy and others write a time-out.
 PLAIN_CODES = [{"y": "yes", "n": "no"}, {"y": "yes"}, {"1": "yes", "-1": "no"}]
 MEANS_SAME = FLAGS | {"same": True, "different": False}
@@ -36,22 +38,21 @@ def decoded(
     table: pl.DataFrame, entry: Answered, forms: Mapping[str | None, Form], source: Source
 ) -> tuple[pl.DataFrame, list[str]]:
     """With words for its codes, and the form of each answer. The phrases say what was used."""
-    stated = pl.Series(list(entry.codes), dtype=TEXT).to_frame("code")
-    codes = dict(
-        zip(stated.select(as_a_code(pl.col("code")))["code"], entry.codes.values(), strict=True)
-    )
+    keys = pl.select(as_a_code(pl.lit(pl.Series(list(entry.codes), dtype=TEXT)))).to_series()
+    codes = dict(zip(keys, entry.codes.values(), strict=True))
     table = _with_forms(_in_words(table, codes), entry, forms)
     unrated = table.filter(pl.col("rating_scale").is_null(), TEXT_CELL != "")
-    counts = unrated.group_by("model", "text", maintain_order=True).len()
-    for (model,), own in counts.partition_by("model", as_dict=True).items():
-        plain = _plain_codes(own.with_columns(code=as_a_code(TEXT_CELL)), source, bool(codes))
-        is_own = pl.col("model").eq_missing(model) & pl.col("rating_scale").is_null()
-        table, codes = _in_words(table, plain, is_own), codes | plain
+    counts = unrated.group_by("model", "probe", "text", maintain_order=True).len()
+    for (model, probe), own in counts.partition_by("model", "probe", as_dict=True).items():
+        plain = _plain_codes(own.with_columns(code=as_a_code(TEXT_CELL)), source, bool(entry.codes))
+        is_own = pl.col("model").eq_missing(model) & pl.col("probe").eq_missing(probe)
+        table = _in_words(table, plain, is_own & pl.col("rating_scale").is_null())
+        codes |= plain
     scales = table["rating_scale"].drop_nulls().unique(maintain_order=True)
     return table, [
         *(f"{code} as {word}" for code, word in codes.items()),
         *(f"ratings from {scale}" for scale in scales),
-        *["the confidence in each text"] * bool(table["with_confidence"].any()),
+        *["the confidence in each text"] * ("true" in table["with_confidence"]),
     ]
 
 
@@ -68,39 +69,30 @@ def _with_forms(
     table: pl.DataFrame, entry: Answered, forms: Mapping[str | None, Form]
 ) -> pl.DataFrame:
     """The study's own form holds for a responder that mostly answers with numbers."""
-    lacking = {"rating_scale": TEXT, "with_confidence": FLAG, "condition": TEXT}
     table = table.with_columns(
-        pl.lit(None, kind).alias(n) for n, kind in lacking.items() if n not in table
+        trimmed(pl.col(name).cast(TEXT)) if name in table else pl.lit(None, TEXT).alias(name)
+        for name in ("rating_scale", "with_confidence", "condition")
     )
     about_identity = pl.col("probe").cast(TEXT).str.to_lowercase().is_in(ASK_SAME_PERSON)
     numeric = TEXT_CELL.str.contains(r"\d").mean().over("model", "probe", "condition") > 0.5
     rules = [(numeric & pl.col("condition").eq_missing(name), form) for name, form in forms.items()]
     if entry.scale or entry.confidence:
         rules = [(pl.lit(True), Form(entry.scale, entry.confidence))]
-    for where, (scale, confidence) in rules:
-        if scale or confidence:
-            name, value = (
-                ("rating_scale", scale_name(*scale)) if scale else ("with_confidence", True)
-            )
-            given = pl.col(name).cast(lacking[name])
-            table = table.with_columns(
-                given.fill_null(pl.when(where & about_identity).then(pl.lit(value)))
-            )
+    for where, form in (rule for rule in rules if any(rule[1])):
+        name = "rating_scale" if form.scale else "with_confidence"
+        value = pl.lit(scale_name(*form.scale) if form.scale else "true")
+        table = table.with_columns(pl.coalesce(name, pl.when(where & about_identity).then(value)))
     return table
 
 
 def _plain_codes(counts: pl.DataFrame, source: Source, some_are_stated: bool) -> dict[str, str]:
-    """Of one responder. A stray token among words is no code, and stays unclear."""
-    coded = counts.filter(pl.col("code").str.contains(A_CODE))
-    found, most = sorted(set(coded["code"]), key=lambda c: (len(c), c)), counts["len"].sum() / 2
-    if coded["len"].sum() <= most:
-        rated = counts.filter(
-            pl.col("code").str.contains(rf"^\W*(?:\w+: *)?{A_NUMBER} ?(?:/|out of) ?\d")
-        )
-        if rated["len"].sum() > most:
-            raise unsettled(
-                source, f"has ratings such as {rated['text'][0][:20]!r}", {"scale": [1, 7]}
-            )
+    """Of one responder and probe. A stray token among words is no code, and stays unclear."""
+    coded, rated = (counts.filter(pl.col("code").str.contains(p)) for p in (A_CODE, A_FRACTION))
+    found = sorted(set(coded["code"]), key=lambda code: (len(code), code))
+    strays = counts["len"].sum() * (0.1 if some_are_stated else 0.5)
+    if rated["len"].sum() > strays:
+        raise unsettled(source, f"has ratings such as {rated['text'][0][:20]!r}", {"scale": [1, 7]})
+    if coded["len"].sum() <= strays:
         return {}
     for codes in [] if some_are_stated else PLAIN_CODES:
         if codes.keys() == set(found):
@@ -137,9 +129,8 @@ def with_confidence(
     """From its column. Levels such as 1 to 5 can rank verdicts, but are no probabilities."""
     cells = number.clean(pl.col("confidence").cast(TEXT))
     values = table.select(_as_a_number(cells.str.strip_suffix("%").str.strip_chars()))["confidence"]
-    if (
-        wrong := table.filter(cells.is_not_null() & ~values.is_between(0, 100).fill_null(False))
-    ).height:
+    wrong = table.filter(cells.is_not_null() & ~values.is_between(0, 100).fill_null(False))
+    if wrong.height:
         row, cell = wrong[ROW, "confidence"].row(0)
         raise UserError(
             f"{source}, row {row}: the confidence is {str(cell)[:40]!r}. It must be a number from "

@@ -23,6 +23,7 @@ from faceprobe.tables.schemas import ANSWERS, column_name
 UNNAMED = "answers"
 OUR_LAYOUT = {"model", "probe", "item", "text", "checkpoint"}  # Such a table is taken as it is.
 REQUEST = [name for name in ANSWERS.key if name != "repeat"]
+MAY_BE_BLANK = ("observer", "seed", "confidence", "log_odds", "p_yes")
 A_LIST = r"""^\s*\[\s*(?:(?:[-\w.]+|'[^',]*'|"[^",]*")\s*,?\s*)+\]\s*$"""
 
 
@@ -54,7 +55,9 @@ class Importer:
     def of_entry(self, entry: Answered, pairs: pl.DataFrame) -> pl.DataFrame:
         """The file's answers under the entry's name, or else all of them."""
         name, model = entry.name, pl.col("model")
-        table = pl.concat(self._read(entry.answers, entry, pairs, ())).select(*ANSWERS.columns)
+        # The study's scale is its models'. An entry's 1 and 2 may well be two buttons.
+        parts = replace(self, forms={})._read(entry.answers, entry, pairs, ())
+        table = pl.concat(parts).select(*ANSWERS.columns)
         if name in table["observer"]:
             return table.filter(observer=name).with_columns(observer=pl.lit(None, TEXT))
         if name in table["model"]:
@@ -75,6 +78,7 @@ class Importer:
         settings = entry.model_fields_set - {"name", "answers", "absent"}
         if set(table.columns) >= OUR_LAYOUT and not any(getattr(entry, key) for key in settings):
             return table
+        table = table.drop(name for name in MAY_BE_BLANK if _is_blank(table, name))
         headers = headers_of(table.drop(ROW).columns, entry, source)
         unread = [c for c in table.columns if c not in (ROW, *ANSWERS.columns, *headers.values())]
         rows, table = table.height, _renamed(_only(table, entry, source), headers)
@@ -98,6 +102,12 @@ class Importer:
             meanings.append(f"its {table['observer'].n_unique():,} observers as one panel")
         self.tell(f"{source}: reading {', '.join(used + meanings)}.")
         return table
+
+
+def _is_blank(table: pl.DataFrame, name: str) -> bool:
+    if name not in table or table[name].dtype.is_nested():
+        return False
+    return not table.select(trimmed(pl.col(name).cast(TEXT)).count()).item()
 
 
 def _only(table: pl.DataFrame, entry: Answered, source: Source) -> pl.DataFrame:
