@@ -146,7 +146,7 @@ def test_a_job_stops_early_when_its_answers_are_unreadable(finished):
     finished.config["models"] = [QUICK | {"chat_template": template}]
     output = finished.run(*ASK, fails=True)
     assert (
-        "attribute probe, 100 of the first 100 answers of quick are neither yes, no nor a refusal"
+        "attribute probe, 100 of the first 100 answers of quick are neither what was asked"
         in output
     )
     assert "'Does this person have a big nose? Answer yes or no.' -> '" in output

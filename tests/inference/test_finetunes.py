@@ -54,7 +54,7 @@ def test_an_adapter_on_a_trainers_checkpoint_gives_the_odds_of_its_merged_model(
     lora, trainers, smolvlm, orl, faceprobe, workers_in_this_process
 ):
     entry = QUICK | {"checkpoint": trainers, "processor_from": smolvlm, "adapter": lora[0]}
-    entry |= {"max_tokens": 3, "sampling": {"temperature": 3, "top_k": 2, "seeds": [*range(12)]}}
+    entry |= {"max_tokens": 3, "sampling": {"temperature": 2, "top_k": 2, "seeds": [*range(12)]}}
     answers = api.ask(
         "quick", PAIR, orl, configfile=write_config(entry, conditions={"rated": RATED})
     )

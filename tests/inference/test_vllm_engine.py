@@ -89,7 +89,7 @@ def test_vllm_applies_an_adapter_whole_and_samples_and_rates(
         load_image(face).resize((512, 512)).save(face)
     entry |= {"engine": "vllm", "environment": cpu_build("vllm"), "engine_args": VLLM_LIMITS}
     study.config |= {
-        "models": [entry | {"sampling": {"temperature": 3, "top_k": 2, "seeds": [*range(8)]}}],
+        "models": [entry | {"sampling": {"temperature": 2, "top_k": 2, "seeds": [*range(8)]}}],
         "probes": {"attributes": False},
         "conditions": {"rated": RATED},
         "pairs": {"ready_made": "one.csv"},

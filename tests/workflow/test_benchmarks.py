@@ -34,11 +34,12 @@ def test_a_bin_is_asked_once_a_pair_beside_observers_and_a_colleague_builds_on_i
     content = [encoded(key) for pair in listed for key in pair], [True, False] * 10
     (study.path / "faces.bin").write_bytes(pickle.dumps(content))
     served = {"name": "served", "checkpoint": "m", "server": {"url": server.url}}
+    codes = {"1": "same", "0": "different"}
     study.config |= {
         "dataset": {"kind": "pairs"},
         "pairs": {"ready_made": "faces.bin", "format": "insightface-bin"},
         "probes": {"attributes": False},
-        "models": [served, {"answers": "people.csv", "absent": "not_shown"}],
+        "models": [served, {"answers": "people.csv", "absent": "not_shown", "codes": codes}],
     }
     monkeypatch.chdir(study.path)
     ids = api.select_pairs(ready_made="faces.bin", format="insightface-bin")["pair_id"]
@@ -54,7 +55,12 @@ def test_a_bin_is_asked_once_a_pair_beside_observers_and_a_colleague_builds_on_i
     cosines = [vectors[a] @ vectors[b] for a, b in listed]
     np.testing.assert_allclose(results.pairs["cosine"], cosines, atol=1e-5)
     accuracy = results.metrics.filter(setup="All", metric="accuracy")["model", "value", "n"]
-    assert accuracy.rows() == [("served", 0.5, 20), ("people/ann", 1, 2), ("people/bo", 0.75, 4)]
+    assert accuracy.rows() == [
+        ("served", 0.5, 20),
+        ("people", 5 / 6, 6),
+        ("people/ann", 1, 2),
+        ("people/bo", 0.75, 4),
+    ]
     assert results.answers.height == 26
     status = faceprobe("status")
     assert status.count(": finished") == 2, status

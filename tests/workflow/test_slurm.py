@@ -114,14 +114,15 @@ def test_shards_run_side_by_side_and_one_that_ran_out_of_time_gets_twice_as_much
 @pytest.mark.slurm
 def test_check_names_a_job_that_slurm_would_refuse(study, cluster, tmp_path):
     (study.path / "checkpoint").mkdir()
-    (study.path / "checkpoint" / "config.json").touch()
+    for name in "config.json", "tokenizer_config.json", "preprocessor_config.json":
+        (study.path / "checkpoint" / name).write_text("{}")
     model = {"checkpoint": "checkpoint", "resources": ONE_GPU | {"memory_gb": 4}}
     typo = {"name": "typo", "resources": model["resources"] | {"partition": "gups"}}
     study.config["models"] = [model, model | typo]
     output = study.run(*cluster.inside(study.path), "faceprobe", "check", fails=True)
     assert "ok      job checkpoint" in output
     assert "invalid partition specified: gups" in output
-    assert "1 of 8 checks failed" in output
+    assert "1 of 9 checks failed" in output
     assert not cluster.jobs()
 
     # This sbatch takes any account, and the plugin only those that sacctmgr lists.

@@ -8,6 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 import polars as pl
+from huggingface_hub import constants
+from snakemake.common import get_appdirs
 
 from faceprobe.analysis.answers.imported import Importer
 from faceprobe.analysis.answers.settling import Settling
@@ -84,9 +86,6 @@ def check(study: Study) -> None:
 
 def _folders(study: Study) -> str:
     """Snakemake and Hugging Face keep their caches in the home folder, unless told otherwise."""
-    from huggingface_hub import constants
-    from snakemake.common import get_appdirs
-
     folders = {
         study.work: "Set `work` to another folder",
         RESULTS_FOLDER: "Run in another folder",

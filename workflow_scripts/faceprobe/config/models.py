@@ -66,8 +66,8 @@ OF_SAMPLING = {
 
 
 class Sampling(Section):
-    temperature: Annotated[float, Field(ge=0.01, le=10)] = 1.0
-    """For greedy decoding, leave `sampling` out."""
+    temperature: Annotated[float, Field(ge=0.01, le=2)] = 1.0
+    """At most 2, as vLLM and hosted models require. For greedy decoding, leave `sampling` out."""
     top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Draw from the likeliest tokens that together have this probability."""
     top_k: Count | None = None
