@@ -76,7 +76,7 @@ def test_vllm_agrees_with_transformers_and_its_server_with_it(
     assert answers["p_yes"].to_list() == pytest.approx(expected["p_yes"].to_list(), abs=1e-3)
 
 
-@pytest.mark.vllm
+@pytest.mark.envs
 def test_vllm_applies_an_adapter_whole_and_samples_and_rates(
     study, vllm_on_the_cpu, smolvlm, tmp_path
 ):
