@@ -11,6 +11,7 @@ from PIL import Image
 
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import load_image
+from faceprobe.inference.serving import ASKED_AGAIN
 from faceprobe.stimuli.table import edited_file
 from support.locations import REPOSITORY
 from support.stub_server import completion
@@ -61,7 +62,7 @@ def test_the_manuals_edit_and_metric_reach_the_report_and_follow_their_files(wir
     server.requests.clear()
     wired.run_here(until="answers/eye")
     assert np.array_equal(edited(wired, "mirrored")[1], plain[::-1, ::-1])
-    assert len(server.requests) == 20
+    assert len(server.requests) == ASKED_AGAIN + 20
 
 
 @pytest.mark.parametrize(

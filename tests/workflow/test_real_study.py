@@ -55,9 +55,9 @@ def test_results_carry_their_provenance(first_run, pack):
 def test_a_new_model_runs_alone(finished):
     finished.config["models"].append(QUICK | {"name": "joined", "layout": "stitched"})
     output = finished.snakemake("score")
-    assert ran(output) == dict.fromkeys(
-        ["rehearse", "fetch_model", "ask", "gather_answers", "score_model", "score"], 1
-    )
+    before = ["rehearse", "check_pairs", "fetch_model"]  # the images must be fit to stitch
+    after = ["gather_answers", "score_model", "score"]
+    assert ran(output) == dict.fromkeys([*before, "ask", *after], 1)
     assert "joined: 4 of 20 answers to ask for" in output
     assert "joined saw each pair as one image" in (finished.results / "tables/bias.tex").read_text()
     prompt = finished.answers("joined").filter(probe="identity")["prompt"][0]
