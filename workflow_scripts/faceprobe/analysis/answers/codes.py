@@ -89,7 +89,7 @@ def _plain_codes(counts: pl.DataFrame, source: Source, some_are_stated: bool) ->
     """Of one responder and probe. A stray token among words is no code, and stays unclear."""
     coded, rated = (counts.filter(pl.col("code").str.contains(p)) for p in (A_CODE, A_FRACTION))
     found = sorted(set(coded["code"]), key=lambda code: (len(code), code))
-    strays = counts["len"].sum() * (0.1 if some_are_stated else 0.5)
+    strays = int(counts["len"].sum()) * (0.1 if some_are_stated else 0.5)
     if rated["len"].sum() > strays:
         raise unsettled(source, f"has ratings such as {rated['text'][0][:20]!r}", {"scale": [1, 7]})
     if coded["len"].sum() <= strays:
