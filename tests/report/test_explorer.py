@@ -81,6 +81,48 @@ def test_an_open_pair_is_short_leads_with_its_differences_and_closes_by_escape(m
     opened.wait_for_url(lambda url: "pair=" not in url)
 
 
+def test_arrows_go_on_from_a_fold_and_each_pair_opens_at_its_top(opened):
+    opened.set_viewport_size({"width": 390, "height": 600})
+    opened.select_option("[name=model]", "reader")
+    opened.locator(".card a").first.click()
+    opened.locator(".said[open] .alike summary").click()
+    expect(opened.locator(".said[open] tbody tr:visible")).to_have_count(50)
+    opened.locator(".said[open] tbody tr").last.scroll_into_view_if_needed()
+    for place in 2, 3:
+        opened.keyboard.press("ArrowRight")
+        expect(opened.locator("#place")).to_contain_text(f"{place} of 80")
+        expect(opened.locator("#opened .faces").first).to_be_in_viewport(ratio=1)
+
+
+def test_a_number_takes_the_focus_to_its_pairs_and_closing_them_adds_no_history(opened):
+    number = opened.locator("#table-accuracy_intervals tr", has_text="reader").locator("a").nth(2)
+    number.press("Enter")
+    expect(opened.locator("#count")).to_have_text("20 of 80 pairs")
+    opened.keyboard.press("Tab")
+    expect(opened.get_by_label("Search")).to_be_focused()
+    for place in 0, 1:
+        opened.locator(".card a").nth(place).click()
+        opened.get_by_role("button", name="Close").click()
+        opened.wait_for_url(lambda url: "pair=" not in url)
+    opened.go_back()
+    expect(number).to_be_in_viewport()
+
+
+def test_the_link_to_the_pairs_keeps_their_filters(opened):
+    opened.select_option("[name=setup]", "DiffSim")
+    for name in "Methods", "Pairs":
+        opened.locator("nav").get_by_role("link", name=name).click()
+    opened.reload()
+    expect(opened.locator("#count")).to_have_text("20 of 80 pairs")
+
+
+def test_a_link_to_a_pair_that_is_gone_says_so(opened):
+    opened.goto(opened.url.partition("#")[0] + "#pairs?pair=older-7")
+    expect(notice := opened.get_by_text("This page has no pair older-7")).to_be_in_viewport()
+    opened.check("[name=wrong]")
+    expect(notice).to_be_hidden()
+
+
 def test_tab_reaches_the_new_pairs_after_show_more(opened):
     before = opened.locator(".card").count()
     opened.locator("#more").press("Enter")
@@ -93,8 +135,9 @@ def test_a_pair_shows_its_faces_and_raw_text_as_text(opened):
     faces = opened.locator("#opened .faces img")
     assert faces.evaluate_all("all => all.map(i => i.naturalWidth)") == [92, 92]
     hostile = opened.locator(".said", has_text=ODD)
-    assert hostile.locator(".raw").text_content() == HOSTILE
-    assert f"unclear: {HOSTILE}" in hostile.locator("td").all_text_contents()
+    hostile.locator("summary").first.click()
+    assert hostile.locator(".raw:visible").text_content() == HOSTILE
+    assert f"unclear: {HOSTILE}" in hostile.locator("td:visible").all_text_contents()
     assert opened.locator("img[src=x], i").count() == 0
 
 
@@ -119,7 +162,11 @@ def test_a_condition_shows_its_reasoning_as_text_and_its_edits_only_with_the_fac
         page.goto((inputs[2] / "report.html").as_uri())
         page.locator(".card a").first.click()
         assert page.locator(".edits img").count() == 2 * faces
-        assert page.locator(".under .raw").all_text_contents() == [HOSTILE]
+        page.get_by_text("Under each condition", exact=True).click()
+        assert page.locator(".under .raw:visible").all_text_contents() == [HOSTILE]
         assert page.locator(".under .tag").all_text_contents() == ["same"]
         assert page.locator("#table-conditions tbody td").first.text_content() == "why"
         page.keyboard.press("Escape")
+        page.wait_for_url(lambda url: "pair=" not in url)
+        page.fill("[name=q]", "onerror")
+        expect(page.locator("#count")).to_have_text("2 of 2 pairs")

@@ -40,6 +40,10 @@ def test_marked_pairs_can_be_listed_and_save_stays_in_reach(opened):
     opened.get_by_role("link", name="List", exact=True).click()
     expect(opened.locator(".card")).to_have_count(2)
     assert shown(opened) == marked
+    opened.locator(".card a").first.click()
+    opened.locator("#pair").get_by_label("Mislabelled").uncheck()
+    opened.keyboard.press("Escape")
+    assert shown(opened) == marked[1:]
 
 
 def test_saved_exclusions_round_trip_into_a_new_run(made, page, tmp_path):

@@ -13,8 +13,8 @@ function addressWith(changes) {
   return PREFIX + new URLSearchParams(entries.filter(([, value]) => value));
 }
 
-function go(changes, how = "pushState") {
-  history[how](history.state, "", addressWith(changes));
+function go(changes, how = "pushState", state = {}) {
+  history[how]({ ...history.state, ...state }, "", addressWith(changes));
   show();
 }
 
@@ -35,7 +35,8 @@ function matching() {
       (!wrong || model.verdict[index] !== truth(pair)) &&
       (!incoherent || model.coherent[index] === false);
     const texts = [pair.id, data.images[pair.a], data.images[pair.b], ...pair.people];
-    const text = words.length ? [...texts, ...models.map((model) => model.text[index])].join("\n").toLowerCase() : "";
+    const written = (model) => [model.text[index], ...model.conditions.map(({ reasoning }) => reasoning[index])];
+    const text = words.length ? [...texts, ...models.flatMap(written)].join("\n").toLowerCase() : "";
     return (
       (!setup || data.setups[setup]?.includes(pair.setup)) &&
       ["", truth(pair)].includes(kind) &&
@@ -61,7 +62,7 @@ function card(index) {
   link.onclick = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    go({ pair: pair.id });
+    go({ pair: pair.id }, "pushState", { fromList: true });
   };
   const about = element("div", "", link, ...facts(pair), element("footer", "", markBox(pair), outcome(index)));
   const node = element("article", "card", about, !data.models.length && edits(index));
@@ -79,12 +80,18 @@ function showList() {
   const length = Number(wanted("shown")) || PAGE;
   $("cards").append(...matches.slice($("cards").children.length, length).map(card));
   $("count").value = `${matches.length} of ${data.pairs.length} pairs`;
+  $("to-pairs")?.setAttribute("href", addressWith({ pair: "" }));
   $("more").hidden = $("cards").children.length >= matches.length;
 }
 
 function showPair() {
   const index = data.pairs.findIndex((pair) => pair.id === view.get("pair"));
-  if (index < 0) return $("pair").close();
+  $("gone").hidden = index >= 0 || !wanted("pair");
+  $("gone").textContent = `This page has no pair ${wanted("pair")}. The link may be from another run of the study.`;
+  if (index < 0) {
+    view.delete("pair");
+    return $("pair").close();
+  }
   const place = matches.indexOf(index);
   $("opened").replaceChildren(...opened(index, chosenModels()[0]));
   $("place").value = data.pairs[index].id + (place < 0 ? "" : `: ${place + 1} of ${matches.length}`);
@@ -93,6 +100,8 @@ function showPair() {
     $(id).onclick = () => neighbour === undefined || go({ pair: data.pairs[neighbour].id }, "replaceState");
   }
   if (!$("pair").open) $("pair").showModal();
+  if (!$("pair").contains(document.activeElement)) $("close").focus();
+  $("pair").scrollTop = 0;
 }
 
 // An address of a section leaves the list as it is.
@@ -110,12 +119,18 @@ function arrive() {
   if (!location.hash) view = new URLSearchParams();
   if (!seen) listedFor = null;
   show();
-  if (!seen && location.hash.startsWith(PREFIX)) $("explorer").scrollIntoView();
+  if (!seen && location.hash.startsWith(PREFIX)) moveToList();
   noteFolds();
 }
 
+function moveToList() {
+  $("explorer").scrollIntoView();
+  $("explorer").focus({ preventScroll: true });
+}
+
 function noteFolds() {
-  history.replaceState({ unfolded: [...document.querySelectorAll("details[id][open]")].map(({ id }) => id) }, "");
+  const unfolded = [...document.querySelectorAll("details[id][open]")].map(({ id }) => id);
+  history.replaceState({ ...history.state, unfolded }, "");
 }
 
 $("filters").oninput = ({ target }) => {
@@ -129,8 +144,12 @@ $("more").onclick = () => {
   $("cards").children[before].querySelector("a").focus();
 };
 $("close").onclick = () => $("pair").close();
-$("pair").onclose = () => !$("pair").open && view.has("pair") && go({ pair: "" });
-$("pair").onclick = ({ target }) => target === $("pair") && $("pair").close();
+$("pair").onclose = () => {
+  if ($("pair").open || !view.has("pair")) return;
+  if (history.state?.fromList) history.back();
+  else go({ pair: "" }, "replaceState");
+};
+$("pair").addEventListener("click", ({ target }) => target === $("pair") && $("pair").close());
 $("pair").onkeydown = ({ key, altKey }) => altKey || $({ ArrowLeft: "previous", ArrowRight: "next" }[key])?.click();
 $("copy")?.addEventListener("click", async () => {
   await navigator.clipboard.writeText($("paragraph").textContent);
@@ -142,7 +161,12 @@ addEventListener("click", ({ target }) => {
   if (target.closest("a")?.hash !== location.hash || !location.hash.startsWith(PREFIX) || view.has("pair")) return;
   listedFor = null;
   show();
-  $("explorer").scrollIntoView();
+  moveToList();
+});
+addEventListener("marks", () => {
+  if (!wanted("marked")) return;
+  listedFor = null;
+  showList();
 });
 addEventListener("toggle", ({ target }) => target.id && noteFolds(), true);
 addEventListener("hashchange", arrive);

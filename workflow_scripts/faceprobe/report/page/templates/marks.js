@@ -33,6 +33,7 @@ function showMarks() {
     `${count} marked${elsewhere ? `, ${elsewhere} on another page of this study` : ""}` +
     (marksAreKept ? "" : ". This browser will forget them, so save");
   for (const box of document.querySelectorAll("[data-mark]")) box.checked = marks.has(box.dataset.mark);
+  dispatchEvent(new Event("marks"));
 }
 
 function markBox(pair) {
