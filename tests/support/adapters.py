@@ -51,12 +51,13 @@ def assert_answers_are_of(model, processor, images, answers):
         pl.col("text").str.contains("^ (Yes|No)"), pl.col("condition").is_null()
     )
     expected = log_odds_of(model, processor, images)
+    assert opening.height
     assert opening["log_odds"].to_list() == pytest.approx([expected] * opening.height, abs=0.01)
     base = AutoModelForImageTextToText.from_pretrained(model.name_or_path, dtype="float32")
     assert abs(log_odds_of(base, processor, images) - expected) > 0.03
     base.model.text_model = model.model.text_model  # As an engine would that left out the tower.
     assert abs(log_odds_of(base, processor, images) - expected) > 0.03
-    assert opening["text"].n_unique() > 1
+    assert answers.n_unique(["condition", "text"]) > answers["condition"].n_unique()  # It samples.
 
     rated = answers.filter(pl.col("text").str.contains(r"^ [1-7][.\n]?$"), condition="rated")
     question = (
