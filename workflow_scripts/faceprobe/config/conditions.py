@@ -8,7 +8,14 @@ from pydantic import Field, StringConstraints, model_validator
 from faceprobe.config.edits import Edit
 from faceprobe.config.models import Layout, Model
 from faceprobe.config.probes import Form, Probes
-from faceprobe.config.sections import Count, Listed, Scale, Section, UserPath
+from faceprobe.config.sections import (
+    Count,
+    Listed,
+    Scale,
+    Section,
+    UserPath,
+    require_one_kind_of_evidence,
+)
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -71,8 +78,7 @@ class Condition(Section):
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
-        if self.scale and self.confidence:
-            raise ValueError("a rating is its own confidence. Keep `scale` or `confidence`.")
+        require_one_kind_of_evidence(self.scale, self.confidence)
         if not self.changes:
             keys = ", ".join(f"`{key}`" for key in (*OF_THE_PROMPT, "image"))
             raise ValueError(f"it changes nothing. Give it one of {keys}.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from faceprobe.config.sections import Name, Scale, Section, UserPath
+from faceprobe.config.sections import Name, Scale, Section, UserPath, require_one_kind_of_evidence
 from faceprobe.core.errors import suggestion
 
 Absent = Annotated[
@@ -73,8 +73,7 @@ class Answered(Section):
 
     @model_validator(mode="after")
     def _one_kind_of_evidence(self) -> Self:
-        if self.scale and (self.confidence or self.columns.get("confidence")):
-            raise ValueError("a rating is its own confidence. Keep `scale` or `confidence`.")
+        require_one_kind_of_evidence(self.scale, self.confidence or self.columns.get("confidence"))
         if not self.scale and any(word not in MEANINGS for word in self.codes.values()):
             raise ValueError("`codes` that mean ratings need their `scale`, such as [1, 5].")
         return self

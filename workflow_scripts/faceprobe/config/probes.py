@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from faceprobe.config.sections import Count, Scale, Section, UserPath
+from faceprobe.config.sections import Count, Scale, Section, UserPath, require_one_kind_of_evidence
 
 SIDE_BY_SIDE = "This image shows two photographs side by side."
 
@@ -58,6 +58,5 @@ class Probes(Section):
 
     @model_validator(mode="after")
     def _one_kind_of_evidence(self) -> Self:
-        if self.scale and self.confidence:
-            raise ValueError("a rating is its own confidence. Keep `scale` or `confidence`.")
+        require_one_kind_of_evidence(self.scale, self.confidence)
         return self

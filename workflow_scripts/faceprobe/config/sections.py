@@ -55,6 +55,11 @@ def _expanded(path: Path) -> Path:
     return Path(os.path.expanduser(with_variables(str(path))))  # noqa: PTH111
 
 
+def require_one_kind_of_evidence(scale: object, confidence: object) -> None:
+    if scale and confidence:
+        raise ValueError("a rating is its own confidence. Keep `scale` or `confidence`.")
+
+
 def _rising(ends: tuple[int, int]) -> tuple[int, int]:
     if not -100 <= ends[0] < ends[1] <= 100:
         raise ValueError("give its lowest rating and then its highest, up to 100, as in [1, 7].")

@@ -44,10 +44,9 @@ class Wording:
         if not settings.scale:
             plain = self.of_a_pair(settings.identity, settings.identity_stitched)
             return f"{plain} {settings.confidence_instruction * settings.confidence}".strip()
-        is_usual = settings.identity_stitched == Probes().identity_stitched  # It asks yes or no.
-        question = self._laid_out(
-            settings.identity, None if is_usual else settings.identity_stitched
-        )
+        usual = Probes.model_fields["identity_stitched"].default  # It asks yes or no.
+        stitched = None if settings.identity_stitched == usual else settings.identity_stitched
+        question = self._laid_out(settings.identity, stitched)
         low, high = map(str, settings.scale)
         instruction = settings.rating_instruction.replace("{low}", low).replace("{high}", high)
         return f"{question} {instruction}".strip()
