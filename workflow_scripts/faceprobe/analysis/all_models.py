@@ -21,7 +21,7 @@ from faceprobe.analysis.scorecard.ranks import ranks
 from faceprobe.analysis.statistics.people import Values
 from faceprobe.config.conditions import FACE_ONLY
 from faceprobe.tables.columns import COUNT
-from faceprobe.tables.schemas import RESULTS
+from faceprobe.tables.schemas import RESULTS, main_setup
 
 NOT_SEEN = "Only a whole run of the workflow looks inside, and only a model that it runs itself."
 Edited = Mapping[tuple[str, str], Responses]  # By embedder and condition.
@@ -40,7 +40,7 @@ def joined(parts: Sequence[Tables], readings: Mapping[str, pl.DataFrame], design
         others = [model for model in models if model not in tables["diagnosis"]["model"]]
         rows = [{"model": model, "diagnosis": NOT_ASKED, "reason": NOT_SEEN} for model in others]
         tables["diagnosis"] = tables["diagnosis"].vstack(as_table("diagnosis", rows))
-    tables["conditions"] = corrected(tables["conditions"])
+    tables["conditions"] = corrected(tables["conditions"], main_setup(design.pairs.table))
     column_order = pl.col("column").cast(pl.Enum(list(design.groups)))
     tables["groups"] = tables["groups"].sort(column_order, "group", maintain_order=True)
     return tables | {name: as_table(name, rows) for name, rows in _across(models, design).items()}

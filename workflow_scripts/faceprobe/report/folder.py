@@ -1,7 +1,7 @@
 """The folder of scores: writing it, and reading it back."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,63 +10,59 @@ import polars as pl
 from faceprobe.analysis.answers.loading import Answers
 from faceprobe.analysis.provenance import pairs_digest
 from faceprobe.analysis.scores import Scores
-from faceprobe.config.study import Scoring
 from faceprobe.core.atomic import to_json, write_bytes
 from faceprobe.core.errors import UserError
 from faceprobe.migrations import completed_provenance, predates, with_evidence
-from faceprobe.report.tables.conditions import both_layouts, condition_tables
-from faceprobe.report.tables.evidence import OF_THE_PAPER, evidence_tables
-from faceprobe.report.tables.formats import BY_EXTENSION, plain_text
-from faceprobe.report.tables.inside import inside_tables
-from faceprobe.report.tables.pairs import pair_tables, unflagged_tables
-from faceprobe.report.tables.paper import paper_tables
-from faceprobe.report.tables.responders import for_showing, responder_tables
-from faceprobe.report.tables.scorecard import scorecard_table
-from faceprobe.report.tables.transplants import transplant_table
-from faceprobe.report.tables.verification import verification_tables
+from faceprobe.report.scored import Scored
+from faceprobe.report.tables.catalogue import AS_PRINTED, WITH_INTERVALS, adds_something, all_tables
+from faceprobe.report.tables.cells import Table
+from faceprobe.report.tables.formats import csv, markdown
+from faceprobe.report.tables.latex import latex
 from faceprobe.report.text.notes import shared_notes
-from faceprobe.report.text.terminal import ending, in_short
-from faceprobe.report.text.trust import trust
+from faceprobe.report.text.terminal import summary
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import RESULTS, Schema
 from faceprobe.tables.writer import to_csv
 
 UNFINISHED = "UNFINISHED.txt"  # It lies among the scores for as long as they may be a mix.
 WHY_UNFINISHED = "Scoring did not finish here, so old and new tables may be mixed. Score again."
+# The tables that a study ends with in the terminal, and those that `faceprobe score` prints.
+AT_THE_END = [*WITH_INTERVALS, "folds", "thresholds", "diagnosis", "familiar"]
+PRINTED = [
+    *(*AS_PRINTED, "pairs", "accuracy_unflagged", "baseline", "folds", "thresholds"),
+    *("folds_by_group", "conditions", "condition_attributes", "diagnosis", "familiar"),
+    *("calibration", "spread", "series", "error_consistency", "transplants"),
+]
 
 
 def write_scores(scores: Scores, folder: Path) -> list[Path]:
     """Gives the files. Nothing is replaced until every file's content is ready."""
-    pairs, provenance = scores.pairs, scores.provenance
-    results = for_showing(scores.tables, provenance)
-    settings = Scoring.model_validate(provenance["config"]["scoring"])
-    if settings.readings and settings.readings.resolve() == (folder / "unclear.csv").resolve():
+    scored = Scored(scores.pairs, scores.tables, provenance := scores.provenance)
+    readings = scored.scoring.readings
+    if readings and readings.resolve() == (folder / "unclear.csv").resolve():
         raise UserError(
-            f"Scoring would write over {settings.readings}, which `scoring.readings` names. "
+            f"Scoring would write over {readings}, which `scoring.readings` names. "
             "Move that file out of the results, and name it there."
         )
-    notes = shared_notes(pairs, provenance)
-    evidence, verification = evidence_tables(results), verification_tables(results)
-    printed = paper_tables(results["metrics"], pairs, settings) + pair_tables(results, pairs)
-    printed += verification + condition_tables(results["conditions"])
-    printed += (inside := inside_tables(results)) + responder_tables(results)
-    scorecard, layouts = results["scorecard"], both_layouts(results)
-    printed += [transplant_table(results["transplants"]), scorecard_table(scorecard, layouts)]
-    verdict = trust(pairs, results, provenance)
-    summary = "\n".join([plain_text(printed, notes), *in_short(verdict, results), ""])
     files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in scores.tables.items()}
-    for table in printed + unflagged_tables(results, pairs, settings) + evidence:
-        for extension, render in BY_EXTENSION.items():
-            content = None if table.is_empty else render(table.noting(notes)).encode()
-            files[f"tables/{table.name}.{extension}"] = content
-    main = [table for table in evidence if table.name in OF_THE_PAPER] + verification[:2]
-    last = ending(verdict, results, layouts, main + inside, notes)
-    files |= {"tables/all.txt": summary.encode(), "tables/summary.txt": last.encode()}
+    for table in (tables := all_tables(scored)).values():
+        files |= table_files(table, shared_notes(scored, table.name))
+    for file, names in ("summary", AT_THE_END), ("all", PRINTED):
+        shown = (tables[name] for name in names if adds_something(name, scored))
+        files[f"tables/{file}.txt"] = summary(scored, shown).encode()
     files["provenance.json"] = to_json(provenance)
     write_bytes(folder / UNFINISHED, f"{WHY_UNFINISHED}\n".encode())
     written = write_files(files, folder)
     (folder / UNFINISHED).unlink()
     return written
+
+
+def table_files(table: Table, cautions: Sequence[str] = ()) -> dict[str, bytes | None]:
+    names = [f"tables/{table.name}.{extension}" for extension in ("md", "tex", "csv")]
+    if table.is_empty:
+        return dict.fromkeys(names)
+    texts = markdown(table.noting(cautions)), latex(table, cautions), csv(table)
+    return {name: text.encode() for name, text in zip(names, texts, strict=True)}
 
 
 def write_files(files: Mapping[str, bytes | None], folder: Path) -> list[Path]:

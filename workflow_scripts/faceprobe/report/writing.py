@@ -1,7 +1,8 @@
 """Writing the report with its figures, and the contact sheet."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,13 @@ import polars as pl
 from faceprobe.analysis.answers.imported import Importer
 from faceprobe.analysis.answers.loading import AS_THEY_ARE, read_answers
 from faceprobe.analysis.provenance import pairs_digest
-from faceprobe.config.study import Scoring, Study
+from faceprobe.config.study import Study
 from faceprobe.core.atomic import write_bytes
 from faceprobe.core.digests import digest
 from faceprobe.datasets.manifests import IMAGES, read_manifest
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.embedding.vectors import Floats, read_vectors
-from faceprobe.migrations import completed_provenance, with_ranks
+from faceprobe.migrations import completed_provenance
 from faceprobe.pairs.exclusions import read_exclusions
 from faceprobe.pairs.pool import Pool
 from faceprobe.pairs.sample import ordinary_cosines
@@ -27,15 +28,14 @@ from faceprobe.report.figures.catalogue import figures
 from faceprobe.report.page import explorer
 from faceprobe.report.page.majorities import by_majority, by_pair
 from faceprobe.report.page.pages import page, sections
+from faceprobe.report.scored import Scored
+from faceprobe.report.tables.catalogue import AS_PRINTED, WITH_INTERVALS, adds_something, all_tables
 from faceprobe.report.tables.cells import Table
-from faceprobe.report.tables.conditions import both_layouts, condition_tables
-from faceprobe.report.tables.evidence import OF_THE_PAPER, evidence_tables
-from faceprobe.report.tables.inside import inside_findings, inside_tables
-from faceprobe.report.tables.pairs import composition_table, pair_tables
+from faceprobe.report.tables.conditions import both_layouts
+from faceprobe.report.tables.inside import inside_findings
+from faceprobe.report.tables.latex import latex_paragraph
+from faceprobe.report.tables.pairs import composition_table
 from faceprobe.report.tables.published import with_published
-from faceprobe.report.tables.responders import for_showing, responder_tables
-from faceprobe.report.tables.transplants import transplant_table
-from faceprobe.report.tables.verification import verification_tables
 from faceprobe.report.text.methods import methods
 from faceprobe.report.text.notes import pair_notes, shared_notes
 from faceprobe.report.text.standings import headline
@@ -62,16 +62,18 @@ def write_report(
     folder.require_finished(scores)
     table, provenance = read_pairs(pairs), completed_provenance(folder.read_provenance(scores))
     folder.require_scored_pairs(scores, provenance, table)
-    results = for_showing({name: folder.read_result(scores, name) for name in RESULTS}, provenance)
-    scorecard = with_ranks(results["scorecard"])
-    given = read_answers(answers, table, Frame("settled.csv", results["settled"]), True, importer)
+    scored = Scored(table, {name: folder.read_result(scores, name) for name in RESULTS}, provenance)
+    given = read_answers(answers, table, Frame("settled.csv", scored["settled"]), True, importer)
     folder.require_scored_answers(scores, provenance, given)
-    per_pair = results["per_pair"].partition_by("model", as_dict=True)
+    per_pair = scored["per_pair"].partition_by("model", as_dict=True)
     said = {model: given.readings[model] for (model,) in per_pair}
     per_pair = {model: by_pair(rows) for model, rows in per_pair.items()}
     plain = {model: by_majority(each) for model, each in said.items()}
-    conditioned = {key: by_majority(each) for key, each in given.conditioned.items()}
-    asked = results["per_question"]["question"].unique(maintain_order=True).to_list()
+    conditioned = {
+        (model, scored.conditions.get(name, name)): by_majority(each)
+        for (model, name), each in given.conditioned.items()
+    }
+    asked = scored["per_question"]["question"].unique(maintain_order=True).to_list()
     texts = read_wording(study.probes).questions
 
     def with_answers(some: pl.DataFrame) -> dict[str, Any]:
@@ -88,25 +90,26 @@ def write_report(
 
     some, data = explorer.as_many_as_fit(table, with_answers)
     data |= _pictures(some, image_root, study, edits, EDITED_IN_A_REPORT)
-    config = provenance["config"]
-    scoring = Scoring.model_validate(config["scoring"])
-    drawn = figures(results, table, _ordinary(manifest, embeddings), scoring)
+    drawn, tables = figures(scored, _ordinary(manifest, embeddings)), _tables(scored)
+    paragraph = methods(scored, said)
+    of_the_methods = {"methods.txt": f"{paragraph}\n", "methods.tex": latex_paragraph(paragraph)}
     html = page(
         "report.html",
         table,
         data | _marks(table, image_root, study) | {"questions": [texts.get(q, q) for q in asked]},
-        study=config.get("study"),
+        study=scored.config.get("study"),
         notes=pair_notes(table),
-        exported_notes=shared_notes(table, provenance),
-        trust=trust(table, results, provenance),
-        scorecard=scorecard,
-        findings=headline(scorecard) + inside_findings(results),
-        layouts=both_layouts(results),
-        sections=sections(_tables(results, table, provenance), list(filter(None, drawn.values()))),
-        methods=methods(table, said, provenance, results),
+        cautions=partial(shared_notes, scored),
+        trust=trust(scored),
+        scorecard=scored["scorecard"],
+        scorecard_table=tables.pop("scorecard"),
+        findings=headline(scored["scorecard"]) + inside_findings(scored),
+        layouts=both_layouts(scored),
+        sections=sections(scored, tables.values(), filter(None, drawn.values())),
+        methods=of_the_methods,
         provenance=json.dumps(provenance, indent=2, ensure_ascii=False),
     )
-    files: dict[str, bytes | None] = {}
+    files: dict[str, bytes | None] = {name: text.encode() for name, text in of_the_methods.items()}
     for stem, figure in drawn.items():
         files[f"figures/{stem}.png"] = figure.png if figure else None
         files[f"figures/{stem}.pdf"] = figure.pdf if figure else None
@@ -126,29 +129,22 @@ def write_contact_sheet(
         data | _marks(table, image_root, study) | {"models": []},
         study=study.study,
         notes=pair_notes(table) + warnings(table),
-        exported_notes=pair_notes(table) + warnings(table),
+        cautions=lambda _: pair_notes(table) + warnings(table),
         composition=composition_table(table),
     )
     write_bytes(out, html)
 
 
-def _tables(
-    results: Mapping[str, pl.DataFrame], pairs: pl.DataFrame, provenance: dict[str, Any]
-) -> list[Table]:
-    untuned = (each for each in provenance["models"] if not each.get("adapter"))
+def _tables(scored: Scored) -> dict[str, Table]:
+    """The page has the paper's tables with their intervals, and only one of the unflagged pairs."""
+    untuned = (each for each in scored.provenance["models"] if not each.get("adapter"))
     checkpoints = {each["model"]: each["checkpoint"] for each in untuned}
-    return [
-        *(
-            with_published(table, checkpoints) if table.name in OF_THE_PAPER else table
-            for table in evidence_tables(results)
-        ),
-        *condition_tables(results["conditions"]),
-        *verification_tables(results),
-        *inside_tables(results),
-        *responder_tables(results),
-        transplant_table(results["transplants"]),
-        *pair_tables(results, pairs),
-    ]
+    bare = [*AS_PRINTED, *(f"{name}_unflagged" for name in AS_PRINTED[1:])]
+    return {
+        name: with_published(table, checkpoints) if name in WITH_INTERVALS else table
+        for name, table in all_tables(scored).items()
+        if name not in bare and adds_something(name, scored)
+    }
 
 
 def _pictures(

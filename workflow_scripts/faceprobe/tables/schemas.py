@@ -48,6 +48,11 @@ def in_all(table: pl.DataFrame) -> pl.Series:
     return ordinary if ordinary.all() else ~ordinary
 
 
+def main_setup(pairs: pl.DataFrame) -> str:
+    """The pool of pairs that says most about a model."""
+    return ORDINARY if pairs["setup"].is_in(ORDINARY_SETUPS).any() else ALL
+
+
 def chosen_by_cosine(pairs: pl.DataFrame) -> pl.Series:
     """Where `by_cosine` is empty, what a strategy chose counts, and so do the paper's setups."""
     setup = pl.col("setup")
@@ -237,6 +242,7 @@ RESULTS = {
         dict.fromkeys(["model", "column", "group_a", "group_b", "metric"], text)
         | dict.fromkeys(["value_a", "value_b", "difference", "ci_low", "ci_high"], number)
         | dict.fromkeys(["p_value", "p_holm"], number),
+        {"setup": text},
     ),
     "conditions": Schema(
         "conditions",

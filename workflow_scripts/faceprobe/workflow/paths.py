@@ -18,7 +18,7 @@ MADE_BY = {
     "edits": r"edits\.parquet|not_edited\.csv",
     "cosines": r"edited_cosines\.parquet",
     "scores": rf"({'|'.join(RESULTS)})\.csv|provenance\.json|tables/\w+\.(md|csv|tex|txt)",
-    "report": r"report\.html|figures/\w+\.(png|pdf)",
+    "report": r"report\.html|methods\.(txt|tex)|figures/\w+\.(png|pdf)",
     "contact_sheet": r"pairs\.html",
 }
 

@@ -19,6 +19,8 @@ from faceprobe.tables.schemas import ALL, ORDINARY
 
 Row = dict[str, Any]
 Conditioned = Mapping[tuple[str, str], pl.DataFrame]  # Readings, by model and condition.
+# The metrics of the report's two tables.
+SHOWN_OF_VERDICTS, SHOWN_OF_ATTRIBUTES = ["accuracy", "auc", "criterion"], ["auc_agreement", "gap"]
 
 
 def embedder_under_edits(pairs: pl.DataFrame, cosines: pl.DataFrame | None) -> Conditioned:
@@ -51,11 +53,17 @@ def against_plain(under: Responses, plain: Responses, metrics: list[Metric]) -> 
             yield row | marked.row() | difference
 
 
-def corrected(table: pl.DataFrame) -> pl.DataFrame:
-    """By Holm's rule, over every test in the table."""
-    p_values = table["p_holm"].clone()
-    tested = p_values.is_not_null().arg_true()
-    return table.with_columns(p_values.scatter(tested, holm(p_values.drop_nulls().to_list())))
+def corrected(table: pl.DataFrame, main_setup: str) -> pl.DataFrame:
+    """By Holm's rule. A test that the report shows is corrected for those in its table.
+
+    Any other can only be found by searching the whole file, and is corrected for all of it.
+    """
+    is_main, p_values = pl.col("setup") == main_setup, table["p_holm"].clone()
+    shown = (is_main & pl.col("metric").is_in(m) for m in (SHOWN_OF_VERDICTS, SHOWN_OF_ATTRIBUTES))
+    for family in pl.lit(True), *shown:
+        tests = table.with_row_index().filter(family).drop_nulls("p_holm")
+        p_values.scatter(tests["index"], holm(tests["p_holm"].to_list()))
+    return table.with_columns(p_values)
 
 
 def condition_notes(pairs: pl.DataFrame, conditioned: Conditioned) -> Iterator[Caution]:

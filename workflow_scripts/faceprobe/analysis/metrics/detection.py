@@ -11,7 +11,8 @@ from faceprobe.pairs.thresholds import best_threshold
 
 NO_ODDS = "the answers have no probabilities"
 TOO_FEW = "too few people to hold some out"
-HARD, EASY = ["SameDiff", "DiffSim"], ["SameSim", "DiffDiff"]
+HARD, EASY = "SameDiff and DiffSim", "SameSim and DiffDiff"
+CONTRASTS = {name: name.split(" and ") for name in (HARD, EASY)}
 
 METRICS = Metrics()
 
@@ -44,36 +45,36 @@ def accuracy_at_fitted_threshold(responses: Responses) -> Estimate:
     return proportion(correct, pairs.people, NO_ODDS).marked(responses.identity.caution)
 
 
-@METRICS.add("Hard d′", table="contrasts")
+@METRICS.add("Hard d′", table="contrasts", within=HARD)
 def d_prime_hard(responses: Responses) -> Estimate | None:
     return _d_prime_within(responses, HARD)
 
 
-@METRICS.add("Hard AUC", table="contrasts")
+@METRICS.add("Hard AUC", table="contrasts", within=HARD)
 def auc_hard(responses: Responses) -> Estimate | None:
     return _auc_within(responses, HARD)
 
 
-@METRICS.add("Easy d′", table="contrasts")
+@METRICS.add("Easy d′", table="contrasts", within=EASY)
 def d_prime_easy(responses: Responses) -> Estimate | None:
     return _d_prime_within(responses, EASY)
 
 
-@METRICS.add("Easy AUC", table="contrasts")
+@METRICS.add("Easy AUC", table="contrasts", within=EASY)
 def auc_easy(responses: Responses) -> Estimate | None:
     return _auc_within(responses, EASY)
 
 
-def _d_prime_within(responses: Responses, setups: list[str]) -> Estimate | None:
-    pairs = responses.pairs
+def _d_prime_within(responses: Responses, contrast: str) -> Estimate | None:
+    pairs, setups = responses.pairs, CONTRASTS[contrast]
     if not pairs.setups.keys() >= set(setups):
         return None
     said = np.where(np.isin(pairs.setup, setups), responses.identity.yes, np.nan)
     return sensitivity(said, pairs)[0]
 
 
-def _auc_within(responses: Responses, setups: list[str]) -> Estimate | None:
-    pairs = responses.pairs
+def _auc_within(responses: Responses, contrast: str) -> Estimate | None:
+    pairs, setups = responses.pairs, CONTRASTS[contrast]
     if not pairs.setups.keys() >= set(setups):
         return None
     odds = np.where(np.isin(pairs.setup, setups), responses.identity.ranks, np.nan)

@@ -31,7 +31,7 @@ def auc_agreement(responses: Responses) -> Estimate:
     return roc_estimate(responses.agreement, pairs.same, pairs.people, NO_AGREEMENT)
 
 
-@METRICS.add("Weighted", table="gap", of_attributes=True)
+@METRICS.add("AUC of weighted agreement", table="gap", of_attributes=True)
 def auc_weighted_attributes(responses: Responses) -> Estimate:
     """The AUC of a logistic regression on which questions agree, tested on other people."""
     pairs, counted = responses.pairs, responses.compared > 0
@@ -71,7 +71,7 @@ def gap(responses: Responses) -> Estimate:
     ).within_one()
 
 
-@METRICS.add("Coupling", table="gap", of_attributes=True)
+@METRICS.add("Coupling", table=None, of_attributes=True)
 def coupling(responses: Responses) -> Estimate:
     """Across setups, verdicts and agreement would both merely follow the pairs' similarity."""
     pairs, agreement, said = responses.pairs, responses.agreement, responses.identity.yes

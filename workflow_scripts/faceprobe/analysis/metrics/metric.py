@@ -20,6 +20,20 @@ class Metric:
     table: str | None  # One of report/tables/evidence.yaml, or None to be in metrics.csv alone.
     measure: Measure
     of_attributes: bool = False  # Whether only a responder with attribute answers has it.
+    within: str | None = None  # The two setups of a contrast, if it reads no other pairs.
+
+    @property
+    def percent(self) -> bool:
+        return self.unit == "percent"
+
+    @property
+    def heading(self) -> str:
+        return f"{self.label} (%)" if self.percent else self.label
+
+    @property
+    def in_text(self) -> str:
+        """Its label within a sentence. A symbol keeps its case."""
+        return self.label[0].lower() + self.label[1:] if self.label[1:2].islower() else self.label
 
 
 class Metrics(list[Metric]):
@@ -31,11 +45,13 @@ class Metrics(list[Metric]):
         unit: Unit = "number",
         table: str | None = "further",
         of_attributes: bool = False,
+        within: str | None = None,
     ) -> Callable[[AMeasure], AMeasure]:
         """The function's name is the metric's."""
 
         def declare(measure: AMeasure) -> AMeasure:
-            self.append(Metric(measure.__name__, label, unit, table, measure, of_attributes))
+            name = measure.__name__
+            self.append(Metric(name, label, unit, table, measure, of_attributes, within))
             return measure
 
         return declare

@@ -67,6 +67,7 @@ class Rule(NamedTuple):
 class Question(NamedTuple):
     name: str
     meaning: str
+    in_words: tuple[str, str]  # What a yes says, and what a no says.
     label: str  # Of its measure.
     needs: Collection[str]
     rules: list[Rule]  # The first is of its measure. A yes needs them all, and a no any one.
@@ -98,7 +99,8 @@ AUC_NOISE = (1 / 6) ** 0.5 / 0.1
 QUESTIONS = [
     Question(
         "sees",
-        "do its odds tell one person from two? (AUC; chance is 0.5)",
+        "can it tell one person from two? (AUC; chance is 0.5)",
+        ("the identity answers tell people apart", "the identity answers hardly tell people apart"),
         "AUC",
         ["identity"],
         _of_an_auc(lambda given: measures.sees(given.plain)),
@@ -107,7 +109,8 @@ QUESTIONS = [
     ),
     Question(
         "sees_face",
-        "do they with all but the face made grey? (AUC)",
+        "can it with all but the face made grey? (AUC)",
+        ("the face alone is enough", "the face alone is not enough"),
         "AUC",
         ["face_only"],
         _of_an_auc(lambda given: measures.sees(given.face_only)),
@@ -116,7 +119,8 @@ QUESTIONS = [
     ),
     Question(
         "biased",
-        "does it lean to one verdict? (c beyond 0.25; below 0 is to same)",
+        "does it lean to one verdict? (c; below 0 is to same)",
+        ("the verdicts lean to {side}", "the verdicts lean to neither side"),
         "c",
         ["identity"],
         [
@@ -131,8 +135,12 @@ QUESTIONS = [
     ),
     Question(
         "describes",
-        "do its attribute answers tell one person from two? (AUC)",
-        "AUC",
+        "do its attribute answers tell one person from two? (AUC of agreement)",
+        (
+            "the attribute answers tell people apart",
+            "the attribute answers hardly tell people apart",
+        ),
+        "AUC of agreement",
         ["attributes"],
         _of_an_auc(lambda given: measures.describes(given.plain)),
         AUC_NOISE,
@@ -140,15 +148,23 @@ QUESTIONS = [
     ),
     Question(
         "tracks",
-        "do its odds go with those answers? (AUC)",
-        "AUC",
+        "do its verdicts go with those answers? (tracking AUC)",
+        (
+            "the verdicts go with the attribute answers",
+            "the verdicts do not go with the attribute answers",
+        ),
+        "tracking AUC",
         ["identity", "attributes"],
         _of_an_auc(lambda given: measures.tracks(given.plain)),
         AUC_NOISE,
     ),
     Question(
         "obeys",
-        "does a stated comparison flip its verdicts? (share)",
+        "does a stated comparison flip its verdicts? (share flipped)",
+        (
+            "a stated comparison flips the verdicts",
+            "a stated comparison hardly flips the verdicts",
+        ),
         "share flipped",
         ["intervention"],
         [
@@ -163,7 +179,11 @@ QUESTIONS = [
     Question(
         "follows_edits",
         "do its verdicts follow the edits that it notices? (partial correlation)",
-        "link",
+        (
+            "the verdicts follow the edits that are noticed",
+            "the verdicts do not follow noticed edits",
+        ),
+        "partial correlation",
         ["transplant", "attributes"],
         [
             # A partial correlation within 0.2 explains under 4% of the variance.

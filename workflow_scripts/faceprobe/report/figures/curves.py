@@ -13,16 +13,26 @@ from scipy.special import expit, ndtri
 from sklearn.metrics import roc_curve
 
 from faceprobe.analysis.answers.responses import BEYOND_ANY_ODDS
+from faceprobe.analysis.comparisons.conditions import SHOWN_OF_VERDICTS
+from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.embedding.vectors import Floats
-from faceprobe.report.figures.drawing import ACROSS, BLUE, COLOURS, GUIDE, MARKERS, panels, spans
-from faceprobe.report.tables.conditions import SHOWN
+from faceprobe.report.figures.drawing import (
+    ACROSS,
+    BLUE,
+    COLOURS,
+    GUIDE,
+    MARKERS,
+    panels,
+    spans,
+    with_legend,
+)
 
 
 def roc(per_pair: pl.DataFrame) -> Figure | None:
     if not (curves := _rates(per_pair)):
         return None
-    axes = {"xticks": [0, 0.5, 1], "yticks": [0, 0.5, 1], "aspect": "equal"}
-    figure, made = _side_by_side(curves, "False-alarm rate", "Hit rate", **axes)
+    axes = {"xticks": [0, 0.5, 1], "yticks": [0, 0.5, 1]}
+    figure, made = _side_by_side(curves, "False-alarm rate (FA)", "Hit rate (H)", **axes)
     for panel in made:
         panel.plot([0, 1], [0, 1], **GUIDE)
     return figure
@@ -40,7 +50,7 @@ def det(per_pair: pl.DataFrame, pairs: pl.DataFrame) -> Figure | None:
     if not rates:
         return None
     curves = {m: ndtri(each.clip(5e-4, 1 - 5e-4)) * [[1], [-1]] for m, each in rates.items()}
-    axes = {"xlim": (-3.4, 2), "ylim": (-3.4, 2), "aspect": "equal"}
+    axes = {"xlim": (-3.4, 2), "ylim": (-3.4, 2)}
     figure, made = _side_by_side(curves, "False accepts (%)", "Misses (%)", **axes)
     ticks = np.array([0.1, 1, 10, 50, 90])
     for panel in made:
@@ -74,13 +84,12 @@ def psychometric(per_pair: pl.DataFrame, fits: pl.DataFrame) -> Figure | None:
 
 
 def calibration(rows: pl.DataFrame) -> Figure | None:
-    named = pl.concat_str("model", "condition", separator=", ", ignore_nulls=True)
-    if not (parts := rows.with_columns(name=named).partition_by("name", as_dict=True)):
+    if not (parts := rows.partition_by("model", as_dict=True)):
         return None
     curves = {
         name: 100 * each["confidence", "value"].to_numpy().T for (name,), each in parts.items()
     }
-    axes = {"xlim": (-3, 103), "ylim": (-3, 103), "aspect": "equal"}
+    axes = {"xlim": (-3, 103), "ylim": (-3, 103)}
     figure, made = _side_by_side(curves, "Stated confidence (%)", "Right (%)", **axes)
     for panel, each in zip(made, parts.values(), strict=True):
         value, *ends = spans(each, 100)
@@ -92,23 +101,25 @@ def calibration(rows: pl.DataFrame) -> Figure | None:
 def series(rows: pl.DataFrame) -> Figure | None:
     if rows.is_empty():
         return None
-    figure, made = panels([label for label, _ in SHOWN.values()], 2.1)
+    figure, made = panels([METRICS[name].heading for name in SHOWN_OF_VERDICTS], 1.9)
     marks: dict[str, Any] = {}
-    for panel, (metric, (_, percent)) in zip(made, SHOWN.items(), strict=True):
+    for panel, metric in zip(made, SHOWN_OF_VERDICTS, strict=True):
         lines = rows.filter(metric=metric).partition_by("series", as_dict=True)
         for colour, marker, ((name,), each) in zip(cycle(COLOURS), cycle(MARKERS), lines.items()):
-            value, *ends = spans(each, 100 if percent else 1)
+            value, *ends = spans(each, 100 if METRICS[metric].percent else 1)
             style: dict[str, Any] = {"color": colour, "marker": marker, "ms": 3, "lw": 1}
             marks[name] = panel.errorbar(each["step"], value, ends, **style)
         panel.set(xlabel="Training step")
-    figure.legend(marks.values(), marks.keys(), loc="outside upper center", ncols=4)
-    return figure
+    return with_legend(figure, marks)
 
 
 def _side_by_side(
     curves: Mapping[str, Floats], across: str, up: str, **axes: Any
 ) -> tuple[Figure, list[Axes]]:
-    figure, made = panels(list(curves), 1.6 if len(curves) > 3 else 2.1, sharex=True, sharey=True)
+    figure, made = panels(list(curves), 1.45 if len(curves) > 3 else 2, sharex=True, sharey=True)
+    # The panels stay about square. A fixed aspect would push their titles off the figure.
+    share = min(1, len(curves) / 2.6)
+    figure.set_layout_engine("constrained", rect=((1 - share) / 2, 0, share, 1))
     behind = [each.T for each in curves.values()] if len(curves) <= 2 * ACROSS else []
     for panel, (x, y) in zip(made, curves.values(), strict=True):
         panel.add_collection(LineCollection(behind, colors="0.85", linewidths=0.7, zorder=0))

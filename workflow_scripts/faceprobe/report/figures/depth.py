@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from faceprobe.analysis.scorecard.card import REFERENCE
 from faceprobe.config.conditions import FACE_ONLY
-from faceprobe.report.figures.drawing import COLOURS, GUIDE, MARKERS, WIDTH, spans
+from faceprobe.report.figures.drawing import COLOURS, GUIDE, MARKERS, WIDTH, spans, with_legend
 
 # Each stage's label, and where it starts and ends. Its layers are spread evenly between.
 PLACES = {
@@ -28,7 +28,7 @@ def depth(inside: pl.DataFrame, scorecard: pl.DataFrame) -> Figure | None:
         return None
     models = inside["model"].unique(maintain_order=True).to_list()
     styles = dict(zip(models, zip(cycle(COLOURS), cycle(MARKERS), strict=False), strict=False))
-    figure = Figure((WIDTH, 0.5 + 2.1 * len(shown) + 0.15 * (len(models) // 3)))
+    figure = Figure((WIDTH, 0.3 + 2.1 * len(shown)))
     references = scorecard.filter(pl.col("reason").str.contains(REFERENCE)).drop_nulls("value")
     for panel, name in zip(figure.subplots(len(shown), squeeze=False)[:, 0], shown, strict=True):
         (title, question), rows = PANELS[name], parts[name,]
@@ -43,8 +43,8 @@ def depth(inside: pl.DataFrame, scorecard: pl.DataFrame) -> Figure | None:
         panel.set(title=title, ylabel="AUC", ylim=(lowest - 0.02, 1.02))
         middles = [(start + end) / 2 for _, start, end in PLACES.values()]
         panel.set_xticks(middles, [label for label, *_ in PLACES.values()])
-    figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    return figure
+    handles, labels = panel.get_legend_handles_labels()
+    return with_legend(figure, dict(zip(labels, handles, strict=True)))
 
 
 def _line(panel: Axes, rows: pl.DataFrame, model: str, colour: str, marker: str) -> None:

@@ -5,13 +5,15 @@ from matplotlib.figure import Figure
 
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.report.figures.drawing import dots
-from faceprobe.report.tables.cells import main_setups
-from faceprobe.report.tables.conditions import headline
+from faceprobe.report.scored import Scored
+from faceprobe.report.setups import main_setups
+from faceprobe.report.tables.groups import rates_by_setup
 from faceprobe.report.tables.transplants import MEASURES
+from faceprobe.report.text.phrases import of_a_group
 from faceprobe.tables.schemas import ALL
 
 PERCENT = {"xlim": (-8, 108), "xticks": [0, 50, 100]}
-MOST_GROUPS = 15
+MOST_LINES, MOST_PANELS = 60, 10  # Of the groups' figure.
 
 
 def accuracy(metrics: pl.DataFrame) -> Figure | None:
@@ -21,8 +23,8 @@ def accuracy(metrics: pl.DataFrame) -> Figure | None:
 
 
 def bias(metrics: pl.DataFrame) -> Figure | None:
-    titles = {"d_prime": "Sensitivity d′", "criterion": "← same     Criterion c     different →"}
-    return dots({title: headline(metrics).filter(metric=m) for m, title in titles.items()}, 0)
+    titles = {"d_prime": "Sensitivity d′", "criterion": "Criterion c (below 0 is toward same)"}
+    return dots({title: metrics.filter(metric=m) for m, title in titles.items()}, 0)
 
 
 def controls(metrics: pl.DataFrame) -> Figure | None:
@@ -38,7 +40,13 @@ def transplants(rows: pl.DataFrame) -> Figure | None:
     return dots({title: rows.filter(measure=name) for name, title in MEASURES.items()}, 0)
 
 
-def groups(rows: pl.DataFrame) -> Figure | None:
-    parts = rows.filter(setup=ALL, metric="accuracy").partition_by("column", "group", as_dict=True)
-    named = {f"{column} = {group}": each for (column, group), each in parts.items()}
-    return dots(named, 50, 100, **PERCENT) if len(named) <= MOST_GROUPS else None
+def groups(scored: Scored) -> Figure | None:
+    parts = {}
+    for title, rows in rates_by_setup(scored).items():
+        keys = rows["model", "column", "group"].rows()
+        names = [f"{model}, {of_a_group(column, group)}" for model, column, group in keys]
+        parts[title] = rows.with_columns(model=pl.Series(names, dtype=pl.String)).sort(
+            "column", "model"
+        )
+    fits = len(parts) <= MOST_PANELS and all(rows.height <= MOST_LINES for rows in parts.values())
+    return dots(parts, None, xlim=(-0.08, 1.08), xticks=[0, 0.5, 1]) if fits else None

@@ -15,6 +15,7 @@ import polars as pl
 from faceprobe.config.study import Study
 from faceprobe.core.images import load_image, on_disk
 from faceprobe.datasets.pair_lists import images_of
+from faceprobe.report.text.phrases import of_a_condition
 from faceprobe.stimuli.table import edited_file
 from faceprobe.tables.columns import TEXT
 
@@ -96,13 +97,18 @@ def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> list[li
     )
     by_pair = rows.drop_nulls("pair_id").rows_by_key("pair_id", named=True)
 
+    settings = {name: each.model_dump(mode="json") for name, each in study.conditions.items()}
+
     def shown(*made: dict[str, Any]) -> list[dict[str, str | None]]:
         return [{"face": faces.get(row["file"]), "problem": row["problem"]} for row in made]
 
     def of_pair(pair_id: str, a: str, b: str) -> Iterator[Any]:
         for name, edit in study.edits.items():
             images = [b] if edit.apply_to == "second" else [a, b]
-            yield name, shown(*(by_image[name, image] for image in images))
+            yield (
+                of_a_condition(name, settings),
+                shown(*(by_image[name, image] for image in images)),
+            )
         for part, versions in groupby(
             by_pair.get(pair_id, []), lambda r: r["condition"].split(":")[0]
         ):

@@ -1,7 +1,7 @@
 """One page that holds all it needs. Text reaches it only escaped, or as JSON."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -13,23 +13,29 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from faceprobe.analysis.scorecard.questions import CONCLUSIONS
 from faceprobe.report.figures.catalogue import Drawn
 from faceprobe.report.page.explorer import as_json
+from faceprobe.report.scored import Scored
+from faceprobe.report.setups import pooled_setups, setup_sizes
 from faceprobe.report.tables import formats
-from faceprobe.report.tables import scorecard as scorecard_tables
-from faceprobe.report.tables.cells import MISSING, Table, pooled_setups, rounded, setup_sizes
+from faceprobe.report.tables.cells import MISSING, Table, rounded
+from faceprobe.report.tables.latex import latex
+from faceprobe.report.tables.scorecard import scorecard_notes
 from faceprobe.report.text import standings
+from faceprobe.report.text.findings import finding
 from faceprobe.tables.schemas import CHECKS
 
 PAGE = Path(__file__).with_name("templates")
 SECTIONS, TERMS = (yaml.safe_load((PAGE / n).read_bytes()) for n in ("sections.yaml", "terms.yaml"))
 TERMS |= {each.name: each.meaning for each in CONCLUSIONS}
-TRUTH_OF_METRIC = {"hit_rate": "same", "false_alarm_rate": "different"}
+TRUTH_OF_METRIC = {"hit_rate": "same", "false_alarm_rate": "different", "reliability": "same"}
 # The explorer does not show the answers under a control.
 UNLINKED = next(section["tables"] for section in SECTIONS if section["id"] == "controls")
 # For the scorecard's bars: the ends of each measure's scale, whose middle is no effect.
-SCALES = {"AUC": (0, 1), "c": (-3, 3), "share flipped": (-1, 1), "link": (-1, 1)}
+SCALES = {"biased": (-3, 3), "obeys": (-1, 1), "follows_edits": (-1, 1)}  # An AUC's are 0 and 1.
 
 
-def sections(tables: Sequence[Table], figures: Sequence[Drawn]) -> list[dict[str, Any]]:
+def sections(
+    scored: Scored, tables: Iterable[Table], figures: Iterable[Drawn]
+) -> list[dict[str, Any]]:
     """Those that have something to show. The last takes the tables that no other names."""
     left = {table.name: table for table in tables if table.has_values}
     drawn = {figure.name: figure for figure in figures}
@@ -47,12 +53,20 @@ def sections(tables: Sequence[Table], figures: Sequence[Drawn]) -> list[dict[str
         for section in SECTIONS
     ]
     filled[-1]["tables"] += left.values()
-    return [each for each in filled if each["open"] or each["tables"] or each["figures"]]
+    return [
+        each | {"finding": finding(each["id"], scored)}
+        for each in filled
+        if each["open"] or each["tables"] or each["figures"]
+    ]
 
 
 def link_of(table: Table, row: int, column: int) -> str | None:
     """To a cell's pairs, if the explorer can show just those. Column 0 is the first of values."""
-    if table.name in UNLINKED or not table.column_keys or table.rows[row][column + 1] == MISSING:
+    if (
+        table.name in UNLINKED
+        or not table.column_keys
+        or str(table.rows[row][column + 1]) == MISSING
+    ):
         return None
     of_row, of_column = table.row_keys[row], table.column_keys[column]
     if of_row is None or of_column is None or "published" in of_row:
@@ -67,8 +81,8 @@ def to_pairs(**filters: str) -> str:
     return f"#pairs?{urlencode(filters)}"
 
 
-def on_scale(value: float, label: str) -> str:
-    low, high = SCALES[label]
+def on_scale(value: float, question: str) -> str:
+    low, high = SCALES.get(question, (0, 1))
     return f"{min(1, max(0, (value - low) / (high - low))):.1%}"
 
 
@@ -90,8 +104,9 @@ def page(template: str, pairs: pl.DataFrame, data: dict[str, Any], **content: An
         "sizes": setup_sizes(pairs["setup"]),
         "link_of": link_of,
         "to_pairs": to_pairs,
-        "formats": formats,
+        "csv": formats.csv,
+        "latex": latex,
         "standings": standings,
-        "scorecard_tables": scorecard_tables,
+        "scorecard_notes": scorecard_notes,
     }
     return jinja.get_template(template).render().encode()

@@ -1,29 +1,61 @@
-"""A table of text, and how numbers are written in it."""
+"""A table for people to read, and how numbers are written in it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
-import polars as pl
-
-from faceprobe.tables.schemas import ALL, ORDINARY, ORDINARY_SETUPS, PAPERS_SETUPS
-
 MISSING = "n/a"
+INTERVALS = "Brackets hold 95% intervals."
 
 Key = Mapping[str, str]  # Any of `model`, `setup`, `metric`, `flagged` and `published`.
+Row = Mapping[str, Any]  # Of a table of results.
+
+
+@dataclass(frozen=True)
+class Number:
+    """A cell that is written as `answer, value† aside [low, high]`, with the parts that it has."""
+
+    value: str = MISSING
+    interval: tuple[str, str] | None = None
+    mark: str = ""
+    aside: str = ""
+    answer: str = ""
+    # For a spreadsheet, by what follows the column's name: the numbers in `aside`, and under ""
+    # the value, if that is not written as a plain number.
+    numbers: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def lines(self) -> list[str]:
+        """The value and its interval, which may stand on a line of its own."""
+        value = "" if self.answer and self.value == MISSING else self.value
+        first = f"{', '.join(filter(None, [self.answer, value]))}{self.mark} {self.aside}"
+        return [first.rstrip(), *(["[{}, {}]".format(*self.interval)] if self.interval else [])]
+
+    def __str__(self) -> str:
+        return " ".join(self.lines)
+
+
+Cell = str | Number
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
     title: str
+    pairs: str  # A sentence on which pairs its numbers are from.
     header: list[str]
-    rows: list[list[str]]
+    rows: list[list[Cell]]
     notes: list[str]
     # What the rows and the columns after the first stand for, where code needs to know.
     row_keys: Sequence[Key | None] = ()
     column_keys: Sequence[Key | None] = ()
+    labels: int = 1  # How many of the first columns name a row.
+    number: int | None = None  # In the paper.
+
+    @property
+    def heading(self) -> str:
+        return f"Table {self.number}. {self.title}" if self.number else self.title
 
     @property
     def is_empty(self) -> bool:
@@ -31,7 +63,8 @@ class Table:
 
     @property
     def has_values(self) -> bool:
-        return any(cell not in (MISSING, "") for row in self.rows for cell in row[1:])
+        cells = (str(cell) for row in self.rows for cell in row[self.labels :])
+        return any(cell not in (MISSING, "") for cell in cells)
 
     def noting(self, notes: Sequence[str]) -> "Table":
         return replace(self, notes=[*self.notes, *notes])
@@ -45,20 +78,28 @@ def rounded(value: float | None, digits: int, scale: int = 1) -> str:
     return str(exact if exact else abs(exact))
 
 
-def with_interval(row: Mapping[str, Any] | None, percent: bool = False) -> str:
-    """A metric's row as `value [low, high]`."""
+def in_unit(value: float | None, percent: bool = False) -> str:
+    return rounded(value, 1, 100) if percent else rounded(value, 2)
+
+
+def with_interval(row: Row | None, percent: bool = False, mark: str = "") -> Number:
     if not row:
-        return MISSING
-    digits, scale = (1, 100) if percent else (2, 1)
-    value, low, high = (rounded(row[key], digits, scale) for key in ("value", "ci_low", "ci_high"))
-    return value if row["ci_low"] is None else f"{value} [{low}, {high}]"
+        return Number()
+    value, low, high = (in_unit(row[key], percent) for key in ("value", "ci_low", "ci_high"))
+    return Number(value, None if row["ci_low"] is None else (low, high), mark)
 
 
-def p_value(value: float | None) -> str:
-    return "<0.001" if value is not None and value < 0.001 else rounded(value, 3)
+def count(value: int) -> Number:
+    return Number(f"{value:,}", numbers={"": str(value)})
 
 
-def reason_notes(cells: Iterable[tuple[Mapping[str, Any], str]]) -> list[str]:
+def p_value(value: float | None, mark: str = "") -> Number:
+    if value is not None and value < 0.001:
+        return Number("<0.001", mark=mark, numbers={"": f"{value:.2g}"})
+    return Number(rounded(value, 3), mark=mark)
+
+
+def reason_notes(cells: Iterable[tuple[Row, str]]) -> list[str]:
     """From each cell's row of results and its column: a sentence for all that share a reason."""
     columns: dict[tuple[str, str, str], dict[str, None]] = {}
     for row, column in cells:
@@ -74,7 +115,7 @@ def reason_notes(cells: Iterable[tuple[Mapping[str, Any], str]]) -> list[str]:
     ]
 
 
-def dagger(row: Mapping[str, Any] | None) -> str:
+def dagger(row: Row | None) -> str:
     """For a value that has a reason, which `reason_notes` gives."""
     return "†" if row and row["reason"] and row["value"] is not None else ""
 
@@ -83,30 +124,3 @@ def listed(items: Sequence[str], most: int | None = None) -> str:
     if most and len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} others"]
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-
-
-def in_paper_order(setups: Iterable[str]) -> list[str]:
-    named = [setup for setup in dict.fromkeys(setups) if setup != ALL]
-    return [s for s in PAPERS_SETUPS if s in named] + [s for s in named if s not in PAPERS_SETUPS]
-
-
-def main_setups(setups: Iterable[str]) -> list[str]:
-    """Those that `All` pools, in order."""
-    named = in_paper_order(setups)
-    if set(ORDINARY_SETUPS).isdisjoint(named):
-        return named
-    others = [setup for setup in named if setup not in (ORDINARY, *ORDINARY_SETUPS)]
-    return others or [setup for setup in named if setup != ORDINARY]
-
-
-def pooled_setups(setups: Iterable[str]) -> dict[str, list[str]]:
-    """For each setup and each pool of them, the setups that it stands for."""
-    named = in_paper_order(setups)
-    ordinary = {ORDINARY: ORDINARY_SETUPS} if set(ORDINARY_SETUPS) & set(named) else {}
-    return {setup: [setup] for setup in named} | {ALL: main_setups(named)} | ordinary
-
-
-def setup_sizes(setups: pl.Series) -> dict[str, int]:
-    """From every pair's setup."""
-    pools = pooled_setups(setups.unique(maintain_order=True))
-    return {name: int(setups.is_in(parts).sum()) for name, parts in pools.items()}

@@ -1,6 +1,6 @@
-"""The tables beside the paper's: its own with intervals, the further evidence, and the controls."""
+"""The tables of metrics.csv, with a row for each model. evidence.yaml lays them out."""
 
-from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,82 +10,68 @@ import yaml
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.metrics.custom import custom_metric
 from faceprobe.analysis.metrics.metric import Metric
-from faceprobe.analysis.metrics.perception import STEADY
+from faceprobe.report.scored import Scored
+from faceprobe.report.setups import main_setups
 from faceprobe.report.tables.cells import (
+    INTERVALS,
     MISSING,
+    Cell,
+    Number,
+    Row,
     Table,
     dagger,
-    main_setups,
     p_value,
     reason_notes,
-    rounded,
-    setup_sizes,
     with_interval,
 )
-from faceprobe.report.tables.scorecard import differences_table, psychometric_table
+from faceprobe.report.tables.paper import by_setup, with_bias_labels, with_incoherent
 from faceprobe.tables.schemas import ALL
 
 LAYOUTS: dict[str, dict[str, Any]] = yaml.safe_load(
     Path(__file__).with_name("evidence.yaml").read_bytes()
 )
-OF_THE_PAPER = [f"{name}_intervals" for name in ("accuracy", "agreement", "coherence", "bias")]
-INTERVALS = "Brackets hold 95% intervals."
 
 
-def evidence_tables(results: Mapping[str, pl.DataFrame]) -> list[Table]:
+def evidence_tables(scored: Scored) -> list[Table]:
     """All of them. One for which the study has no numbers is empty."""
     if unknown := {metric.table for metric in METRICS.values()} - {None, *LAYOUTS}:
         raise ValueError(f"A metric names the table {unknown.pop()}, which evidence.yaml lacks.")
-    sizes = setup_sizes(results["per_pair"].unique("pair_id")["setup"])
-    return [
-        *(_of_metrics(name, each, results["metrics"], sizes) for name, each in LAYOUTS.items()),
-        psychometric_table(results["psychometric"]),
-        differences_table(results["group_differences"]),
-        _comparisons(results["comparisons"]),
-        _regions(results["per_region"]),
-        _questions(results["per_question"]),
-        _groups(results["groups"]),
-        _readings(results["readings"]),
-    ]
+    tables = {name: _of_metrics(name, each, scored) for name, each in LAYOUTS.items()}
+    coherence, bias = tables["coherence_intervals"], tables["bias_intervals"]
+    tables[coherence.name] = with_incoherent(coherence, scored["metrics"], scored.scoring)
+    tables[bias.name] = with_bias_labels(bias, scored["metrics"], scored)
+    return list(tables.values())
 
 
 class _Column(NamedTuple):
     label: str
     metric: Metric
-    setup: str = ALL
+    setup: str
 
 
-def _known(metrics: pl.DataFrame) -> dict[str, Metric]:
-    """Any that is not built in is the user's own."""
-    names = metrics["metric"].unique(maintain_order=True)
-    return METRICS | {name: custom_metric(name) for name in names if name not in METRICS}
-
-
-def _columns(name: str, layout: dict[str, Any], metrics: pl.DataFrame) -> list[_Column]:
-    known = _known(metrics)
-    own = [metric.name for metric in known.values() if metric.table == name]
+def _columns(layout: dict[str, Any], own: list[Metric], metrics: pl.DataFrame) -> list[_Column]:
     if layout.get("by_setup"):
         [only] = own
-        return [_Column(s, METRICS[only], s) for s in [*main_setups(metrics["setup"]), ALL]]
-    names = [
-        each for each in dict.fromkeys(layout.get("first", []) + own) if each in metrics["metric"]
-    ]
-    labels, setup = layout.get("labels", {}), layout.get("setup", ALL)
-    names = names if setup in metrics["setup"] else []
-    return [_Column(labels.get(n, known[n].label), known[n], setup) for n in names]
+        return [_Column(setup, only, setup) for setup in [*main_setups(metrics["setup"]), ALL]]
+    shown = dict.fromkeys([METRICS[name] for name in layout.get("first", [])] + own)
+    setup = layout.get("setup", ALL)
+    measured = metrics.filter(setup=setup)["metric"]
+    return [_Column(each.label, each, setup) for each in shown if each.name in measured]
 
 
-def _of_metrics(
-    name: str, layout: dict[str, Any], metrics: pl.DataFrame, sizes: Mapping[str, int]
-) -> Table:
-    columns = _columns(name, layout, metrics)
+def _of_metrics(name: str, layout: dict[str, Any], scored: Scored) -> Table:
+    metrics = scored["metrics"]
+    users = (each for each in metrics["metric"].unique(maintain_order=True) if each not in METRICS)
+    own = [each for each in [*METRICS.values(), *map(custom_metric, users)] if each.table == name]
+    columns = _columns(layout, own, metrics)
     shown = metrics.filter(pl.col("metric").is_in([column.metric.name for column in columns]))
-    found = {(row["model"], row["setup"], row["metric"]): row for row in shown.to_dicts()}
-    own = [metric.name for metric in _known(metrics).values() if metric.table == name]
-    having = metrics.filter(pl.col("metric").is_in(own)) if own else metrics
+    found = shown.rows_by_key(
+        ["model", "setup", "metric"], named=True, unique=True, include_key=True
+    )
+    having = metrics.filter(pl.col("metric").is_in([m.name for m in own])) if own else metrics
     models = having["model"].unique(maintain_order=True).to_list()
     grid = [[found.get((model, c.setup, c.metric.name)) for c in columns] for model in models]
-    rows = [
+    rows: list[list[Cell]] = [
         [model, *map(_cell, cells, (column.metric for column in columns))]
         for model, cells in zip(models, grid, strict=True)
     ]
@@ -93,109 +79,27 @@ def _of_metrics(
     about = layout.get("notes", {})
     notes = [
         *filter(None, [layout.get("note"), *(about.get(c.metric.name) for c in columns)]),
-        f"{_sizes(columns, sizes)} {INTERVALS}",
+        INTERVALS,
         *reason_notes((row, label) for row, label in labelled if row),
         *[f"{MISSING} with no other reason: it was not asked."] * any(not r for r, _ in labelled),
     ]
-    header = [c.label if layout.get("by_setup") else headed(c.label, c.metric) for c in columns]
-    return Table(
+    table = Table(
         name,
         layout["title"],
-        ["Model", *header],
+        scored.on(layout.get("setup", ALL)),
+        ["Model", *(c.label if layout.get("by_setup") else c.metric.heading for c in columns)],
         rows,
         notes,
         [{"model": model} for model in models],
-        [{"setup": column.setup, "metric": column.metric.name} for column in columns],
+        [{"setup": c.metric.within or c.setup, "metric": c.metric.name} for c in columns],
+        number=layout.get("number"),
     )
+    if contrasts := list(dict.fromkeys(filter(None, (c.metric.within for c in columns)))):
+        return replace(table, pairs=f"On {', and on '.join(map(scored.which, contrasts))}.")
+    return replace(table, pairs=by_setup(scored)) if layout.get("by_setup") else table
 
 
-def _sizes(columns: list[_Column], sizes: Mapping[str, int]) -> str:
-    counts = {column.setup: sizes.get(column.setup, 0) for column in columns}
-    if len(counts) == 1:
-        return f"N = {sum(counts.values()):,} pairs."
-    return f"Pairs: {', '.join(f'{setup} {count:,}' for setup, count in counts.items())}."
-
-
-def headed(label: str, metric: Metric) -> str:
-    return f"{label} (%)" if metric.unit == "percent" else label
-
-
-def _cell(row: Mapping[str, Any] | None, metric: Metric) -> str:
+def _cell(row: Row | None, metric: Metric) -> Number:
     if row and metric.unit == "p":
-        text = p_value(row["value"])
-    else:
-        text = with_interval(row, metric.unit == "percent")
-    return text + dagger(row)
-
-
-def _comparisons(table: pl.DataFrame) -> Table:
-    pooled = table.filter(setup=ALL)
-    rows = [
-        [f"{a} against {b}", rounded(difference, 1, 100), p_value(p), p_value(holm)]
-        for a, b, difference, p, holm in pooled.select(
-            "model_a", "model_b", "difference", "p_value", "p_holm"
-        ).rows()
-    ]
-    header = ["Models", "Difference in accuracy (points)", "p", "p, Holm"]
-    notes = [f"By the {test} test, on the same pairs." for test in pooled["test"].unique()]
-    return Table("comparisons", "Models compared", header, rows, notes)
-
-
-def _readings(table: pl.DataFrame) -> Table:
-    header = ["Model", "Probe", "Answers", "Yes", "No", "Refused", "Unclear", "Cut off"]
-    note = "An answer that the token limit cut off is also counted under its reading."
-    rows = [list(map(str, row)) for row in table.rows()]
-    return Table("readings", "How the answers read", header, rows, [note])
-
-
-def _regions(table: pl.DataFrame) -> Table:
-    found = table.rows_by_key(["region", "model"], named=True, unique=True)
-    models = table["model"].unique(maintain_order=True).to_list()
-    rows = [
-        [region, *(with_interval(found.get((region, model))) for model in models)]
-        for region in table["region"].unique(maintain_order=True)
-    ]
-    note = (
-        "The AUC of agreement on a region's questions, for one person against two. Chance is 0.5."
-    )
-    return Table("regions", "Facial regions", ["Region", *models], rows, [note, INTERVALS])
-
-
-def _wide(
-    table: pl.DataFrame, keys: list[str], percent: Mapping[str, bool]
-) -> Iterator[tuple[list[str], dict[str, Any]]]:
-    """For each key: its cells, with a column for each metric, and the first metric's row."""
-    for key, part in table.partition_by(keys, as_dict=True).items():
-        found = part.rows_by_key("metric", named=True, unique=True)
-        cells = [with_interval(found.get(metric), each) for metric, each in percent.items()]
-        yield [*map(str, key), *cells], found[next(iter(percent))]
-
-
-def _questions(table: pl.DataFrame) -> Table:
-    header, percent = ["Yes (%)", "AUC"], {"yes_rate": True, "auc": False}
-    if "balanced_accuracy" in table["metric"]:
-        header.append("Balanced accuracy on the label (%)")
-        percent["balanced_accuracy"] = True
-    rows = [
-        [*cells, STEADY if first["reason"] == STEADY else ""]
-        for cells, first in _wide(table, ["model", "question"], percent)
-    ]
-    note = "The AUC is of agreement on that question, for one person against two. Chance is 0.5."
-    return Table(
-        "questions", "Questions", ["Model", "Question", *header, "Note"], rows, [note, INTERVALS]
-    )
-
-
-def _groups(table: pl.DataFrame) -> Table:
-    metrics = [METRICS[name] for name in ("accuracy", "d_prime", "criterion", "auc")]
-    header = [headed(metric.label, metric) for metric in metrics]
-    percent = {metric.name: metric.unit == "percent" for metric in metrics}
-    pooled = table.filter(setup=ALL).with_columns(group=pl.format("{} = {}", "column", "group"))
-    rows = [
-        [*cells, f"{first['n']}{', small' if first['small'] else ''}"]
-        for cells, first in _wide(pooled, ["model", "group"], percent)
-    ]
-    note = "Unless the pairs are balanced, groups also differ in their mix of setups."
-    return Table(
-        "groups", "Results by group", ["Model", "Group", *header, "Pairs"], rows, [note, INTERVALS]
-    )
+        return p_value(row["value"], dagger(row))
+    return with_interval(row, metric.percent, dagger(row))

@@ -1,26 +1,28 @@
 # The tables of metrics. A table's columns are the metrics that name it, over its `setup`. `first`
 # lists those that lead, and any from other tables. `by_setup` gives its one metric a column for each
 # setup. One of `notes` is shown only with its metric. page/sections.yaml places the tables.
+# A note must be true whatever the numbers are, so it says what a column is and not what it shows.
 
 accuracy_intervals:
   title: Identity judgment accuracy (%)
+  number: 1
   by_setup: true
   note: The share of right verdicts. A pair with no verdict is not right.
 agreement_intervals:
   title: Cross-image attribute agreement (%)
+  number: 2
   by_setup: true
   note: >-
     The share of questions that are answered alike for both faces. A model that gives every face the
     same answers has 100%.
 coherence_intervals:
   title: Identity-attribute coherence (%)
+  number: 3
   by_setup: true
-  note: >-
-    The share of verdicts that fit the agreement: "same" where it is high, and "different" where it
-    is low. Almost any verdicts score high.
+  note: Where both verdicts are coherent, a guess counts too, so compare it with shuffled verdicts.
 bias_intervals:
   title: Bias analysis
-  note: d′ is 0 for a model that cannot tell. c is below 0 for a bias to "same".
+  number: 4
 ordinary:
   title: On the ordinary pairs
   setup: Ordinary
@@ -51,11 +53,9 @@ chance:
 gap:
   title: The gap between attributes and verdicts
   first: [auc_agreement, auc_weighted_attributes, auc]
-  labels: {auc: AUC of verdict}
-  note: These show association only.
+  note: The plain AUC is of the verdict's odds. These measures show association only.
   notes:
     gap: A gap above 0 means that the attributes tell people apart better than the verdict does.
-    coupling: Coupling is 0.5 where verdict and agreement are unrelated within setups.
     reliability: *reliability
 further:
   title: Further metrics
@@ -67,12 +67,12 @@ custom:
 
 controls:
   title: Verdicts that stay the same under each control
-  note: A model that always gives one answer keeps its verdicts too.
+  note: A model whose verdict never changes would score 100%, so a high share is no proof of sight.
   notes:
-    inverted_consistency: But it fails the inverted question, which asks whether they differ.
+    inverted_consistency: Inverted asks whether the two differ, so a verdict stays where a yes turns into a no.
 attribute_controls:
   title: Attribute answers that stay the same under each control
-  note: A model that always gives one answer keeps them too.
+  note: A model whose answers never change would score 100%.
 response_bias:
   title: Answers that do not come from the faces
   notes:

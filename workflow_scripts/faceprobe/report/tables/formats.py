@@ -1,85 +1,65 @@
-"""A table as plain text, Markdown, LaTeX and CSV. In each of them, users' text stays text."""
+"""A table as plain text, Markdown and CSV. In each of them, users' text stays text."""
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
+from textwrap import wrap
 
 import polars as pl
 
 from faceprobe.core.grids import aligned, printable
-from faceprobe.report.tables.cells import Table
+from faceprobe.report.tables.cells import MISSING, Cell, Number, Table
 from faceprobe.tables.writer import to_csv
 
-LATEX_COLUMNS = 95  # A table of more characters a line is shrunk to fit.
-LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # At the start of a row, these two would be read as options of the line break.
-    "*": "{*}",
-    "′": "$'$",
-    "±": r"$\pm$",
-    "†": r"\textdagger{}",
-    "‡": r"\textdaggerdbl{}",
-}
+WIDTH = 100  # Of a terminal, in characters.
 
 
-def plain_text(tables: Sequence[Table], notes: Sequence[str]) -> str:
-    blocks = []
-    for number, table in enumerate((each for each in tables if not each.is_empty), 1):
-        grid = aligned([table.header, *table.rows])
-        blocks.append([f"Table {number}. {table.title}", "", grid, *map(printable, table.notes)])
-    blocks.append(list(map(printable, notes)))
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+def plain_text(table: Table) -> str:
+    """Where it would be too wide, each interval stands under its value, and text is broken."""
+    grid = aligned([table.header, *([*map(str, row)] for row in table.rows)])
+    if len(grid.partition("\n")[0]) > WIDTH:
+        cells = (
+            [c.lines if isinstance(c, Number) else wrap(c, 26) for c in row] for row in table.rows
+        )
+        lines = (line for row in cells for line in zip_longest(*row, fillvalue=""))
+        grid = aligned([table.header, *lines])
+    return "\n".join(
+        [*map(printable, [table.heading, table.pairs]), "", grid, *map(printable, table.notes)]
+    )
 
 
 def markdown(table: Table) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(text))
+    def escaped(text: Cell) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(str(text)))
 
-    def line(cells: Sequence[str]) -> str:
+    def line(cells: Sequence[Cell]) -> str:
         return f"| {' | '.join(map(escaped, cells))} |"
 
-    rule = line([":--", *["--:"] * (len(table.header) - 1)])
+    rule = line([":--"] * table.labels + ["--:"] * (len(table.header) - table.labels))
     grid = "\n".join([line(table.header), rule, *map(line, table.rows)])
-    return f"**{table.title}**\n\n{grid}\n\n{escaped(' '.join(table.notes))}\n"
-
-
-def latex_text(text: str) -> str:
-    text = "".join(LATEX.get(character, character) for character in printable(text))
-    return re.sub(r'"([^"]*)"', r"``\1''", re.sub(r"^-(?=[\d.]+$)", "$-$", text))
-
-
-def latex(table: Table) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return rf"    {' & '.join(map(latex_text, cells))} \\"
-
-    wide = len(aligned([table.header, *table.rows]).partition("\n")[0]) > LATEX_COLUMNS
-    lines = [
-        rf"% Needs \usepackage{{booktabs{',graphicx' * wide}}}",
-        r"\begin{table}",
-        r"  \centering",
-        rf"  \caption{{\textbf{{{latex_text(table.title)}.}} {latex_text(' '.join(table.notes))}}}",
-        rf"  \label{{tab:{table.name}}}",
-        *[r"  \resizebox{\linewidth}{!}{%"] * wide,
-        rf"  \begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
-        r"    \toprule",
-        line(table.header),
-        r"    \midrule",
-        *map(line, table.rows),
-        r"    \bottomrule",
-        r"  \end{tabular}" + "}" * wide,
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+    notes = escaped(" ".join(table.notes).replace("`", ""))
+    return f"**{escaped(table.heading)}.** {escaped(table.pairs)}\n\n{grid}\n\n{notes}\n"
 
 
 def csv(table: Table) -> str:
+    """Each number has a column of its own, and one that is missing has an empty cell."""
+    columns: list[list[str | None]] = []
+    for name, *cells in zip(table.header, *table.rows, strict=True):
+        parts = [_parts(cell) for cell in cells]
+        columns += [
+            [f"{name} {suffix}".strip(), *(each.get(suffix) or None for each in parts)]
+            for suffix in dict.fromkeys(suffix for each in parts for suffix in each)
+            if not suffix or any(each.get(suffix) for each in parts)
+        ]
     # As a row, the header is kept from running as a formula too.
-    cells = pl.DataFrame([table.header, *table.rows], orient="row")
-    return to_csv(cells).decode().partition("\n")[2]
+    grid = pl.DataFrame(columns, {str(n): pl.String for n in range(len(columns))}, orient="col")
+    return to_csv(grid).decode().partition("\n")[2]
 
 
-BY_EXTENSION = {"md": markdown, "tex": latex, "csv": csv}
+def _parts(cell: Cell) -> dict[str, str]:
+    if isinstance(cell, str):
+        return {"": cell}
+    low, high = cell.interval or ("", "")
+    value = "" if cell.value == MISSING else cell.value
+    parts = {"answer": cell.answer, "": value, "low": low, "high": high}
+    return {**parts, **cell.numbers, "mark": cell.mark}

@@ -1,6 +1,6 @@
-"""Tables 1 to 4 in the paper's layout, as cells of text."""
+"""Tables 1 to 4 in the paper's layout."""
 
-from collections.abc import Callable, Container
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +8,30 @@ import polars as pl
 
 from faceprobe.analysis.metrics.paper import ONE_KIND, UNINFORMATIVE
 from faceprobe.config.study import Scoring
-from faceprobe.report.tables.cells import MISSING, Table, main_setups, reason_notes, rounded
+from faceprobe.report.scored import Scored
+from faceprobe.report.setups import main_setups
+from faceprobe.report.tables.cells import (
+    MISSING,
+    Cell,
+    Number,
+    Table,
+    in_unit,
+    listed,
+    reason_notes,
+)
 from faceprobe.tables.schemas import ALL
 
 MEANINGLESS = [*UNINFORMATIVE, *ONE_KIND.values()]
+BY_SETUP = {
+    "accuracy": "Identity judgment accuracy (%)",
+    "agreement": "Cross-image attribute agreement (%)",
+    "coherence": "Identity-attribute coherence (%)",
+}
+OF_BIAS = {"hit_rate": "H", "false_alarm_rate": "FA", "d_prime": "d′", "criterion": "c"}
+BIAS_NOTES = [
+    "H is the hit rate, FA the false-alarm rate, and d′ the sensitivity.",
+    'c is the criterion, below 0 for a bias to "same" and above 0 for a bias to "different".',
+]
 
 
 def bias_label(c: float | None) -> str:
@@ -20,86 +40,98 @@ def bias_label(c: float | None) -> str:
     return "Yes-bias" if c < 0 else "No-bias" if c > 0 else "neutral"
 
 
-def paper_tables(
-    metrics: pl.DataFrame, pairs: pl.DataFrame, settings: Scoring, as_printed: bool = True
-) -> list[Table]:
-    """`as_printed` keeps the paper's bare cells, and warns of an empty number only in the notes."""
-    setups = main_setups(metrics["setup"])
-    metrics = metrics.filter(pl.col("setup").is_in([*setups, ALL]))
-    empty = metrics.drop_nulls("value").filter(pl.col("reason").is_in(MEANINGLESS))
-    marked = empty.filter(pl.col("reason").is_in(ONE_KIND.values())) if as_printed else empty
-    daggers = dict.fromkeys(marked["model", "setup", "metric"].rows(), "†")
-    values = {
-        (model, setup, metric): value
-        for model, setup, metric, value in metrics.select(
-            "model", "setup", "metric", "value"
-        ).rows()
-    }
-    models = metrics["model"].unique(maintain_order=True).to_list()
+def by_setup(scored: Scored, some: pl.DataFrame | None = None) -> str:
+    """The pairs of a table that has a column for each setup. It may be of only `some` of them."""
+    setups, pairs = scored.setups[ALL], scored.pairs if some is None else some
     sizes = {setup: pairs.filter(setup=setup).height for setup in setups}
-    equal = len(set(sizes.values())) == 1
-    if equal:
-        size = f"N = {sizes[setups[0]]} pairs per setup."
-    else:
-        size = f"Pairs: {', '.join(f'{setup} {sizes[setup]}' for setup in setups)}."
+    on = scored.on(ALL) if some is None else f"On {sum(sizes.values()):,} of {scored.which(ALL)}."
+    if len(set(sizes.values())) > 1:
+        return f"{on} {listed([f'{setup} has {size:,}' for setup, size in sizes.items()])}."
+    return on + f" Each setup has {sizes[setups[0]]:,}." * (len(setups) > 1)
 
-    def number(key: tuple[str, str, str], digits: int, scale: int = 1) -> str:
-        return rounded(values.get(key), digits, scale) + daggers.get(key, "")
 
-    def percent(metric: str) -> Callable[[str, str], str]:
-        return lambda model, setup: number((model, setup, metric), 1, scale=100)
+def paper_tables(
+    metrics: pl.DataFrame, scored: Scored, some: pl.DataFrame | None = None
+) -> list[Table]:
+    """Those of all pairs keep the paper's bare cells, and warn of empty numbers only in notes."""
+    setups = [*main_setups(metrics["setup"]), ALL]
+    metrics, pairs = metrics.filter(pl.col("setup").is_in(setups)), by_setup(scored, some)
+    empty = metrics.drop_nulls("value").filter(pl.col("reason").is_in(MEANINGLESS))
+    marked = empty.filter(pl.col("reason").is_in(ONE_KIND.values())) if some is None else empty
+    daggers, values = set(marked["model", "setup", "metric"].rows()), _values(metrics)
 
-    def with_count(model: str, setup: str) -> str:
-        count = values.get((model, setup, "incoherent"))
-        suffix = f" ({count:.0f})" if count and setup != ALL else ""
-        return percent("coherence")(model, setup) + suffix
+    def table(
+        name: str, title: str, columns: dict[str, tuple[str, str]], of: pl.DataFrame
+    ) -> Table:
+        models = of["model"].unique(maintain_order=True).to_list()
+        rows: list[list[Cell]] = [
+            [model, *(cell(model, *each) for each in columns.values())] for model in models
+        ]
+        keys = [{"model": m} for m in models], [{"setup": s} for s, _ in columns.values()]
+        return Table(name, title, pairs, ["Model", *columns], rows, _reasons(of, daggers), *keys)
 
-    def by_setup(name: str, title: str, cell: Callable[[str, str], str], *notes: str) -> Table:
-        own = metrics.filter(metric=name)["model"].unique(maintain_order=True).to_list()
-        rows = [[model, *(cell(model, setup) for setup in [*setups, ALL])] for model in own]
-        reasons = _reasons(metrics.filter(metric=name), daggers)
-        keys = [{"model": model} for model in own], [{"setup": s} for s in [*setups, ALL]]
-        return Table(name, title, ["Model", *setups, ALL], rows, [size, *notes, *reasons], *keys)
+    def cell(model: str, setup: str, metric: str) -> Number:
+        value = in_unit(values.get((model, setup, metric)), percent=metric not in OF_BIAS)
+        return Number(value, mark="†" * ((model, setup, metric) in daggers))
 
-    accuracy = by_setup("accuracy", "Identity judgment accuracy (%)", percent("accuracy"))
-    if not equal:
-        accuracy = replace(accuracy, column_keys=[*accuracy.column_keys, {"setup": ALL}])
-        accuracy.header.append("Mean of setups")
-        for row in accuracy.rows:
-            row.append(rounded(values.get((row[0], ALL, "accuracy_mean_of_setups")), 1, scale=100))
-    agreement = by_setup("agreement", "Cross-image attribute agreement (%)", percent("agreement"))
-    coherence = by_setup(
-        "coherence",
-        "Identity-attribute coherence (%)",
-        with_count,
-        "Parentheses show the count of incoherent pairs.",
-        f'"Same" is coherent at an agreement of {settings.tau_same:g} or more, '
-        f'and "different" at {settings.tau_different:g} or less.',
-    )
-    columns = ["hit_rate", "false_alarm_rate", "d_prime", "criterion"]
+    tables = []
+    for name, title in BY_SETUP.items():
+        columns = {setup: (setup, name) for setup in setups}
+        if name == "accuracy" and "accuracy_mean_of_setups" in metrics["metric"]:
+            columns["Mean of setups"] = ALL, "accuracy_mean_of_setups"
+        tables.append(table(name, title, columns, metrics.filter(metric=name)))
+    tables[-1] = with_incoherent(tables[-1], metrics, scored.scoring)
+    columns = {label: (ALL, name) for name, label in OF_BIAS.items()}
+    bias = table("bias", "Bias analysis", columns, metrics.filter(metric="criterion", setup=ALL))
+    tables.append(with_bias_labels(bias, metrics, scored))
+    return [replace(each, number=number) for number, each in enumerate(tables, 1)]
+
+
+def with_incoherent(table: Table, metrics: pl.DataFrame, settings: Scoring) -> Table:
+    counts = _values(metrics.filter(metric="incoherent"))
+
+    def counted(cell: Cell, model: Cell, setup: str) -> Cell:
+        found = counts.get((str(model), setup, "incoherent"))
+        if not isinstance(cell, Number) or found is None or setup == ALL:
+            return cell
+        aside = f"({found:.0f})" if found else ""
+        return replace(cell, aside=aside, numbers={"incoherent": f"{found:.0f}"})
+
+    rows = [
+        [model, *(counted(c, model, s) for c, s in zip(cells, table.header[1:], strict=True))]
+        for model, *cells in table.rows
+    ]
+    notes = [
+        f'"Same" is coherent at an agreement of {settings.tau_same * 100:g}% or more, '
+        f'and "different" at {settings.tau_different * 100:g}% or less.',
+        "Parentheses show the count of incoherent pairs, where there are any.",
+    ]
+    return replace(table, rows=rows, notes=notes + table.notes)
+
+
+def with_bias_labels(table: Table, metrics: pl.DataFrame, scored: Scored) -> Table:
+    criteria = metrics.filter(metric="criterion", setup=ALL)
     holds_zero = (pl.col("ci_low") <= 0) & (pl.col("ci_high") >= 0) & (pl.col("value") != 0)
-    unproven = set(metrics.filter(holds_zero, metric="criterion", setup=ALL)["model"])
-    bias = Table(
-        "bias",
-        "Bias analysis",
-        ["Model", "H", "FA", "d′", "c", "Bias"],
-        [
-            [
-                model,
-                *(number((model, ALL, metric), 2) for metric in columns),
-                bias_label(values.get((model, ALL, "criterion"))) + "‡" * (model in unproven),
-            ]
-            for model in models
-        ],
-        [
-            "H: hit rate. FA: false alarm rate. d′: sensitivity.",
-            'c: criterion, below 0 for a bias to "same" and above 0 for a bias to "different".',
-            '"No-bias" means a bias toward no, and not the absence of one.',
-            *["‡ The 95% interval of c holds 0, so no bias is shown."] * bool(unproven),
-            *_reasons(metrics.filter(metric="criterion", setup=ALL), daggers),
-        ],
+    unproven, values = (
+        set(criteria.filter(holds_zero)["model"]),
+        dict(criteria["model", "value"].rows()),
     )
-    return [accuracy, agreement, coherence, bias]
+    rows = [
+        [*row, bias_label(values.get(row[0])) + "‡" * (row[0] in unproven)] for row in table.rows
+    ]
+    notes = [
+        *BIAS_NOTES,
+        '"No-bias" means a bias toward no, and not the absence of one.',
+        *["‡ The 95% interval of c holds 0, so no bias is shown."] * bool(unproven),
+    ]
+    if scored.which() != scored.which(ALL):
+        notes.append(f"The scorecard's c is of {scored.which()}, and can differ even in its sign.")
+    header, keys = [*table.header, "Bias"], [*table.column_keys, None]
+    return replace(table, header=header, rows=rows, notes=notes + table.notes, column_keys=keys)
+
+
+def _values(metrics: pl.DataFrame) -> dict[tuple[str, ...], float | None]:
+    return {row[:-1]: row[-1] for row in metrics["model", "setup", "metric", "value"].rows()}
 
 
 def _reasons(metrics: pl.DataFrame, daggers: Container[tuple[str, str, str]]) -> list[str]:

@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.config.models import catalogue
-from faceprobe.report.tables.cells import Key, Table
+from faceprobe.report.tables.cells import Key, Number, Table
+from faceprobe.report.tables.paper import bias_label
 
 FIGURES = Path(__file__).with_name("published.csv")  # Its Tables 1 to 4.
 MODELS = {
@@ -30,11 +31,12 @@ def with_published(table: Table, checkpoints: Mapping[str, str | None]) -> Table
     for row, key in zip(table.rows, table.row_keys, strict=True):
         rows.append(row)
         keys.append(key)
-        checkpoint = checkpoints.get(row[0])
-        if model := by_checkpoint.get(checkpoint) if checkpoint else MODELS.get(row[0]):
+        checkpoint = checkpoints.get(name := str(row[0]))
+        if model := by_checkpoint.get(checkpoint) if checkpoint else MODELS.get(name):
             columns = filter(None, table.column_keys)
             cells = [figures[each["metric"], model].get(each["setup"], "") for each in columns]
-            rows.append(["as published", *cells])
+            label = [bias_label(float(cells[-1]))] if "Bias" in table.header else []
+            rows.append(["as published", *map(Number, cells), *label])
             keys.append({"published": model})
     notes = [*table.notes, NOTE] if len(rows) > len(table.rows) else table.notes
     return replace(table, rows=rows, notes=notes, row_keys=keys)

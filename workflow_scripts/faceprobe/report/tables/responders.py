@@ -1,101 +1,117 @@
 """Tables on particular responders: pooled ones, series, and those that state a confidence."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import polars as pl
 
+from faceprobe.analysis.comparisons.conditions import SHOWN_OF_VERDICTS
 from faceprobe.analysis.metrics import calibration
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.config.models import OF_SEVERAL
-from faceprobe.report.tables.cells import MISSING, Table, rounded, with_interval
-from faceprobe.report.tables.conditions import SHOWN, headline
-from faceprobe.report.tables.evidence import INTERVALS, headed
-from faceprobe.tables.columns import COUNT, TEXT
-from faceprobe.tables.schemas import ORDINARY
+from faceprobe.report.scored import Scored
+from faceprobe.report.tables.cells import (
+    INTERVALS,
+    Cell,
+    Number,
+    Table,
+    count,
+    in_unit,
+    with_interval,
+)
 
-Results = Mapping[str, pl.DataFrame]
 OF_A_MEMBER = [METRICS[name] for name in ("accuracy", "d_prime", "criterion", "auc")]
 
 
-def for_showing(results: Results, provenance: dict[str, Any]) -> dict[str, pl.DataFrame]:
-    """With the metrics of single observers and seeds apart, and with those of each series."""
-    is_shown = pl.col("model").is_in(results["per_pair"]["model"].unique().implode())
-    metrics, members = (results["metrics"].filter(each) for each in (is_shown, ~is_shown))
-    entries = provenance["config"].get("models", [])
-    steps = [(each["name"], each["series"], each["step"]) for each in entries if each.get("series")]
-    series = pl.DataFrame(steps, {"model": TEXT, "series": TEXT, "step": COUNT}, orient="row")
-    series = series.join(headline(metrics), on="model").sort("series", "step", maintain_order=True)
-    return {**results, "metrics": metrics, "members": members, "series": series}
+def responder_tables(scored: Scored) -> list[Table]:
+    return [each(scored) for each in (_calibration, _spread, _series, _consistency)]
 
 
-def responder_tables(results: Results) -> list[Table]:
-    where = f"On {'the ordinary' if ORDINARY in results['metrics']['setup'] else 'all'} pairs."
-    tables = _calibration(results), _spread(results), _series(results["series"])
-    return [*(each.noting([where]) for each in tables), _consistency(results["error_consistency"])]
+def confidences(scored: Scored) -> pl.DataFrame:
+    """The metrics of calibration, with any condition in the model's name."""
+    both = pl.concat([scored.main("metrics"), scored.main("conditions")], how="diagonal")
+    rows = both.filter(pl.col("metric").is_in([each.name for each in calibration.METRICS]))
+    return rows.with_columns(model=scored.model_and_condition)
 
 
-def _calibration(results: Results) -> Table:
-    both = pl.concat([results["metrics"], results["conditions"]], how="diagonal")
-    rows = headline(both).filter(pl.col("metric").is_in([m.name for m in calibration.METRICS]))
-    lines = []
-    for key, part in rows.partition_by("model", "condition", as_dict=True).items():
+def members(scored: Scored) -> dict[str, pl.DataFrame]:
+    """For each responder that pools several observers or seeds, their own metrics."""
+    rows = scored.main("members")
+    found = {
+        model: rows.filter(pl.col("model").str.starts_with(model + OF_SEVERAL))
+        for model in scored["metrics"]["model"].unique(maintain_order=True)
+    }
+    return {model: own for model, own in found.items() if own["model"].n_unique() > 1}
+
+
+def _calibration(scored: Scored) -> Table:
+    lines: list[list[Cell]] = []
+    for (name,), part in confidences(scored).partition_by("model", as_dict=True).items():
         found = part.rows_by_key("metric", named=True, unique=True)
-        cells = (with_interval(found.get(m.name), m.unit == "percent") for m in calibration.METRICS)
-        lines.append([", ".join(filter(None, key)), *cells])
+        lines.append(
+            [name, *(with_interval(found.get(m.name), m.percent) for m in calibration.METRICS)]
+        )
     note = (
         "Overconfidence is the mean confidence less the share of those verdicts that are right. "
         "The Brier score is 0 at best, and 0.25 for always saying 50%. The AUC is above 0.5 where "
         "right verdicts are the surer ones. Levels of confidence, such as 1 to 5, have only that."
     )
-    header = ["Model", *(headed(each.label, each) for each in calibration.METRICS)]
-    return Table("calibration", "Calibration of the confidence", header, lines, [note, INTERVALS])
+    header, pairs = (
+        ["Model", *(m.heading for m in calibration.METRICS)],
+        scored.on(scored.main_setup),
+    )
+    title = "Calibration of the confidence"
+    return Table("calibration", title, pairs, header, lines, [note, INTERVALS])
 
 
-def _spread(results: Results) -> Table:
-    lines = []
-    for model in results["metrics"]["model"].unique(maintain_order=True):
-        own = results["members"].filter(pl.col("model").str.starts_with(model + OF_SEVERAL))
-        if (count := own["model"].n_unique()) > 1:
-            cells = (
-                _mean_and_range(headline(own).filter(metric=m.name)["value"], m.unit == "percent")
-                for m in OF_A_MEMBER
-            )
-            lines.append([model, f"{count:,}", *cells])
-    header = ["Model", "Observers or seeds", *(headed(each.label, each) for each in OF_A_MEMBER)]
+def _spread(scored: Scored) -> Table:
+    lines: list[list[Cell]] = [
+        [
+            *(model, count(own["model"].n_unique())),
+            *(_mean_and_range(own.filter(metric=m.name)["value"], m.percent) for m in OF_A_MEMBER),
+        ]
+        for model, own in members(scored).items()
+    ]
+    header = ["Model", "Observers or seeds", *(each.heading for each in OF_A_MEMBER)]
     note = (
         "The mean over observers or seeds, with its standard deviation in parentheses, and then "
         "the lowest and the highest. metrics.csv has each one's rows."
     )
-    return Table("spread", "The spread over observers and seeds", header, lines, [note])
+    title = "The spread over observers and seeds"
+    return Table("spread", title, scored.on(scored.main_setup), header, lines, [note])
 
 
-def _mean_and_range(values: pl.Series, percent: bool) -> str:
+def _mean_and_range(values: pl.Series, percent: bool) -> Number:
     if values.count() < 2:
-        return MISSING
-    known, (digits, scale) = values.drop_nulls().to_numpy(), (1, 100) if percent else (2, 1)
+        return Number()
+    known = values.drop_nulls().to_numpy()
     figures = known.mean(), known.std(ddof=1), known.min(), known.max()
-    return "{} ({}), {} to {}".format(*(rounded(each, digits, scale) for each in figures))
+    mean, deviation, lowest, highest = (in_unit(each, percent) for each in figures)
+    numbers = {"SD": deviation, "lowest": lowest, "highest": highest}
+    return Number(mean, aside=f"({deviation}), {lowest} to {highest}", numbers=numbers)
 
 
-def _series(rows: pl.DataFrame) -> Table:
-    lines = []
-    for (name, step), part in rows.partition_by("series", "step", as_dict=True).items():
+def _series(scored: Scored) -> Table:
+    shown = [METRICS[name] for name in SHOWN_OF_VERDICTS]
+    lines: list[list[Cell]] = []
+    for (name, step), part in scored.series.partition_by("series", "step", as_dict=True).items():
         found = part.rows_by_key("metric", named=True, unique=True)
-        cells = (with_interval(found.get(metric), each[1]) for metric, each in SHOWN.items())
-        lines.append([name, str(step), *cells])
-    header = ["Series", "Step", *(label for label, _ in SHOWN.values())]
-    return Table("series", "Each series over its steps", header, lines, [INTERVALS])
+        lines.append(
+            [name, str(step), *(with_interval(found.get(m.name), m.percent) for m in shown)]
+        )
+    header, pairs = ["Series", "Step", *(m.heading for m in shown)], scored.on(scored.main_setup)
+    title = "Each series over its steps"
+    return Table("series", title, pairs, header, lines, [INTERVALS], labels=2)
 
 
-def _consistency(rows: pl.DataFrame) -> Table:
-    lines = [
-        [row["panel"], row["model"], row["setup"], f"{row['n']:,}", with_interval(row)]
+def _consistency(scored: Scored) -> Table:
+    rows = scored["error_consistency"]
+    lines: list[list[Cell]] = [
+        [row["panel"], row["model"], row["setup"], count(row["n"]), with_interval(row)]
         for row in rows.to_dicts()
     ]
     note = (
         "How far an observer and a model err on the same pairs, beyond what their accuracies would "
         "give by chance, as the mean of Cohen's kappa over observers. It is 1 at most."
     )
-    header = ["Panel", "Model", "Pairs", "Trials", "Error consistency"]
-    return Table("error_consistency", "Error consistency", header, lines, [note, INTERVALS])
+    pools = " or of ".join(map(scored.which, rows["setup"].unique(maintain_order=True)))
+    title, pairs = "Error consistency", f"On those of {pools} that both saw."
+    header = ["Panel", "Model", "Pairs", "Trials", title]
+    return Table("error_consistency", title, pairs, header, lines, [note, INTERVALS], labels=3)

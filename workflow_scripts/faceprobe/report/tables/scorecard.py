@@ -1,20 +1,14 @@
-"""The scorecard, the psychometric function and the differences between groups, as tables."""
+"""The scorecard as a table."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
 import polars as pl
 
 from faceprobe.analysis.scorecard.card import REFERENCE
 from faceprobe.analysis.scorecard.questions import NOT_ASKED
-from faceprobe.report.tables.cells import (
-    Table,
-    dagger,
-    p_value,
-    reason_notes,
-    rounded,
-    with_interval,
-)
+from faceprobe.report.scored import Scored
+from faceprobe.report.tables.cells import Cell, Row, Table, with_interval
+from faceprobe.report.tables.conditions import both_layouts
 from faceprobe.report.text.standings import (
     error_rate,
     heading,
@@ -23,53 +17,42 @@ from faceprobe.report.text.standings import (
     standings,
 )
 
-METRICS = {
-    "false_match_rate": "False match rate",
-    "false_non_match_rate": "False non-match rate",
-    "d_prime": "d′",
-    "criterion": "c",
-}
 
-
-def scorecard_table(scorecard: pl.DataFrame, layouts: Mapping[str, str]) -> Table:
-    questions, ranked = questions_asked(scorecard), standings(scorecard)
-    rows = [
+def scorecard_table(scored: Scored) -> Table:
+    """Why an answer is undecided is left to scorecard.csv and to the page."""
+    scorecard = scored["scorecard"]
+    questions = questions_asked(scorecard)
+    rows: list[list[Cell]] = [
         [
-            each.model,
-            each.rank,
-            each.conclusion,
-            *(_answer(each.answers[q.name]) for q in questions),
+            *(each.model, each.rank, each.conclusion),
+            *(_answer(each.answers[question.name]) for question in questions),
         ]
-        for each in ranked
+        for each in standings(scorecard)
     ]
     notes = [
-        *(f"{model}: {text}" for model, text in layouts.items()),
-        *(
-            f"{each.model}, {heading(name).lower()}: {reason}."
-            for each in ranked
-            for name, reason in each.reasons.items()
-        ),
-        *scorecard_notes(scorecard),
         *(f"{heading(each.name)}: {each.meaning}" for each in questions),
+        *scorecard_notes(scorecard),
+        *(f"{model}: {text}" for model, text in both_layouts(scored).items()),
     ]
     header = ["Model", "Rank", "Conclusion", *(heading(each.name) for each in questions)]
-    return Table("scorecard", "Scorecard", header, rows, notes)
+    return Table("scorecard", "Scorecard", scored.on(), header, rows, notes)
 
 
-def _answer(row: dict[str, Any]) -> str:
-    return str(row["answer"] + ("" if row["value"] is None else f", {with_interval(row)}"))
+def _answer(row: Row) -> Cell:
+    return replace(with_interval(row), answer=row["answer"])
 
 
 def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
     asked = scorecard.filter(pl.col("answer") != NOT_ASKED)
     notes = [
-        f"The chance of any false yes is {error_rate(scorecard)}. We say yes or no only if the "
-        "whole interval supports it, even when every missing verdict is counted against that.",
+        f"The chance of any false yes is {error_rate(scorecard)}, so these intervals are wider "
+        "than the 95% of the other tables. We say yes or no only if the whole interval supports "
+        "it, even when every missing verdict is counted against that answer.",
     ]
     if is_withheld(scorecard):
         notes.append(
             "These pairs were chosen by their cosine. On them, a model that only detects copies "
-            "can pass for one that sees, and one that sees for a blind one. Set `pairs.ordinary`."
+            "can pass for one that sees, and one that sees for a blind one."
         )
     else:
         notes.append('Models are ranked by "sees", and tied where neither is shown to be ahead.')
@@ -79,38 +62,3 @@ def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
             "flatters it."
         )
     return notes
-
-
-def psychometric_table(fits: pl.DataFrame) -> Table:
-    rows = [
-        [model, *(with_interval(row) + dagger(row) for row in part.to_dicts())]
-        for (model,), part in fits.partition_by("model", as_dict=True).items()
-    ]
-    notes = [
-        'A logistic curve of "same" against the embedder\'s cosine, over all pairs. The midpoint '
-        "is the cosine of even odds, and the slope is in log-odds per unit of cosine. Brackets "
-        "hold 95% intervals.",
-        *reason_notes((row, row["metric"].capitalize()) for row in fits.to_dicts()),
-    ]
-    return Table(
-        "psychometric", "Psychometric function", ["Model", "Midpoint", "Slope"], rows, notes
-    )
-
-
-def differences_table(differences: pl.DataFrame) -> Table:
-    rows = [
-        [
-            row["model"],
-            f"{row['column']}: {row['group_a']} against {row['group_b']}",
-            METRICS[row["metric"]],
-            *(rounded(row[name], 2) for name in ("value_a", "value_b")),
-            with_interval(row | {"value": row["difference"]}),
-            p_value(row["p_holm"]),
-        ]
-        for row in differences.to_dicts()
-    ]
-    header = ["Model", "Groups", "Measure", "First", "Second", "Difference", "p, Holm"]
-    note = (
-        "On the scorecard's pairs. p is corrected for the whole table, and the intervals are not."
-    )
-    return Table("group_differences", "Differences between groups", header, rows, [note])

@@ -1,13 +1,11 @@
 """The measures of the field's benchmarks as tables, for the models and the embedder."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import polars as pl
 
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.metrics.verification import FARS
-from faceprobe.report.tables.cells import MISSING, Table, dagger, reason_notes, rounded
+from faceprobe.report.scored import Scored
+from faceprobe.report.tables.cells import Cell, Number, Row, Table, dagger, reason_notes, rounded
 from faceprobe.tables.schemas import ALL
 
 BY_FOLDS = ["accuracy_by_folds", "accuracy_by_folds_fitted"]
@@ -20,38 +18,42 @@ NOTES = {
 }
 
 
-def verification_tables(results: Mapping[str, pl.DataFrame]) -> list[Table]:
+def verification_tables(scored: Scored) -> list[Table]:
     """They are empty unless the pairs are a list's."""
-    rows = pl.concat([results["metrics"], results["baseline"]]).filter(setup=ALL)
+    rows = pl.concat([scored["metrics"], scored["baseline"]]).filter(setup=ALL)
     rows = rows if BY_FOLDS[0] in rows["metric"] else rows.clear()
-    groups = results["groups"].filter(setup=ALL) if rows.height else results["groups"].clear()
+    groups = scored["groups"].filter(setup=ALL) if rows.height else scored["groups"].clear()
     groups = groups.with_columns(model=pl.format("{}, {}", "model", "group"))
-    return [
-        _table("folds", "Accuracy as the benchmark reports it (%)", rows, BY_FOLDS + FAILURES),
-        _table("thresholds", "Verification at fixed thresholds (%)", rows, AT_THRESHOLDS),
-        _table(
+    layouts = [
+        ("folds", "Accuracy as the benchmark reports it (%)", rows, BY_FOLDS + FAILURES),
+        ("thresholds", "Verification at fixed thresholds (%)", rows, AT_THRESHOLDS),
+        (
             "folds_by_group",
             "The benchmark's measures by group (%)",
             groups,
             BY_FOLDS + AT_THRESHOLDS,
         ),
     ]
+    return [_table(*each, scored.on(ALL)) for each in layouts]
 
 
-def _table(name: str, title: str, metrics: pl.DataFrame, shown: list[str]) -> Table:
+def _table(name: str, title: str, metrics: pl.DataFrame, shown: list[str], pairs: str) -> Table:
     found = metrics.rows_by_key(["model", "metric"], named=True, unique=True)
     own = metrics.filter(pl.col("metric").is_in(shown))
-    lines = [
+    lines: list[list[Cell]] = [
         [model, *(_cell(found.get((model, m)), found.get((model, f"{m}_se"))) for m in shown)]
         for model in own["model"].unique(maintain_order=True)
     ]
     notes = [NOTES[metric] for metric in shown if metric in NOTES]
     notes += reason_notes((row, METRICS[row["metric"]].label) for row in own.to_dicts())
-    return Table(name, title, ["Model", *(METRICS[m].label for m in shown)], lines, notes)
+    return Table(name, title, pairs, ["Model", *(METRICS[m].label for m in shown)], lines, notes)
 
 
-def _cell(row: Mapping[str, Any] | None, error: Mapping[str, Any] | None) -> str:
+def _cell(row: Row | None, error: Row | None) -> Number:
     if not row or row["value"] is None:
-        return MISSING
-    plus_or_minus = f" ± {rounded(error['value'], 2, 100)}" if error else ""
-    return rounded(row["value"], 2, 100) + plus_or_minus + dagger(row)
+        return Number()
+    value = rounded(row["value"], 2, 100)
+    if not error or error["value"] is None:
+        return Number(value, mark=dagger(row))
+    margin = rounded(error["value"], 2, 100)
+    return Number(value, mark=dagger(row), aside=f"± {margin}", numbers={"SE": margin})

@@ -6,29 +6,28 @@ from typing import Any
 import polars as pl
 
 from faceprobe.analysis.answers.readings import RATING
+from faceprobe.config.probes import Probes
 from faceprobe.probes.catalogue import CONTROLS, TRANSPLANT
+from faceprobe.probes.wording import Wording
+from faceprobe.report.scored import Scored
 from faceprobe.report.tables.cells import listed
-from faceprobe.report.text.phrases import DATASETS, SETUPS, STRATEGIES, of_columns, of_conditions
+from faceprobe.report.text.phrases import of_conditions
 from faceprobe.report.text.standings import error_rate
-from faceprobe.tables.schemas import MATCHED, ORDINARY_SETUPS
+from faceprobe.report.text.stimuli import about_the_pairs
 
 
-def methods(
-    pairs: pl.DataFrame,
-    readings: Mapping[str, pl.DataFrame],
-    provenance: dict[str, Any],
-    results: Mapping[str, pl.DataFrame],
-) -> str:
-    config = provenance["config"]
+def methods(scored: Scored, readings: Mapping[str, pl.DataFrame]) -> str:
+    provenance, config, results = scored.provenance, scored.config, scored.tables
     scoring = config["scoring"]
     sentences = [
         f"We followed Khoshnoodi and Bargal, with faceprobe {provenance['faceprobe']}.",
-        *_pairs(pairs, config),
+        *about_the_pairs(scored.pairs, config),
         f"We evaluated {listed([*dict.fromkeys(map(_model, provenance['models']))])}.",
         *(
             f"We asked {who or 'each model'} {what}."
             for what, who in _shared({m: _asked(each) for m, each in readings.items()})
         ),
+        *_prompts(provenance["models"], config),
     ]
     sentences += _servers(provenance["models"])
     sentences += _decoding(provenance["models"], readings, config)
@@ -62,6 +61,26 @@ def methods(
     return " ".join(sentences)
 
 
+def _prompts(origins: list[dict[str, Any]], config: dict[str, Any]) -> Iterator[str]:
+    """Only the workflow records them, and only of the models that it asked itself."""
+    asked = [each["name"] for each in config.get("models", []) if "answers" not in each]
+    if not asked or "probes" not in config:
+        return
+    probes = Probes.model_validate(config["probes"])
+    layouts = {each["model"]: each["layout"] for each in origins}
+    prompts = {
+        model: Wording(probes, layout or "separate", {}).identity if model in asked else ""
+        for model, layout in layouts.items()
+    }
+    for prompt, who in _shared(prompts):
+        yield f'{f"For {who}, the" if who else "The"} prompt for a pair was "{prompt}"'
+    if probes.attributes:
+        source = "our own" if probes.questions else "from faceprobe's model-written set"
+        yield f"The questions about a face were {source}."
+        if probes.instruction:
+            yield f'Each was followed by "{probes.instruction}"'
+
+
 def _servers(origins: list[dict[str, Any]]) -> Iterator[str]:
     dated = [each for each in origins if each.get("asked_on")]
     for model in dict.fromkeys(each["model"] for each in dated):
@@ -87,9 +106,18 @@ def _decoding(
         sampled[each["model"]] = f"with {each['sampling']}, and with {pooled}"
     for how in dict.fromkeys(sampled.values()):
         yield f"We sampled {listed([m for m, each in sampled.items() if each == how])} {how}."
-    if all(each["checkpoint"] for each in origins) and readings.keys() - sampled.keys():
-        otherwise = "otherwise " * bool(sampled)
-        yield f"Decoding was {otherwise}greedy, and the generated text decided each answer."
+    limits = {each["name"]: each.get("max_tokens") for each in config.get("models", [])}
+    greedy = {}
+    for each in origins:
+        limit = (
+            f", to at most {n:,} token{'s' * (n > 1)}" if (n := limits.get(each["model"])) else ""
+        )
+        is_greedy = each["checkpoint"] and each["model"] not in sampled
+        greedy[each["model"]] = f"greedy{limit}" if is_greedy else ""
+    for how, who in _shared(greedy):
+        yield f"Decoding{f' for {who}' if who else ''} was {how}."
+    if sampled or any(greedy.values()):
+        yield "The generated text decided each answer."
 
 
 def _graded(readings: pl.DataFrame) -> str:
@@ -155,45 +183,6 @@ def _series(phrases: list[str]) -> str:
     if len(phrases) < 3:
         return " and ".join(phrases)
     return f"{'; '.join(phrases[:-1])}; and {phrases[-1]}"
-
-
-def _pairs(pairs: pl.DataFrame, config: dict[str, Any]) -> Iterator[str]:
-    sizes = [
-        f"{n:,} {SETUPS.get(setup) or f'in the set {setup}'}"
-        for setup, n in pairs.group_by("setup", maintain_order=True).len().rows()
-    ]
-    dataset = DATASETS.get(config.get("dataset", {}).get("kind"))
-    source = f" from {dataset}" if dataset else ""
-    yield f"We used {pairs.height:,} pairs{source}: {listed(sizes)}."
-    strategy, embedder = pairs["strategy", "embedder"].row(0)
-    if strategy in STRATEGIES:
-        by = f", by {embedder}" if embedder else ""
-        yield f"They were chosen {STRATEGIES[strategy]}{by}, with no image used twice."
-        yield from _ordinary(pairs)
-    if matched := [c.removeprefix(MATCHED) for c in pairs.columns if c.startswith(MATCHED)]:
-        yield f"A pair's images agreed on their labels for {of_columns(matched)}."
-    if balanced := config.get("pairs", {}).get("balance"):
-        yield f"Every setup had the same mix of {of_columns(balanced)}."
-    if config.get("pairs", {}).get("exclude"):
-        yield "A list of images and pairs was excluded beforehand."
-    if audited := pairs["checks"].count():
-        flagged = pairs["flags"].count()
-        kept = ", and we kept those in the analysis" * bool(flagged)
-        share = f"{flagged:,} of {audited:,} pairs"
-        yield f"An automatic audit of labels and copies flagged {share}{kept}."
-
-
-def _ordinary(pairs: pl.DataFrame) -> Iterator[str]:
-    same, different = (pairs.filter(setup=name) for name in ORDINARY_SETUPS)
-    if same.height:
-        yield "The ordinary ones were instead drawn at random from the unflagged pairs."
-    if same.height and set(same["image_a"]) == set(different["image_a"]):
-        yield (
-            "They came in quartets of two people, so that each of their images was once in a pair "
-            "of one person and once in a pair of two."
-        )
-        if same["checks"].str.contains("copy").fill_null(False).all():  # The images were at hand.
-            yield "A quartet's people were matched on the colour of their faces."
 
 
 def _model(origin: dict[str, Any]) -> str:

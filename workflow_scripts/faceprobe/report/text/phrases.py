@@ -8,6 +8,11 @@ from faceprobe.config.edits import KINDS
 from faceprobe.report.tables.cells import listed
 
 DATASETS = {"celebamask-hq": "CelebAMask-HQ", "orl": "the ORL Database of Faces"}
+# By `pairs.format`. A layout shows whose list it probably is, and no more.
+BENCHMARKS = {
+    name: f"a list in the layout of {name.removesuffix('-kaggle').upper()}"
+    for name in ("lfw", "lfw-kaggle", "calfw", "cplfw", "cfp-fp", "cfp-ff", "rfw", "bfw")
+}
 STRATEGIES = {
     "published": "at random around the paper's mean cosine similarity for each setup",
     "extremes": "at the extremes of cosine similarity",
@@ -36,20 +41,39 @@ OF_THE_PROMPT = {
 LAYOUTS = {"separate": "each pair as two images", "stitched": "each pair as one image"}
 
 
+def sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
+
+
+def spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def of_a_group(column: str, group: str) -> str:
+    """CelebA's labels are 1 and 0."""
+    label = spaced(column)
+    return {"1": label, "0": f"not {label}"}.get(group, f"{label} {group}")
+
+
 def of_columns(names: Iterable[str]) -> str:
-    return listed([COLUMNS.get(name.lower(), name.replace("_", " ")) for name in names])
+    return listed([COLUMNS.get(name.lower(), spaced(name)) for name in names])
 
 
 def of_conditions(names: Iterable[str], settings: Mapping[str, dict[str, Any]]) -> list[str]:
     """One for a whole sweep. Answers from elsewhere bring only their conditions' names."""
-    settings = {**{name: each.model_dump() for name, each in BUILT_IN.items()}, **settings}
     stems = dict.fromkeys(name.partition(":")[0] for name in names)
-    return [
-        listed(list(_changes(settings[stem])))
-        if stem in settings
-        else f'the condition "{stem.replace("_", " ")}"'
-        for stem in stems
-    ]
+    return [of_a_condition(stem, settings) for stem in stems]
+
+
+def of_a_condition(name: str, settings: Mapping[str, dict[str, Any]]) -> str:
+    """It completes "we asked again with". A name such as blurred:2 is one level of a sweep."""
+    stem, _, level = name.partition(":")
+    if not (found := settings.get(stem) or (stem in BUILT_IN and BUILT_IN[stem].model_dump())):
+        return f'the condition "{spaced(stem)}"' + f" at level {level}" * bool(level)
+    if level and (edit := found.get("image")):
+        swept = (key for key, value in edit.items() if isinstance(value, list) and key != "hide")
+        found = found | {"image": edit | dict.fromkeys(swept, level)}
+    return listed(list(_changes(found)))
 
 
 def _changes(condition: dict[str, Any]) -> Iterator[str]:

@@ -86,6 +86,20 @@ def heading(question: str) -> str:
     return question.replace("_", " ").capitalize()
 
 
+def said(question: Question, row: Row) -> str:
+    """Its answer as a clause."""
+    yes, no = question.in_words
+    if row["answer"] == YES:
+        return yes.format(side=f'"{_side(row)}"')
+    return (
+        no if row["answer"] == NO else f"it is {row['answer']} whether {yes.format(side='a side')}"
+    )
+
+
+def _side(bias: Row) -> str:
+    return "different" if bias["value"] > 0 else "same"
+
+
 def error_rate(scorecard: pl.DataFrame) -> str:
     """It completes "the chance of any false yes is"."""
     if is_first_scorecard(scorecard):
@@ -145,7 +159,7 @@ def _biased(models: list[Standing]) -> str:
     sides: dict[str, list[str]] = {}
     for each in models:
         if (bias := each.answers["biased"])["answer"] == YES:
-            sides.setdefault("different" if bias["value"] > 0 else "same", []).append(each.model)
+            sides.setdefault(_side(bias), []).append(each.model)
     leanings = (
         f'{listed(names, NAMED)} {"are" if len(names) > 1 else "is"} biased to "{side}".'
         for side, names in sides.items()

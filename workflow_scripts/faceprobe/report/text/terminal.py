@@ -1,49 +1,55 @@
-"""What a study ends with in the terminal."""
+"""What a study ends with in the terminal. The answer comes first."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from textwrap import wrap
-
-import polars as pl
 
 from faceprobe.analysis.scorecard.questions import NOT_ASKED, QUESTIONS
 from faceprobe.core.grids import printable
+from faceprobe.report.scored import Scored
 from faceprobe.report.tables.cells import Table, with_interval
-from faceprobe.report.tables.formats import plain_text
+from faceprobe.report.tables.conditions import both_layouts
+from faceprobe.report.tables.formats import WIDTH, plain_text
 from faceprobe.report.tables.inside import inside_findings
-from faceprobe.report.text.standings import Standing, heading, headline, standings
-from faceprobe.report.text.trust import Trust
-
-WIDTH = 100
-
-
-def in_short(verdict: Trust, results: Mapping[str, pl.DataFrame]) -> list[str]:
-    """Whether the study holds, and what it found."""
-    findings = headline(results["scorecard"]) + inside_findings(results)
-    return [printable(f"{verdict.answer} {verdict.why}"), printable(" ".join(findings))]
+from faceprobe.report.text.notes import shared_notes
+from faceprobe.report.text.phrases import sentence
+from faceprobe.report.text.standings import Standing, heading, headline, said, standings
+from faceprobe.report.text.trust import trust
 
 
-def ending(
-    verdict: Trust,
-    results: Mapping[str, pl.DataFrame],
-    layouts: Mapping[str, str],
-    tables: Sequence[Table],
-    notes: Sequence[str],
-) -> str:
-    """The scorecard has a few lines for each model, since its table is too wide for a terminal."""
-    lines = ["Scorecard", "", *in_short(verdict, results)]
-    ranked = standings(results["scorecard"])
+def summary(scored: Scored, tables: Iterable[Table]) -> str:
+    """A table without a number is left out."""
+    verdict = trust(scored)
+    findings = " ".join(headline(scored["scorecard"]) + inside_findings(scored))
+    opening = [f"{verdict.answer} {verdict.why}", findings, "", *_scorecard(scored)]
+    blocks = [
+        "\n".join(map(printable, opening)),
+        *(plain_text(table) for table in tables if table.has_values),
+        "\n".join(map(printable, shared_notes(scored))),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _scorecard(scored: Scored) -> Iterator[str]:
+    """A sentence for each answer, since its table is too wide for a terminal."""
+    yield from ["Scorecard", scored.on()]
+    ranked, layouts = standings(scored["scorecard"]), both_layouts(scored)
     among_others = sum(bool(each.places) for each in ranked) > 1
     for each in ranked:
-        lines += ["", f"{each.model}{_place(each, among_others)}: {each.conclusion}"]
+        yield from ["", f"{each.model}{_place(each, among_others)}: {each.conclusion}"]
         for question in QUESTIONS:
             if (row := each.answers[question.name])["answer"] != NOT_ASKED:
-                measure = "" if row["value"] is None else f"{question.label} {with_interval(row)}"
-                lines.append(f"  {heading(question.name):14} {row['answer']:10} {measure}".rstrip())
+                measure = (
+                    "" if row["value"] is None else f" ({question.label} {with_interval(row)})"
+                )
+                text = sentence(said(question, row) + measure)
                 if reason := each.reasons.get(question.name):
-                    lines += wrap(reason, WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 4)
+                    text += f" {sentence(reason)}"
+                start = f"  {heading(question.name) + ':':15}"
+                yield from wrap(
+                    text, WIDTH, initial_indent=start, subsequent_indent=" " * len(start)
+                )
         if each.model in layouts:
-            lines.append(f"  {layouts[each.model]}")
-    return "\n".join([*map(printable, lines), "", plain_text(tables, notes)])
+            yield f"  {layouts[each.model]}"
 
 
 def _place(standing: Standing, among_others: bool) -> str:

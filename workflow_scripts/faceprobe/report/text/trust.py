@@ -1,6 +1,6 @@
 """Whether a study can be trusted and why, and what to be warned of about each of its models."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -9,8 +9,10 @@ from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.cautions import Caution, by_model
 from faceprobe.analysis.metrics.paper import UNINFORMATIVE
 from faceprobe.analysis.scorecard.card import basis
+from faceprobe.report.scored import Scored
 from faceprobe.report.tables.cells import listed
-from faceprobe.report.text.notes import stitched
+from faceprobe.report.text.notes import in_words, stitched
+from faceprobe.report.text.phrases import sentence
 from faceprobe.tables.schemas import ALL, in_all
 
 FEW_PAIRS = 30
@@ -32,11 +34,10 @@ class Trust(NamedTuple):
         return "This study does not hold as it stands."
 
 
-def trust(
-    pairs: pl.DataFrame, results: Mapping[str, pl.DataFrame], provenance: dict[str, Any]
-) -> Trust:
+def trust(scored: Scored) -> Trust:
+    pairs, provenance = scored.pairs, scored.provenance
     some, by_cosine = basis(PairSet(pairs))
-    verdicts = results["per_pair"].filter(
+    verdicts = scored["per_pair"].filter(
         pl.col("shown").fill_null(True), pl.col("asked").any().over("model")
     )
     of_the_scorecard = verdicts.filter(pl.col("pair_id").is_in(some.table["pair_id"].implode()))
@@ -47,13 +48,13 @@ def trust(
     ]
     why = "; ".join(doubts) if doubts else _grounds(pairs, len(some.rows), of_the_scorecard)
     recorded = provenance["warnings_by_model"]
-    cautions = [Caution(text, [model]) for model, texts in recorded.items() for text in texts]
-    placed = {each.text for each in cautions}
+    placed = [(text, model) for model, texts in recorded.items() for text in texts]
+    cautions = [Caution(in_words(text, scored), [model]) for text, model in placed]
     return Trust(
         not doubts,
-        f"{why[0].upper()}{why[1:]}.",
-        [text for text in provenance["warnings"] if text not in placed],
-        by_model([*cautions, *stitched(provenance), *_of_the_answers(results)]),
+        sentence(why),
+        [in_words(text, scored) for text in provenance["warnings"] if text not in dict(placed)],
+        by_model([*cautions, *stitched(scored), *_of_the_answers(scored)]),
     )
 
 
@@ -101,11 +102,11 @@ def _grounds(pairs: pl.DataFrame, size: int, verdicts: pl.DataFrame) -> str:
     )
 
 
-def _of_the_answers(results: Mapping[str, pl.DataFrame]) -> Iterator[Caution]:
-    pooled = results["metrics"].filter(pl.col("reason").is_in(UNINFORMATIVE), setup=ALL)
+def _of_the_answers(scored: Scored) -> Iterator[Caution]:
+    pooled = scored["metrics"].filter(pl.col("reason").is_in(UNINFORMATIVE), setup=ALL)
     for metric, spoiled in ("d_prime", "d′ and c"), ("agreement", "agreement and coherence"):
         for model, reason in pooled.filter(metric=metric)["model", "reason"].rows():
             yield Caution(f"Its {spoiled} are {reason.replace(':', ', since')}.", [model])
-    cut = results["readings"].group_by("model", maintain_order=True).agg(pl.col("cut_off").sum())
+    cut = scored["readings"].group_by("model", maintain_order=True).agg(pl.col("cut_off").sum())
     for model, count in cut.filter(pl.col("cut_off") > 0).rows():
         yield Caution(f"The token limit cut off {count:,} of its answers.", [model])

@@ -27,7 +27,7 @@ function faces(pair) {
 function facts(pair) {
   const kind = meaning(pair.setup) ?? (pair.same ? "one person" : "two people");
   const cosine = pair.cosine === null ? "" : `; cosine ${pair.cosine.toFixed(2)}`;
-  const flags = flagsOf(pair).map((flag) => element("p", "flag", tag(flag, true), meaning(flag)));
+  const flags = flagsOf(pair).map((flag) => element("p", "flag", tag(flag.replaceAll("_", " "), true), meaning(flag)));
   return [element("p", "", element("b", "", pair.setup), `: ${kind}${cosine}`), ...flags];
 }
 

@@ -58,7 +58,7 @@ function conditions(model, index) {
   const lines = model.conditions.map(({ name, said, reasoning }) => {
     const verdict = VERDICTS[said[index]];
     const text = reasoning[index] && element("p", "raw", reasoning[index]);
-    return element("div", "", `${name} `, tag(verdict, verdict !== truth(data.pairs[index])), text);
+    return element("div", "", `With ${name} `, tag(verdict, verdict !== truth(data.pairs[index])), text);
   });
   return element("details", "under", element("summary", "", "Under each condition"), ...lines);
 }

@@ -32,8 +32,8 @@ few_images: &few too few images to check the label
 several_faces: &several more than one face in an image
 Flagged copy: *copy
 Flagged misfit: *misfit
-Flagged split_identity: *split
-Flagged few_images: *few
-Flagged several_faces: *several
+Flagged split identity: *split
+Flagged few images: *few
+Flagged several faces: *several
 
 withheld: its pairs were chosen by their cosine
