@@ -54,4 +54,4 @@ def test_the_embedder_is_scored_at_its_threshold_with_a_caveat(faceprobe):
 
 def test_each_setups_mix_is_reported(faceprobe):
     scored(faceprobe, matched_male=[1, 0, 0, 1])
-    assert "male = 1,33%,100%,50%" in Path("out/tables/pairs.csv").read_text()
+    assert "Share male,33%,100%,50%" in Path("out/tables/pairs.csv").read_text()

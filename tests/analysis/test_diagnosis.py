@@ -222,7 +222,10 @@ def test_the_slope_equals_a_regression(scored):
 def test_groups_come_from_the_manifest_and_small_ones_are_marked(scored):
     groups = scored.table("groups", model="biased", setup="All", metric="accuracy")
     assert groups["group", "n", "small"].rows() == [("old", 20, True), ("young", 380, False)]
-    assert "20, small" in (scored.out / "tables/groups.md").read_text()
+    shown = pl.read_csv(scored.out / "tables/groups.csv")
+    assert set(shown.filter(Pairs=20).select(pl.selectors.ends_with("mark")).row(0)) - {None} == {
+        "†"
+    }
 
 
 def test_every_value_has_an_interval_around_it_or_a_reason(scored):

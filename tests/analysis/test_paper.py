@@ -68,12 +68,12 @@ def test_the_papers_counts_give_its_tables(tables):
         for column in [*SETUPS, "All"]:
             for table in "accuracy", "agreement":
                 assert tables[table][model][column] == printed(table, model)[column], (table, model)
-            cell = printed("coherence", model)[column]
-            if column != "All" and cell != "100.0":
-                cell += f" ({50 - float(cell) / 2:.0f})"
+            cell, row = printed("coherence", model)[column], tables["coherence"][model]
             if model == "Llama":
-                cell = {"SameSim": "54.0 (23)", "All": "81.5"}.get(column, cell)
-            assert tables["coherence"][model][column] == cell, model
+                cell = {"SameSim": "54.0", "All": "81.5"}.get(column, cell)
+            assert row[column] == cell, model
+            if column != "All":
+                assert int(row[f"{column} incoherent"]) == 50 - float(cell) / 2
         for column, metric in zip(
             ["H", "FA", "d′", "c"],
             ["hit_rate", "false_alarm_rate", "d_prime", "criterion"],
@@ -81,6 +81,7 @@ def test_the_papers_counts_give_its_tables(tables):
         ):
             assert tables["bias"][model][column] == printed(metric, model)["All"], model
     labels = [tables["bias"][model]["Bias"] for model in MODELS]
+    assert "| 54.0 (23) |" in Path("out/tables/coherence.md").read_text()
     assert labels == ["Yes-bias", "No-bias", "Yes-bias", "No-bias", "No-bias"]
 
 

@@ -270,11 +270,11 @@ def test_on_pairs_chosen_by_their_cosine_there_are_tables_and_no_conclusion_rank
 
 def test_a_bias_that_is_not_shown_and_an_empty_number_are_marked_in_every_format(faceprobe):
     score(faceprobe, {"m": [("Same", "Yes", 0)] * 9 + [("Diff", "No", 0)] * 10})
-    for extension, mark in ("md", "‡"), ("csv", "‡"), ("tex", r"\textdaggerdbl"):
+    for extension, mark in ("md", "‡"), ("csv", "‡"), ("tex", r"$^\ddagger$"):
         assert f"No-bias{mark}" in Path(f"out/tables/bias.{extension}").read_text()
     assert "means a bias toward no" in Path("out/tables/bias.md").read_text()
     assert "all of these pairs are of two people" in score(faceprobe, {"m": [("D", "No", 0)] * 9})
-    assert Path("out/tables/accuracy.csv").read_text().endswith("m,100.0†,100.0†\n")
+    assert Path("out/tables/accuracy.csv").read_text().endswith("m,100.0,†,100.0,†\n")
 
 
 def test_the_psychometric_function_equals_statsmodels_and_a_step_has_its_gap():

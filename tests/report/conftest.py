@@ -9,11 +9,19 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from support.reports import Made
+from support.study import made_once, workflow_digest
+from support.whole_study import WholeStudy
 
 
 @pytest.fixture(scope="session")
 def made(tmp_path_factory, orl):
     return Made(tmp_path_factory.mktemp("report"), orl)
+
+
+@pytest.fixture(scope="session")
+def whole():
+    """The folder of a study that has nearly every section."""
+    return made_once("whole study", WholeStudy, workflow_digest())
 
 
 @pytest.fixture(scope="module")

@@ -165,7 +165,9 @@ def test_a_condition_shows_its_reasoning_as_text_and_its_edits_only_with_the_fac
         page.get_by_text("Under each condition", exact=True).click()
         assert page.locator(".under .raw:visible").all_text_contents() == [HOSTILE]
         assert page.locator(".under .tag").all_text_contents() == ["same"]
-        assert page.locator("#table-conditions tbody td").first.text_content() == "why"
+        assert (
+            page.locator("#table-conditions tbody td").first.text_content() == 'the condition "why"'
+        )
         page.keyboard.press("Escape")
         page.wait_for_url(lambda url: "pair=" not in url)
         page.fill("[name=q]", "onerror")

@@ -1,19 +1,24 @@
 import csv
 import io
+from dataclasses import replace
 
 import pytest
 from markdown_it import MarkdownIt
 
 from faceprobe.report.tables import formats
-from faceprobe.report.tables.cells import Table, rounded
+from faceprobe.report.tables.cells import Number, Table, p_value, rounded
+from faceprobe.report.tables.latex import latex
+from faceprobe.report.tables.published import MODELS
+from faceprobe.tables.schemas import PAPERS_SETUPS
 
 NAME = r"=[red]a_b%&|<i>*x*\input{y}"
-TABLE = Table("bias", "Bias", ["Model", "d′"], [[NAME, "-1.20"]], ["A note."])
+CELL = Number("-1.20", ("-1.50", "0.19"), "†")
+TABLE = Table("bias", "Bias", "On 9 pairs.", ["Model", "d′"], [[NAME, CELL]], ["See `a.b`."])
 
 
 def test_a_name_stays_text_in_the_terminal():
-    assert NAME in formats.plain_text([TABLE], [])
-    assert "\x1b" not in formats.plain_text([TABLE], ["\x1b[2J"])
+    assert NAME in formats.plain_text(TABLE)
+    assert "\x1b" not in formats.plain_text(TABLE.noting(["\x1b[2J"]))
 
 
 def test_a_name_stays_text_in_markdown():
@@ -24,15 +29,33 @@ def test_a_name_stays_text_in_markdown():
 def test_a_name_stays_text_in_latex():
     assert (
         r"={[}red]a\_b\%\&\textbar{}\textless{}i\textgreater{}{*}x{*}\textbackslash{}input\{y\}"
-        r" & $-$1.20 \\"
-    ) in formats.latex(TABLE)
+    ) in latex(TABLE)
+    assert "\n\\input" not in latex(TABLE, ["A caution.\n\\input{y}"])
+
+
+def test_latex_has_minus_signs_and_no_backticks_and_keeps_hyphens():
+    assert r"$-$1.20$^\dagger$ {[}$-$1.50, 0.19]" in latex(TABLE)
+    assert r"See \texttt{a.b}." in latex(TABLE)
+    assert "Qwen2.5-VL-7B &" in latex(replace(TABLE, rows=[["Qwen2.5-VL-7B", CELL]]))
+
+
+def test_the_papers_models_with_their_intervals_fit_one_panel():
+    cell = Number("100.0", ("92.9", "100.0"))
+    rows = [[name, *[cell] * 5] for name in MODELS]
+    table = replace(TABLE, header=["Model", *PAPERS_SETUPS, "All"], rows=rows)
+    assert latex(table).count(r"\begin{tabular}") == 1
 
 
 def test_a_name_stays_text_in_a_spreadsheet_and_a_number_stays_a_number():
     assert list(csv.reader(io.StringIO(formats.csv(TABLE)))) == [
-        ["Model", "d′"],
-        [f"'{NAME}", "-1.20"],
+        ["Model", "d′", "d′ low", "d′ high", "d′ mark"],
+        [f"'{NAME}", "-1.20", "-1.50", "0.19", "†"],
     ]
+
+
+def test_a_spreadsheet_gets_a_small_p_as_a_number_and_a_missing_one_as_an_empty_cell():
+    table = replace(TABLE, header=["Model", "p"], rows=[["a", p_value(2e-5)], ["b", p_value(None)]])
+    assert formats.csv(table) == "Model,p\na,2e-05\nb,\n"
 
 
 @pytest.mark.parametrize(

@@ -28,22 +28,29 @@ INTERVALS = (
 
 
 def methods(folder):
-    page = Path(folder, "report.html").read_text()
-    return html.unescape(re.search(r'<p class="paste" id="paragraph">(.*?)</p>', page)[1])
+    """As the file has them, and the page too."""
+    text = Path(folder, "methods.txt").read_text().strip()
+    assert text in html.unescape(Path(folder, "report.html").read_text())
+    return text
 
 
 def test_the_workflows_methods_tell_its_study(first_run):
     revision = first_run.answers("quick")["revision"][0][:12]
+    pairs = pl.read_parquet(first_run.results / "pairs.parquet")
+    people = len({*pairs["identity_a"], *pairs["identity_b"]})
     assert methods(first_run.results) == (
         f"We followed Khoshnoodi and Bargal, with faceprobe {api.__version__}. We used 4 pairs: "
         "1 of one person looking unlike (SameDiff), 1 of one person looking alike (SameSim), 1 of "
         "two people looking alike (DiffSim) and 1 of two people looking unlike (DiffDiff). They "
+        f"show 8 images of {people} people. The pairs "
         "were chosen at the extremes of cosine similarity among those that passed an audit, by "
         "ArcFace (w600k_mbf), with no image used twice. An automatic audit of labels and copies "
         "flagged 0 of 4 pairs. We evaluated quick (HuggingFaceTB/SmolVLM-256M-Instruct at "
         f"revision {revision}). We asked each model whether a pair shows the same person and, in "
-        "separate conversations, 2 yes-or-no questions about each face. Decoding was greedy, and "
-        f"the generated text decided each answer. {COHERENT.format(80)} {INTERVALS}"
+        "separate conversations, 2 yes-or-no questions about each face. The prompt for a pair was "
+        '"Do these two images show the same person? Answer yes or no." The questions about a face '
+        'were our own. Each was followed by "Answer yes or no." Decoding was greedy, to at most 1 '
+        f"token. The generated text decided each answer. {COHERENT.format(80)} {INTERVALS}"
     )
 
 
@@ -58,7 +65,8 @@ def test_a_config_lends_its_thresholds_and_not_its_dataset_or_models(faceprobe):
     identity = "whether a pair shows the same person"
     assert methods("out") == (
         f"We followed Khoshnoodi and Bargal, with faceprobe {api.__version__}. We used 2 pairs: "
-        "1 of one person and 1 in the set Diff. We evaluated all, one and none. We asked all "
+        "1 of one person and 1 in the set Diff. They show 4 images. "
+        "We evaluated all, one and none. We asked all "
         f"{identity} and, in separate conversations, 50 yes-or-no questions about each face. We "
         f"asked one {identity} and, in separate conversations, 1 yes-or-no question about each "
         f"face. We asked none only {identity}. As controls, we gave one the two images in the "

@@ -13,14 +13,10 @@ from scipy import ndimage
 
 from faceprobe.cli.stages import report, score
 from support.observers import Ordinary
-from support.reports import ODD, compile_latex, downloaded, shown
+from support.reports import ODD, compile_latex, downloaded, shown, unfold
 from support.responders import World, responders
 
 pytestmark = pytest.mark.report
-
-
-def unfold(page):
-    page.locator("details").evaluate_all("all => all.forEach(each => { each.open = true })")
 
 
 def report_of(pairs, answers, folder, image_root=None):
@@ -63,15 +59,15 @@ def test_tables_figures_and_methods_can_be_taken_from_the_page(made, opened):
     rows = pl.read_csv(io.BytesIO(downloaded(opened, table.get_by_text("CSV"))))
     accuracy = pl.read_csv(made.out / "metrics.csv").filter(metric="accuracy", setup="All")
     value = accuracy.filter(model="reader")["value"].item()
-    cell = rows.filter(Model="reader")["All"].item()
-    assert float(cell.split()[0]) == pytest.approx(100 * value, abs=0.051)
+    assert rows.filter(Model="reader")["All"].item() == pytest.approx(100 * value, abs=0.051)
     figure = downloaded(opened, opened.locator("#figure-bias").get_by_text("PDF"))
     assert figure.startswith(b"%PDF")
     assert b"/Subtype /Image" not in figure
 
-    paragraph = opened.locator("#paragraph").text_content()
+    opened.get_by_text("A paragraph for your paper").click()
+    paragraph = opened.locator("#paragraph").inner_text()
     text = opened.get_by_role("link", name="Download methods.txt")
-    assert downloaded(opened, text).decode() == paragraph
+    assert downloaded(opened, text).decode() == f"{paragraph}\n"
     opened.click("#copy")
     expect(opened.locator("#copy")).to_have_text("Copied")
     opened.locator("[name=q]").press("Control+V")
@@ -85,8 +81,7 @@ def test_all_latex_compiles_from_the_page_and_from_the_folder(made, page, tmp_pa
     for number, link in enumerate(links):
         (tmp_path / f"{number}.tex").write_bytes(base64.b64decode(link.partition(",")[2]))
     files = [*tmp_path.glob("*.tex"), *(made.out / "tables").glob("*.tex")]
-    result = compile_latex(files, tmp_path)
-    assert result.returncode == 0, result.stdout
+    assert compile_latex(files, tmp_path) == []
     assert r"a\_b 100\% \&" in (tmp_path / "0.tex").read_text()
 
 
@@ -103,6 +98,19 @@ def test_just_the_underlined_numbers_lead_to_their_pairs(made, opened):
     opened.locator("#table-bias_intervals tr", has_text="reader").locator("a").nth(1).click()
     expect(opened.locator("[name=truth]")).to_have_value("different")
     assert shown(opened) == made.pairs.filter(~pl.col("same_identity"))["pair_id"].to_list()
+
+
+def test_a_contrasts_number_leads_to_just_its_two_setups(made, opened):
+    opened.locator("#hard").get_by_text("The evidence").click()
+    opened.get_by_text("The hard and the easy contrast").first.click()
+    table = opened.locator("#table-contrasts")
+    expect(
+        table.get_by_text("On the 40 pairs of SameDiff and DiffSim, and on the 40")
+    ).to_be_visible()
+    table.locator("tr", has_text="reader").locator("a").first.click()
+    expect(opened.locator("#count")).to_have_text("40 of 80 pairs")
+    hard = made.pairs.filter(pl.col("setup").is_in(["SameDiff", "DiffSim"]))
+    assert shown(opened) == hard["pair_id"].to_list()
 
 
 def test_models_with_equal_values_are_tied_and_all_show_in_the_figures(page, tmp_path):

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from faceprobe.analysis.scores import score
-from faceprobe.config.study import Scoring, Study
+from faceprobe.config.study import Study
 from faceprobe.report.figures import catalogue
-from faceprobe.report.tables.responders import for_showing
+from faceprobe.report.scored import Scored
 from faceprobe.tables.reader import Frame
 from support.observers import Ordinary
 from support.reports import contact_sheet
@@ -17,7 +17,7 @@ def test_the_published_figures_are_marked_as_such(made):
     published = re.findall(r'class="published">(.*?)</tr>', made.html, re.S)
     assert [re.findall(r"<td>(.*?)</td>", row) for row in published[::3]] == [
         ["74.0", "100.0", "42.0", "90.0", "76.5"],
-        ["0.87", "0.34", "1.52", "-0.35"],
+        ["0.87", "0.34", "1.52", "-0.35", "Yes-bias"],
     ]
     assert made.html.count("measured on other pairs and questions") == len(published) == 4
 
@@ -54,12 +54,8 @@ def test_the_questions_and_the_figures_of_sight_are_of_the_scorecards_pairs(monk
 
     drawn = []
     monkeypatch.setattr(catalogue, "_saved", lambda figure, _: drawn.append(figure))
-    names = filter(
-        None,
-        catalogue.figures(
-            for_showing(scored.tables, scored.provenance), scored.pairs, None, Scoring()
-        ).values(),
-    )
+    shown = Scored(scored.pairs, scored.tables, scored.provenance)
+    names = filter(None, catalogue.figures(shown, None).values())
     panels = {each.name: figure.axes[0] for each, figure in zip(names, drawn[::2], strict=True)}
     assert [0, 1] in panels["roc"].lines[0].get_xydata().tolist()
     assert max(x for line in panels["bias"].lines for x in line.get_xdata()) > 4

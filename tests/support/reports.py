@@ -1,5 +1,6 @@
 """A report of simulated models on real faces, and the ways to work a page in a browser."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -73,9 +74,22 @@ def downloaded(page, button):
     return download.value.path().read_bytes()
 
 
-def compile_latex(files, folder):
+def compile_latex(files, folder, options=""):
+    """With booktabs alone. Gives what pdflatex found too wide or too tall."""
     body = "".join(f"\\input{{{file}}}\\clearpage\n" for file in files)
-    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    start = rf"\documentclass[{options}]{{article}}\usepackage{{booktabs}}\begin{{document}}"
     (folder / "all.tex").write_text(f"{start}\n{body}\\end{{document}}\n")
     command = "pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+    return re.findall(r"Overfull.*|Float too large.*", result.stdout)
+
+
+def text_of(pdf, *options):
+    return subprocess.check_output(["pdftotext", *options, pdf, "-"], text=True)
+
+
+def unfold(page):
+    """As a reader would, from the top."""
+    while (shut := page.locator("main details:not([open]) > summary:visible")).count():
+        shut.first.click()

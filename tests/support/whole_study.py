@@ -48,7 +48,7 @@ class WholeStudy:
             embedder=pl.lit("ArcFace (w600k_mbf)"),
             threshold=0.3,
         )
-        edits, study, self.out = Transplanted(world, 0.3), study_of(CONFIG, ""), folder / "out"
+        edits, study = Transplanted(world, 0.3), study_of(CONFIG, "")
         self.pairs.write_csv(pairs := folder / "pairs.csv")
         models = pl.concat(self._answers(edits), how="diagonal_relaxed")
         answers = [
@@ -56,8 +56,8 @@ class WholeStudy:
         ]
         made = Made(study.model_dump(mode="json"), "", {}, [TRANSPLANT_NOTE])
         cosines = Frame("cosines", edits.cosines)
-        write_scores(scores.score(pairs, answers, None, study, made, cosines), self.out)
-        write_report(pairs, answers, self.out, None, None, None, study)
+        write_scores(scores.score(pairs, answers, None, study, made, cosines), folder)
+        write_report(pairs, answers, folder, None, None, None, study)
 
     def _answers(self, edits):
         world = self.world

@@ -42,7 +42,8 @@ def measure_of(difference: Row) -> str:
     """Of a row of group_differences.csv."""
     if (metric := str(difference["metric"])) not in COMPARED:
         return METRICS[metric].label
-    return " in ".join(filter(None, [COMPARED[metric], difference["setup"]]))
+    setup = difference["setup"]
+    return f"{COMPARED[metric]} in {setup}" if setup else COMPARED[metric]
 
 
 def _groups(scored: Scored) -> Table:

@@ -8,7 +8,7 @@ from faceprobe.pairs.summary import ALL_PAIRS, CLEAN_PAIRS, FLAGGED_PAIRS, compo
 from faceprobe.report.scored import Scored
 from faceprobe.report.tables.cells import Key, Table
 from faceprobe.report.tables.paper import paper_tables
-from faceprobe.report.text.phrases import spaced
+from faceprobe.report.text.phrases import of_a_group, spaced
 from faceprobe.tables.schemas import UNFLAGGED, in_all
 
 
@@ -27,11 +27,16 @@ def composition_table(pairs: pl.DataFrame) -> Table:
         "What the setups hold",
         f"On the study's {pairs.height:,} pairs.{apart}",
         ["", *setups],
-        [[spaced(name), *cells] for name, *cells in rows],
+        [[_in_words(name), *cells] for name, *cells in rows],
         [note],
         [keys.get(name) for name, *_ in rows],
         [{"setup": setup} for setup in setups],
     )
+
+
+def _in_words(row: str) -> str:
+    column, is_a_share, group = row.partition(" = ")
+    return f"Share {of_a_group(column, group)}" if is_a_share else spaced(row)
 
 
 def _unflagged(scored: Scored) -> list[Table]:

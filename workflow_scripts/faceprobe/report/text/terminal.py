@@ -10,6 +10,7 @@ from faceprobe.report.tables.cells import Table, with_interval
 from faceprobe.report.tables.conditions import both_layouts
 from faceprobe.report.tables.formats import WIDTH, plain_text
 from faceprobe.report.tables.inside import inside_findings
+from faceprobe.report.tables.scorecard import scorecard_notes
 from faceprobe.report.text.notes import shared_notes
 from faceprobe.report.text.phrases import sentence
 from faceprobe.report.text.standings import Standing, heading, headline, said, standings
@@ -50,6 +51,7 @@ def _scorecard(scored: Scored) -> Iterator[str]:
                 )
         if each.model in layouts:
             yield f"  {layouts[each.model]}"
+    yield from ["", *scorecard_notes(scored["scorecard"])]
 
 
 def _place(standing: Standing, among_others: bool) -> str:
