@@ -17,7 +17,9 @@ MADE_BY = {
     "pairs": r"pairs\.parquet",
     "edits": r"edits\.parquet|not_edited\.csv",
     "cosines": r"edited_cosines\.parquet",
-    "scores": rf"({'|'.join(RESULTS)})\.csv|provenance\.json|tables/\w+\.(md|csv|tex|txt)",
+    "scores": (
+        rf"({'|'.join(RESULTS)}|questions)\.csv|provenance\.json|tables/\w+\.(md|csv|tex|txt)"
+    ),
     "report": r"report\.html|figures/\w+\.(png|pdf)",
     "contact_sheet": r"pairs\.html",
 }
@@ -37,6 +39,7 @@ class Paths:
         self.pairs, self.contact_sheet = results / "pairs.parquet", results / "pairs.html"
         self.edits, self.not_edited = results / "edits.parquet", results / "not_edited.csv"
         self.cosines = results / "edited_cosines.parquet"
+        self.questions = results / "questions.csv"
         self.models = [model.name for model in study.models]
 
     def answers(self, model: str) -> Path:

@@ -51,8 +51,9 @@ def score(job: Job, launch: Launch) -> list[Path]:
     given = joined_answers(parts, job.study.scoring.readings)
     made = _made(launch, job.pairs, job.edits)
     written = write_scores(join_scores(parts, given, design, made), paths.results)
+    write_table(design.questions, paths.questions)  # The config has only the path of their file.
     remove_leftovers(launch)
-    return written
+    return [*written, paths.questions]
 
 
 def partial(job: Job, launch: Launch) -> None:
