@@ -63,6 +63,8 @@ class Importer:
         if name in table["model"]:
             return table.filter(model=name)
         only = table["model"].n_unique() == 1
+        if not only and table["model"].str.starts_with(name + OF_SEVERAL).all():
+            return table  # A study has imported it under this name before.
         return table.with_columns(model=pl.lit(name) if only else name + OF_SEVERAL + model)
 
     def _read(
