@@ -75,6 +75,19 @@ def is_first_scorecard(scorecard: pl.DataFrame) -> bool:
     return "sees_face" not in scorecard["question"]
 
 
+def is_of_an_earlier_release(folder: Path) -> bool:
+    """Of a folder of scores. Scoring its answers now cannot give the scorecard that it has."""
+    return all(predates(folder, table) for table in ("inside", "diagnosis", "familiar"))
+
+
+def are_in_the_prompts(questions: pl.DataFrame, answers: Path) -> bool:
+    """The first release recorded no digest of its questions, but each answer has its prompt."""
+    asked = pl.scan_parquet(answers).filter(probe="attribute").select("question", "prompt")
+    texts = dict(questions["id", "question"].rows())
+    rows = asked.drop_nulls().unique().collect().rows()
+    return all(id_ in texts and texts[id_] in prompt for id_, prompt in rows)
+
+
 def with_ranks(scorecard: pl.DataFrame) -> pl.DataFrame:
     """It stored none. One model was ahead of another if its whole interval for `sees` was."""
     if not is_first_scorecard(scorecard):

@@ -46,7 +46,7 @@ def provenance(
         "digests": {
             "pairs": pairs_digest(pairs),
             "images": made and made.images,
-            "questions": _questions_digest(questions, answers),
+            "questions": questions_digest(questions, answers),
             "embedder_weights": made and made.embedder_weights,
             "answers": answers.digests,
         },
@@ -61,7 +61,7 @@ def pairs_digest(pairs: pl.DataFrame) -> str:
     return sha256(pairs.select(*PAIRS.required).write_csv().encode()).hexdigest()
 
 
-def _questions_digest(questions: pl.DataFrame, answers: Answers) -> str | None:
+def questions_digest(questions: pl.DataFrame, answers: Answers) -> str | None:
     """Of those that were answered, if the config has the text of them all."""
     attributes = (each.filter(probe="attribute") for each in answers.readings.values())
     asked = {id_ for each in attributes for id_ in each["question"].unique()}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from faceprobe.cli import stages, study
+from faceprobe.cli import export, stages, study
 from faceprobe.cli.options import with_a_flag_for_each_configfile
 from faceprobe.core.errors import UserError
 from faceprobe.core.version import VERSION
@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 for command in (
     *(study.demo, study.init, study.check, study.rehearse, study.plan, study.status),
-    *(study.clean, study.forget),
+    *(study.clean, study.forget, export.export),
     *(stages.pairs, stages.ask, stages.score, stages.report, study.step),
 ):
     app.command()(command)

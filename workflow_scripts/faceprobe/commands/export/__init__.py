@@ -1,0 +1,1 @@
+"""`faceprobe export`: what can be published of a study. Only what is listed here is kept."""

@@ -1,0 +1,88 @@
+"""Scoring an export as its readers will, and holding that against the study's own tables."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from polars.testing import assert_frame_equal
+
+from faceprobe.analysis.answers.imported import Importer
+from faceprobe.analysis.provenance import Made
+from faceprobe.analysis.scores import Scores, score
+from faceprobe.commands.export.config import Settings
+from faceprobe.commands.export.names import Names
+from faceprobe.commands.export.source import Finished
+from faceprobe.commands.export.tables import renamed
+from faceprobe.config.study import Study
+from faceprobe.core.errors import UserError
+from faceprobe.datasets.folders import doubts
+from faceprobe.datasets.pair_lists import images_of
+from faceprobe.pairs.summary import too_few_ordinary
+
+PAIRS, MANIFEST = Path("pairs.parquet"), Path("manifest.parquet")
+COSINES = Path("edited_cosines.parquet")
+NEED_THE_MODELS = ("inside", "diagnosis")
+# What every release computes alike. They show the thresholds, readings and regions' names.
+IN_EVERY_RELEASE = {
+    "per_pair": ["model", "pair_id", "verdict", "agreement", "coherent"],
+    "per_region": ["model", "region"],
+}
+VERSIONS = ("faceprobe", "source_digest", "packages")
+OF_A_TRANSPLANT = "The transplant of the "
+
+
+def checked_scores(study: Finished, names: Names, public: Settings, settings: Study) -> Scores:
+    """In the export's folder. The provenance is made anew, so its warnings use the new names."""
+    digests, importer = study.provenance["digests"], Importer.of(settings)
+    weights = {} if names.embedders else digests.get("embedder_weights") or {}
+    made = Made(public, digests.get("images"), weights, list(_notes(study)))
+    cosines = None if study.cosines is None else COSINES
+    again = score(PAIRS, importer.files, MANIFEST, settings, made, cosines, importer)
+    own = {name: renamed(table, names) for name, table in study.tables.items()}
+    for name, columns in _to_compare(study).items():
+        if not _are_equal(own[name].select(columns), again.tables[name].select(columns)):
+            first = " CHANGELOG.md says how to keep its pairs." if study.is_earlier else ""
+            raise UserError(
+                f"Scoring the pairs and answers of {study.folder} with the settings in its "
+                f"provenance does not give its {name}.csv. A file there has changed, or another "
+                "version of faceprobe scored it. Run Snakemake on the study again, which asks "
+                f"nothing that is stored, and then export.{first}"
+            )
+    if study.is_earlier:
+        return again
+    versions: dict[str, Any] = {key: study.provenance[key] for key in VERSIONS}
+    return replace(again, tables=own, provenance=again.provenance | versions)
+
+
+def _to_compare(study: Finished) -> dict[str, list[str]]:
+    """The tables with their columns. The export cannot compute a metric of the user's own."""
+    if study.is_earlier:
+        return {name: each for name, each in IN_EVERY_RELEASE.items() if name in study.tables}
+    custom = [each.rpartition(":")[2] for each in study.config["scoring"].get("metrics", [])]
+    return {
+        name: table.columns
+        for name, table in study.tables.items()
+        if name not in NEED_THE_MODELS
+        and not ("metric" in table and table["metric"].is_in(custom).any())
+    }
+
+
+def _are_equal(first: pl.DataFrame, second: pl.DataFrame) -> bool:
+    """Another machine may round the last digits differently."""
+    try:
+        assert_frame_equal(first, second, check_dtypes=False)
+    except AssertionError:
+        return False
+    return True
+
+
+def _notes(study: Finished) -> Iterator[str]:
+    """The warnings that only the workflow can give."""
+    yield from (w for w in study.provenance.get("warnings", []) if w.startswith(OF_A_TRANSPLANT))
+    dataset, pairs = study.config.get("dataset", {}), study.config.get("pairs", {})
+    if dataset.get("kind") == "folders":
+        yield from doubts(images_of(study.pairs)["image"], dataset.get("person_level"))
+    if short := too_few_ordinary(study.pairs, pairs.get("ordinary", 0)):
+        yield short

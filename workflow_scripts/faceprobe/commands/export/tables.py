@@ -1,0 +1,115 @@
+"""The rows and columns of a study's tables that are published."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+
+from faceprobe.analysis.answers.coverage import scored
+from faceprobe.analysis.answers.imported import Importer
+from faceprobe.commands.export.names import WITHHELD, Names, adapter_names
+from faceprobe.commands.export.source import Finished
+from faceprobe.core.errors import UserError
+from faceprobe.datasets.pair_lists import images_of
+from faceprobe.tables.columns import TEXT
+from faceprobe.tables.schemas import ANSWERS, MATCHED, PAIRS, column_name
+
+OF_RESPONDERS = ("model", "model_a", "model_b", "panel")
+# The columns of answers that say what was asked and answered. Numbers and flags are kept too.
+AS_THEY_ARE = ("model", "observer", "probe", "item", "question", "variant", "condition", "text")
+# These stay where they look as faceprobe writes them. An imported file may have anything there.
+PATTERNS = {
+    "finish_reason": r"stop|length|content_filter|failed",
+    "rating_scale": r"-?\d+ to -?\d+",
+    "layout": r"separate|stitched",
+    "self_test": r"passed|poor|untested|unverified",
+    "asked_on": r"\d{4}-\d\d-\d\d",
+    "sampling": r"((temperature|top_p|top_k) [\d.e-]+(, )?)+",
+    "packages": r"([a-z-]+ \d+(\.(dev|post)?\d+|(a|b|rc)\d+)*(\+(cpu|cu\d+))?(, )?)+",
+    "device": r"cpu|cuda|server|(NVIDIA|Tesla|Quadro) [\w -]+",
+}
+OF_CONTENT = r"^[0-9a-f]{64}$"  # A folder's revision. A commit of the Hub could be looked up.
+A_PLACE = r"^(~?/.|[A-Za-z]:[\\/]|\.\./)|://"
+
+
+def renamed(table: pl.DataFrame, names: Names) -> pl.DataFrame:
+    """Any table of results or of answers, with the export's names for responders."""
+    columns = [
+        pl.col(column).replace({n: names.of_row(n) for n in table[column].drop_nulls().unique()})
+        for column in OF_RESPONDERS
+        if column in table
+    ]
+    if "observer" in table:
+        columns.append(pl.col("observer").replace(names.observers))
+    return table.with_columns(columns)
+
+
+def public_pairs(study: Finished, names: Names) -> pl.DataFrame:
+    matched = [column for column in study.pairs.columns if column.startswith(MATCHED)]
+    pairs = _only(study.pairs, [*PAIRS.columns, "fold", *matched, *_grouped_by(study)])
+    pairs = pairs.with_columns(pl.col("embedder", "audit_embedder").replace(names.embedders))
+    _require_no_place(pairs, study.folder / "pairs.parquet")
+    return pairs
+
+
+def public_manifest(study: Finished) -> pl.DataFrame:
+    """The pairs' images, with the labels that scoring reads."""
+    labels = _grouped_by(study)
+    if study.questions is not None:
+        labels += map(column_name, study.questions["celeba_attribute"].drop_nulls())
+    in_a_pair = pl.col("image").is_in(images_of(study.pairs)["image"].implode())
+    manifest = _only(study.manifest.filter(in_a_pair), ["image", "identity", *labels])
+    _require_no_place(manifest, study.folder / "manifest.parquet")
+    return manifest
+
+
+def public_answers(file: Path, pairs: pl.DataFrame, names: Names) -> pl.DataFrame:
+    """Those that were scored. A prompt is left out, since a chat template may hold anything."""
+    batches = Importer().batches(file, pairs, skip=["prompt"])
+    answers = pl.concat(batch.filter(scored(pairs)) for batch in batches)
+    columns = dict.fromkeys(ANSWERS.columns, pl.lit(None, TEXT))
+    columns |= {n: pl.col(n) for n, kind in ANSWERS.columns.items() if kind != TEXT}
+    columns |= {name: pl.col(name) for name in AS_THEY_ARE}
+    for name, pattern in PATTERNS.items():
+        columns[name] = pl.when(pl.col(name).str.contains(f"^({pattern})$")).then(name)
+    return renamed(answers.select(**columns | _origin(names)), names)
+
+
+def _origin(names: Names) -> dict[str, pl.Expr]:
+    checkpoint, revision = pl.col("checkpoint"), pl.col("revision")
+    is_public = checkpoint.is_in(names.public)
+    is_a_commit = revision.str.contains(r"^[0-9a-f]{40}$")
+    adapter = pl.col("adapter").str.extract(r"^(.*)@")
+    weights = pl.col("adapter").str.extract(r"@([^@]*)$")
+    weights = pl.when(weights.str.contains(OF_CONTENT)).then(weights).otherwise(pl.lit("withheld"))
+    return {
+        "checkpoint": pl.when(is_public | checkpoint.is_null())
+        .then(checkpoint)
+        .otherwise(pl.lit(WITHHELD)),
+        "revision": pl.when(revision.str.contains(OF_CONTENT) | (is_public & is_a_commit)).then(
+            revision
+        ),
+        "served_as": pl.when(pl.col("served_as").is_in(names.public)).then("served_as"),
+        "adapter": pl.when(adapter.is_in(adapter_names(names.public)) | pl.col("adapter").is_null())
+        .then("adapter")
+        .otherwise(f"({WITHHELD})@" + weights),
+    }
+
+
+def _grouped_by(study: Finished) -> list[str]:
+    return list(map(column_name, study.config.get("scoring", {}).get("group_by") or []))
+
+
+def _only(table: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
+    return table.select(name for name in dict.fromkeys(columns) if name in table)
+
+
+def _require_no_place(table: pl.DataFrame, source: Path) -> None:
+    """The numbers rest on these cells, so they can be neither dropped nor changed."""
+    for column in table.select(pl.col(TEXT)):
+        if (places := column.filter(column.str.contains(A_PLACE))).len():
+            raise UserError(
+                f"{source} has the path or address {places[0]!r} in {column.name!r}, which the "
+                "export needs. Name images from `dataset.root` down, give labels plain names, "
+                "and run the study again."
+            )
