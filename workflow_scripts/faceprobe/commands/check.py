@@ -75,6 +75,8 @@ def check(study: Study) -> None:
         for name, outcome in [(name, pool.submit(each)) for name, each in checks.items()]:
             try:
                 print(f"ok      {name}: {outcome.result()}")
+            except slurm.NoClusterError as error:
+                print(f"skipped {name}: {error}")
             except UserError as error:
                 problems += 1
                 print(f"FAILED  {name}: {error}")

@@ -22,6 +22,11 @@ CAUSES = {
     "cancelled": re.compile(r"\*\*\* JOB .* CANCELLED"),
 }
 GROWTH = 2
+UNCONFIGURED = "Could not establish a configuration source"
+
+
+class NoClusterError(UserError):
+    """SLURM's commands are installed, as they may be on a workstation, but know of no cluster."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,8 @@ class Allocation:
         }
         options = [f"--{name}={value}" for name, value in wanted.items() if value]
         result = _run("sbatch", "--test-only", "--nodes=1", *options, "--wrap=true")
+        if UNCONFIGURED in result.stderr:
+            raise NoClusterError("sbatch knows of no cluster. To use one, set SLURM_CONF.")
         if result.returncode:
             raise UserError(
                 f"SLURM refuses {' '.join(options)}: {' '.join(result.stderr.split())}. "
