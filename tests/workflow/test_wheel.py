@@ -1,20 +1,33 @@
 """The built wheel, installed and run under paths with spaces, away from the checkout."""
 
 import os
+import re
+import shlex
+import shutil
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 import yaml
 
 from faceprobe.core.digests import stat_digest
 from faceprobe.core.packages import run_uv
 from support.locations import CACHE, REPOSITORY
-from support.study import QUESTIONS, QUICK, jobs
+from support.manual import page, steps_of
+from support.study import QUICK, jobs
+
+# The words of SLURM 22.05. With this in its place, no cluster of the machine's own is consulted.
+SBATCH_WITHOUT_A_CLUSTER = """\
+#!/bin/sh
+echo "sbatch: fatal: Could not establish a configuration source" >&2
+exit 1
+"""
+FEW_PAIRS = {"per_setup": 1, "ordinary": 2}
 
 
 @pytest.mark.wheel
-def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
+def test_the_installed_wheel_runs_the_tutorial_and_the_demo(tmp_path, orl, pack, monkeypatch):
     (CACHE / "envs").mkdir(parents=True, exist_ok=True)
     venv, elsewhere = tmp_path / "a venv", tmp_path / "a folder"
     run_uv("build", "--wheel", "--out-dir", tmp_path, REPOSITORY, purpose="build")
@@ -38,12 +51,27 @@ def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
     (elsewhere / "work").mkdir(parents=True)
     (elsewhere / "work" / "envs").symlink_to(CACHE / "envs")
     (elsewhere / "config.yaml").write_text("of: another program")
-    (elsewhere / "q.csv").write_text(QUESTIONS)
-    small = {"embedding": {"pack": str(pack)}, "probes": {"questions": "q.csv"}, "models": [QUICK]}
-    small["pairs"] = {"per_setup": 1, "ordinary": 1}
+    (sbatch := tmp_path / "sbatch").write_text(SBATCH_WITHOUT_A_CLUSTER)
+    sbatch.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    study, printed = follow_the_tutorial(run, elsewhere, orl, pack)
+    manual = package.resolve() / "_workflow" / "docs"
+    assert str(manual) in printed["faceprobe init my-study"]
+    assert (manual / "tutorial.md").is_file()
+    assert_what_the_tutorial_promises(study, printed)
+
+    small = {"embedding": {"pack": str(pack)}}
+    (study / "unstarted.yaml").write_text(yaml.safe_dump(small | {"work": "unused"}))
+    overlays = "--configfile", "studies/demo.yaml", "unstarted.yaml"
+    output = run("snakemake", "--dry-run", "--profile", "slurm", *overlays, cwd=study)
+    assert jobs(output).keys() >= {"embed", "ask", "look", "report"}
+
+    # With the tutorial's pairs and questions, so that the demo finds its answers stored.
+    small |= {"probes": {"questions": str(study / "questions.csv")}, "models": [QUICK]}
+    small["pairs"] = FEW_PAIRS | {"max_per_identity": None}
     (elsewhere / "small.yaml").write_text(yaml.safe_dump(small))
     stages, ending = run("faceprobe", "demo", "--configfile", "small.yaml").split("\nScorecard\n")
-    assert "quick: 32 done in" in stages
+    assert not (elsewhere / "results/demo/logs/ask").exists()
     assert "Looking inside quick: 8 done in" in stages
     assert len(stages.splitlines()) < 20
     assert "Table 4. Bias analysis" in ending
@@ -53,16 +81,56 @@ def test_the_installed_wheel_runs_the_demo_and_lays_out_a_study(tmp_path, pack):
     version = "import faceprobe, importlib.metadata as m; print(m.version('faceprobe'))"
     assert run("faceprobe", "--version") == f"faceprobe {run('python', '-c', version)}"
     assert (package / "py.typed").exists()
-
-    manual = package.resolve() / "_workflow" / "docs"
-    assert str(manual) in run("faceprobe", "init", "a study")
-    assert (manual / "data.md").is_file()
-    arguments = "--dry-run", "--profile", "slurm"
-    output = run(
-        "snakemake", *arguments, "--configfile", "studies/demo.yaml", cwd=elsewhere / "a study"
-    )
-    assert jobs(output).keys() >= {"embed", "ask", "look", "report"}
     assert stat_digest(package) == installed
+
+
+def follow_the_tutorial(run, start, orl, pack):
+    """Gives the study's folder, and what each command printed.
+
+    To save time, it asks about fewer pairs of smaller images, and shares `work` with `start`.
+    """
+    here, printed = start, {}
+    for name, text in steps_of(page("tutorial.md")):
+        if name == "first.yaml":
+            config = yaml.safe_load(text)
+            config["embedding"]["pack"] = str(pack)
+            config["pairs"] |= FEW_PAIRS
+            quick = {key: QUICK[key] for key in ("max_tokens", "processor", "resources")}
+            config["models"] = [{"name": model} | quick for model in config["models"]]
+            text = yaml.safe_dump(config)
+        if name:
+            (here / name).write_text(text)
+        elif text.startswith("cd "):
+            here /= text.removeprefix("cd ")
+            (here / "work").symlink_to(start / "work")
+            shutil.copytree(orl, here / "faces")  # The reader's own photographs.
+        else:
+            printed[text] = run(*shlex.split(text), cwd=here)
+    return here, printed
+
+
+def assert_what_the_tutorial_promises(study, printed):
+    named = re.findall(r"`(results/first/[\w.]+)`", page("tutorial.md"))
+    assert len(named) == 4
+    assert [name for name in named if not (study / name).is_file()] == []
+    assert "skipped job smolvlm-256m" in printed["faceprobe check --configfile first.yaml"]
+    ending = printed["snakemake --cores 2 --configfile first.yaml"]
+    assert "does not hold" in ending
+    assert "Table 4. Bias analysis" in ending
+
+    results = study / "results/first"
+    log = (results / "logs/ask/smolvlm-256m/0-of-1.log").read_text()
+    assert "smolvlm-256m: 52 done in" in log  # 8 pairs twice, and 3 questions about 12 images.
+    answers = pl.read_parquet(results / "answers/smolvlm-256m.parquet")
+    assert set(answers["question"].drop_nulls()) == {"nose_wide", "lips_full", "face_round"}
+    card = pl.read_csv(results / "scorecard.csv").filter(model="smolvlm-256m", question="sees")
+    assert card["answer", "n"].rows() == [("undecided", 4)]
+    conditions = pl.read_csv(results / "conditions.csv").filter(condition="upside_down")
+    accuracy = conditions.filter(setup="Ordinary", metric="accuracy")
+    change = dict(accuracy["model", "difference"].rows())
+    assert change.keys() == {"smolvlm-256m", "ArcFace (w600k_mbf)"}
+    assert change["ArcFace (w600k_mbf)"] < 0
+    assert "smolvlm-500m" in printed["faceprobe plan --configfile first.yaml second.yaml"]
 
 
 def test_init_overwrites_nothing(faceprobe, tmp_path):
