@@ -23,9 +23,13 @@ PAGE = """\
 
 <!-- Written by `make docs`, from the schema in workflow_scripts/faceprobe/config/. -->
 
-`config.yaml` is the default study. `--configfile FILE` lays another file over it: mappings merge,
-and lists are replaced. Relative paths start at the folder where you run. The whole config is
-validated before anything runs, and an unknown or repeated key is an error.
+`config.yaml` describes the default study. For a study of your own, write only the differences in
+another file, and name it with `--configfile FILE`. Its mappings are merged into those of
+`config.yaml`, and its lists replace them. [The tutorial](tutorial.md) has an example.
+
+A key such as `pairs.seed` is written `pairs: {{seed: 1}}` in the file. Relative paths start at the
+folder where you run. The whole config is validated before anything runs, and an unknown or repeated
+key is an error. The defaults below apply where neither file sets a key.
 
 The files are read as YAML 1.2. A key that takes text gets it as you wrote it, so `account: 2024_01`
 needs no quotes. In `processor`, `engine_args` and `chat_template_kwargs`, write `true` and `false`,
@@ -38,11 +42,14 @@ variable, as in `$SCRATCH/work`.
 
 ## A model
 
-A [known name](models.md) brings its own defaults.
+These are the keys of an entry in `models`. A [known model](models.md) has its own defaults.
 
 {model}
 
 ## A model that comes with its answers
+
+An entry in `models` that has the key `answers` is not asked anything. Its answers are
+[imported from a file](sharing.md#answers-from-elsewhere).
 
 {answered}
 
@@ -69,9 +76,12 @@ def rows(section: type[Section], prefix: str = "") -> Iterator[str]:
             unset = field.is_required() or field.default is None
             default = "" if unset else json.dumps(field.default, default=str).strip('"')
             choices = [c for kind in kinds if get_origin(kind) is Literal for c in get_args(kind)]
-            among = f"One of {', '.join(f'`{choice}`' for choice in choices)}. " * bool(choices)
+            named = ", ".join(f"`{choice}`" for choice in choices)
+            lead = "Choose from" if len(choices) > 1 else "The only choice is"
+            among = f" {lead} {named}." * bool(choices)
             default = default and f"`{default}`"
-            yield f"| `{prefix}{name}` | {default} | {among}{field.description} |"
+            meaning = " ".join(str(field.description).split())
+            yield f"| `{prefix}{name}` | {default} | {meaning}{among} |"
         if inner and not (inner is Embedding and prefix):  # Those keys are listed once.
             yield from rows(inner, f"{prefix}{name}.")
 

@@ -32,27 +32,30 @@ class Condition(Section):
     system: Text | None = None
     """A system prompt."""
     identity: Text | None = None
-    """In place of `probes.identity`. Yes must mean "same", unless it has a `scale` too."""
+    """The question to ask in place of `probes.identity`. Yes must mean "same", unless the condition
+    also has a `scale`."""
     scale: Scale | None = None
     """Ask for a [rating](responders.md#ratings) in this range."""
     confidence: bool | None = None
     """Ask for a [confidence](responders.md#confidence) with the verdict."""
     instruction: str | None = None
-    """In place of `probes.instruction`, and of that for a rating."""
+    """The text to use in place of `probes.instruction` or `probes.rating_instruction`."""
     examples: UserPath | None = None
     """A table of pairs of other people, which are shown first with their right answers."""
     reason_first: Text | None = None
-    """What to do in a first turn. The verdict is asked for in a second."""
+    """An instruction to reason in a first turn. The verdict is asked for in a second turn."""
     max_tokens: Annotated[Count, Field(le=100_000)] | None = None
-    """Of that first turn, and then 400 unless set. Without one, of the verdict."""
+    """The token limit. With `reason_first`, it limits the reasoning and is 400 by default.
+    Otherwise it limits the verdict's text."""
     layout: Layout | None = None
-    """In place of the model's: a pair as two images, or as one."""
+    """Show a pair as two images or as one, whatever the model's own layout is."""
     image: Edit | None = None
     """Edits, which are always made in the order that is listed here."""
     attributes: bool | None = None
-    """Whether to ask the attribute questions too. Unless set, only if the prompt is plain."""
+    """Whether to ask the attribute questions too. By default they are asked only if the condition
+    leaves the prompt unchanged."""
     skip: Annotated[list[str], Listed] = []
-    """The names of models or series that are not to be asked under it."""
+    """The names of models or series to leave out of this condition."""
 
     @property
     def changes(self) -> dict[str, Any]:

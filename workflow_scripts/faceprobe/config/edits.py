@@ -32,7 +32,7 @@ class Edit(Section):
     """The edits are made in the order of these fields."""
 
     hide: Annotated[Parts, Kind("hidden", "painted grey over the {}", needs_outlines=True)] = []
-    """Or a list of them, to paint grey together."""
+    """A part to paint grey, or a list of parts to paint grey together."""
     keep: Annotated[
         Literal["face"] | None, Kind("kept", "painted grey outside the face", needs_outlines=True)
     ] = None
@@ -46,13 +46,14 @@ class Edit(Section):
     negative: Annotated[bool, Kind("inverted", "as negatives")] = False
     """Invert every colour, as in a photographic negative."""
     blur: Annotated[Sweep[Blur] | None, Kind("blurred", "blurred by {}% of the width")] = None
-    """A Gaussian's standard deviation, in % of the image's width. A list is a sweep."""
+    """Blur by a Gaussian with this standard deviation, in % of the image's width. A list is a
+    sweep."""
     resize: Annotated[Sweep[Width] | None, Kind("coarsened", "reduced to a width of {} pixels")] = (
         None
     )
     """Shrink to this width in pixels, and enlarge again. A list is a sweep."""
     rotate: Annotated[Sweep[Angle] | None, Kind("rotated", "rotated by {} degrees")] = None
-    """Degrees anticlockwise. A list is a sweep."""
+    """Rotate anticlockwise by this many degrees. A list is a sweep."""
     jpeg: Annotated[
         Sweep[Quality] | None, Kind("compressed", "compressed as JPEG at quality {}")
     ] = None

@@ -49,7 +49,7 @@ class Answered(Section):
     answers: UserPath
     """A [table of its answers](sharing.md#answers-from-elsewhere)."""
     absent: Absent | None = None
-    """In place of `scoring.absent`."""
+    """How to count a pair that it has no answer for. This overrules `scoring.absent`."""
     columns: dict[Annotated[str, BeforeValidator(_role)], Cell | None] = {}
     """The [header](sharing.md#columns) of each column, or null for one to leave unread."""
     codes: dict[Cell, Annotated[str, BeforeValidator(_meaning)]] = {}
@@ -59,9 +59,11 @@ class Answered(Section):
     scale: Scale | None = None
     """The lowest and the highest [rating](responders.md#ratings). Higher is more alike."""
     confidence: bool = False
-    """Its texts state a [confidence](responders.md#confidence). For a column, see `columns`."""
+    """Whether its texts state a [confidence](responders.md#confidence). If that is in a column of
+    its own, use `columns`."""
     panel: bool | None = None
-    """[Pool its responders](responders.md#a-panel-of-people). Unless set, all but models are."""
+    """Whether to [pool its responders](responders.md#a-panel-of-people) as one panel. By default,
+    people are pooled and models are not."""
 
     @model_validator(mode="before")
     @classmethod

@@ -67,16 +67,17 @@ OF_SAMPLING = {
 
 class Sampling(Section):
     temperature: Annotated[float, Field(ge=0.01, le=2)] = 1.0
-    """At most 2, as vLLM and hosted models require. For greedy decoding, leave `sampling` out."""
+    """The temperature. vLLM and hosted models allow at most 2. For greedy decoding, leave
+    `sampling` out."""
     top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Draw from the likeliest tokens that together have this probability."""
     top_k: Count | None = None
-    """Draw from so many of the likeliest tokens."""
+    """Draw from this many of the likeliest tokens."""
     seeds: Annotated[
         list[Annotated[int, Field(strict=True, ge=0, lt=2**31)]],
         Field(min_length=1, max_length=100),
     ] = [0]
-    """Every request is asked once with each."""
+    """Every request is asked once with each of these seeds."""
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -95,25 +96,26 @@ class Server(Section):
     url: str
     """The API's base, such as `http://localhost:8000/v1`."""
     name: Annotated[str, Field(min_length=1)] | None = None
-    """What the store knows it by, in place of `url`, so that it may move to another port."""
+    """A name to store its answers under in place of `url`, so that it can move to another port."""
     allow_remote: bool = False
     """Let the faces go to a host other than this machine."""
     key_variable: Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")] = "OPENAI_API_KEY"
     """The environment variable that holds the key."""
     concurrency: Annotated[Count, Field(le=1024)] = 8
-    """Requests at once, in each shard."""
+    """How many requests each shard sends at once."""
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 120
     """Seconds to wait for a reply."""
     retries: Annotated[int, Field(ge=0, le=20)] = 5
-    """Further tries of a request that fails."""
+    """How many times to retry a request that fails."""
     quota_wait: Annotated[float, Field(ge=0, le=86_400)] = 90
-    """Seconds without any answer for which a rate limit is waited out."""
+    """Under a rate limit, give up after this many seconds without any answer."""
     top_logprobs: Annotated[int, Field(ge=0)] = 20
     """How many of the likeliest tokens to ask for. 0 asks for none."""
     image_format: Literal["png", "jpeg"] = "png"
-    """JPEG, at quality 95, is several times smaller but not exact."""
+    """The format to send images in. JPEG, at quality 95, is several times smaller but not exact."""
     blurs_faces: bool | None = None
-    """If so, [the study does not hold](servers.md#hosts). Unless set, Azure is taken to."""
+    """Whether the host [blurs faces](servers.md#hosts), in which case the study does not hold. By
+    default, only Azure is assumed to."""
 
     @property
     def host(self) -> str:
@@ -153,7 +155,7 @@ class Server(Section):
 
 class Model(Section):
     name: Name
-    """Its name in tables and files. Unless set, the last part of its adapter or checkpoint."""
+    """Its name in tables and files. The default is the last part of its adapter or checkpoint."""
     checkpoint: PathOrName
     """A Hugging Face id, a folder, a [glob](responders.md#a-series), or a server's name for it."""
     adapter: PathOrName | None = None
@@ -163,19 +165,20 @@ class Model(Section):
     series: Name | None = None
     """The name of [the curve](responders.md#a-series) that it is a point of. A glob sets it."""
     step: Annotated[int, Field(strict=True, ge=0)] | None = None
-    """Its place on that curve."""
+    """Its position on that curve, such as the number of training steps."""
     revision: str = "main"
     """A branch, tag or commit, resolved once. For a server, any text that names its weights."""
     device: Literal["cuda", "cpu"] = "cuda"
-    """A model set to `cuda` never runs on a CPU."""
+    """Where it runs. A model that is set to `cuda` never falls back to a CPU."""
     engine: Literal["vllm", "transformers", "openai"] = "vllm"
-    """Unless set: `openai` with a `server`, and `transformers` on a CPU or where vLLM lacks it."""
+    """What runs it. The default is `openai` if it has a `server`, `transformers` on a CPU or if
+    vLLM does not support it, and otherwise `vllm`."""
     server: Server | None = None
     """Set it to [ask a server](servers.md)."""
     environment: PathOrName
-    """Unless set, the engine's. See [Environments](models.md#environments)."""
+    """The [environment](models.md#environments) to run it in. Each engine has a default one."""
     dtype: Literal["bfloat16", "float16", "float32"]
-    """Unless set, `bfloat16`, or `float32` on a CPU."""
+    """The precision of its weights. The default is `bfloat16`, or `float32` on a CPU."""
     trust_remote_code: bool = False
     """Run the checkpoint's own Python code."""
     chat_template: str | None = None
@@ -187,7 +190,7 @@ class Model(Section):
     also_stitched: bool = False
     """Ask its pairs [in both layouts](models.md#one-image-a-prompt). On for Llama 3.2 and Molmo."""
     max_tokens: Count = 64
-    """The longest answer."""
+    """The most tokens that an answer may have."""
     thinking_tokens: Annotated[int, Field(strict=True, ge=0)] = 0
     """Further tokens, for a [model that reasons first](models.md#thinking-models)."""
     sampling: Sampling | None = None
@@ -195,7 +198,8 @@ class Model(Section):
     processor: dict[str, JsonValue] = {}
     """Arguments for the model's processor, such as `max_pixels`."""
     engine_args: dict[str, JsonValue] = {}
-    """For vLLM's `LLM`, transformers' `from_pretrained`, or the body of a server's requests."""
+    """Further arguments for vLLM's `LLM`, for transformers' `from_pretrained`, or for the body of a
+    server's requests."""
     stop_if_unreadable: bool = True
     """Stop when nearly all of the first answers are unreadable."""
     rehearse: bool = True
@@ -203,7 +207,7 @@ class Model(Section):
     look_inside: bool = True
     """`false` leaves it out of [`controls.inside`](inside.md)."""
     shards: Count = 1
-    """Jobs to split the pairs over."""
+    """The number of jobs to split the pairs over."""
     resources: Resources = Resources()
 
     @property

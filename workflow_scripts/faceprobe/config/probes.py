@@ -18,11 +18,12 @@ class Form(NamedTuple):
 
 class Probes(Section):
     attributes: bool = True
-    """`false` asks the identity question alone."""
+    """Whether to ask the attribute questions. `false` asks only the identity question."""
     questions: UserPath | None = None
     """A [table of questions](data.md#questions), in place of the built-in 50."""
     question_count: Count | None = None
-    """Ask only so many of the questions, evenly spaced through their table, as for a pilot."""
+    """Ask only this many of the questions, evenly spaced through their table. This suits a
+    pilot."""
     identity: str = "Do these two images show the same person?"
     """The question about a pair. Yes must mean "same"."""
     scale: Scale | None = None
@@ -30,27 +31,27 @@ class Probes(Section):
     confidence: bool = False
     """Ask for a [confidence](responders.md#confidence) with each verdict."""
     identity_stitched: str = f"{SIDE_BY_SIDE} Do they show the same person?"
-    """`identity`, for a stitched pair."""
+    """The identity question for a pair that is stitched into one picture."""
     inverted: str = "Do these two images show different people?"
-    """For the control `inverted`. Yes must mean "different"."""
+    """The question of the control `inverted`. Yes must mean "different"."""
     inverted_stitched: str = f"{SIDE_BY_SIDE} Do they show different people?"
-    """Likewise, for a stitched pair."""
+    """The question of that control for a stitched pair."""
     paraphrases: Annotated[list[str], Field(min_length=1)] = [
         "Is the person in the first photograph also the person in the second?",
         "Were both photographs taken of one individual?",
         "Do these two faces belong to the same person?",
     ]
-    """For the control `paraphrase`. Yes must mean "same"."""
+    """The wordings of the control `paraphrase`. Yes must mean "same"."""
     familiar: str = "Is this the face of someone you know from elsewhere, such as a celebrity?"
-    """For the control `familiar`. It must never ask for a name."""
+    """The question of the control `familiar`. It must never ask for a name."""
     instruction: str = "Answer yes or no."
-    """Follows every question that asks for no rating."""
+    """The text that follows every yes-or-no question."""
     rating_instruction: str = (
         "Answer with one number, from {low} (least alike) to {high} (most alike)."
     )
-    """Follows the question for a rating."""
+    """The text that follows a question that asks for a rating."""
     confidence_instruction: str = 'Then say how sure you are, as "Confidence: N%".'
-    """Follows `instruction`, where a confidence is asked for."""
+    """The text that follows `instruction` when a confidence is asked for."""
 
     @property
     def form(self) -> Form:

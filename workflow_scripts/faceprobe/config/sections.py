@@ -120,17 +120,17 @@ class Resources(Section):
     """What one job asks the cluster for. None of it can change a result."""
 
     gpus: Annotated[int, Field(strict=True, ge=0)] | None = None
-    """GPUs a job, on one node. Unless set, 1, or 0 with `device: cpu`."""
+    """The GPUs for each job, all on one node. The default is 1, or 0 with `device: cpu`."""
     cpus: Count = 8
-    """Cores a job."""
+    """The CPU cores for each job."""
     memory_gb: Count = 48
-    """Main memory a job."""
+    """The main memory for each job."""
     minutes: Count = 60
-    """Time a job."""
+    """The time limit of each job."""
     partition: str | None = None
-    """In place of the cluster's."""
+    """The partition for these jobs, in place of `cluster.partition`."""
     gpu_type: GpuType | None = None
-    """In place of the cluster's."""
+    """The kind of GPU for these jobs, in place of `cluster.gpu_type`."""
 
     def gpus_on(self, device: str) -> int:
         return int(device != "cpu") if self.gpus is None else self.gpus

@@ -54,13 +54,14 @@ class Dataset(Section):
     kind: Literal["celebamask-hq", "folders", "manifest", "pairs", "huggingface", "orl"] = (
         "celebamask-hq"
     )
-    """See [Data](data.md)."""
+    """The form that the dataset has. See [Data](data.md)."""
     root: UserPath = Path("data/CelebAMask-HQ")
     """The dataset's folder. For `huggingface`, a Parquet file or a folder of them."""
     manifest: UserPath | None = None
     """The table of images, for `kind: manifest`."""
     identities: UserPath | None = None
-    """CelebA's `identity_CelebA.txt`. For `celebamask-hq` it is otherwise sought in the root."""
+    """The path of CelebA's `identity_CelebA.txt`. For `celebamask-hq`, it is looked for in the root
+    unless you set this."""
     person_level: Count | None = None
     """For `kind: folders`: which folder of a path is the person, such as 2 in `train/ann/1.jpg`."""
 
@@ -75,9 +76,9 @@ class Dataset(Section):
 
 class Embedding(Section):
     model: Literal["arcface", "dinov2"] = "arcface"
-    """See [Embedders](data.md#embedders)."""
+    """The [embedder](data.md#embedders) that measures how alike two images are."""
     pack: PathOrName = "buffalo_l"
-    """Or a folder with a detector and an ArcFace model."""
+    """InsightFace's pack of models, or a folder with a detector and an ArcFace model."""
     checkpoint: PathOrName = "facebook/dinov2-small"
     """DINOv2's Hugging Face id or folder."""
     fallback: Literal["dinov2"] | None = None
@@ -85,27 +86,31 @@ class Embedding(Section):
     vectors: UserPath | None = None
     """A `.npy` file with a row for each row of the manifest, in place of an embedder."""
     aligned: bool | None = None
-    """ArcFace takes images of 112 x 112 px as they are. Unless set, only with a `pairs.format`."""
+    """Whether ArcFace treats images of 112 x 112 px as already aligned. By default it does so only
+    if `pairs.format` is set."""
     device: Literal["auto", "cuda", "cpu"] = "auto"
-    """`cpu` spares the download of CUDA's libraries."""
+    """Where the embedder runs. With `cpu`, CUDA's libraries are not downloaded."""
     shards: Count = 1
-    """Jobs to split the images over."""
+    """The number of jobs to split the images over."""
     resources: Resources = Resources()
 
 
 class Pairs(Section):
     strategy: Literal["verified", "published", "extremes", "band"] = "verified"
-    """See [Pairs](pairs.md#strategies). `auto` means `verified` too."""
+    """[How the setups' pairs are chosen](pairs.md#strategies). `auto` also means `verified`."""
     per_setup: Annotated[Count, Field(le=1_000_000)] = 50
-    """Pairs in each setup."""
+    """The number of pairs in each setup."""
     match: list[str] = []
     """Columns on which a pair's images must agree. `config.yaml` sets the paper's three."""
     balance: list[str] = []
-    """Columns whose mix every setup must share. They are matched too. `true` takes `match`."""
+    """Columns whose mix must be the same in every setup. Pairs are matched on them too. `true` uses
+    the columns of `match`."""
     equal_groups: bool = False
-    """Take as many pairs from each combination of `balance`, and not the dataset's own mix."""
+    """Take equally many pairs from each combination of `balance`, instead of following the
+    dataset's own mix."""
     ordinary: Annotated[int, Field(strict=True, ge=0, le=1_000_000)] = 0
-    """[Random pairs](pairs.md#ordinary-pairs) of each kind, in quartets. `config.yaml` sets 500."""
+    """The number of [ordinary pairs](pairs.md#ordinary-pairs) of each kind. `config.yaml` sets
+    500."""
     bands: dict[SetupName, tuple[Cosine, Cosine]] = {}
     """For `band`: the lowest and highest cosine of each setup."""
     skip_flagged: bool = False
@@ -113,7 +118,7 @@ class Pairs(Section):
     spread: bool = False
     """For `band`: spread each setup evenly over its cosines."""
     seed: Annotated[int, Field(strict=True, ge=0)] = 0
-    """Of the sample that `published` and `band` draw, and of the ordinary pairs."""
+    """The random seed for the ordinary pairs, and for the strategies `published` and `band`."""
     max_per_identity: Count | None = None
     """The most pairs, over all setups, that may show one person. A quartet counts as one."""
     exclude: UserPath | None = None
@@ -165,11 +170,13 @@ class Audit(Section):
     embedding: Embedding | None = None
     """Another embedder to audit by, with the keys and defaults of `embedding`."""
     min_images: Annotated[int, Field(strict=True, ge=2)] = 3
-    """An identity with fewer is flagged `few_images`."""
+    """An identity with fewer images than this is flagged `few_images`."""
     misfit_below: Cosine | None = None
-    """0.35 for ArcFace. See [The audit](pairs.md#the-audit)."""
+    """[The audit](pairs.md#the-audit) flags an image whose cosine to its person's other images is
+    below this. The default for ArcFace is 0.35."""
     split_above: Cosine | None = None
-    """0.45 for ArcFace."""
+    """The audit flags two identities as one person if their cosine is above this. The default for
+    ArcFace is 0.45."""
     copy_above: Proportion = 0.65
     """The correlation of fine detail above which two files are one photograph."""
     check_labels: bool = True
@@ -180,22 +187,24 @@ class Calibration(Section):
     same: Proportion = 0.05
     """τ_s becomes this quantile of agreement among pairs of one person."""
     different: Proportion = 0.95
-    """τ_d becomes this quantile among pairs of two."""
+    """τ_d becomes this quantile of agreement among pairs of two people."""
 
 
 class Scoring(Section):
     tau_same: Proportion = 0.80
-    """The paper's τ_s."""
+    """The paper's τ_s. "Same" is coherent at this agreement or more."""
     tau_different: Proportion = 0.88
-    """The paper's τ_d."""
+    """The paper's τ_d. "Different" is coherent at this agreement or less."""
     calibration: Calibration | None = None
-    """Set it, if only to `{}`, for [calibrated coherence](metrics.md#is-coherence-above-chance)."""
+    """Set this to get [calibrated coherence](metrics.md#is-coherence-above-chance). `{}` uses the
+    two defaults below."""
     group_by: list[str] | None = None
     """Columns of the manifest or the pairs to give results by, in place of the matched ones."""
     readings: UserPath | None = None
-    """A table with [your word on unclear answers](reading.md#settling-unclear-answers)."""
+    """A table that says [how to read unclear answers](reading.md#settling-unclear-answers)."""
     absent: Absent | None = None
-    """What a pair is that [has no answer](sharing.md#absent-answers). Where few do, `wrong`."""
+    """How to count a pair that [has no answer](sharing.md#absent-answers). If only a few pairs have
+    none, the default is `wrong`."""
     metrics: Annotated[list[Function], Listed] = []
     """[Your own metrics](extending.md#a-metric-of-your-own), each as `FILE:FUNCTION`."""
 
@@ -207,20 +216,21 @@ class Report(Section):
 
 class Cluster(Section):
     account: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
-    """SLURM's account."""
+    """The SLURM account to charge."""
     partition: str | None = None
-    """SLURM's partition."""
+    """The SLURM partition to submit to."""
     gpu_type: GpuType | None = None
     """SLURM's name for a kind of GPU, such as `a100-80gb`."""
     cuda: Literal[12, 13] = 13
-    """Which builds to install. 12 is for [drivers before 580](cluster.md#what-a-node-needs)."""
+    """The version of CUDA to install for. Use 12 with
+    [drivers before 580](cluster.md#what-a-node-needs)."""
 
 
 class Study(Section):
     study: Name = "paper"
-    """Results go to `results/<study>/`."""
+    """The study's name. Its results go to `results/<study>/`."""
     work: UserPath = Path("work")
-    """Environments, downloads and the answer store, shared by all studies."""
+    """The folder for environments, downloads and the answer store, which all studies share."""
     cluster: Cluster = Cluster()
     dataset: Dataset = Dataset()
     embedding: Embedding = Embedding()
@@ -228,11 +238,13 @@ class Study(Section):
     audit: Audit = Audit()
     probes: Probes = Probes()
     controls: dict[str, bool] = {}
-    """A switch for each of the [controls](metrics.md#controls)."""
+    """A switch for each of the [controls](controls.md)."""
     conditions: dict[Name, Condition] = {}
-    """By name, [other prompts or edited images](conditions.md) for the same pairs."""
+    """[Other prompts or edited images](conditions.md) for the same pairs, each under a name that
+    you choose."""
     models: list[Annotated[Model | Answered, BeforeValidator(as_an_entry)]] = []
-    """Known names, Hugging Face ids, folders, or mappings with the keys of [a model](#a-model)."""
+    """The models to ask. Each is a known name, a Hugging Face id, a folder, or a mapping with the
+    keys of [a model](#a-model)."""
     scoring: Scoring = Scoring()
     report: Report = Report()
 

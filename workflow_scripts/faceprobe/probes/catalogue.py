@@ -42,7 +42,7 @@ TRANSPLANT = Probe(
     "transplant",
     "pair",
     IDENTITY.requests,
-    description="Ask with [a part of the face replaced](metrics.md#the-transplant).",
+    description="Ask with [a part of the face replaced](controls.md#the-transplant).",
     in_methods="a stranger's eyes, nose or mouth grafted into one face, against a sham graft",
     variants=True,
 )
@@ -65,7 +65,7 @@ CONTROLS = [
         "swapped",
         "pair",
         lambda words, a, b: [words.same_person([b, a])],
-        description="Ask with the two images swapped. See [Controls](metrics.md#controls).",
+        description="Ask with the two images swapped. See [Controls](controls.md).",
         in_methods="the two images in the other order",
     ),
     Probe(
