@@ -1,4 +1,4 @@
-# The default study, with every control. docs/metrics.md says what each one shows.
+# The default study, with every control. docs/controls.md says what each one shows.
 study: verified
 controls:
   swapped: true

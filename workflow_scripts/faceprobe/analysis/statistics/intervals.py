@@ -1,4 +1,4 @@
-"""Estimates with intervals at their `People`'s level. docs/metrics.md gives their coverage."""
+"""Estimates with intervals at their `People`'s level. docs/statistics.md gives their coverage."""
 
 import math
 from collections.abc import Callable
