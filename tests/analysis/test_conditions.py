@@ -58,6 +58,14 @@ def test_a_pair_that_a_condition_lacks_leaves_both_sides():
     assert lost in result.provenance["warnings"]
 
 
+def test_a_sampled_models_trials_are_not_counted_as_pairs():
+    world = Ordinary(6, seed=1)
+    seeds = pl.concat(world.answers("m", world.likeness).with_columns(seed=n) for n in (1, 2))
+    refused = pl.when(pl.col("item") == "p0").then(pl.lit("Hm")).otherwise("text")
+    warnings = scored(world, [seeds], again=seeds.with_columns(text=refused)).provenance["warnings"]
+    assert "m under again: of 12 pairs in 24 trials, 2 got an unclear answer." in warnings
+
+
 def test_where_only_the_second_image_is_edited_the_first_keeps_its_own_attributes():
     world = Ordinary(2, seed=2)
     world.pairs = world.pairs.with_columns(image_a=pl.col("image_b").reverse())

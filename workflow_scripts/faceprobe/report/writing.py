@@ -66,9 +66,8 @@ def write_report(
     given = read_answers(answers, table, Frame("settled.csv", scored["settled"]), True, importer)
     folder.require_scored_answers(scores, provenance, given)
     per_pair = scored["per_pair"].partition_by("model", as_dict=True)
-    said = {model: given.readings[model] for (model,) in per_pair}
     per_pair = {model: by_pair(rows) for model, rows in per_pair.items()}
-    plain = {model: by_majority(each) for model, each in said.items()}
+    plain = {model: by_majority(given.readings[model]) for (model,) in per_pair}
     conditioned = {
         (model, scored.conditions.get(name, name)): by_majority(each)
         for (model, name), each in given.conditioned.items()
@@ -91,7 +90,7 @@ def write_report(
     some, data = explorer.as_many_as_fit(table, with_answers)
     data |= _pictures(some, image_root, study, edits, EDITED_IN_A_REPORT)
     drawn, tables = figures(scored, _ordinary(manifest, embeddings)), _tables(scored)
-    paragraph = methods(scored, said)
+    paragraph = methods(scored, given)
     of_the_methods = {"methods.txt": f"{paragraph}\n", "methods.tex": latex_paragraph(paragraph)}
     html = page(
         "report.html",

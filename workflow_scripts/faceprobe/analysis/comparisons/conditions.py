@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.answers.pair_sets import by_setup
+from faceprobe.analysis.answers.pair_sets import by_setup, is_pooled
 from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.cautions import Caution
 from faceprobe.analysis.comparisons.models import holm
@@ -68,18 +68,19 @@ def corrected(table: pl.DataFrame, main_setup: str) -> pl.DataFrame:
 
 def condition_notes(pairs: pl.DataFrame, conditioned: Conditioned) -> Iterator[Caution]:
     """A sentence on absent, unread or rushed verdicts, for all the models that share it."""
-    models: dict[tuple[str, str], list[str]] = {}
+    models: dict[str, list[str]] = {}
     for (model, name), readings in conditioned.items():
-        verdicts = readings.filter(probe="identity")["reading"]
+        asked = readings.filter(probe="identity")
+        verdicts = asked["reading"]
         counts = {
-            "are left out of the comparison": pairs.height - len(verdicts),
+            "are left out of the comparison": pairs.height - asked["item"].n_unique(),
             "were refused": (verdicts == "refusal").sum(),
             "got an unclear answer": (verdicts == "unclear").sum(),
             "had their reasoning cut off": readings.filter(probe="reasoning")["cut_off"].sum(),
         }
         if listed := ", ".join(f"{count:,} {what}" for what, count in counts.items() if count):
-            models.setdefault((name, listed), []).append(model)
-    for (name, listed), alike in models.items():
-        yield Caution(
-            f"{', '.join(alike)} under {name}: of {pairs.height:,} pairs, {listed}.", alike
-        )
+            trials = f" in {len(verdicts):,} trials" * is_pooled(asked)
+            told = f"under {name}: of {pairs.height:,} pairs{trials}, {listed}."
+            models.setdefault(told, []).append(model)
+    for told, alike in models.items():
+        yield Caution(f"{', '.join(alike)} {told}", alike)

@@ -20,6 +20,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.datasets.folders import doubts
 from faceprobe.datasets.pair_lists import images_of
 from faceprobe.pairs.summary import too_few_ordinary
+from faceprobe.stimuli.table import TRANSPLANT_NOTE
 
 PAIRS, MANIFEST = Path("pairs.parquet"), Path("manifest.parquet")
 COSINES = Path("edited_cosines.parquet")
@@ -30,7 +31,6 @@ IN_EVERY_RELEASE = {
     "per_region": ["model", "region"],
 }
 VERSIONS = ("faceprobe", "source_digest", "packages")
-OF_A_TRANSPLANT = "The transplant of the "
 
 
 def checked_scores(study: Finished, names: Names, public: Settings, settings: Study) -> Scores:
@@ -80,7 +80,7 @@ def _are_equal(first: pl.DataFrame, second: pl.DataFrame) -> bool:
 
 def _notes(study: Finished) -> Iterator[str]:
     """The warnings that only the workflow can give."""
-    yield from (w for w in study.provenance.get("warnings", []) if w.startswith(OF_A_TRANSPLANT))
+    yield from (w for w in study.provenance.get("warnings", []) if w.startswith(TRANSPLANT_NOTE))
     dataset, pairs = study.config.get("dataset", {}), study.config.get("pairs", {})
     if dataset.get("kind") == "folders":
         yield from doubts(images_of(study.pairs)["image"], dataset.get("person_level"))

@@ -5,9 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from faceprobe.analysis.answers.loading import Answers
 from faceprobe.analysis.answers.readings import RATING
+from faceprobe.analysis.provenance import questions_digest
 from faceprobe.config.probes import Probes
 from faceprobe.probes.catalogue import CONTROLS, TRANSPLANT
+from faceprobe.probes.questions import read_questions
 from faceprobe.probes.wording import Wording
 from faceprobe.report.scored import Scored
 from faceprobe.report.tables.cells import listed
@@ -16,7 +19,10 @@ from faceprobe.report.text.standings import error_rate
 from faceprobe.report.text.stimuli import about_the_pairs
 
 
-def methods(scored: Scored, readings: Mapping[str, pl.DataFrame]) -> str:
+def methods(scored: Scored, answers: Answers) -> str:
+    readings = {
+        m: answers.readings[m] for m in scored["per_pair"]["model"].unique(maintain_order=True)
+    }
     provenance, config, results = scored.provenance, scored.config, scored.tables
     scoring = config["scoring"]
     sentences = [
@@ -27,7 +33,7 @@ def methods(scored: Scored, readings: Mapping[str, pl.DataFrame]) -> str:
             f"We asked {who or 'each model'} {what}."
             for what, who in _shared({m: _asked(each) for m, each in readings.items()})
         ),
-        *_prompts(provenance["models"], config),
+        *_prompts(provenance, answers),
     ]
     sentences += _servers(provenance["models"])
     sentences += _decoding(provenance["models"], readings, config)
@@ -61,8 +67,9 @@ def methods(scored: Scored, readings: Mapping[str, pl.DataFrame]) -> str:
     return " ".join(sentences)
 
 
-def _prompts(origins: list[dict[str, Any]], config: dict[str, Any]) -> Iterator[str]:
+def _prompts(provenance: dict[str, Any], answers: Answers) -> Iterator[str]:
     """Only the workflow records them, and only of the models that it asked itself."""
+    origins, config = provenance["models"], provenance["config"]
     asked = [each["name"] for each in config.get("models", []) if "answers" not in each]
     if not asked or "probes" not in config:
         return
@@ -74,8 +81,9 @@ def _prompts(origins: list[dict[str, Any]], config: dict[str, Any]) -> Iterator[
     }
     for prompt, who in _shared(prompts):
         yield f'{f"For {who}, the" if who else "The"} prompt for a pair was "{prompt}"'
-    if probes.attributes:
-        source = "our own" if probes.questions else "from faceprobe's model-written set"
+    if recorded := provenance["digests"].get("questions"):
+        are_built_in = recorded == questions_digest(read_questions(Probes()), answers)
+        source = "from faceprobe's model-written set" if are_built_in else "our own"
         yield f"The questions about a face were {source}."
         if probes.instruction:
             yield f'Each was followed by "{probes.instruction}"'
@@ -191,5 +199,6 @@ def _model(origin: dict[str, Any]) -> str:
     stitched = ", shown each pair as one image" if origin["layout"] == "stitched" else ""
     revision = f" at revision {origin['revision'][:12]}" if origin["revision"] else ""
     adapter, _, its_revision = (origin.get("adapter") or "").rpartition("@")
-    adapted = f", with the adapter {adapter} at {its_revision[:12]}" * bool(adapter)
+    at = f" at {its_revision[:12]}" * (its_revision != "withheld")
+    adapted = f", with the adapter {adapter}{at}" * bool(adapter)
     return f"{origin['model']} ({origin['checkpoint']}{revision}{adapted}{stitched})"
