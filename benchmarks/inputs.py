@@ -13,6 +13,15 @@ from support.weights import unpack_arcface
 PORTRAITS = 96
 
 
+def copies(scratch: Path, count: int) -> list[str]:
+    """The names of so many portraits. Bytes after its end make each a file of its own."""
+    names = [f"face-{number}.jpg" for number in range(count)]
+    for number, name in enumerate(names):
+        content = (scratch / f"{number % PORTRAITS}.jpg").read_bytes()
+        (scratch / name).write_bytes(content + name.encode())
+    return names
+
+
 def main(scratch: Path) -> None:
     """The ORL faces as 1,024 px colour JPEGs, with grain so that they weigh what photographs do."""
     if not (orl := WORK / "orl").exists():

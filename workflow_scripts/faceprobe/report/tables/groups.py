@@ -40,7 +40,8 @@ def rates_by_setup(scored: Scored) -> dict[str, pl.DataFrame]:
 
 def measure_of(difference: Row) -> str:
     """Of a row of group_differences.csv."""
-    if (metric := str(difference["metric"])) not in COMPARED:
+    metric: str = difference["metric"]
+    if metric not in COMPARED:
         return METRICS[metric].label
     setup = difference["setup"]
     return f"{COMPARED[metric]} in {setup}" if setup else COMPARED[metric]
