@@ -20,12 +20,15 @@ from faceprobe.report.tables.formats import csv, markdown
 from faceprobe.report.tables.latex import latex
 from faceprobe.report.text.notes import shared_notes
 from faceprobe.report.text.terminal import summary
+from faceprobe.report.text.trust import trust
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import RESULTS, Schema
 from faceprobe.tables.writer import to_csv
 
 UNFINISHED = "UNFINISHED.txt"  # It lies among the scores for as long as they may be a mix.
 WHY_UNFINISHED = "Scoring did not finish here, so old and new tables may be mixed. Score again."
+# Which pairs the scorecard is of, and whether the study holds, for a reader without the pairs.
+GROUNDS = "scorecard.json"
 # The tables that a study ends with in the terminal, and those that `faceprobe score` prints.
 AT_THE_END = [*WITH_INTERVALS, "folds", "thresholds", "diagnosis", "familiar"]
 PRINTED = [
@@ -50,6 +53,8 @@ def write_scores(scores: Scores, folder: Path) -> list[Path]:
     for file, names in ("summary", AT_THE_END), ("all", PRINTED):
         shown = (tables[name] for name in names if adds_something(name, scored))
         files[f"tables/{file}.txt"] = summary(scored, shown).encode()
+    holds, why, *_ = trust(scored)
+    files[GROUNDS] = to_json({"pairs": scored.on(), "holds": holds, "why": why})
     files["provenance.json"] = to_json(provenance)
     write_bytes(folder / UNFINISHED, f"{WHY_UNFINISHED}\n".encode())
     written = write_files(files, folder)

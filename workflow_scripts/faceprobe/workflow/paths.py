@@ -17,7 +17,8 @@ MADE_BY = {
     "pairs": r"pairs\.parquet",
     "edits": r"edits\.parquet|not_edited\.csv",
     "cosines": r"edited_cosines\.parquet",
-    "scores": rf"({'|'.join(RESULTS)})\.csv|provenance\.json|tables/\w+\.(md|csv|tex|txt)",
+    "scores": rf"({'|'.join(RESULTS)})\.csv|(provenance|scorecard)\.json"
+    r"|tables/\w+\.(md|csv|tex|txt)",
     "report": r"report\.html|methods\.(txt|tex)|figures/\w+\.(png|pdf)",
     "contact_sheet": r"pairs\.html",
 }
