@@ -6,6 +6,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.workflow import patches
 from faceprobe.workflow.start import start
 from faceprobe.workflow.targets import Targets
+from faceprobe.workflow.terminal import quieten
 from faceprobe.workflow.wiring import Wiring, any_of
 
 try:
@@ -24,6 +25,7 @@ SERVED = [model.name for model in study.asked if model.server]
 patches.quote_python()
 patches.allow_any_gpu_type()
 patches.keep_slurm_conf()
+quieten(workflow)
 
 
 include: "rules/resources.smk"

@@ -188,15 +188,23 @@ class StudyFolder:
         return pl.read_parquet(self.results / "answers" / f"{model}.parquet")
 
 
+def full_log(output):
+    """Snakemake's own log of a run that printed this. A dry run prints all, and keeps none."""
+    if named := re.search(r"^Complete log\(s\): (.*)$", output, re.M):
+        return Path(named[1]).read_text()
+    assert "Nothing to be done" in output or "This was a dry-run" in output, output
+    return output
+
+
 def jobs(output):
     """How many jobs of each rule a run of Snakemake planned."""
-    table = output.partition("Job stats:")[2].partition("\ntotal")[0]
+    table = full_log(output).partition("Job stats:")[2].partition("\ntotal")[0]
     return Counter({rule: int(n) for rule, n in re.findall(r"^(\w+) +(\d+)$", table, re.M)})
 
 
 def ran(output):
     """How many jobs of each rule it finished. After the pairs, it may add some to its plan."""
-    return Counter(re.findall(r"^Finished jobid: \d+ \(Rule: (\w+)\)", output, re.M))
+    return Counter(re.findall(r"^Finished jobid: \d+ \(Rule: (\w+)\)", full_log(output), re.M))
 
 
 def wait_for(condition, process, seconds=300):

@@ -140,6 +140,7 @@ def test_a_trial_is_one_short_job_a_model_and_keeps_no_answer(study, cluster):
     in_an_allocation = "env", "SLURM_JOB_ID=999"  # There the plugin clears SLURM's variables.
     output = study.run(*cluster.inside(study.path), *in_an_allocation, *SNAKEMAKE, "trial")
     [job] = cluster.jobs()
+    assert f"has been submitted with SLURM jobid {job['JobId']} (log: " in output
     assert job["Comment"].startswith("rule_try_model_wildcards_quick_")
     assert job["TimeLimit"] == "00:20:00"
     assert re.search(r"^quick +poor +fast +cpu", output, re.M)

@@ -55,7 +55,7 @@ def _command(overlays: Sequence[Path]) -> list[str]:
     return [
         *(sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")),
         *("--cores", "all", "--workflow-profile", str(WORKFLOW / "profiles" / "default")),
-        *("--quiet", "rules", "host", "--configfile", *map(str, overlays)),
+        *("--configfile", *map(str, overlays)),
     ]
 
 

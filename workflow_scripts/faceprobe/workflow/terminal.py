@@ -1,0 +1,54 @@
+"""Keeping Snakemake's routine lines off the terminal, while its own log keeps them all.
+
+No value of `--quiet` does this. `rules` also hides which job failed and where its log is,
+`progress` hides a dry run's count of jobs, `all` hides errors, and each thins the log as well.
+"""
+
+import logging
+import time
+from typing import Any
+
+from snakemake.logging import logger
+from snakemake.settings.enums import Quietness
+from snakemake_interface_logger_plugins.common import LogEvent
+
+from faceprobe.core.progress import SECONDS_BETWEEN_LINES
+
+# What is not named here is shown, such as a submission to SLURM or a line of a later Snakemake.
+ROUTINE_EVENTS = (
+    *(LogEvent.RESOURCES_INFO, LogEvent.RUN_INFO),
+    *(LogEvent.JOB_INFO, LogEvent.JOB_STARTED, LogEvent.JOB_FINISHED),
+)
+ROUTINE_LINES = (
+    *("Building DAG of jobs", "Using shell:", "Select jobs to execute"),
+    *("Updating checkpoint dependencies", "Touching output file"),
+)
+
+
+class WithoutRoutine(logging.Filter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.reported = time.monotonic()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno > logging.INFO:
+            return True
+        event = getattr(record, "event", None)
+        if event == LogEvent.PROGRESS:
+            if is_due := time.monotonic() - self.reported >= SECONDS_BETWEEN_LINES:
+                self.reported = time.monotonic()
+            return is_due
+        return event not in ROUTINE_EVENTS and not str(record.msg).startswith(ROUTINE_LINES)
+
+
+def quieten(workflow: Any) -> None:
+    """Only under the profile's `quiet: host`, so that a workflow that uses this one is left alone.
+
+    A dry run is there to be read, and a job's own Snakemake writes to a log.
+    """
+    settings = workflow.output_settings
+    is_asked = Quietness.HOST in (settings.quiet or ()) and not settings.verbose
+    if is_asked and workflow.is_main_process and not settings.dryrun:
+        for handler in logger.handlers:
+            if handler.name == "DefaultStreamHandler":
+                handler.addFilter(WithoutRoutine())
