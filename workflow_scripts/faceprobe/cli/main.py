@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from faceprobe.cli import stages, study
+from faceprobe.cli import compare, stages, study
 from faceprobe.cli.options import with_a_flag_for_each_configfile
 from faceprobe.core.errors import UserError
 from faceprobe.core.version import VERSION
@@ -23,7 +23,7 @@ app = typer.Typer(
 for command in (
     *(study.demo, study.init, study.check, study.rehearse, study.plan, study.status),
     *(study.clean, study.forget),
-    *(stages.pairs, stages.ask, stages.score, stages.report, study.step),
+    *(stages.pairs, stages.ask, stages.score, stages.report, compare.compare, study.step),
 ):
     app.command()(command)
 
