@@ -72,8 +72,8 @@ def test_edits_during_a_run_reach_only_the_next_one_and_partial_runs_beside_it(w
     output, _ = run.communicate(timeout=300)
     assert run.returncode == 0, output
 
-    assert "of 0.8 or more" in (wired.results / "tables/coherence.md").read_text()
-    assert "of 0.1 or more" in (wired.results / "partial/tables/coherence.md").read_text()
+    assert "of 80% or more" in (wired.results / "tables/coherence.md").read_text()
+    assert "of 10% or more" in (wired.results / "partial/tables/coherence.md").read_text()
     assert set(wired.answers("slow").filter(question="jaw")["prompt"]) == {
         "Is the jaw square? Answer yes or no."
     }

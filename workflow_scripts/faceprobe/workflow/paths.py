@@ -18,7 +18,8 @@ MADE_BY = {
     "edits": r"edits\.parquet|not_edited\.csv",
     "cosines": r"edited_cosines\.parquet",
     "scores": (
-        rf"({'|'.join(RESULTS)}|questions)\.csv|provenance\.json|tables/\w+\.(md|csv|tex|txt)"
+        rf"({'|'.join(RESULTS)}|questions)\.csv|(provenance|scorecard)\.json"
+        r"|tables/\w+\.(md|csv|tex|txt)"
     ),
     "report": r"report\.html|methods\.(txt|tex)|figures/\w+\.(png|pdf)",
     "contact_sheet": r"pairs\.html",
