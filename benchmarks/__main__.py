@@ -6,33 +6,30 @@ import tempfile
 
 from benchmarks.running import LMMS_EVAL, LMMS_EVAL_ON_VLLM, built, run
 
-ENVIRONMENTS = {
-    "harness": "transformers",
-    "floor": "transformers",
-    "host": "tests/envs/vllm-cpu",
-    "architectures": "transformers-4",
-    "conditions": "transformers",
-    "embedding": "faces-cpu",
-    "editing": None,
-    "selection": None,
-    "scoring": None,
-    "store": None,
-    "rerun": None,
-    "gpu": "transformers",
+# By name: its environment, and the further arguments of each of its runs.
+BENCHMARKS: dict[str, tuple[str | None, list[list[str]]]] = {
+    "harness_vllm": (LMMS_EVAL_ON_VLLM, [[]]),
+    "harness": ("transformers", [[]]),
+    "floor": ("transformers", [[sys.executable]]),
+    "host": ("tests/envs/vllm-cpu", [["16"], ["64"]]),
+    "editing": (None, [[]]),
+    "adding": (None, [[]]),
+    "rerun": (None, [[]]),
+    "demo": (None, [[]]),
+    "gpu": ("transformers", [[]]),
 }
 
-names = sys.argv[1:] or list(ENVIRONMENTS)
-if unknown := [name for name in names if name not in ENVIRONMENTS]:
-    sys.exit(f"There is no benchmark {unknown[0]}. Choose from: {', '.join(ENVIRONMENTS)}.")
+names = sys.argv[1:] or list(BENCHMARKS)
+if unknown := [name for name in names if name not in BENCHMARKS]:
+    sys.exit(f"There is no benchmark {unknown[0]}. Choose from: {', '.join(BENCHMARKS)}.")
 if "harness" in names:
-    for each in LMMS_EVAL, LMMS_EVAL_ON_VLLM:
-        built(each)  # Only this process has the installer.
+    built(LMMS_EVAL)  # Only this process has the installer.
 print(f"{os.cpu_count()} cores")
 for name in names:
     print(f"\n{name}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        if name == "editing" or (ENVIRONMENTS[name] and name != "gpu"):
+        if name not in ("rerun", "demo", "gpu"):
             run(None, "inputs", scratch)
-        if name == "harness":
-            run(LMMS_EVAL_ON_VLLM, "harness_vllm", scratch)
-        run(ENVIRONMENTS[name], name, scratch)
+        environment, runs = BENCHMARKS[name]
+        for arguments in runs:
+            run(environment, name, scratch, *arguments)

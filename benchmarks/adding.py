@@ -81,8 +81,8 @@ def main() -> None:
     write_answers(write_pairs(random), random)
     whole, added = scored_and_reported(MODELS), scored_and_reported(MODELS + 1)
     print(
-        f"  {MODELS} models from scratch take {whole:.0f} s. One more takes {added:.0f} s, which is "
-        f"{added / whole:.2f} of that."
+        f"  {MODELS} models from scratch take {whole:.0f} s. One more takes {added:.0f} s, "
+        f"which is {added / whole:.2f} of that."
     )
 
 

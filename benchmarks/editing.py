@@ -1,63 +1,71 @@
-"""Editing 1,024 px JPEGs under ten conditions, against embedding them ten times."""
+"""Choosing a donor against grafting each in full, and our PNG encoder against OpenCV's."""
 
-import shutil
 import sys
+import time
+from functools import partial
 from pathlib import Path
 
 import cv2
-import polars as pl
+import numpy as np
 
 from benchmarks.running import WORK
 from benchmarks.timing import timed
-from faceprobe.config.loading import read_config
 from faceprobe.config.study import validate
-from faceprobe.core.images import stored_pixels
-from faceprobe.core.locations import WORKFLOW
-from faceprobe.embedding.arcface import ArcFace
-from faceprobe.embedding.devices import cpu_count
-from faceprobe.embedding.embedder import embed_in_parts
-from faceprobe.environments.pinned import Environment
-from faceprobe.stages import editing
+from faceprobe.core.contents import content_digests
+from faceprobe.core.images import load_image
+from faceprobe.stages.editing import faces_in
+from faceprobe.stimuli.edits import CannotEdit
+from faceprobe.stimuli.grafts import Photo, grafted
 from faceprobe.stimuli.png import to_png
+from faceprobe.stimuli.table import PARTS
+from faceprobe.stimuli.transplants import Look, Surgeon, mismatch
 
-IMAGES = 400
+TARGETS = range(0, 12, 3)  # A person's three portraits follow each other.
+
+
+def photos_in(scratch: Path) -> dict[str, Photo]:
+    (work := scratch / "work").mkdir(exist_ok=True)
+    if not (work / "envs").exists():
+        (work / "envs").symlink_to(WORK / "envs")
+    embedding = {"pack": str(WORK / "pack"), "device": "cpu"}
+    study = validate({"embedding": embedding, "work": work, "controls": {"transplant": True}}, "")
+    digests = content_digests(scratch, [path.name for path in scratch.glob("*.jpg")], work)
+    faces = faces_in(digests, scratch, study)
+    return {
+        image: Photo(np.asarray(load_image(scratch / image)), outline)
+        for image, key in digests.items()
+        if (outline := faces[key].outline) is not None
+    }
 
 
 def main(scratch: Path) -> None:
-    portraits, images = sorted(scratch.glob("*.jpg")), [f"face-{n}.jpg" for n in range(IMAGES)]
-    for number, image in enumerate(images):  # Bytes after its end make each a file of its own.
-        content = portraits[number % len(portraits)].read_bytes()
-        (scratch / image).write_bytes(content + image.encode())
-    pairs = pl.DataFrame({"pair_id": images[::2], "image_a": images[::2], "image_b": images[1::2]})
-    config = {
-        "conditions": read_config(WORKFLOW / "studies" / "conditions.yaml")["conditions"],
-        "embedding": {"pack": str(WORK / "pack"), "device": "cpu"},
-        "work": scratch / "work",
-    }
-    study = validate(config, "the benchmark")
-    study.work.mkdir()
-    Environment("faces-cpu", WORK).build()
-    (study.work / "envs").symlink_to(WORK / "envs")
-
-    editing_seconds, table = timed(lambda: editing.edit(pairs, scratch, study))
-    assert table["file"].count() == IMAGES * len(study.edits)
-    files = [study.stimuli / file[:2] / f"{file}.png" for file in table["file"]]
-    megabytes = sum(file.stat().st_size for file in files) / len(files) / 1e6
-    sample = [stored_pixels(file) for file in files[:: len(files) // 100]]
-    ours, _ = timed(lambda: [to_png(pixels) for pixels in sample])
-    opencv, _ = timed(lambda: [cv2.imencode(".png", pixels) for pixels in sample])
+    photos = photos_in(scratch)
+    surgeon = Surgeon({name: Look.of(each) for name, each in photos.items()}, photos.__getitem__)
+    ours = in_full = 0.0
+    made = 0
+    for target, sham in ((f"{n}.jpg", f"{n + 1}.jpg") for n in TARGETS):
+        strangers = [name for name in photos if int(name.partition(".")[0]) > max(TARGETS) + 2]
+        donors = surgeon.donors(target, sham, strangers, lambda _: True)
+        for part in PARTS:
+            started = time.process_time()
+            try:
+                chosen = surgeon.operate(target, sham, donors, part)["donor"].source
+            except CannotEdit:
+                continue
+            between = time.process_time()
+            own, *tried = (grafted(photos[target], photos[n], part) for n in (sham, *donors))
+            if chosen != donors[np.argmin([mismatch(each, own) for each in tried])]:
+                raise SystemExit("The two chose different donors.")
+            ours, in_full = ours + between - started, in_full + time.process_time() - between
+            made += 1
     print(
-        f"  A PNG takes {ours / len(sample) * 1000:.0f} ms, and with OpenCV's encoder "
-        f"{opencv / ours:.1f} times that."
+        f"  A transplant takes {ours / made:.2f} s of CPU time, over {made}. That is "
+        f"{ours / in_full:.2f} of grafting every donor in full, with the same donors."
     )
-    shutil.rmtree(study.stimuli)
-    arcface, times = ArcFace(WORK / "pack", gpu=False), len(study.edits)
-    seconds, _ = timed(lambda: list(embed_in_parts(arcface, scratch, images * times, cpu_count())))
-    print(
-        f"  {IMAGES} images under {times} conditions in {editing_seconds:.0f} s, at "
-        f"{megabytes:.1f} MB each. That is {editing_seconds / seconds:.2f} of the time of "
-        f"embedding them {times} times."
-    )
+    sample = [each.pixels for each in photos.values()]
+    png, _ = timed(lambda: list(map(to_png, sample)))
+    opencv, _ = timed(lambda: list(map(partial(cv2.imencode, ".png"), sample)))
+    print(f"  OpenCV takes {opencv / png:.1f} times as long to write a PNG.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
-"""The paper's probes on SmolVLM-256M with one tile, against the arithmetic floor."""
+"""SmolVLM-256M on the CPU: against its arithmetic floor, and beside a busy process."""
 
+import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -9,15 +11,16 @@ from typing import Any
 import torch
 
 from benchmarks.arithmetic import FlopCount, matmul_rate
+from benchmarks.running import WORK
 from benchmarks.study import asked, loaded, requests_of
-from benchmarks.timing import timed
+from benchmarks.timing import measured, timed
 from faceprobe.inference.engine import Picture, Scene
 
-PAIRS = 20
+PAIRS, THROUGH_ASK = 3, 20
 KINDS = {"mm": "linear layers", "attention": "attention"}  # By how an operation is named.
 
 
-def main(scratch: Path) -> None:
+def main(scratch: Path, launcher: str) -> None:
     asker = loaded(scratch)
     engine: Any = asker.engine
     vision = engine.model.config.vision_config
@@ -25,21 +28,35 @@ def main(scratch: Path) -> None:
     vision_attention = 4 * patches**2 * vision.hidden_size * vision.num_hidden_layers
     count = FlopCount(engine.model)
 
-    # The rate is taken between the batches, since a shared machine's drifts.
-    samples: list[tuple[float, float]] = []
-
-    def sample(_: object) -> None:
-        samples.append(timed(lambda: matmul_rate("cpu", torch.float32, seconds=0.7)))
-
-    whole, _ = asked(asker, requests_of(range(PAIRS)), sample)
-    pauses, rates = zip(*samples, strict=True)
-    flops, seconds = sum(count.counts) / PAIRS + 2 * vision_attention, (whole - sum(pauses)) / PAIRS
-    floor = flops / fmean(rates)
+    rate = partial(matmul_rate, "cpu", torch.float32, seconds=2)  # A shared machine's drifts.
+    rates = [rate()]
+    alone, _ = asked(asker, requests_of(range(PAIRS)))
+    flops = sum(count.counts) / PAIRS + 2 * vision_attention
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            beside, _ = asked(asker, requests_of(range(PAIRS, 2 * PAIRS)))
+        finally:
+            busy.kill()
+    print(f"  Beside one busy process it is {beside / alone:.2f} times slower.", flush=True)
+    rates.append(rate())
+    whole = through_ask(scratch, launcher)
+    floor = flops / fmean([*rates, rate()])
     print(
-        f"  A pair is {flops / 1e9:.0f} GFLOP, or {floor:.1f} s at {fmean(rates) / 1e9:.0f} "
-        f"GFLOP/s. It took {seconds:.1f} s: {seconds / floor:.2f} times the floor."
+        f"  A pair is {flops / 1e9:.0f} GFLOP, or {floor:.1f} s at best. The engine takes "
+        f"{alone / PAIRS / floor:.2f} times that, and `faceprobe ask` on {THROUGH_ASK} pairs "
+        f"{whole / THROUGH_ASK / floor:.2f} times, with its start and its self-test."
     )
-    profile(engine, asker.lookup.pictures.shown([f"{2 * PAIRS}.jpg"]))
+    profile(engine, asker.lookup.pictures.shown([f"{4 * PAIRS}.jpg"]))
+
+
+def through_ask(scratch: Path, launcher: str) -> float:
+    rows = "".join(f"{2 * n}.jpg,{2 * n + 1}.jpg,true\n" for n in range(THROUGH_ASK))
+    (scratch / "pairs.csv").write_text(f"image_a,image_b,same_identity\n{rows}")
+    if not (scratch / "work").exists():
+        (scratch / "work").symlink_to(WORK)
+    files = "--pairs=pairs.csv", "--image-root=.", "--out=answers.csv", "--store=asked"
+    command = launcher, "-m", "faceprobe", "ask", "--model=smolvlm-256m", *files
+    return measured(*command, cwd=scratch)[0]
 
 
 def profile(engine: Any, pictures: list[Picture]) -> None:
@@ -59,4 +76,4 @@ def profile(engine: Any, pictures: list[Picture]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2])

@@ -1,6 +1,6 @@
 """The vLLM engine against lmms-eval's vLLM back end, on SmolVLM-256M in one loaded `LLM`.
 
-lmms-eval gets a whole pair as one batch, in the order that suits the caches best.
+lmms-eval gets a whole quartet as one batch, in the order that suits the caches best.
 """
 
 import os
@@ -14,11 +14,9 @@ from unittest.mock import patch
 import polars as pl
 from PIL import Image
 
-from benchmarks.study import asked, loaded, requests_of
+from benchmarks.study import asked, default_mix, loaded
 from benchmarks.timing import timed
 from support.environments import VLLM_LIMITS, VLLM_ON_THE_CPU
-
-ROUNDS = 2
 
 
 def by_lmms_eval(engine: Any, scratch: Path, requests: pl.DataFrame) -> list[str]:
@@ -57,21 +55,17 @@ def main(scratch: Path) -> None:
         "lmms-eval": partial(by_lmms_eval, engine, scratch),
     }
     for side in sides.values():  # The first calls import and compile.
-        side(requests_of(range(ROUNDS, ROUNDS + 1))[:2])
-    seconds = dict.fromkeys(sides, 0.0)
-    for pair in range(ROUNDS):
-        texts = []
-        for name in sorted(sides, reverse=bool(pair % 2)):
-            engine.llm.reset_prefix_cache()
-            engine.llm.reset_mm_cache()
-            took, said = timed(partial(sides[name], requests_of(range(pair, pair + 1))))
-            seconds[name] += took / ROUNDS
-            texts.append(said)
-        if texts[0] != texts[1]:
-            raise SystemExit("The two gave different answers.")
-    ours, theirs = seconds.values()
+        side(default_mix(range(1, 2))[:2])
+    results = []
+    for side in sides.values():
+        engine.llm.reset_prefix_cache()
+        engine.llm.reset_mm_cache()
+        results.append(timed(partial(side, default_mix(range(1)))))
+    (ours, said), (theirs, their_said) = results
+    if said != their_said:
+        raise SystemExit("The two gave different answers.")
     print(
-        f"  vLLM, 1 tile: {ours:.1f} s a pair. lmms-eval on vLLM: {theirs:.1f} s, with the same "
+        f"  vLLM, 1 tile: {ours:.1f} s a quartet. lmms-eval on vLLM: {theirs:.1f} s, with the same "
         f"answers. {theirs / ours:.1f} times faster."
     )
 

@@ -9,60 +9,33 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from unittest.mock import patch
 
-from benchmarks.conditions import job_of
+import numpy as np
+
 from benchmarks.running import given_folder
-from benchmarks.study import asked, loaded, requests_of
+from benchmarks.study import asked, default_mix, loaded
 from faceprobe.inference.asking import Asker
-from faceprobe.inference.engine import Answer, Scene
-from faceprobe.stages.rounds import ask_all
 from support.environments import VLLM_ON_THE_CPU
 
 QWEN = "Qwen2.5-VL-7B-Instruct"
-PAIRS, PORTRAITS = 200, 96
-AS_ON_AN_H100 = {"max_num_batched_tokens": 16_384, "max_num_seqs": 1024, "block_size": 16}
+QUARTETS, PORTRAITS = 100, 96
+AS_ON_AN_H100 = {"max_num_batched_tokens": 16_384, "max_num_seqs": 1024}
 NARROW = {"hidden_size": 128, "intermediate_size": 128, "num_hidden_layers": 2}
 NARROW |= {"num_attention_heads": 1, "num_key_value_heads": 1}
 
 
-class Spent(NamedTuple):
-    """Seconds, but for the count of images."""
-
-    wall: float
-    thread: float  # On the CPU, as are the next two.
-    process: float
-    core: float  # vLLM's own process.
-    gpu: float
-    images: float
-
-
-class PlainChat:
-    """An engine that hands each batch to `LLM.chat`, with uuids."""
-
-    device = "cpu"
-
-    def __init__(self, engine: Any) -> None:
-        self.engine = engine
-
-    def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
-        engine, limit = self.engine, self.engine.token_limit
-        chats = [chat for scene in scenes for chat in engine.rendering.chats.of(scene)]
-        sampling = engine.sampling.__wrapped__(limit, engine.yes + engine.no, False)
-        sampling.skip_clone = False
-        return [engine._answer(r, limit) for r in engine.llm.chat(chats, sampling, use_tqdm=False)]
-
-
-def started(scratch: Path) -> Asker:
+def started(scratch: Path, block_size: int) -> Asker:
     os.environ |= VLLM_ON_THE_CPU | {"VLLM_LOGGING_LEVEL": "ERROR"}
     os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "1"
     from vllm import EngineArgs
 
     source = given_folder("FACEPROBE_CHECKPOINTS", f"{QWEN}, without its weights") / QWEN
-    folder = shutil.copytree(source, scratch / QWEN, copy_function=shutil.copyfile)
+    folder = shutil.copytree(
+        source, scratch / QWEN, copy_function=shutil.copyfile, dirs_exist_ok=True
+    )
     config = json.loads((folder / "config.json").read_bytes()) | NARROW
     config["vision_config"] |= {
         "depth": 1,
@@ -82,56 +55,35 @@ def started(scratch: Path) -> Asker:
         return config
 
     arguments = AS_ON_AN_H100 | {"load_format": "dummy", "enforce_eager": True}
+    arguments["block_size"] = block_size
     settings = {"name": "Qwen2.5-VL-7B", "device": "cpu", "engine": "vllm", "dtype": "bfloat16"}
     with patch.object(EngineArgs, "create_engine_config", as_on_a_gpu):
         return loaded(scratch, folder, engine_args=arguments, **settings)
 
 
-def spent(engine: Any, work: Any, pairs: int) -> Spent:
-    """For a pair."""
-
-    def now() -> Spent:
-        gpu, images, core = engine.llm.collective_rpc("totals")
-        return Spent(time.monotonic(), time.thread_time(), time.process_time(), core, gpu, images)
-
-    before = now()
-    work()
-    return Spent(*((end - start) / pairs for start, end in zip(before, now(), strict=True)))
-
-
-def main(scratch: Path) -> None:
-    for number in range(PORTRAITS, 6 * PAIRS + 100):  # Each is decoded and processed anew.
+def main(scratch: Path, block_size: int) -> None:
+    for number in range(PORTRAITS, 8 * (QUARTETS + 1)):  # Each is decoded and processed anew.
         content = (scratch / f"{number % PORTRAITS}.jpg").read_bytes()
         (scratch / f"{number}.jpg").write_bytes(content + b"%d" % number)
-    asker = started(scratch)
+    shutil.rmtree(scratch / "store", ignore_errors=True)
+    asker = started(scratch, block_size)
     engine: Any = asker.engine
-    plain = Asker(asker.lookup, PlainChat(engine))
-    for warming, side in enumerate([asker, plain], 2 * PAIRS):
-        asked(side, requests_of(range(warming, warming + 1)))
-    theirs = spent(engine, lambda: asked(plain, requests_of(range(PAIRS))), PAIRS)
-    ours = spent(engine, lambda: asked(asker, requests_of(range(PAIRS, 2 * PAIRS))), PAIRS)
-    print(f"  {theirs.thread / ours.thread:.1f} times less CPU time in the submitting thread.")
-    for name, each in ("faceprobe", ours), ("LLM.chat", theirs):
-        print(
-            f"  {name}: the engine is busy {each.gpu / each.wall:.0%} of {PAIRS * each.wall:.0f} s "
-            f"for {PAIRS} pairs. A pair takes {each.gpu:.3f} s of arithmetic, and on the CPU "
-            f"{each.thread:.3f} s in the submitting thread, {each.process - each.thread:.3f} s in "
-            f"its other threads and {each.core:.3f} s in vLLM's process."
+
+    def now() -> Any:
+        return np.array(
+            [time.monotonic(), time.process_time(), *engine.llm.collective_rpc("totals")]
         )
-    cores = (ours.process + ours.core) / ours.gpu
-    print(f"  To keep up with an H100, the host's work would take {cores:.1f} cores.")
-    job = job_of(asker, range(2 * PAIRS + 2, 2 * PAIRS + 42))
-    each = spent(engine, lambda: ask_all(job, asker, lambda _: None), len(job.pairs))
+
+    asked(asker, default_mix(range(QUARTETS, QUARTETS + 1)))
+    before = now()
+    asked(asker, default_mix(range(QUARTETS)))
+    wall, ours, gpu, core = (now() - before) / QUARTETS
     print(
-        f"  With all controls and three prompt conditions, an image is encoded "
-        f"{each.images / 2:.2f} times. The engine is busy {each.gpu / each.wall:.0%} of "
-        f"{each.wall:.2f} s a pair."
+        f"  Blocks of {block_size}: the GPU is busy {gpu / wall:.0%} of {wall:.2f} s a quartet. "
+        f"That is {gpu:.2f} s of arithmetic, beside {ours:.2f} s of CPU time in faceprobe's "
+        f"process and {core:.2f} s in vLLM's."
     )
-    engine.llm.collective_rpc("A100")
-    further = range(2 * PAIRS + 42, 3 * PAIRS + 42)
-    each = spent(engine, lambda: asked(asker, requests_of(further)), PAIRS)
-    print(f"  An A100, at {each.gpu:.2f} s a pair, is busy {each.gpu / each.wall:.0%} of the time.")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), int(sys.argv[2]))

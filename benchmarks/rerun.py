@@ -4,10 +4,12 @@ import sys
 from contextlib import chdir
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 from benchmarks.timing import measured
 from faceprobe.core.locations import WORKFLOW
 from faceprobe.datasets import layout
+from faceprobe.inference import checkpoints
 from faceprobe.workflow.launch import Launch
 from faceprobe.workflow.studies import load_study
 
@@ -34,10 +36,13 @@ def write_dataset(root: Path) -> None:
 def main(scratch: Path) -> None:
     write_dataset(scratch / "data" / "CelebAMask-HQ")
     with chdir(scratch):
-        launch = Launch.of(load_study([]))
+        for model in (study := load_study([])).asked:  # A finished study has resolved them.
+            with patch.object(checkpoints, "current_commit", return_value="0" * 40):
+                checkpoints.resolve(model.checkpoint, model.revision, study.work)
+        launch = Launch.of(study)
         for step in launch.steps:
             launch.stamps.write(step, [])
-    study = *SNAKEMAKE, WORKFLOW / "Snakefile"
+    command = *SNAKEMAKE, WORKFLOW / "Snakefile"
     (scratch / "empty.smk").write_text("rule all:\n    input: 'empty.smk'\n")
 
     def idle(*command: str | Path) -> float:
@@ -46,7 +51,7 @@ def main(scratch: Path) -> None:
             raise SystemExit(printed)
         return seconds
 
-    times = [(idle(*study), idle(*SNAKEMAKE, "empty.smk")) for _ in range(ROUNDS)]
+    times = [(idle(*command), idle(*SNAKEMAKE, "empty.smk")) for _ in range(ROUNDS)]
     ours, empty = zip(*times, strict=True)
     print(
         f"  {median(ours):.1f} s against {median(empty):.1f} s: "

@@ -11,7 +11,7 @@ import numpy as np
 from vllm.v1.executor.uniproc_executor import UniProcExecutor
 from vllm.v1.outputs import EMPTY_MODEL_RUNNER_OUTPUT, LogprobsLists, ModelRunnerOutput
 
-RATES = {"H100": 690e12, "A100": 220e12}  # FLOP/s: 70% of each one's peak in bfloat16.
+RATE = 690e12  # FLOP/s: 70% of its peak in bfloat16.
 # FLOPs: of a token, of a token for each one before it, of a request's logits, and of an image.
 TOKEN, ATTENTION, LOGITS, IMAGE = 2 * 6.53e9, 4 * 3584 * 28, 2 * 3584 * 152_064, 7.7e12
 SAID = [9454, 13, 151_645]
@@ -20,10 +20,9 @@ SAID = [9454, 13, 151_645]
 class SimulatedGpu(UniProcExecutor):  # type: ignore[misc]
     def _init_executor(self) -> None:
         super()._init_executor()
-        self.gpu, self.free_at, self.busy, self.images = ThreadPoolExecutor(1), 0.0, 0.0, 0
+        self.gpu, self.free_at, self.busy = ThreadPoolExecutor(1), 0.0, 0.0
         self.requests: dict[str, tuple[int, list[int]]] = {}  # Its length, and its reported tokens.
         self.last: Future[Any] = Future()
-        self.rate = RATES["H100"]
 
     def initialize_from_config(self, _: Any) -> None:
         """No cache is needed, and the CPU's attention refuses a GPU's size of block."""
@@ -44,8 +43,8 @@ class SimulatedGpu(UniProcExecutor):  # type: ignore[misc]
             LOGITS + count * (TOKEN + ATTENTION * (before[name] + count / 2))
             for name, count in counts.items()
         )
-        self.free_at = max(self.free_at, time.monotonic()) + flops / self.rate
-        self.busy, self.images = self.busy + flops / self.rate, self.images + encoded
+        self.free_at = max(self.free_at, time.monotonic()) + flops / RATE
+        self.busy += flops / RATE
         done = {name: before[name] + count for name, count in counts.items()}
         self.last = self.gpu.submit(self._output, done, self.free_at)
         return self.last
@@ -55,10 +54,7 @@ class SimulatedGpu(UniProcExecutor):  # type: ignore[misc]
 
     def collective_rpc(self, method: Any, *arguments: Any, **options: Any) -> Any:
         if method == "totals":
-            return [self.busy, self.images, time.process_time()]
-        if isinstance(method, str) and method in RATES:
-            self.rate = RATES[method]
-            return []
+            return [self.busy, time.process_time()]
         return super().collective_rpc(method, *arguments, **options)
 
     def _output(self, done: dict[str, int], at: float) -> Any:

@@ -35,6 +35,22 @@ def requests_of(pairs: range) -> pl.DataFrame:
     return first_round(table, wording(), {})
 
 
+def default_mix(quartets: range) -> pl.DataFrame:
+    """As most of the default study: 4 images, in 4 pairs that are also asked with the faces alone.
+
+    Other portraits stand in for the edited ones, so each quartet takes 8.
+    """
+    rows = [
+        (f"p{quartet}-{shift}-{a}{b}", *(f"{8 * quartet + shift + n}.jpg" for n in (a, b)), shift)
+        for quartet in quartets
+        for shift in (0, 4)
+        for a, b in ((0, 1), (2, 3), (0, 3), (2, 1))
+    ]
+    table = pl.DataFrame(rows, ["pair_id", "image_a", "image_b", "shift"], orient="row")
+    plain, edited = table.filter(shift=0), table.filter(shift=4)
+    return pl.concat([first_round(plain, wording(), {}), first_round(edited, wording(0), {})])
+
+
 def wording(count: int | None = None) -> Wording:
     questions = pl.read_csv(PACKAGE / "probes" / "questions.csv")["id", "question"]
     return Wording(Probes(), "separate", dict(questions.rows()[:count]))

@@ -1,19 +1,47 @@
 if wiring.has("edits"):
 
-    # Whatever the embedder's device, it needs no GPU.
+    rule fetch_landmarks:
+        output:
+            touch(scratch / "fetch_landmarks"),
+        log:
+            paths.log("fetch_landmarks"),
+        localrule: True
+        params:
+            command=wiring.command("fetch_landmarks", "edits"),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"
+
+    # It fills the store of edits. Whatever the embedder's device, it needs no GPU.
     rule edit:
         input:
             wiring.after("edits"),
+            scratch / "fetch_landmarks",
+        output:
+            touch(scratch / "edit/{shard}-of-{shards}"),
+        log:
+            paths.log("edit", "{shard}-of-{shards}"),
+        benchmark:
+            paths.benchmarks / "edit/{shard}-of-{shards}.tsv"
+        threads: study.editing.resources.cpus
+        resources:
+            **job_resources("edit", lambda wildcards: study.editing),
+        params:
+            command=wiring.command("edit", "edits", "{shard}", offline=True),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"
+
+    rule gather_edits:
+        input:
+            wiring.after("edits"),
+            wiring.filling("edits", checkpoints.list_missing),
         output:
             wiring.stamp("edits"),
         log:
-            paths.log("edit"),
-        benchmark:
-            paths.benchmarks / "edit.tsv"
+            paths.log("gather_edits"),
         localrule: True
         threads: 4
         params:
-            command=wiring.command("edit", "edits"),
+            command=wiring.command("gather_edits", "edits"),
         shell:
             "{params.command} 2>&1 | tee {log:q}"
 

@@ -8,7 +8,7 @@ from faceprobe.workflow.staleness import remove_stale_stamps
 RULES = {
     "vectors": "gather_vectors",
     "checks": "check_pairs",
-    "edits": "edit",
+    "edits": "gather_edits",
     "cosines": "gather_cosines",
     "answers": "gather_answers",
     "inside": "read_out",
@@ -22,10 +22,10 @@ def run_step(launch, step):
     kind, _, model = step.partition("/")
     if model in launch.study.answered and kind == "answers":
         return running.run(launch, "import_answers", step)
-    if kind in ("vectors", "cosines", "answers", "inside"):
+    if kind in ("vectors", "edits", "cosines", "answers", "inside"):
         for job in missing_jobs(Job.of(step, launch)):
             rule, *wildcards = job.replace("-of-", "/").split("/")
-            running.run(launch, rule, step, *(wildcards[1:] if model else wildcards[:2]))
+            running.run(launch, rule, step, *(wildcards[1:] if model else wildcards[:-1]))
     return running.run(launch, RULES.get(kind, kind), step)
 
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from faceprobe.analysis.statistics.power import pairs_needed
+from support.stub_server import completion
 
 
 @pytest.mark.long
@@ -18,6 +19,26 @@ def test_it_counts_what_the_store_lacks_with_what_was_measured(finished, facepro
     tokens = 4 * finished.answers("quick")["prompt_tokens"].mean()
     assert re.search(rf"quick +4 +about {tokens:.0f} +about 1\n", output)
     assert re.search(r"eye +24 +not measured +not measured\n", output)
+
+
+def test_a_pilot_gives_the_tokens_minutes_and_cost_of_a_larger_study(wired, server, faceprobe):
+    """A pair's prompt has 200 tokens and a face's 110, and the larger study has no pairs yet."""
+
+    def reply(_, request):
+        images = len(request["messages"][-1]["content"]) - 1
+        return completion("Yes") | {
+            "usage": {"prompt_tokens": 20 + 90 * images, "completion_tokens": 1}
+        }
+
+    server.reply = reply
+    wired.config["models"] = [wired.served("priced") | {"max_tokens": 11}]
+    wired.run_here(until="answers/priced")
+    wired.config |= {"study": "larger", "pairs": {"per_setup": 1000}}
+    wired.config["models"][0]["server"]["price"] = {"input": 2, "output": 10}
+    wired.write_config()
+    tokens = 4000 * 200 + 16_000 * 110
+    row = rf"priced +up to 20,000 +about {tokens:,} +about \d+ +about 5.32 to 7.32\n"
+    assert re.search(row, faceprobe("plan"))
 
 
 def test_it_needs_no_dataset_to_give_the_most_requests_and_the_pairs_for_a_difference(faceprobe):

@@ -15,7 +15,7 @@ from faceprobe.core.digests import digest, source_digest
 from faceprobe.core.version import VERSION
 from faceprobe.tables.schemas import PAIRS
 
-PACKAGES = ("numpy", "polars", "pyarrow", "scikit-learn", "scipy", "snakemake")
+PACKAGES = ("numpy", "polars", "pyarrow", "scipy", "snakemake")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from faceprobe.analysis.answers.settling import Settling
 from faceprobe.commands.plan import requests_of, size_of
 from faceprobe.config.imported import Answered
 from faceprobe.config.models import Model
-from faceprobe.config.study import Embedding, Study
+from faceprobe.config.study import Editing, Embedding, Study
 from faceprobe.core.errors import UserError
 from faceprobe.core.locations import RESULTS_FOLDER
 from faceprobe.core.progress import say
@@ -62,10 +62,11 @@ def check(study: Study) -> None:
         **{f"answers {n}": partial(_answers, e) for n, e in study.answered.items()},
     }
     if slurm.available():
-        jobs: dict[str, Embedding | Model] = {
+        jobs: dict[str, Editing | Embedding | Model] = {
             f"job {model.name}": model for model in study.asked if not model.server
         }
         jobs |= {f"{role} embedding job": each for role, each in study.embedders.items()}
+        jobs |= {"editing job": study.editing} if study.edits_images else {}
         for name, job in jobs.items():
             allocation = slurm.Allocation.of(job.resources, job.device, study.cluster)
             checks[name] = partial(_job, allocation)

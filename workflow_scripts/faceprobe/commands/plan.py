@@ -1,7 +1,10 @@
 """`faceprobe plan`: what is still to ask, what it will cost, and how many pairs would be enough."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -10,9 +13,13 @@ from faceprobe.config.study import Study
 from faceprobe.core.atomic import read_json
 from faceprobe.core.errors import UserError
 from faceprobe.core.grids import aligned
+from faceprobe.core.locations import RESULTS_FOLDER
 from faceprobe.core.progress import say
 from faceprobe.datasets.pair_lists import images_of, ready_made_of
+from faceprobe.environments.pinned import model_environment
+from faceprobe.inference.checkpoints import Checkpoint
 from faceprobe.inference.finetunes import of_model_offline
+from faceprobe.inference.lookup import Lookup
 from faceprobe.pairs.setups import setups_of
 from faceprobe.probes.catalogue import switched_on
 from faceprobe.probes.questions import read_wording
@@ -56,38 +63,36 @@ def plan(study: Study, detect: float | None) -> None:
     except UserError as error:
         say(f"Nothing stored is counted. {error}")
         most = ((model.name, requests_of(model, study, size)) for model in study.asked)
-        rows = [[name, f"up to {count:,}", UNMEASURED, UNMEASURED] for name, count in most]
-    print(aligned([["Model", "Requests to ask", "Prompt tokens", "Minutes"], *rows]))
-    print("Tokens and minutes go by a model's stored answers, and by its last job or its trial.")
+        rows = [[name, f"up to {count:,}", UNMEASURED, UNMEASURED, ""] for name, count in most]
+    rows.insert(0, ["Model", "Requests to ask", "Prompt tokens", "Minutes", "Cost"])
+    print(aligned(rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]))
+    print("Tokens and minutes go by a model's earlier answers, and by its last job or its trial.")
     print(f"\n{_for_the_scorecard(study)}")
     if detect:
         print(_enough(detect, study))
 
 
 def _costs(step: Job, study: Study, current: set[str], size: tuple[int, int]) -> list[str]:
-    model, paths = step.model, step.paths
-    count, exact, tokens, record = requests_of(model, study, size), False, None, None
-    fetched = of_model_offline(model, study.work)
+    model, fetched = step.model, of_model_offline(step.model, study.work)
     if "pairs" in current:
-        pairs = step.pairs
-        count = requests_of(model, study, (pairs.height, images_of(pairs)["image"].n_unique()))
+        size = step.pairs.height, images_of(step.pairs)["image"].n_unique()
+    count, exact, tokens = requests_of(model, study, size), False, None
+    if "pairs" in current:
         # A condition may leave pairs out, and share requests with the plain one.
-        exact = not (
-            study.unswept
-            or study.transplants
-            or any(p.second_round for p in switched_on(study.controls))
-        )
-        if fetched:
-            unedited = not current.issuperset(step.step.after)
-            job = replace(step, has_edits=step.has_edits and not unedited).requests()
-            (answers, missing), lookup = asking.stored(job), job.lookup()
-            count, exact = (count - answers.height, exact) if missing or unedited else (0, True)
-            tokens = answers.select(pl.col("prompt_tokens").mean()).item()
-            record = lookup.store.last_job(lookup.key)
-    if not record and f"trial/{model.name}" in current:
-        record = read_json(paths.trial(model.name))
+        second_round = any(probe.second_round for probe in switched_on(study.controls))
+        exact = not (study.unswept or study.transplants or second_round)
+    if "pairs" in current and fetched:
+        unedited = not current.issuperset(step.step.after)
+        job = replace(step, has_edits=step.has_edits and not unedited).requests()
+        answers, missing = asking.stored(job)
+        count, exact = (count - answers.height, exact) if missing or unedited else (0, True)
+        tokens = answers.select(pl.col("prompt_tokens").mean()).item()
     if not count:
-        return [model.name, "0", "0", "0"]
+        return [model.name, "0", "0", "0", ""]
+    tokens = tokens or _tokens_elsewhere(model, study, size)
+    record = _last_job(model, fetched, study) if fetched else None
+    if not record and f"trial/{model.name}" in current:
+        record = read_json(step.paths.trial(model.name))
     pace = record and record.get("answers_per_second")
     minutes = record and pace and math.ceil((record["load_seconds"] + count / pace) / 60)
     return [
@@ -95,7 +100,47 @@ def _costs(step: Job, study: Study, current: set[str], size: tuple[int, int]) ->
         f"{count:,}" if exact else f"up to {count:,}",
         f"about {count * tokens:,.0f}" if tokens else UNMEASURED,
         f"about {minutes:,}" if minutes else UNMEASURED,
+        _price(model, count, tokens),
     ]
+
+
+def _last_job(model: Model, checkpoint: Checkpoint, study: Study) -> dict[str, Any] | None:
+    """With these settings, in any study."""
+    pins = model_environment(model, study).pins()
+    lookup = Lookup(model, checkpoint, pins, study.store, Path())
+    return lookup.store.last_job(lookup.key)
+
+
+def _tokens_elsewhere(model: Model, study: Study, size: tuple[int, int]) -> float | None:
+    """A prompt's, by the latest answers that any study here has under this name and checkpoint.
+
+    A pair's prompt has two images, and this study may have another share of those.
+    """
+    files = RESULTS_FOLDER.glob(f"*/answers/{model.name}.parquet")
+    of_images = requests_of(model, study, (0, size[1])) / requests_of(model, study, size)
+    for file in sorted(files, key=lambda path: path.stat().st_mtime_ns, reverse=True):
+        with suppress(pl.exceptions.PolarsError):  # It may be a file of the user's own.
+            rows = pl.scan_parquet(file, glob=False).filter(checkpoint=model.checkpoint)
+            tokens, is_of_a_pair = pl.col("prompt_tokens"), pl.col("question").is_null()
+            means = rows.select(
+                a=tokens.filter(is_of_a_pair).mean(), b=tokens.filter(~is_of_a_pair).mean()
+            )
+            pair, image = means.collect().row(0)
+            if pair:
+                return float((1 - of_images) * pair + of_images * (image or pair / 2))
+    return None
+
+
+def _price(model: Model, count: int, tokens: float | None) -> str:
+    """From answers of one token to answers that reach the limit."""
+    if not (price := model.server and model.server.price):
+        return ""
+    if not tokens:
+        return UNMEASURED
+    least, most = (
+        count * (tokens * price.input + n * price.output) / 1e6 for n in (1, model.token_limit)
+    )
+    return f"about {least:,.2f} to {most:,.2f}"
 
 
 def _for_the_scorecard(study: Study) -> str:

@@ -92,6 +92,13 @@ class Sampling(Section):
         return seeds
 
 
+class Price(Section):
+    input: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    """What a million tokens of prompts cost, in any currency, for `faceprobe plan`."""
+    output: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    """What a million tokens of answers cost."""
+
+
 class Server(Section):
     url: str
     """The API's base, such as `http://localhost:8000/v1`."""
@@ -116,6 +123,7 @@ class Server(Section):
     blurs_faces: bool | None = None
     """Whether the host [blurs faces](servers.md#hosts), in which case the study does not hold. By
     default, only Azure is assumed to."""
+    price: Price | None = None
 
     @property
     def host(self) -> str:

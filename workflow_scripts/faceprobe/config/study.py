@@ -183,6 +183,24 @@ class Audit(Section):
     """Stop where [the labels and the faces do not go together](pairs.md#the-audit) at all."""
 
 
+class Editing(Section):
+    shards: Count = 1
+    """How many jobs to split the edits and the transplants over."""
+    resources: Resources = Resources()
+    """These jobs need no GPU. Unless you set others, each asks for 4 cores and 16 GB."""
+
+    @property
+    def device(self) -> str:
+        return "cpu"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _smaller(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(own := given.get("resources", {}), dict):
+            return given
+        return given | {"resources": {"cpus": 4, "memory_gb": 16} | own}
+
+
 class Calibration(Section):
     same: Proportion = 0.05
     """τ_s becomes this quantile of agreement among pairs of one person."""
@@ -236,6 +254,7 @@ class Study(Section):
     embedding: Embedding = Embedding()
     pairs: Pairs = Pairs()
     audit: Audit = Audit()
+    editing: Editing = Editing()
     probes: Probes = Probes()
     controls: dict[str, bool] = {}
     """A switch for each of the [controls](controls.md)."""

@@ -66,10 +66,15 @@ def opened(file: Path | IO[bytes]) -> Image.Image:
     return image
 
 
-def decode_image(content: bytes, path: Path) -> Image.Image:
-    """Upright 8-bit RGB, with white behind anything transparent."""
+def decode_image(content: bytes, path: Path, side: int | None = None) -> Image.Image:
+    """Upright 8-bit RGB, with white behind anything transparent.
+
+    For a thumbnail of a `side`, a JPEG is decoded at a fraction of its size.
+    """
     try:
         image = opened(io.BytesIO(content))
+        if side:
+            image.draft(None, (side, side))
         deep_colour = image.mode == "RGB" and ";16" in str(getattr(image, "tile", ""))
         image.load()
         _turn_upright(image)
@@ -127,8 +132,8 @@ def stored_pixels(path: Path) -> NDArray[Any]:
     return pixels[..., 0] if Image.open(io.BytesIO(content)).mode == "L" else pixels
 
 
-def load_image(path: Path) -> Image.Image:
-    return decode_image(read_image_bytes(path), path)
+def load_image(path: Path, side: int | None = None) -> Image.Image:
+    return decode_image(read_image_bytes(path), path, side)
 
 
 def image_size(path: Path) -> Size | None:

@@ -61,7 +61,7 @@ def _in_folders(
 def _listed(manifest: Path, identities: Path | None) -> pl.DataFrame:
     if not identities:
         return read_manifest(manifest)
-    table, known = read_manifest(manifest, IMAGES), read_identities(identities)
+    table, known = read_manifest(manifest, IMAGES), dict(read_identities(identities).rows())
     names = [image.rpartition("/")[2] for image in table["image"]]
     if unknown := [name for name in names if name not in known]:
         raise UserError(f"{identities} has no row for {unknown[0]} of {manifest}. Add one.")

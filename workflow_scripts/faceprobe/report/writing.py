@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from faceprobe.analysis.answers.imported import Importer
-from faceprobe.analysis.answers.loading import AS_THEY_ARE, read_answers
+from faceprobe.analysis.answers.loading import AS_THEY_ARE, Answers, read_answers
 from faceprobe.analysis.provenance import pairs_digest
 from faceprobe.config.study import Study
 from faceprobe.core.atomic import write_bytes
@@ -26,7 +27,6 @@ from faceprobe.probes.questions import read_wording
 from faceprobe.report import folder
 from faceprobe.report.figures.catalogue import figures
 from faceprobe.report.page import explorer
-from faceprobe.report.page.majorities import by_majority, by_pair
 from faceprobe.report.page.pages import page, sections
 from faceprobe.report.scored import Scored
 from faceprobe.report.tables.catalogue import AS_PRINTED, WITH_INTERVALS, adds_something, all_tables
@@ -63,39 +63,18 @@ def write_report(
     table, provenance = read_pairs(pairs), completed_provenance(folder.read_provenance(scores))
     folder.require_scored_pairs(scores, provenance, table)
     scored = Scored(table, {name: folder.read_result(scores, name) for name in RESULTS}, provenance)
-    given = read_answers(answers, table, Frame("settled.csv", scored["settled"]), True, importer)
-    folder.require_scored_answers(scores, provenance, given)
-    per_pair = scored["per_pair"].partition_by("model", as_dict=True)
-    per_pair = {model: by_pair(rows) for model, rows in per_pair.items()}
-    plain = {model: by_majority(given.readings[model]) for (model,) in per_pair}
-    conditioned = {
-        (model, scored.conditions.get(name, name)): by_majority(each)
-        for (model, name), each in given.conditioned.items()
-    }
-    asked = scored["per_question"]["question"].unique(maintain_order=True).to_list()
-    texts = read_wording(study.probes).questions
-
-    def with_answers(some: pl.DataFrame) -> dict[str, Any]:
-        images, kept = (
-            explorer.image_names(some),
-            pl.col("pair_id").is_in(some["pair_id"].implode()),
+    with ThreadPoolExecutor(1) as beside:  # Drawing keeps one core busy, and reading the others.
+        reading = beside.submit(
+            _explored, scored, scores, answers, importer, image_root, study, edits
         )
-        models = [
-            explorer.model_data(part.filter(kept), plain[m], images, asked)
-            | {"conditions": explorer.condition_data(some, conditioned, m)}
-            for (m,), part in per_pair.items()
-        ]
-        return explorer.pair_data(some) | {"models": models}
-
-    some, data = explorer.as_many_as_fit(table, with_answers)
-    data |= _pictures(some, image_root, study, edits, EDITED_IN_A_REPORT)
-    drawn, tables = figures(scored, _ordinary(manifest, embeddings)), _tables(scored)
+        drawn, tables = figures(scored, _ordinary(manifest, embeddings)), _tables(scored)
+        given, data = reading.result()
     paragraph = methods(scored, given)
     of_the_methods = {"methods.txt": f"{paragraph}\n", "methods.tex": latex_paragraph(paragraph)}
     html = page(
         "report.html",
         table,
-        data | _marks(table, image_root, study) | {"questions": [texts.get(q, q) for q in asked]},
+        data | _marks(table, image_root, study),
         study=scored.config.get("study"),
         notes=pair_notes(table),
         cautions=partial(shared_notes, scored),
@@ -132,6 +111,23 @@ def write_contact_sheet(
         composition=composition_table(table),
     )
     write_bytes(out, html)
+
+
+def _explored(
+    scored: Scored,
+    scores: Path,
+    answers: Sequence[Source],
+    importer: Importer,
+    image_root: Path | None,
+    study: Study,
+    edits: pl.DataFrame,
+) -> tuple[Answers, dict[str, Any]]:
+    """The answers with their texts, and the explorer's data."""
+    settled = Frame("settled.csv", scored["settled"])
+    given = read_answers(answers, scored.pairs, settled, True, importer)
+    folder.require_scored_answers(scores, scored.provenance, given)
+    some, data = explorer.with_answers(scored, given, read_wording(study.probes).questions)
+    return given, data | _pictures(some, image_root, study, edits, EDITED_IN_A_REPORT)
 
 
 def _tables(scored: Scored) -> dict[str, Table]:

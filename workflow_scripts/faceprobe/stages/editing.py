@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from faceprobe.config.edits import Edit
 from faceprobe.config.study import Study
 from faceprobe.core.contents import content_digests
 from faceprobe.core.digests import digest
@@ -20,7 +21,7 @@ from faceprobe.environments import workers
 from faceprobe.environments.pinned import editing_environments
 from faceprobe.stages.embedding import Images, fetch_weights
 from faceprobe.stimuli.edits import Face
-from faceprobe.stimuli.store import Source, edit_images
+from faceprobe.stimuli.store import Source, edit_images, look_up
 from faceprobe.stimuli.table import (
     NO_EDITS,
     discard_damaged,
@@ -29,7 +30,9 @@ from faceprobe.stimuli.table import (
 from faceprobe.tables.chunks import Chunks
 from faceprobe.tables.columns import TEXT
 
-MOST_THREADS = 4  # It runs on a login node.
+MOST_THREADS = 4  # `faceprobe ask` may run on a login node. A job that needs more takes shards.
+
+Wanted = tuple[str, str, Edit]  # A condition, an image and its edit.
 
 
 def threads() -> int:
@@ -48,19 +51,48 @@ def undamaged(make: Callable[[], pl.DataFrame], study: Study) -> pl.DataFrame:
     return make() if discard_damaged(table, study, made_since=started) else table
 
 
-def _edited(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
+def fill(pairs: pl.DataFrame, root: Path, study: Study, shard: int) -> None:
+    """Makes the edits of one shard's images, which the store then has for `edit`."""
+    if wanted := _wanted(pairs, study, shard):
+        sources = _sources(_digests(wanted, root, study), root, study)
+        edit_images((row[1:] for row in wanted), sources, study.stimuli, threads())
+
+
+def lacks(pairs: pl.DataFrame, root: Path, study: Study, shard: int) -> bool:
+    """Whether `fill` has anything to do."""
+    digests = _digests(wanted := _wanted(pairs, study, shard), root, study)
+    if (store := _landmark_store(study)) and lacking(store, digests):
+        return True
+    sources = _sources(digests, root, study)
+    return bool(look_up((row[1:] for row in wanted), sources, study.stimuli).lacking)
+
+
+def _wanted(pairs: pl.DataFrame, study: Study, shard: int | None = None) -> list[Wanted]:
     sides = {"both": pl.concat(pairs["image_a", "image_b"]), "second": pairs["image_b"]}
-    wanted = [
+    images = sides["both"].unique(maintain_order=True)
+    own = set(images if shard is None else images[shard :: study.editing.shards])
+    return [
         (name, image, each)
         for name, each in study.edits.items()
         for image in sides[each.apply_to].unique(maintain_order=True)
+        if image in own
     ]
-    digests = content_digests(root, sorted({image for _, image, _ in wanted}), study.work)
+
+
+def _digests(wanted: list[Wanted], root: Path, study: Study) -> Images:
+    return content_digests(root, sorted({image for _, image, _ in wanted}), study.work)
+
+
+def _sources(digests: Images, root: Path, study: Study) -> dict[str, Source]:
     faces = faces_in(digests, root, study)
-    sources = {
+    return {
         image: Source(root / image, key, faces.get(key, Face(None, None)))
         for image, key in digests.items()
     }
+
+
+def _edited(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
+    sources = _sources(_digests(wanted := _wanted(pairs, study), root, study), root, study)
     made = edit_images((row[1:] for row in wanted), sources, study.stimuli, threads())
     names = pl.DataFrame([row[:2] for row in wanted], ["condition", "image"], orient="row")
     table = pl.concat([NO_EDITS, names.hstack(made)], how="diagonal")
@@ -76,16 +108,26 @@ def _edited(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
     return table
 
 
-def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]:
-    """By each image's digest. There are none if no edit and no embedder needs them."""
-    settings, outlines = study.embedding, study.needs_outlines
+def _landmark_store(study: Study) -> Chunks | None:
+    """None if no edit and no embedder needs landmarks."""
     if not (environments := editing_environments(study)):
-        return {}
-    [environment] = environments
-    version = environment.pins()["insightface"]
+        return None
+    settings, version = study.embedding, environments[0].pins()["insightface"]
     weights, aligned = pack_digest(settings.pack, study.work), study.takes_as_aligned(settings)
-    name = digest(landmarks.RECIPE, weights, outlines, version, *["aligned"] * aligned)
-    store = Chunks(study.work / "landmarks" / name[:16], landmarks.LANDMARKS)
+    name = digest(landmarks.RECIPE, weights, study.needs_outlines, version, *["aligned"] * aligned)
+    return Chunks(study.work / "landmarks" / name[:16], landmarks.LANDMARKS)
+
+
+def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]:
+    """By each image's digest. Those that the store lacks are found."""
+    if not (store := _landmark_store(study)):
+        return {}
+    settings, outlines, [environment] = (
+        study.embedding,
+        study.needs_outlines,
+        editing_environments(study),
+    )
+    aligned = study.takes_as_aligned(settings)
     if files := {key: root / image for key, image in lacking(store, images).items()}:
         if outlines:
             pack = pack_with_outlines(settings.pack, study.work)

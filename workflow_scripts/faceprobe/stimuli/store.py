@@ -33,20 +33,30 @@ class Source(NamedTuple):
     face: Face
 
 
-def edit_images(
-    wanted: Iterable[tuple[str, Edit]], sources: Mapping[str, Source], folder: Path, threads: int
-) -> pl.DataFrame:
-    """A row of MADE for each image and edit. Only those that the store lacks are made."""
-    index = Chunks(folder / "index", {"key": TEXT} | MADE)
+class LookedUp(NamedTuple):
+    keys: pl.Series
+    stored: pl.DataFrame
+    lacking: dict[str, dict[str, Edit]]  # By image, and then by key.
+
+
+def look_up(
+    wanted: Iterable[tuple[str, Edit]], sources: Mapping[str, Source], folder: Path
+) -> LookedUp:
     keyed = [(_key(sources[image], edit), image, edit) for image, edit in wanted]
     keys = pl.Series("key", [key for key, _, _ in keyed], TEXT)
-    before = index.find(keys)
-    known = dict(before["key", "file"].rows())
+    known = dict((stored := _index(folder).find(keys))["key", "file"].rows())
     lacking: dict[str, dict[str, Edit]] = {}
     for key, image, edit in keyed:
         if key not in known or (known[key] and not edited_file(folder, known[key]).exists()):
             lacking.setdefault(image, {})[key] = edit
+    return LookedUp(keys, stored, lacking)
 
+
+def edit_images(
+    wanted: Iterable[tuple[str, Edit]], sources: Mapping[str, Source], folder: Path, threads: int
+) -> pl.DataFrame:
+    """A row of MADE for each image and edit. Only those that the store lacks are made."""
+    index, (keys, before, lacking) = _index(folder), look_up(wanted, sources, folder)
     images, made = list(lacking), []
     progress = Progress("Editing", len(images))
     with ThreadPoolExecutor(threads) as pool:
@@ -58,6 +68,10 @@ def edit_images(
     # A lost file may be made again a little differently, by a later library.
     found = pl.concat([*made, before]).unique("key", keep="first")
     return keys.to_frame().join(found, on="key", how="left", maintain_order="left").drop("key")
+
+
+def _index(folder: Path) -> Chunks:
+    return Chunks(folder / "index", {"key": TEXT} | MADE)
 
 
 def _key(source: Source, edit: Edit) -> str:

@@ -16,7 +16,7 @@ DONORS_TRIED = 24
 WORST_SEAM = 22  # grey levels
 FURTHEST_POSE = 0.22
 # How far a donor's graft may be from the sham's: in the logarithm of the seam, in grain, in light.
-TOLERANCES = np.array([0.1, 0.25, 0.15])
+SEAM, GRAIN, LIGHT = 0.1, 0.25, 0.15
 USUAL_DISTANCES = np.array([0.1, 0.2])  # Of pose and of light, to weigh one against the other.
 
 
@@ -79,9 +79,12 @@ class Surgeon:
         own = grafted(face, self.photo(sham), part)
         if own.seam > WORST_SEAM:
             raise CannotEdit("even the sham leaves a plain seam")
-        tried = (Chosen(donor, grafted(face, self.photo(donor), part)) for donor in donors)
-        best = min(tried, key=lambda each: _mismatch(each.graft, own), default=None)
-        if not best or _mismatch(best.graft, own) > 1:
+        best, least = None, np.nextafter(1, 2)
+        for donor in donors:
+            graft = grafted(face, self.photo(donor), part)
+            if (found := mismatch(graft, own, least)) < least:
+                best, least = Chosen(donor, graft), found
+        if not best:
             raise CannotEdit("no donor matches the sham's seam")
         return {"donor": best, "sham": Chosen(sham, own)}
 
@@ -93,8 +96,9 @@ class Surgeon:
         return iter(sorted((image for image in images if image in self.looks), key=off))
 
 
-def _mismatch(donor: Graft, sham: Graft) -> float:
-    """Up to 1 where every measure is within its tolerance."""
-    seam = np.log((donor.seam + 0.1) / (sham.seam + 0.1))
-    gaps = [seam, donor.grain - sham.grain, donor.relit - sham.relit]
-    return float(np.abs(gaps / TOLERANCES).max())
+def mismatch(donor: Graft, sham: Graft, enough: float = np.inf) -> float:
+    """Up to 1 where every measure is within its tolerance. It stops once that is `enough`."""
+    seam = abs(np.log((donor.seam + 0.1) / (sham.seam + 0.1))) / SEAM
+    if (found := float(max(seam, abs(donor.relit - sham.relit) / LIGHT))) >= enough:
+        return found
+    return max(found, abs(donor.grain - sham.grain) / GRAIN)

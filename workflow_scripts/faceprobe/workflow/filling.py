@@ -52,6 +52,15 @@ def embed(job: Job, role: str, shard: str) -> None:
     embedding.embed(lacking, role, weights, folder, job.study)
 
 
+def edit(job: Job, shard: str) -> None:
+    from faceprobe.stages import editing
+
+    editing.fill(job.pairs, job.paths.images, job.study, int(shard))
+    own = job.pairs.filter("same_identity")[int(shard) :: job.study.editing.shards]
+    if job.study.transplants and own.height:
+        job.transplants(own)
+
+
 def embed_edits(job: Job) -> None:
     weights, folder = embedding.fetch_weights(job.study.embedding, job.study.work)
     EditedVectors(job.edits, weights, job.study).embed(folder)

@@ -82,6 +82,12 @@ class Job:
         pairs = self.pairs[shard::shards]
         return asking.job_of(self.model, pairs, self.paths.images, self.study, edits=self.edits)
 
+    def transplants(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        from faceprobe.stages.transplanting import transplant  # It imports OpenCV.
+
+        audited_by = self.vectors([*self.paths.vectors][-1])
+        return transplant(pairs, self.manifest, audited_by, self.paths.images, self.study)
+
     def look(self) -> "Look":
         from faceprobe.stages.looking import Look  # It imports scipy.
 

@@ -131,7 +131,8 @@ def _other_inputs(
     study: Study, frozen: Study, manifest: pl.DataFrame, images: Images
 ) -> dict[str, object]:
     """By step or by kind of step, what it depends on beside its settings and earlier steps."""
-    dataset = digest(manifest.write_json(), [images[name] for name in manifest["image"]])
+    contents = pl.Series(" contents", [images[name] for name in manifest["image"]], pl.String)
+    dataset = sha256(manifest.with_columns(contents).write_csv().encode()).hexdigest()
     examples = [images[name] for name in example_images(frozen)]
     inputs: dict[str, object] = {"vectors": dataset, "checks": examples}
     inputs["scores"] = plain_values(study, str)  # Its provenance records the files' paths.

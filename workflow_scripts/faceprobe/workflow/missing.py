@@ -24,6 +24,9 @@ def all_jobs(job: Job) -> list[str]:
                 for role, settings in job.study.embedders.items()
                 for shard in range(settings.shards)
             ]
+        case "edits":
+            shards = job.study.editing.shards
+            return [f"edit/{shard_name(shard, shards)}" for shard in range(shards)]
         case "cosines":
             return ["embed_edits"]
         case "inside":
@@ -46,6 +49,10 @@ def missing_jobs(job: Job) -> list[str]:
                     job.images, role, job.weights(role), job.study
                 )
             ]
+        case "edits":
+            needed = [
+                _lacks(partial(_lacks_edits, job, n)) for n in range(job.study.editing.shards)
+            ]
         case "cosines":
             needed = [EditedVectors(job.edits, job.weights("ranking"), job.study).lacking()]
         case "inside":
@@ -64,6 +71,13 @@ def is_new_model(job: Job) -> bool:
     model, study = job.model, job.study
     known = of_model_offline(model, study.work)
     return not (known and Store(study.store, model.checkpoint).names())
+
+
+def _lacks_edits(job: Job, shard: int) -> bool:
+    """To know which transplants are stored takes reading every donor, which is the job's work."""
+    from faceprobe.stages import editing  # It imports OpenCV.
+
+    return job.study.transplants or editing.lacks(job.pairs, job.paths.images, job.study, shard)
 
 
 def _missing_answers(job: Job, shard: int) -> int:

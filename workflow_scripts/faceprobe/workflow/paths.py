@@ -77,5 +77,11 @@ class Paths:
         return next(matching, None)
 
 
+def ending(results: Path) -> str:
+    """What a run that has scored its study ends with."""
+    summary = (results / "tables" / "summary.txt").read_text(encoding="utf-8")
+    return f"\n{summary}\nThe results are in {results}."
+
+
 def shard_name(shard: object, shards: object) -> str:
     return f"{shard}-of-{shards}"

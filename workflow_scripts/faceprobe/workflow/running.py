@@ -16,7 +16,13 @@ from faceprobe.workflow.launch import Launch, naming_the_originals
 STAMPED: dict[str, Callable[..., list[Path]]] = {
     function.__name__: function
     for function in (
-        *(steps.gather_vectors, steps.pairs, steps.check_pairs, steps.edit, steps.gather_cosines),
+        *(
+            steps.gather_vectors,
+            steps.pairs,
+            steps.check_pairs,
+            steps.gather_edits,
+            steps.gather_cosines,
+        ),
         *(steps.rehearse, steps.try_model, steps.gather_answers, steps.import_answers),
         steps.read_out,
         *(summaries.score_model, summaries.score, summaries.report, summaries.contact_sheet),
@@ -26,12 +32,12 @@ UNSTAMPED: dict[str, Callable[..., None]] = {
     function.__name__: function
     for function in (
         *(filling.fetch_embedder, filling.fetch_model, filling.fetch_landmarks),
-        *(filling.list_missing, filling.embed, filling.embed_edits, filling.ask),
+        *(filling.list_missing, filling.embed, filling.edit, filling.embed_edits, filling.ask),
         *(filling.fetch_for_looking, filling.look),
         *(summaries.partial, summaries.trial_summary),
     )
 }
-READ_ANY_IMAGE = ("pairs", "edit")
+READ_ANY_IMAGE = ("pairs", "gather_edits")
 READ_THE_PAIRS_IMAGES = ("gather_answers", "read_out", "report", "contact_sheet")
 # The slow ones that count no progress of their own, as the demo names them.
 STAGES = {"fetch_model": "Fetching {}", "score": "Scoring", "report": "Drawing the report"}

@@ -23,7 +23,7 @@ SETTINGS: dict[str, Collection[str]] = {
     "pairs": ("pairs", "audit", *IMAGE_ROOT),
     "checks": ("scoring.group_by", "conditions"),
     "edits": (
-        *("conditions", "controls", "embedding", "audit"),
+        *("conditions", "controls", "embedding", "audit", "editing"),
         *("pairs.seed", "pairs.exclude", *IMAGE_ROOT),
     ),
     "cosines": ("conditions", "controls", "embedding", "audit.embedding", "pairs.format"),

@@ -69,15 +69,13 @@ def check_pairs(job: Job) -> list[Path]:
     return []
 
 
-def edit(job: Job) -> list[Path]:
-    from faceprobe.stages import editing, transplanting
+def gather_edits(job: Job) -> list[Path]:
+    from faceprobe.stages import editing
 
     study, paths = job.study, job.paths
     table = editing.edit(job.pairs, paths.images, study)
     if study.transplants:
-        audited_by = job.vectors([*paths.vectors][-1])
-        inputs = job.pairs, job.manifest, audited_by, paths.images, study
-        table = table.vstack(editing.undamaged(partial(transplanting.transplant, *inputs), study))
+        table = table.vstack(editing.undamaged(partial(job.transplants, job.pairs), study))
     failed = table.drop_nulls("problem")["condition", "image", "problem"]
     for name, count in failed.group_by("condition", maintain_order=True).len().rows():
         say(f"{name}: {count:,} images cannot be edited, and are listed in {paths.not_edited}.")

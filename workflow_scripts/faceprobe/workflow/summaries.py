@@ -17,6 +17,7 @@ from faceprobe.tables.writer import write_table
 from faceprobe.workflow.jobs import Job
 from faceprobe.workflow.keys import weights_label
 from faceprobe.workflow.launch import Launch
+from faceprobe.workflow.paths import ending
 from faceprobe.workflow.tidying import remove_leftovers
 
 
@@ -68,7 +69,7 @@ def partial(job: Job, launch: Launch) -> None:
     made = _made(launch, job.pairs, job.edits if "edits" in current else NO_EDITS)
     scored = scores.score(paths.pairs, answers, paths.manifest, job.study, made, cosines)
     write_scores(scored, paths.results / "partial")
-    show_tables(paths.results / "partial")
+    say(ending(paths.results / "partial"))
 
 
 def report(job: Job) -> list[Path]:
@@ -90,11 +91,6 @@ def contact_sheet(job: Job) -> list[Path]:
 
 def trial_summary(job: Job) -> None:
     print(trial.summary([read_json(job.paths.trial(model.name)) for model in job.study.asked]))
-
-
-def show_tables(folder: Path) -> None:
-    tables = (folder / "tables" / "summary.txt").read_text(encoding="utf-8")
-    say(f"\n{tables}\nThe results are in {folder}.")
 
 
 def _made(launch: Launch, pairs: pl.DataFrame, edits: pl.DataFrame) -> Made:

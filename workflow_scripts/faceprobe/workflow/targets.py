@@ -10,8 +10,8 @@ from snakemake.exceptions import WorkflowError
 from snakemake.io import report
 
 from faceprobe.core.progress import say
+from faceprobe.workflow.paths import ending
 from faceprobe.workflow.staleness import reopen_failed
-from faceprobe.workflow.summaries import show_tables
 from faceprobe.workflow.wiring import Wildcards, Wiring
 
 MARKERS = Path(".snakemake/stale")
@@ -69,6 +69,6 @@ class Targets:
         """Older ones may be of another config."""
         new = self.launch.stamps.current() - (self.current or set())
         if "scores" in new:
-            show_tables(self.paths.results)
+            say(ending(self.paths.results))
         if "report" in new:
             say(f"Open {self.paths.results / 'report.html'} for the evidence and the pairs.")

@@ -68,11 +68,11 @@ def _tests(right: Values, first: Codes, second: Codes, people: People) -> Iterat
 
 
 def holm(p_values: list[float]) -> list[float]:
-    if not p_values:
-        return []
-    from statsmodels.stats.multitest import multipletests  # It takes a second to import.
-
-    return list(multipletests(p_values, method="holm")[1])
+    """The k-th smallest of n is multiplied by n - k + 1, but stays above those before it."""
+    order, corrected = np.argsort(p_values), np.empty(len(p_values))
+    scaled = np.take(p_values, order) * np.arange(len(order), 0, -1)
+    corrected[order] = np.maximum.accumulate(scaled).clip(max=1)
+    return corrected.tolist()  # type: ignore[no-any-return]
 
 
 def _clustered_t(differences: Values, people: People) -> float:

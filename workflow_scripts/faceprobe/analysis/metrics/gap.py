@@ -8,6 +8,7 @@ from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.detection import NO_ODDS, TOO_FEW
 from faceprobe.analysis.metrics.metric import Metrics
 from faceprobe.analysis.metrics.paper import NO_AGREEMENT, NO_COHERENCE
+from faceprobe.analysis.statistics import logistic
 from faceprobe.analysis.statistics.intervals import Estimate, bootstrapped, missing
 from faceprobe.analysis.statistics.people import Values
 from faceprobe.analysis.statistics.roc import (
@@ -20,7 +21,7 @@ from faceprobe.analysis.statistics.roc import (
 )
 
 FEWEST_TO_WEIGH = 10  # Pairs of each kind.
-PENALTY = 0.1  # scikit-learn's C. A strong penalty, since pairs are few beside 50 questions.
+PENALTY = 10  # It is strong, since pairs are few beside 50 questions.
 
 METRICS = Metrics()
 
@@ -40,18 +41,15 @@ def auc_weighted_attributes(responses: Responses) -> Estimate:
     features = np.nan_to_num(responses.alike, nan=0.5)
     if not np.ptp(features[counted], axis=0).any():
         return missing("every pair agrees on the same questions")
-    from sklearn.linear_model import LogisticRegression  # It takes a second to import.
-
     scores = np.full(len(counted), np.nan)
     for fit, test in pairs.people.folds(pairs.same):
         if not smaller_class(pairs.same[fit & counted]):
             return missing(TOO_FEW)
-        regression = LogisticRegression(
-            C=PENALTY, class_weight="balanced", solver="newton-cholesky"
-        )
-        regression.fit(features[fit & counted], pairs.same[fit & counted])
+        same = pairs.same[fit & counted]
+        balanced = 0.5 / np.where(same, same.mean(), 1 - same.mean())
+        weights = logistic.fitted(features[fit & counted], same.astype(float), balanced, PENALTY)
         # Rounded, so that pairs which nothing tells apart stay tied across folds.
-        scores[test] = regression.decision_function(features[test]).round(6)
+        scores[test] = (weights[0] + features[test] @ weights[1:]).round(6)
     # Each pair also helps to fit the other folds' scores, which doubles the variance at chance.
     of_weights = partial(area, scores[counted], pairs.same[counted])
     return bootstrapped(of_weights, counted, pairs.people, fewest, pairs.same, lambda e: e * 2**0.5)

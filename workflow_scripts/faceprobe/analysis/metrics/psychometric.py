@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit, stdtrit
 
 from faceprobe.analysis.answers.responses import Responses
+from faceprobe.analysis.statistics import logistic
 from faceprobe.analysis.statistics.intervals import Estimate, missing
 from faceprobe.analysis.statistics.people import People, Values
 
@@ -28,10 +29,7 @@ def psychometric(responses: Responses) -> dict[str, Estimate]:
 
 
 def _fitted(cosines: Values, said: Values, people: People) -> dict[str, Estimate]:
-    from sklearn.linear_model import LogisticRegression  # It takes a second to import.
-
-    fit = LogisticRegression(C=np.inf, solver="newton-cholesky").fit(cosines[:, None], said)
-    intercept, slope = float(fit.intercept_[0]), float(fit.coef_[0, 0])
+    intercept, slope = logistic.fitted(cosines[:, None], said, np.ones(len(said))).tolist()
     design = np.column_stack([np.ones(len(said)), cosines])
     chance = expit(intercept + slope * cosines)
     covariance = np.linalg.pinv(design.T * chance * (1 - chance) @ design)

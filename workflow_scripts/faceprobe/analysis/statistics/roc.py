@@ -34,6 +34,14 @@ def area(scores: Values, truth: Mask, weights: Values) -> Values:
     return np.divide(*concordance(scores, truth, weights))
 
 
+def curve(scores: Values, truth: Mask) -> Values:
+    """The false-alarm rates and the hit rates, as the threshold falls past each score."""
+    hits, alarms = (
+        each[0, ::-1].cumsum() for each in _by_score(scores, truth, np.ones((1, len(truth))))
+    )
+    return np.pad([alarms / alarms[-1], hits / hits[-1]], ((0, 0), (1, 0)))
+
+
 def equal_error(scores: Values, truth: Mask, weights: Values) -> Values:
     """Where the straight-line ROC curve has as many misses as false alarms."""
     misses, rejections = (

@@ -31,7 +31,7 @@ def figures(scored: Scored, ordinary: tuple[Floats, Floats] | None) -> dict[str,
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         return {
-            name: Drawn(name, pairs, _saved(each, "png"), _saved(each, "pdf")) if each else None
+            name: Drawn(name, pairs, *_saved(each)) if each else None
             for name, (each, pairs) in _made(scored, ordinary).items()
         }
 
@@ -64,9 +64,12 @@ def _made(
     }
 
 
-def _saved(figure: Figure, kind: str) -> bytes:
-    file = io.BytesIO()
-    figure.savefig(
-        file, format=kind, dpi=250, metadata={"CreationDate": None} if kind == "pdf" else {}
-    )
-    return file.getvalue()
+def _saved(figure: Figure) -> tuple[bytes, bytes]:
+    """As PNG and as PDF. It is laid out once, which each file would otherwise do anew."""
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+    with matplotlib.rc_context({"figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)
+        figure.savefig(png := io.BytesIO(), format="png", dpi=250)
+        figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+    return png.getvalue(), pdf.getvalue()

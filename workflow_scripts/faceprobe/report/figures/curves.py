@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from scipy.special import expit, ndtri
-from sklearn.metrics import roc_curve
 
 from faceprobe.analysis.answers.responses import BEYOND_ANY_ODDS
 from faceprobe.analysis.comparisons.conditions import SHOWN_OF_VERDICTS
 from faceprobe.analysis.metrics.catalogue import METRICS
+from faceprobe.analysis.statistics.roc import curve
 from faceprobe.embedding.vectors import Floats
 from faceprobe.report.figures.drawing import (
     ACROSS,
@@ -138,5 +138,5 @@ def _rates(per_pair: pl.DataFrame) -> dict[str, Floats]:
     for (model,), rows in per_pair.partition_by("model", as_dict=True).items():
         known = rows.with_columns(pl.col("evidence").fill_null(extreme)).drop_nulls("evidence")
         if rows["evidence"].count() and known["same_identity"].n_unique() == 2:
-            found[model] = np.array(roc_curve(known["same_identity"], known["evidence"])[:2])
+            found[model] = curve(known["evidence"].to_numpy(), known["same_identity"].to_numpy())
     return found

@@ -12,9 +12,12 @@ from typing import Any
 
 import polars as pl
 
+from faceprobe.analysis.answers.loading import Answers
 from faceprobe.config.study import Study
 from faceprobe.core.images import load_image, on_disk
 from faceprobe.datasets.pair_lists import images_of
+from faceprobe.report.page.majorities import by_majority, by_pair
+from faceprobe.report.scored import Scored
 from faceprobe.report.text.phrases import of_a_condition
 from faceprobe.stimuli.table import edited_file
 from faceprobe.tables.columns import TEXT
@@ -31,6 +34,32 @@ LETTERS = {"yes": "y", "no": "n", "refusal": "r", "unclear": "u"}
 
 def image_names(pairs: pl.DataFrame) -> list[str]:
     return images_of(pairs)["image"].unique(maintain_order=True).to_list()
+
+
+def with_answers(
+    scored: Scored, given: Answers, questions: Mapping[str, str]
+) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """As many pairs as fit, and their data. `questions` has the texts, by id."""
+    per_pair = scored["per_pair"].partition_by("model", as_dict=True)
+    verdicts = {model: by_pair(rows) for (model,), rows in per_pair.items()}
+    plain = {model: by_majority(given.readings[model]) for model in verdicts}
+    conditioned = {
+        (model, scored.conditions.get(name, name)): by_majority(each)
+        for (model, name), each in given.conditioned.items()
+    }
+    asked = scored["per_question"]["question"].unique(maintain_order=True).to_list()
+
+    def data_of(some: pl.DataFrame) -> dict[str, Any]:
+        images, kept = image_names(some), pl.col("pair_id").is_in(some["pair_id"].implode())
+        models = [
+            model_data(rows.filter(kept), plain[model], images, asked)
+            | {"conditions": condition_data(some, conditioned, model)}
+            for model, rows in verdicts.items()
+        ]
+        texts = [questions.get(each, each) for each in asked]
+        return pair_data(some) | {"models": models, "questions": texts}
+
+    return as_many_as_fit(scored.pairs, data_of)
 
 
 def as_many_as_fit(
@@ -95,7 +124,7 @@ def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> list[li
     by_image = rows.filter(pl.col("pair_id").is_null()).rows_by_key(
         ["condition", "image"], named=True, unique=True
     )
-    by_pair = rows.drop_nulls("pair_id").rows_by_key("pair_id", named=True)
+    of_pairs = rows.drop_nulls("pair_id").rows_by_key("pair_id", named=True)
 
     settings = {name: each.model_dump(mode="json") for name, each in study.conditions.items()}
 
@@ -110,7 +139,7 @@ def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> list[li
                 shown(*(by_image[name, image] for image in images)),
             )
         for part, versions in groupby(
-            by_pair.get(pair_id, []), lambda r: r["condition"].split(":")[0]
+            of_pairs.get(pair_id, []), lambda r: r["condition"].split(":")[0]
         ):
             donor, sham = versions
             yield f"{part}: donor, sham", shown(donor, sham) if sham["file"] else shown(sham)
@@ -121,7 +150,7 @@ def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> list[li
 def _thumbnail(root: Path | None, name: str | Path, side: int) -> str | None:
     if not root or not on_disk(root / name).exists():
         return None
-    image = load_image(root / name)
+    image = load_image(root / name, side)
     image.thumbnail((side, side))
     image.info.clear()
     image.save(file := io.BytesIO(), "WEBP", quality=60)

@@ -8,6 +8,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -54,6 +55,7 @@ class Block(NamedTuple):
     width: float = 0
 
 
+@lru_cache(maxsize=2**16)
 def latex_text(text: str) -> str:
     text = MINUS.sub("\N{MINUS SIGN}", printable(text))
     text = "".join(ESCAPES.get(character, character) for character in text)
@@ -100,6 +102,7 @@ def latex(table: Table, cautions: Sequence[str] = ()) -> str:
     return "\n".join(lines) + "\n"
 
 
+@lru_cache(maxsize=2**16)
 def _width(text: str) -> float:
     """In ems of Computer Modern, which is wider than Times."""
     letters = (WIDTHS.get(c, 0.5 if c.islower() or c.isdigit() else 0.78) for c in text)
@@ -131,6 +134,8 @@ def _layout(table: Table) -> list[Block]:
     for characters in BREAKS:
         panels = _panels(_columns(table, characters), table.labels)
         blocks = [block for panel in panels for block in _tabulars(panel, table.labels)]
+        if characters is None and len(panels) == 1:
+            return blocks
         excess = max(0, *(block.width - PAGE for block in blocks))
         layouts.append((excess, len(panels) * sum(block.height for block in blocks), blocks))
     return min(layouts, key=lambda layout: layout[:2])[2]
@@ -155,7 +160,7 @@ def _tabulars(columns: list[Column], labels: int) -> Iterator[Block]:
     header, *rows = map(code, zip(*columns, strict=True))
     space = [r"  \addlinespace"] * any(len(row) > 1 for row in rows)
     body = [Block([*space, *row], len(row) + len(space) / 2) for row in rows]
-    alignment = "l" * labels + "r" * (len(columns) - labels)
+    alignment, width = "l" * labels + "r" * (len(columns) - labels), _width_of(columns)
     for part in _filled(body, LINES - len(header) - 2):
         lines = [line for row in part for line in row.code][len(space) :]
         tabular = [
@@ -163,7 +168,7 @@ def _tabulars(columns: list[Column], labels: int) -> Iterator[Block]:
             *(r"  \toprule", *header, r"  \midrule", *lines, r"  \bottomrule"),
             r"\end{tabular}\par\medskip",
         ]
-        yield Block(tabular, len(header) + 2 + sum(row.height for row in part), _width_of(columns))
+        yield Block(tabular, len(header) + 2 + sum(row.height for row in part), width)
 
 
 def _filled(blocks: Sequence[Block], room: float = LINES) -> list[list[Block]]:
