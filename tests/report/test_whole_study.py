@@ -82,14 +82,14 @@ def test_no_text_in_a_figure_is_clipped_or_runs_into_another(whole, monkeypatch)
         if text.get_visible() and text.get_text():
             boxes.append((text.get_text(), text.get_window_extent(renderer)))
 
-    def checked(figure, kind):
-        if kind == "png":
-            boxes.clear()
-            figure.draw_without_rendering()
-            assert len(boxes) > 5
-            for place, (text, box) in enumerate(boxes):
-                assert figure.bbox.padded(0.5).count_contains(box.corners()) == 4, text
-                assert [other for other, its in boxes[:place] if box.overlaps(its)] == [], text
+    def checked(figure):
+        boxes.clear()
+        figure.draw_without_rendering()
+        assert len(boxes) > 5
+        for place, (text, box) in enumerate(boxes):
+            assert figure.bbox.padded(0.5).count_contains(box.corners()) == 4, text
+            assert [other for other, its in boxes[:place] if box.overlaps(its)] == [], text
+        return b"", b""
 
     monkeypatch.setattr(Text, "draw", noted)
     monkeypatch.setattr(catalogue, "_saved", checked)

@@ -11,6 +11,10 @@ from PIL import Image, ImageOps
 
 from faceprobe.core.errors import UserError
 from faceprobe.inference.serving import ASKED_AGAIN
+from faceprobe.stimuli.transplants import Surgeon
+from faceprobe.workflow import running
+from faceprobe.workflow.jobs import Job
+from faceprobe.workflow.missing import missing_jobs
 from support.arcface_server import arcface_replies
 from support.conditions import EXAMPLES
 from support.stub_server import completion
@@ -41,7 +45,14 @@ def test_conditions_join_a_finished_study(finished, server, pack, orl, faceprobe
     finished.write_config()
     assert "up to 40" in faceprobe("plan")
     assert "waiting for the edited images" in faceprobe("status")
-    assert ran(finished.snakemake())["ask_server"] == 1
+    finished.config["editing"] = {"shards": 2}
+    done = ran(finished.snakemake())
+    assert (done["edit"], done["ask_server"]) == (2, 1)
+    for shard in "01":
+        assert "Editing: 4 done" in (finished.results / f"logs/edit/{shard}-of-2.log").read_text()
+    assert "Editing" not in (finished.results / "logs/gather_edits.log").read_text()
+    finished.config["editing"] = {"shards": 3}
+    assert missing_jobs(Job.of("edits", finished.launch())) == finished.stale() == []
     assert len(server.requests) == ASKED_AGAIN + 4 + 2 * 4 + 5 * 4 + 2 * 4
     assert (finished.results / "metrics.csv").read_bytes() == metrics
     assert "blurred:1 4, blurred:8 4, no_face 4, reasoned 4, shown 4" in faceprobe("status")
@@ -72,7 +83,14 @@ def test_the_transplant_joins_a_finished_study(finished, orl):
     )
     finished.config |= {"pairs": {"ready_made": "p.csv"}, "controls": {"transplant": True}}
     finished.config["audit"] = {"copy_above": 1}  # Many of these faces are of one sitting.
-    finished.run_here()
+    finished.config["editing"] = {"shards": 2}
+    finished.run_here(until="pairs")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(finished.path)
+        for shard in "01":
+            running.run(finished.launch(), "edit", "edits", shard)
+        patch.delattr(Surgeon, "operate")  # The shards have left the login node nothing to make.
+        finished.run_here()
     made = pl.read_parquet(finished.results / "edits.parquet")["file"].count()
     counts = dict(finished.answers("quick")["probe"].value_counts().rows())
     assert (counts["transplant"], counts["transplant_attribute"]) == (made, 2 * made)

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from faceprobe.analysis.statistics.power import pairs_needed
-from support.stub_server import completion
+from support.stub_server import counting_images
 
 
 @pytest.mark.long
@@ -22,22 +22,16 @@ def test_it_counts_what_the_store_lacks_with_what_was_measured(finished, facepro
 
 
 def test_a_pilot_gives_the_tokens_minutes_and_cost_of_a_larger_study(wired, server, faceprobe):
-    """A pair's prompt has 200 tokens and a face's 110, and the larger study has no pairs yet."""
+    """A pair's prompt has 210 tokens and a face's 110, and the larger study has no pairs yet."""
 
-    def reply(_, request):
-        images = len(request["messages"][-1]["content"]) - 1
-        return completion("Yes") | {
-            "usage": {"prompt_tokens": 20 + 90 * images, "completion_tokens": 1}
-        }
-
-    server.reply = reply
+    server.reply = lambda _, request: counting_images(request)
     wired.config["models"] = [wired.served("priced") | {"max_tokens": 11}]
     wired.run_here(until="answers/priced")
     wired.config |= {"study": "larger", "pairs": {"per_setup": 1000}}
     wired.config["models"][0]["server"]["price"] = {"input": 2, "output": 10}
     wired.write_config()
-    tokens = 4000 * 200 + 16_000 * 110
-    row = rf"priced +up to 20,000 +about {tokens:,} +about \d+ +about 5.32 to 7.32\n"
+    tokens = 4000 * 210 + 16_000 * 110
+    row = rf"priced +up to 20,000 +about {tokens:,} +about \d+ +about 5.40 to 7.40\n"
     assert re.search(row, faceprobe("plan"))
 
 

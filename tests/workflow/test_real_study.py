@@ -18,7 +18,7 @@ from support.wired import replies
 
 def test_a_first_run_goes_from_images_to_tables(first_run):
     assert "Table 4. Bias analysis" in first_run.output
-    assert "chosen with ArcFace (w600k_mbf), by `pairs.strategy: verified`." in first_run.output
+    assert "chosen with ArcFace (w600k_mbf), at the extremes" in first_run.output
     assert pl.read_csv(first_run.results / "left_out.csv")["image"].to_list() == ["s1/broken.jpg"]
     assert pl.read_csv(first_run.results / "per_pair.csv")["compared"].to_list() == [2] * 4
     assert (
@@ -153,4 +153,4 @@ def test_jobs_on_compute_nodes_run_offline(study):
     study.config["conditions"] = {"soft": {"image": {"blur": 1}}}
     output = study.snakemake("--dry-run", "--printshellcmds")
     offline = re.findall(r"HF_HUB_OFFLINE=1 .* -m faceprobe step \S+ (\w+) ", output)
-    assert sorted(offline) == ["ask", "embed", "embed_edits"]
+    assert sorted(offline) == ["ask", "edit", "embed", "embed_edits"]

@@ -135,6 +135,19 @@ def test_check_names_a_job_that_slurm_would_refuse(study, cluster, tmp_path):
 
 
 @pytest.mark.slurm
+def test_edits_are_jobs_without_a_gpu(study, cluster):
+    study.config["conditions"] = {"hidden": {"image": {"hide": "eyes"}}}
+    study.config["editing"] = {"shards": 2, "resources": {"cpus": 1, "memory_gb": 2}}
+    study.run_here(until="pairs")
+    study.run(*cluster.inside(study.path), *SNAKEMAKE, "results/small/edits.parquet")
+    jobs = sorted(
+        (job["Comment"], job["JobState"], job.get("TresPerJob")) for job in cluster.jobs()
+    )
+    assert jobs == [(f"rule_edit_wildcards_{shard}_2", "COMPLETED", None) for shard in "01"]
+    assert pl.read_parquet(study.results / "edits.parquet")["file"].count() == 8
+
+
+@pytest.mark.slurm
 def test_a_trial_is_one_short_job_a_model_and_keeps_no_answer(study, cluster):
     study.snakemake("fetch")
     in_an_allocation = "env", "SLURM_JOB_ID=999"  # There the plugin clears SLURM's variables.

@@ -124,6 +124,7 @@ class Server(Section):
     """Whether the host [blurs faces](servers.md#hosts), in which case the study does not hold. By
     default, only Azure is assumed to."""
     price: Price | None = None
+    """With this, `faceprobe plan` gives what the requests will cost."""
 
     @property
     def host(self) -> str:

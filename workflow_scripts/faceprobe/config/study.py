@@ -183,22 +183,21 @@ class Audit(Section):
     """Stop where [the labels and the faces do not go together](pairs.md#the-audit) at all."""
 
 
+class EditingResources(Resources):
+    cpus: Count = 4
+    """The CPU cores for each job, which uses no more than 4."""
+    memory_gb: Count = 16
+    """The main memory for each job."""
+
+
 class Editing(Section):
     shards: Count = 1
-    """How many jobs to split the edits and the transplants over."""
-    resources: Resources = Resources()
-    """These jobs need no GPU. Unless you set others, each asks for 4 cores and 16 GB."""
+    """How many jobs to split the edits and the transplants over. They need no GPU."""
+    resources: EditingResources = EditingResources()
 
     @property
     def device(self) -> str:
         return "cpu"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _smaller(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or not isinstance(own := given.get("resources", {}), dict):
-            return given
-        return given | {"resources": {"cpus": 4, "memory_gb": 16} | own}
 
 
 class Calibration(Section):

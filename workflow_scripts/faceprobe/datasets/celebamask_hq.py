@@ -76,7 +76,7 @@ def read_identities(path: Path) -> pl.DataFrame:
 def _attributes(path: Path) -> pl.DataFrame:
     """The authors' file has a count line, and no name for the column of images. Kaggle's has."""
     lines = _lines(path)
-    first, second = [*lines.head(2).to_list(), [], []][:2]
+    first, second = (lines[n].to_list() if n < len(lines) else [] for n in (0, 1))
     has_a_count = len(first) == 1
     names = [name.lower() for name in (second if has_a_count else first) if name != "image_id"]
     if not names or len({"file", "image", "original", "identity", *names}) < len(names) + 4:

@@ -127,6 +127,8 @@ class Environment:
         given = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")}
         return (
             caches
+            # Threads that spin while they wait would take the core of the one that they wait for.
+            | {"OMP_WAIT_POLICY": "PASSIVE"}
             | given
             | {
                 "PATH": f"{self.folder.resolve() / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",

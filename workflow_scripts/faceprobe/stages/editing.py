@@ -61,7 +61,7 @@ def fill(pairs: pl.DataFrame, root: Path, study: Study, shard: int) -> None:
 def lacks(pairs: pl.DataFrame, root: Path, study: Study, shard: int) -> bool:
     """Whether `fill` has anything to do."""
     digests = _digests(wanted := _wanted(pairs, study, shard), root, study)
-    if (store := _landmark_store(study)) and lacking(store, digests):
+    if lacks_landmarks(digests, study):
         return True
     sources = _sources(digests, root, study)
     return bool(look_up((row[1:] for row in wanted), sources, study.stimuli).lacking)
@@ -106,6 +106,11 @@ def _edited(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
             "Change that condition, or turn it off."
         )
     return table
+
+
+def lacks_landmarks(images: Images, study: Study) -> bool:
+    store = _landmark_store(study)
+    return bool(store and lacking(store, images))
 
 
 def _landmark_store(study: Study) -> Chunks | None:

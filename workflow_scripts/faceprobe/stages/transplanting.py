@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from contextlib import suppress
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,10 +19,10 @@ from faceprobe.core.progress import Progress
 from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.exclusions import read_exclusions
-from faceprobe.stages.editing import faces_in, threads
+from faceprobe.stages.editing import faces_in, lacks_landmarks, threads
 from faceprobe.stimuli.edits import CannotEdit, Face
 from faceprobe.stimuli.grafts import Photo
-from faceprobe.stimuli.store import RECIPE, remembered, stored
+from faceprobe.stimuli.store import RECIPE, recalled, remembered, stored
 from faceprobe.stimuli.table import EDITS, PARTS, VERSIONS, transplant_name
 from faceprobe.stimuli.transplants import DONORS_TRIED, Look, Surgeon
 from faceprobe.tables.schemas import MATCHED
@@ -30,62 +31,96 @@ DONORS = 400  # Drawn from each combination of the matched columns, or all that 
 THIRDS = 12  # Likewise, of each person's photographs.
 
 
-def transplant(
-    pairs: pl.DataFrame, manifest: pl.DataFrame, vectors: Floats, root: Path, study: Study
-) -> pl.DataFrame:
-    """`vectors` are those that the pairs were audited by."""
-    kept = ~manifest["image"].is_in(read_exclusions(study.pairs.exclude).images)
-    manifest, vectors = manifest.filter(kept), vectors[kept.to_numpy()]
-    auditor = Auditor(manifest, vectors, pairs["audit_embedder"][0], root, study.audit)
-    matched = [name for name in manifest.columns if MATCHED + name in pairs.columns]
-    clean = manifest.filter(~auditor.suspect_images).drop_nulls("identity")
-    lots = pl.Series([digest(study.pairs.seed, image) for image in clean["image"]], dtype=pl.String)
-    clean = clean[lots.arg_sort()].with_columns(
-        stratum=pl.struct(pl.lit(0), *matched).rank("dense")
-    )
-    people, strata = (dict(clean["image", name].rows()) for name in ("identity", "stratum"))
-    thirds = dict(clean.group_by("identity").agg(pl.col("image").head(THIRDS)).rows())
-    donors = dict(clean.group_by("stratum").agg(pl.col("image").head(DONORS)).rows())
+class Operation(NamedTuple):
+    key: str  # In the store.
+    target: str
+    sham: str
+    donors: list[str]
 
-    same = pairs.filter("same_identity")["pair_id", "image_a", "image_b", "flags"].rows()
-    targets = [b for _, _, b, flags in same if b in people and not flags]
-    pools = ([b, *thirds[people[b]], *donors[strata[b]]] for b in targets)
-    digests = content_digests(root, sorted(set(chain(*pools))), study.work)
-    found = faces_in(digests, root, study)
-    faces = {image: found[key] for image, key in digests.items() if key in found}
-    surgeon = _surgeon(faces, root)
 
-    def operated(pair_id: str, a: str, b: str, flags: str | None) -> Iterator[dict[str, Any]]:
+class Transplants:
+    def __init__(
+        self, pairs: pl.DataFrame, manifest: pl.DataFrame, vectors: Floats, root: Path, study: Study
+    ) -> None:
+        """`vectors` are those that the pairs were audited by."""
+        kept = ~manifest["image"].is_in(read_exclusions(study.pairs.exclude).images)
+        manifest, vectors = manifest.filter(kept), vectors[kept.to_numpy()]
+        self.root, self.study = root, study
+        self.auditor = Auditor(manifest, vectors, pairs["audit_embedder"][0], root, study.audit)
+        matched = [name for name in manifest.columns if MATCHED + name in pairs.columns]
+        clean = manifest.filter(~self.auditor.suspect_images).drop_nulls("identity")
+        lots = [digest(study.pairs.seed, image) for image in clean["image"]]
+        clean = clean[pl.Series(lots, dtype=pl.String).arg_sort()].with_columns(
+            stratum=pl.struct(pl.lit(0), *matched).rank("dense")
+        )
+        self.people, self.strata = (dict(clean["image", n].rows()) for n in ("identity", "stratum"))
+        self.thirds = dict(clean.group_by("identity").agg(pl.col("image").head(THIRDS)).rows())
+        self.donors = dict(clean.group_by("stratum").agg(pl.col("image").head(DONORS)).rows())
+
+        self.same = pairs.filter("same_identity")["pair_id", "image_a", "image_b", "flags"].rows()
+        targets = [b for _, _, b, flags in self.same if b in self.people and not flags]
+        pools = ([b, *self.thirds[self.people[b]], *self.donors[self.strata[b]]] for b in targets)
+        self.digests = content_digests(root, sorted(set(chain(*pools))), study.work)
+
+    def lacking(self) -> set[str]:
+        """The ids of the pairs whose transplants may not be in the store."""
+        if lacks_landmarks(self.digests, self.study):
+            return {pair_id for pair_id, *_ in self.same}
+        found = set()
+        for pair_id, *pair in self.same:
+            with suppress(CannotEdit):
+                if not recalled(self._operation(*pair).key, self.study.stimuli):
+                    found.add(pair_id)
+        return found
+
+    def table(self) -> pl.DataFrame:
+        """What the store lacks is made."""
+        surgeon, folder = self._surgeon, self.study.stimuli
+
+        def operated(pair: tuple[Any, ...]) -> list[dict[str, Any]]:
+            try:
+                operation = self._operation(*pair[1:])
+            except CannotEdit as error:
+                return [row for part in PARTS for row in _failed(part, error)]
+            face = self._faces[operation.target]
+            return remembered(
+                operation.key, partial(_operated, surgeon, operation, face, folder), folder
+            )
+
+        rows, progress = [], Progress("Transplanting", len(self.same))
+        with ThreadPoolExecutor(threads()) as pool:
+            for pair, made in zip(self.same, pool.map(operated, self.same), strict=True):
+                rows += [row | {"pair_id": pair[0], "image": pair[2]} for row in made]
+                progress.advance(1)
+        return pl.DataFrame(rows, EDITS)
+
+    def _operation(self, a: str, b: str, flags: str | None) -> Operation:
         def unflagged(image: str) -> bool:
-            return image not in (a, b) and not any(auditor.flags_any(image, own) for own in (a, b))
+            return image not in (a, b) and not any(self.auditor.flags_any(image, n) for n in (a, b))
 
-        try:
-            if flags or b not in people:
-                raise CannotEdit("the pair is flagged" if flags else "the person is not known")
-            sham = surgeon.sham_source(b, thirds[people[b]], unflagged)
-        except CannotEdit as error:
-            yield from (row for part in PARTS for row in _failed(part, error))
-            return
-        strangers = (image for image in donors[strata[b]] if people[image] != people[b])
+        if flags or b not in self.people:
+            raise CannotEdit("the pair is flagged" if flags else "the person is not known")
+        surgeon, person = self._surgeon, self.people[b]
+        sham = surgeon.sham_source(b, self.thirds[person], unflagged)
+        strangers = (n for n in self.donors[self.strata[b]] if self.people[n] != person)
         tried = surgeon.donors(b, sham, strangers, unflagged)
-        photos = [
-            [image, digests[image], surgeon.looks[image].pose.tolist()]
-            for image in (b, sham, *tried)
-        ]
-        make = partial(_operated, surgeon, b, sham, tried, faces[b], study.stimuli)
-        yield from remembered(digest(RECIPE, photos), make, study.stimuli)
+        photos = [[n, self.digests[n], surgeon.looks[n].pose.tolist()] for n in (b, sham, *tried)]
+        return Operation(digest(RECIPE, photos), b, sham, tried)
 
-    rows, progress = [], Progress("Transplanting", len(same))
-    with ThreadPoolExecutor(threads()) as pool:
-        for pair, made in zip(same, pool.map(lambda p: list(operated(*p)), same), strict=True):
-            rows += [row | {"pair_id": pair[0], "image": pair[2]} for row in made]
-            progress.advance(1)
-    return pl.DataFrame(rows, EDITS)
+    @cached_property
+    def _faces(self) -> dict[str, Face]:
+        found = faces_in(self.digests, self.root, self.study)
+        return {image: found[key] for image, key in self.digests.items() if key in found}
+
+    @cached_property
+    def _surgeon(self) -> Surgeon:
+        return _surgeon(self._faces, self.root)
 
 
 def _operated(
-    surgeon: Surgeon, target: str, sham: str, donors: list[str], face: Face, folder: Path
+    surgeon: Surgeon, operation: Operation, face: Face, folder: Path
 ) -> Iterator[dict[str, Any]]:
+    _, target, sham, donors = operation
     for part in PARTS:
         try:
             for version, (source, graft) in surgeon.operate(target, sham, donors, part).items():

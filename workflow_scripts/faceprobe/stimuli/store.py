@@ -96,14 +96,22 @@ def _one(pixels: Pixels, face: Face, edit: Edit, folder: Path) -> Row:
     return stored(pixels, landmarks, folder)
 
 
+def recalled(key: str, folder: Path) -> list[Row]:
+    """A transplant's rows. There are none unless they and their files are stored."""
+    rows: list[Row] = read_json(_record(key, folder)).get("rows", [])
+    is_whole = all(edited_file(folder, row["file"]).exists() for row in rows if "file" in row)
+    return rows if is_whole else []
+
+
 def remembered(key: str, make: Callable[[], Iterable[Row]], folder: Path) -> list[Row]:
-    """The rows that `make` gives, which is called only if they or their files are not stored."""
-    record = folder / "transplants" / f"{key}.json"
-    rows: list[Row] = read_json(record).get("rows", [])
-    if rows and all(edited_file(folder, row["file"]).exists() for row in rows if "file" in row):
-        return rows
-    write_json(record, {"format": 1, "rows": (rows := list(make()))})
+    """The rows that `make` gives, which is called only if they are not `recalled`."""
+    if not (rows := recalled(key, folder)):
+        write_json(_record(key, folder), {"format": 1, "rows": (rows := list(make()))})
     return rows
+
+
+def _record(key: str, folder: Path) -> Path:
+    return folder / "transplants" / f"{key}.json"
 
 
 def stored(pixels: Pixels, landmarks: Floats | None, folder: Path) -> Row:

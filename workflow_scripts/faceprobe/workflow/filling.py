@@ -56,9 +56,8 @@ def edit(job: Job, shard: str) -> None:
     from faceprobe.stages import editing
 
     editing.fill(job.pairs, job.paths.images, job.study, int(shard))
-    own = job.pairs.filter("same_identity")[int(shard) :: job.study.editing.shards]
-    if job.study.transplants and own.height:
-        job.transplants(own)
+    if job.study.transplants and (own := job.to_transplant(int(shard))).height:
+        job.transplants(own).table()
 
 
 def embed_edits(job: Job) -> None:

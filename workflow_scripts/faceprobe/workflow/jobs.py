@@ -23,6 +23,7 @@ from faceprobe.workflow.settings import settings_of
 
 if TYPE_CHECKING:
     from faceprobe.stages.looking import Look
+    from faceprobe.stages.transplanting import Transplants
 
 
 @dataclass(frozen=True)
@@ -82,11 +83,14 @@ class Job:
         pairs = self.pairs[shard::shards]
         return asking.job_of(self.model, pairs, self.paths.images, self.study, edits=self.edits)
 
-    def transplants(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        from faceprobe.stages.transplanting import transplant  # It imports OpenCV.
+    def to_transplant(self, shard: int) -> pl.DataFrame:
+        return self.pairs.filter("same_identity")[shard :: self.study.editing.shards]
+
+    def transplants(self, pairs: pl.DataFrame) -> "Transplants":
+        from faceprobe.stages.transplanting import Transplants  # It imports OpenCV.
 
         audited_by = self.vectors([*self.paths.vectors][-1])
-        return transplant(pairs, self.manifest, audited_by, self.paths.images, self.study)
+        return Transplants(pairs, self.manifest, audited_by, self.paths.images, self.study)
 
     def look(self) -> "Look":
         from faceprobe.stages.looking import Look  # It imports scipy.

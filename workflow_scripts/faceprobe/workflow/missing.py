@@ -3,8 +3,8 @@
 A job is named by its rule and its wildcards, as in ask/Molmo-7B-O/0-of-2.
 """
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 from faceprobe.core.errors import UserError
 from faceprobe.inference.finetunes import of_model_offline
@@ -50,9 +50,7 @@ def missing_jobs(job: Job) -> list[str]:
                 )
             ]
         case "edits":
-            needed = [
-                _lacks(partial(_lacks_edits, job, n)) for n in range(job.study.editing.shards)
-            ]
+            needed = list(_lacking_edits(job))
         case "cosines":
             needed = [EditedVectors(job.edits, job.weights("ranking"), job.study).lacking()]
         case "inside":
@@ -73,11 +71,18 @@ def is_new_model(job: Job) -> bool:
     return not (known and Store(study.store, model.checkpoint).names())
 
 
-def _lacks_edits(job: Job, shard: int) -> bool:
-    """To know which transplants are stored takes reading every donor, which is the job's work."""
+def _lacking_edits(job: Job) -> Iterator[bool]:
+    """For each shard."""
     from faceprobe.stages import editing  # It imports OpenCV.
 
-    return job.study.transplants or editing.lacks(job.pairs, job.paths.images, job.study, shard)
+    transplants = cache(lambda: job.transplants(job.pairs).lacking())
+
+    def lacks(shard: int) -> bool:
+        return editing.lacks(job.pairs, job.paths.images, job.study, shard) or (
+            job.study.transplants and bool(transplants() & {*job.to_transplant(shard)["pair_id"]})
+        )
+
+    return (_lacks(partial(lacks, shard)) for shard in range(job.study.editing.shards))
 
 
 def _missing_answers(job: Job, shard: int) -> int:

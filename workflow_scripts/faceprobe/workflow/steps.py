@@ -3,7 +3,7 @@
 What is slow to import is imported by the step that needs it.
 """
 
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -75,7 +75,7 @@ def gather_edits(job: Job) -> list[Path]:
     study, paths = job.study, job.paths
     table = editing.edit(job.pairs, paths.images, study)
     if study.transplants:
-        table = table.vstack(editing.undamaged(partial(job.transplants, job.pairs), study))
+        table = table.vstack(editing.undamaged(job.transplants(job.pairs).table, study))
     failed = table.drop_nulls("problem")["condition", "image", "problem"]
     for name, count in failed.group_by("condition", maintain_order=True).len().rows():
         say(f"{name}: {count:,} images cannot be edited, and are listed in {paths.not_edited}.")

@@ -72,7 +72,7 @@ def holm(p_values: list[float]) -> list[float]:
     order, corrected = np.argsort(p_values), np.empty(len(p_values))
     scaled = np.take(p_values, order) * np.arange(len(order), 0, -1)
     corrected[order] = np.maximum.accumulate(scaled).clip(max=1)
-    return corrected.tolist()  # type: ignore[no-any-return]
+    return corrected.tolist()
 
 
 def _clustered_t(differences: Values, people: People) -> float:

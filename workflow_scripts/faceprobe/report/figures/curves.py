@@ -134,7 +134,7 @@ def _rates(per_pair: pl.DataFrame) -> dict[str, Floats]:
     """Each model's false-alarm rates and hit rates, if it has odds."""
     extremes = {"same": BEYOND_ANY_ODDS, "different": -BEYOND_ANY_ODDS}
     extreme = pl.col("verdict").replace_strict(extremes, default=None)
-    found = {}
+    found: dict[str, Floats] = {}
     for (model,), rows in per_pair.partition_by("model", as_dict=True).items():
         known = rows.with_columns(pl.col("evidence").fill_null(extreme)).drop_nulls("evidence")
         if rows["evidence"].count() and known["same_identity"].n_unique() == 2:

@@ -40,11 +40,10 @@ def rates_by_setup(scored: Scored) -> dict[str, pl.DataFrame]:
 
 def measure_of(difference: Row) -> str:
     """Of a row of group_differences.csv."""
-    metric: str = difference["metric"]
-    if metric not in COMPARED:
-        return METRICS[metric].label
-    setup = difference["setup"]
-    return f"{COMPARED[metric]} in {setup}" if setup else COMPARED[metric]
+    metric, setup = difference["metric"], difference["setup"]
+    if metric in COMPARED:
+        return f"{COMPARED[metric]} in {setup}" if setup else COMPARED[metric]
+    return str(METRICS[metric].label)
 
 
 def _groups(scored: Scored) -> Table:
