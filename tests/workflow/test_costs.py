@@ -21,7 +21,9 @@ def test_it_counts_what_the_store_lacks_with_what_was_measured(finished, facepro
     assert re.search(r"eye +24 +not measured +not measured\n", output)
 
 
-def test_a_pilot_gives_the_tokens_minutes_and_cost_of_a_larger_study(wired, server, faceprobe):
+def test_a_pilot_gives_the_tokens_minutes_and_cost_of_a_larger_study(
+    wired, server, faceprobe, monkeypatch
+):
     """A pair's prompt has 210 tokens and a face's 110, and the larger study has no pairs yet."""
 
     server.reply = lambda _, request: counting_images(request)
@@ -30,6 +32,7 @@ def test_a_pilot_gives_the_tokens_minutes_and_cost_of_a_larger_study(wired, serv
     wired.config |= {"study": "larger", "pairs": {"per_setup": 1000}}
     wired.config["models"][0]["server"]["price"] = {"input": 2, "output": 10}
     wired.write_config()
+    monkeypatch.chdir(wired.path)
     tokens = 4000 * 210 + 16_000 * 110
     row = rf"priced +up to 20,000 +about {tokens:,} +about \d+ +about 5.40 to 7.40\n"
     assert re.search(row, faceprobe("plan"))

@@ -76,9 +76,9 @@ def read_identities(path: Path) -> pl.DataFrame:
 def _attributes(path: Path) -> pl.DataFrame:
     """The authors' file has a count line, and no name for the column of images. Kaggle's has."""
     lines = _lines(path)
-    first, second = (lines[n].to_list() if n < len(lines) else [] for n in (0, 1))
-    has_a_count = len(first) == 1
-    names = [name.lower() for name in (second if has_a_count else first) if name != "image_id"]
+    has_a_count = len(lines) > 1 and len(lines[0]) == 1
+    header = lines[int(has_a_count)] if len(lines) else []
+    names = [name.lower() for name in header if name != "image_id"]
     if not names or len({"file", "image", "original", "identity", *names}) < len(names) + 4:
         raise UserError(f"{path} has no row that names its attributes. Download it again.")
     table = _table(path, lines, ["file", *names], skip=1 + has_a_count)
