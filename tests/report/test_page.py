@@ -163,6 +163,21 @@ def test_an_undecided_answer_shows_what_would_settle_it(page, tmp_path):
     expect(reason).to_be_in_viewport(ratio=1)
 
 
+def test_refusals_and_flags_are_said_on_the_first_screen_and_lead_to_their_pairs(page, tmp_path):
+    world = Ordinary(40, seed=0)
+    flagged = pl.when(pl.int_range(pl.len()) < 6).then(pl.lit("misfit"))
+    pairs = world.pairs.with_columns(checks=pl.lit("misfit"), flags=flagged)
+    refused = pl.when(pl.int_range(pl.len()) % 10 == 0).then(pl.lit("I can't identify people."))
+    answers = world.answers("shy", world.likeness).with_columns(text=refused.otherwise("text"))
+    page.goto(report_of(pairs, answers, tmp_path).as_uri())
+    for text in "suspects 6 of its 80 pairs", "verdicts are missing for shy", "8 refused":
+        expect(page.locator("#answer").get_by_text(text)).to_be_in_viewport()
+    page.get_by_label("Audit").select_option("yes")
+    page.get_by_role("searchbox").fill("identify")
+    assert shown(page) == ["p0"]
+    expect(page.locator(".card").get_by_text("refusal: wrong")).to_be_visible()
+
+
 def test_notes_are_sentences_about_columns_that_are_there(opened):
     notes = opened.locator(".table .notes li").all_text_contents()
     assert len(notes) > 20

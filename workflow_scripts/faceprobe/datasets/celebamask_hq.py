@@ -92,9 +92,10 @@ def _attributes(path: Path) -> pl.DataFrame:
 
 def _lines(path: Path) -> pl.Series:
     """Each as a list of its cells."""
-    lines = pl.Series(
-        decoded(path).replace(",", " ").replace("\t", " ").splitlines(), dtype=pl.String
-    )
+    text = decoded(path)
+    for separator in ",\t\N{NO-BREAK SPACE}":
+        text = text.replace(separator, " ")
+    lines = pl.Series(text.splitlines(), dtype=pl.String)
     return lines.str.split(" ").list.filter(pl.element() != "")
 
 
