@@ -112,8 +112,8 @@ def test_a_control_a_metric_and_an_edit_are_added_to_the_package_as_the_docs_say
     assert [values[setup, "strangers_accuracy"] for setup in ("SameSim", "DiffSim")] == [0, 1]
     assert (values["All", "strangers_consistency"], values["All", "same_rate"]) == (0, 1)
     tables = wired.results / "tables"
-    assert pl.read_csv(tables / "controls.csv")["Strangers (%)"].item().startswith("0.0 [")
-    assert pl.read_csv(tables / "further.csv")["Says same (%)"].item().startswith("100.0 [")
+    assert pl.read_csv(tables / "controls.csv")["Strangers (%)"].item() == 0
+    assert pl.read_csv(tables / "further.csv")["Says same (%)"].item() == 100
     plain, dark = edited(wired, "dark:40")
     assert np.array_equal(dark, (plain.astype(int) - 40).clip(0))
     html = (wired.results / "report.html").read_text()

@@ -173,7 +173,9 @@ def test_models_scored_apart_and_joined_give_the_tables_of_scoring_them_together
     inputs = f"--pairs={results}/pairs.parquet", f"--manifest={results}/manifest.parquet", *answers
     faceprobe("score", *inputs, "--out=together", "--configfile=config.yaml")
     for path in Path("together").rglob("*.csv"):
-        assert path.read_text() == (results / path.relative_to("together")).read_text(), path
+        # On its own, `score` cannot know what a condition of that name did.
+        text = path.read_text().replace('condition ""terse""', 'system prompt ""Be terse.""')
+        assert text == (results / path.relative_to("together")).read_text(), path
     apart, together = (api.load(folder).provenance for folder in (results, "together"))
     assert apart["warnings"] == together["warnings"]
     assert any("1 texts in `scoring.readings`" in each for each in apart["warnings"])
