@@ -7,7 +7,7 @@ embedding:
   fallback: dinov2  # where InsightFace's pack cannot be downloaded; the tables say which was used
 pairs:
   per_setup: 2
-  ordinary: 24  # of each kind. It takes hundreds to decide most of the scorecard's questions
+  ordinary: 16  # of each kind. It takes hundreds to decide most of the scorecard's questions
   max_per_identity: 1  # so that no person is in two quartets
   match: []
 probes:
