@@ -50,11 +50,11 @@ def write_scores(scores: Scores, folder: Path) -> list[Path]:
     files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in scores.tables.items()}
     for table in (tables := all_tables(scored)).values():
         files |= table_files(table, shared_notes(scored, table.name))
+    verdict = trust(scored)
     for file, names in ("summary", AT_THE_END), ("all", PRINTED):
         shown = (tables[name] for name in names if adds_something(name, scored))
-        files[f"tables/{file}.txt"] = summary(scored, shown).encode()
-    holds, why, *_ = trust(scored)
-    files[GROUNDS] = to_json({"pairs": scored.on(), "holds": holds, "why": why})
+        files[f"tables/{file}.txt"] = summary(scored, verdict, shown).encode()
+    files[GROUNDS] = to_json({"pairs": scored.on(), "holds": verdict.holds, "why": verdict.why})
     files["provenance.json"] = to_json(provenance)
     write_bytes(folder / UNFINISHED, f"{WHY_UNFINISHED}\n".encode())
     written = write_files(files, folder)

@@ -30,7 +30,8 @@ class Scored:
         self.scoring = Scoring.model_validate(self.config["scoring"])
         self.setups = pooled_setups(pairs["setup"].unique(maintain_order=True))
         self.main_setup = main_setup(pairs)
-        self.scorecard_pairs = basis(PairSet(pairs))[0].table
+        some, self.by_cosine = basis(PairSet(pairs))
+        self.scorecard_pairs = some.table
         is_shown = pl.col("model").is_in(tables["per_pair"]["model"].unique().implode())
         metrics, members = (tables["metrics"].filter(each) for each in (is_shown, ~is_shown))
         self.tables = {**tables, "metrics": metrics, "members": members}

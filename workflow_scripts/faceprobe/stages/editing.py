@@ -127,11 +127,7 @@ def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]
     """By each image's digest. Those that the store lacks are found."""
     if not (store := _landmark_store(study)):
         return {}
-    settings, outlines, [environment] = (
-        study.embedding,
-        study.needs_outlines,
-        editing_environments(study),
-    )
+    settings, outlines = study.embedding, study.needs_outlines
     aligned = study.takes_as_aligned(settings)
     if files := {key: root / image for key, image in lacking(store, images).items()}:
         if outlines:
@@ -139,6 +135,7 @@ def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]
         else:
             _, pack = fetch_weights(settings, study.work)
         arguments = store.folder, files, pack, outlines, aligned, threads()
+        [environment] = editing_environments(study)
         workers.run(environment, partial(landmarks.fill_store, *arguments))
     rows = store.find(pl.Series(list(images.values()), dtype=TEXT)).rows()
     return {

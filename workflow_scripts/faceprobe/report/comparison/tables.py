@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from faceprobe.analysis.comparisons.studies import ANY_MISS, Difference
-from faceprobe.analysis.comparisons.unlike import ODDS, Compared, Row
+from faceprobe.analysis.comparisons.unlike import ODDS, Compared
 from faceprobe.analysis.scorecard.questions import FALSE_YES, QUESTIONS, Question
 from faceprobe.report.tables.cells import (
     MISSING,
@@ -16,6 +16,7 @@ from faceprobe.report.tables.cells import (
     reason_notes,
     with_interval,
 )
+from faceprobe.report.tables.scorecard import answer_cell
 from faceprobe.report.text.standings import heading, questions_asked
 
 
@@ -40,7 +41,7 @@ def scorecards_table(studies: Sequence[Compared]) -> Table:
     rows: list[list[Cell]] = [
         [
             *(model, study.name, study.row(model, "sees").get("conclusion", "not in this study")),
-            *(_answer(study.row(model, question.name)) for question in questions),
+            *(answer_cell(study.row(model, question.name)) for question in questions),
         ]
         for model in models
         for study in studies
@@ -66,10 +67,6 @@ def _without_odds(studies: Sequence[Compared]) -> Iterator[str]:
         for evidence, names in models.items():
             if evidence != ODDS:
                 yield f'In {study.name}, "Sees" is measured by {evidence} for {listed(names)}.'
-
-
-def _answer(row: Row) -> Number:
-    return replace(with_interval(row), answer=row.get("answer", ""))
 
 
 def differences_table(studies: Sequence[Compared], found: Sequence[Difference]) -> Table:

@@ -3,17 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from faceprobe.analysis.comparisons.studies import as_table, differences
 from faceprobe.analysis.comparisons.unlike import Compared
 from faceprobe.report.comparison.findings import findings, summary
 from faceprobe.report.comparison.tables import asked_in_any, differences_table, scorecards_table
 from faceprobe.report.folder import table_files, write_files
-from faceprobe.report.page.pages import PAGE, data_url, link_of
-from faceprobe.report.tables import formats
+from faceprobe.report.page.pages import rendered
 from faceprobe.report.tables.cells import Table
-from faceprobe.report.tables.latex import latex
 from faceprobe.report.text.standings import heading
 from faceprobe.tables.writer import to_csv
 
@@ -32,11 +28,6 @@ def write_comparison(studies: Sequence[Compared], out: Path) -> str:
 
 
 def _page(studies: Sequence[Compared], sentences: list[str], tables: list[Table]) -> bytes:
-    jinja = Environment(loader=FileSystemLoader(PAGE), autoescape=True, undefined=StrictUndefined)
-    jinja.filters["data_url"] = data_url
     terms = {heading(each.name): each.meaning for each in asked_in_any(studies)}
-    # What the report's macros read.
-    jinja.globals |= {"data": {"terms": terms}, "sizes": {}, "cautions": lambda _: ()}
-    jinja.globals |= {"link_of": link_of, "csv": formats.csv, "latex": latex}
-    template = jinja.get_template(PAGE_FILE)
-    return template.render(studies=studies, findings=sentences, tables=tables).encode()
+    of_the_macros = {"data": {"terms": terms}, "sizes": {}, "cautions": lambda _: ()}
+    return rendered(PAGE_FILE, studies=studies, findings=sentences, tables=tables, **of_the_macros)

@@ -91,17 +91,11 @@ def data_url(content: bytes | str, kind: str = "text/plain;charset=utf-8") -> st
     return f"data:{kind};base64,{encoded.decode()}"
 
 
-def page(template: str, pairs: pl.DataFrame, data: dict[str, Any], **content: Any) -> bytes:
-    """`data` is the explorer's, which may hold only some of the pairs."""
+def rendered(template: str, **content: Any) -> bytes:
+    """The content is global, so that the macros of parts.html can read it."""
     jinja = Environment(loader=FileSystemLoader(PAGE), autoescape=True, undefined=StrictUndefined)
-    setups = pooled_setups(pairs["setup"].unique(maintain_order=True))
-    data = data | {"setups": setups, "checks": CHECKS, "terms": TERMS}
     jinja.filters |= {"data_url": data_url, "on_scale": on_scale, "rounded": rounded}
     jinja.globals |= content | {
-        "data": data,
-        "data_as_json": as_json(data),
-        "total": pairs.height,
-        "sizes": setup_sizes(pairs["setup"]),
         "link_of": link_of,
         "to_pairs": to_pairs,
         "csv": formats.csv,
@@ -110,3 +104,17 @@ def page(template: str, pairs: pl.DataFrame, data: dict[str, Any], **content: An
         "scorecard_notes": scorecard_notes,
     }
     return jinja.get_template(template).render().encode()
+
+
+def page(template: str, pairs: pl.DataFrame, data: dict[str, Any], **content: Any) -> bytes:
+    """With the explorer, whose `data` may hold only some of the pairs."""
+    setups = pooled_setups(pairs["setup"].unique(maintain_order=True))
+    data = data | {"setups": setups, "checks": CHECKS, "terms": TERMS}
+    return rendered(
+        template,
+        data=data,
+        data_as_json=as_json(data),
+        total=pairs.height,
+        sizes=setup_sizes(pairs["setup"]),
+        **content,
+    )

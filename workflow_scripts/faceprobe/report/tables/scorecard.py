@@ -25,7 +25,7 @@ def scorecard_table(scored: Scored) -> Table:
     rows: list[list[Cell]] = [
         [
             *(each.model, each.rank, each.conclusion),
-            *(_answer(each.answers[question.name]) for question in questions),
+            *(answer_cell(each.answers[question.name]) for question in questions),
         ]
         for each in standings(scorecard)
     ]
@@ -38,8 +38,9 @@ def scorecard_table(scored: Scored) -> Table:
     return Table("scorecard", "Scorecard", scored.on(), header, rows, notes)
 
 
-def _answer(row: Row) -> Cell:
-    return replace(with_interval(row), answer=row["answer"])
+def answer_cell(row: Row) -> Cell:
+    """An empty row stands for a model that the study does not have."""
+    return replace(with_interval(row), answer=row.get("answer", ""))
 
 
 def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:

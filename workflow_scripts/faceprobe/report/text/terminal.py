@@ -14,12 +14,11 @@ from faceprobe.report.tables.scorecard import scorecard_notes
 from faceprobe.report.text.notes import shared_notes
 from faceprobe.report.text.phrases import sentence
 from faceprobe.report.text.standings import Standing, heading, headline, said, standings
-from faceprobe.report.text.trust import trust
+from faceprobe.report.text.trust import Trust
 
 
-def summary(scored: Scored, tables: Iterable[Table]) -> str:
+def summary(scored: Scored, verdict: Trust, tables: Iterable[Table]) -> str:
     """A table without a number is left out."""
-    verdict = trust(scored)
     findings = " ".join(headline(scored["scorecard"]) + inside_findings(scored))
     opening = [f"{verdict.answer} {verdict.why}", findings, "", *_scorecard(scored)]
     blocks = [

@@ -5,10 +5,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.cautions import Caution, by_model
 from faceprobe.analysis.metrics.paper import UNINFORMATIVE
-from faceprobe.analysis.scorecard.card import basis
 from faceprobe.report.scored import Scored
 from faceprobe.report.tables.cells import listed
 from faceprobe.report.text.notes import in_words, stitched
@@ -36,17 +34,17 @@ class Trust(NamedTuple):
 
 def trust(scored: Scored) -> Trust:
     pairs, provenance = scored.pairs, scored.provenance
-    some, by_cosine = basis(PairSet(pairs))
+    some = scored.scorecard_pairs
     verdicts = scored["per_pair"].filter(
         pl.col("shown").fill_null(True), pl.col("asked").any().over("model")
     )
-    of_the_scorecard = verdicts.filter(pl.col("pair_id").is_in(some.table["pair_id"].implode()))
+    of_the_scorecard = verdicts.filter(pl.col("pair_id").is_in(some["pair_id"].implode()))
     doubts = [
-        *_about_pairs(pairs, by_cosine),
+        *_about_pairs(pairs, scored.by_cosine),
         *_about_verdicts([of_the_scorecard, verdicts.filter(in_all(verdicts))]),
         *_about_models(provenance),
     ]
-    why = "; ".join(doubts) if doubts else _grounds(pairs, len(some.rows), of_the_scorecard)
+    why = "; ".join(doubts) if doubts else _grounds(pairs, some.height, of_the_scorecard)
     recorded = provenance["warnings_by_model"]
     placed = [(text, model) for model, texts in recorded.items() for text in texts]
     cautions = [Caution(in_words(text, scored), [model]) for text, model in placed]
