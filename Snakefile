@@ -25,6 +25,7 @@ SERVED = [model.name for model in study.asked if model.server]
 patches.quote_python()
 patches.allow_any_gpu_type()
 patches.keep_slurm_conf()
+patches.notice_forgotten_jobs()
 quieten(workflow)
 
 

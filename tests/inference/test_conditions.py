@@ -216,3 +216,23 @@ def test_asking_alone_downloads_no_pack_for_a_control_that_the_user_did_not_name
     assert "`controls.face_only` is not asked" in faceprobe(*command, "--configfile=s.yaml")
     Path("s.yaml").write_text(yaml.safe_dump({"models": [model], "controls": {"face_only": True}}))
     assert "{face_only: false}" in faceprobe(*command, "--configfile=s.yaml", fails=True)
+
+
+@pytest.mark.parametrize(("finish", "limits"), [("length", [50, 150]), ("stop", [50])])
+def test_reasoning_that_was_cut_off_is_asked_again_when_thinking_tokens_raise_its_limit(
+    ask, server, finish, limits
+):
+    def limits_of_reasoning():
+        sent = (each for each in server.requests if "Compare." in str(each["messages"][-1]))
+        return [each.get("max_tokens") or each["max_completion_tokens"] for each in sent]
+
+    def reply(_, request):
+        is_reasoning = "Compare." in str(request["messages"][-1])
+        return completion("The noses", finish) if is_reasoning else completion()
+
+    server.reply = reply
+    conditions = {"cot": {"reason_first": "Compare.", "max_tokens": 50}}
+    ask(conditions, max_tokens=164)
+    for _ in range(2):
+        ask(conditions, max_tokens=64, thinking_tokens=100)
+        assert limits_of_reasoning() == limits

@@ -78,21 +78,66 @@ def test_the_content_of_an_adapter_is_in_the_key_and_its_place_is_not(lora, smol
     assert parts(copy) != parts(lora[0])
 
 
-@pytest.mark.parametrize("fault", ["renamed", "dropped", "resized"])
-def test_an_adapter_that_fits_only_in_part_fails_its_rehearsal(
-    lora, smolvlm, faceprobe, workers_in_this_process, fault
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("renamed", "name no layer of that model, such as base_model.model.model.visual."),
+        ("dropped", "lacks the weights of some layers"),
+        ("resized", "have other shapes than that model's"),
+        ("emptied", "are empty, as DeepSpeed's ZeRO-3"),
+        ("left out", "are empty, as DeepSpeed's ZeRO-3"),
+    ],
+)
+def test_an_adapter_that_does_not_fit_fails_its_rehearsal_with_the_cause(
+    lora, smolvlm, faceprobe, workers_in_this_process, fault, cause
 ):
     file = shutil.copytree(lora[0], Path("lora")) / "adapter_model.safetensors"
     weights = load_file(file)
     tower = {name: weights.pop(name) for name in list(weights) if "vision_model" in name}
-    weights |= {
-        "renamed": {name.replace("vision_model", "visual"): each for name, each in tower.items()},
-        "dropped": {},
-        "resized": {name: torch.zeros(3, 3) for name in tower},
-    }[fault]
-    save_file(weights, file)
+    damaged = {
+        "renamed": weights | {n.replace("vision_model", "visual"): v for n, v in tower.items()},
+        "dropped": weights,
+        "resized": weights | {name: torch.zeros(3, 3) for name in tower},
+        "emptied": weights | {name: torch.zeros(0) for name in tower},
+        "left out": {},
+    }
+    save_file(damaged[fault], file)
     config = write_config(QUICK | {"checkpoint": smolvlm, "adapter": "lora"})
-    assert "cannot be applied whole" in faceprobe("rehearse", "--configfile", config, fails=True)
+    output = faceprobe("rehearse", "--configfile", config, fails=True)
+    assert cause in output
+    assert "made for" not in output
+
+
+def test_an_adapter_that_does_not_fit_names_its_base_if_that_is_another_model(
+    lora, smolvlm, faceprobe, workers_in_this_process
+):
+    folder = shutil.copytree(lora[0], Path("lora"))
+    settings = json.loads((folder / "adapter_config.json").read_text())
+    settings |= {"r": 3, "base_model_name_or_path": "acme/larger"}
+    (folder / "adapter_config.json").write_text(json.dumps(settings))
+    config = write_config(QUICK | {"checkpoint": smolvlm, "adapter": "lora"})
+    assert "made for acme/larger" in faceprobe("rehearse", "--configfile", config, fails=True)
+
+
+@pytest.mark.parametrize(
+    "name", ["vit.safetensors", "non_lora_state_dict.bin", "projector/weights.pt"]
+)
+def test_weights_beside_an_adapter_are_refused_and_a_trainers_state_is_not(
+    lora, smolvlm, faceprobe, name
+):
+    def put(name):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("weights")
+
+    folder = shutil.copytree(lora[0], Path("lora"))
+    config = write_config(QUICK | {"checkpoint": smolvlm, "adapter": "lora"})
+    for harmless in "optimizer.pt", "training_args.bin", "ref/adapter_model.safetensors":
+        put(harmless)
+    assert "ok      model quick" in faceprobe("check", "--configfile", config, fails=True)
+    put(name)
+    assert f"holds {name}" in faceprobe("check", "--configfile", config, fails=True)
+    with pytest.raises(UserError, match=f"holds {name}"):  # Before any stored answer is looked up.
+        finetunes.of_model(study_of(json.loads(Path(config).read_text()), "").asked[0], Path("w"))
 
 
 def test_check_names_what_a_fine_tune_lacks(lora, trainers, smolvlm, faceprobe):
@@ -193,3 +238,7 @@ def test_an_adapter_from_the_hub_serves_a_job_that_is_offline(
         assert set(study.answers("quick")["adapter"]) == {f"lora@{COMMIT}"}
         study.config["models"] = ["acme/lora"]
         assert "adapter: acme/lora}" in study.run("faceprobe", "check", fails=True)
+        tuned = shutil.copytree(lora[0], tmp_path / "hub/acme/tuned")
+        (tuned / "vit.safetensors").write_text("weights")
+        study.config["models"] = [QUICK | {"checkpoint": smolvlm, "adapter": "acme/tuned"}]
+        assert "holds vit.safetensors" in study.run("faceprobe", "rehearse", fails=True)

@@ -38,3 +38,14 @@ def test_each_image_is_asked_alone_and_once():
 def test_a_stitched_pair_has_a_prompt_to_match():
     requests = paper_requests("stitched")
     assert requests.filter(probe="identity")["request"].str.contains("side by side").all()
+
+
+def test_a_users_questions_are_put_to_a_stitched_pair_too():
+    probes = Probes(identity="Are they siblings?", inverted="Are they unrelated?")
+    requests = first_round(PAIRS, Wording(probes, "stitched", {}), {"inverted": True})
+    assert set(requests["request"]) == {
+        "This image shows two photographs side by side. Are they siblings? Answer yes or no.",
+        "This image shows two photographs side by side. Are they unrelated? Answer yes or no.",
+    }
+    own = probes.model_copy(update={"identity_stitched": "Is the left a sibling of the right?"})
+    assert Wording(own, "stitched", {}).identity.startswith("Is the left")

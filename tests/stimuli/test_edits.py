@@ -1,6 +1,9 @@
 """Edits of real faces, by the real pack's landmarks."""
 
+import errno
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -18,6 +21,7 @@ from faceprobe.stages import editing
 from faceprobe.stimuli.edits import Face, edited
 from faceprobe.stimuli.store import stored
 from faceprobe.stimuli.table import edited_file, shown_pairs
+from faceprobe.tables.chunks import rewrite
 
 
 @pytest.fixture(scope="module")
@@ -160,3 +164,39 @@ def test_a_condition_that_no_pair_can_have_is_an_error(edit, pack, tmp_path):
     assert edit(bare, a={"blur": 1})[0]["file"].count() == 4
     with pytest.raises(UserError, match="model of 106 landmarks"):
         edit(bare, a={"crop": "face"})
+
+
+@pytest.mark.parametrize("kind", [{"hide": "eyes"}, {"blur": 1}])
+@pytest.mark.parametrize("fault", ["an error", "half of the file"])
+@pytest.mark.parametrize("failing_read", [1, 2], ids=["for the landmarks", "for the edit"])
+def test_a_read_that_fails_once_is_not_stored(edit, monkeypatch, kind, fault, failing_read):
+    read, reads = Path.read_bytes, []
+
+    def flaky(path):
+        reads.append(path.name)
+        if path.name != "2.pgm" or reads.count("2.pgm") != failing_read:
+            return read(path)
+        if fault == "an error":
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        return read(path)[:5000]
+
+    monkeypatch.setattr(Path, "read_bytes", flaky)
+    with pytest.raises(UserError, match=r"2\.pgm.* [Rr]un again"):
+        edit(a=kind)
+    [row] = edit(a=kind)[0].filter(image="2.pgm").to_dicts()
+    assert row["file"]
+    assert row["landmarks"]
+
+
+def test_read_errors_that_a_release_stored_are_tried_again(edit, tmp_path):
+    def as_released(pattern, **columns):
+        for chunk in list(tmp_path.glob(pattern)):
+            rewrite(chunk, pl.read_parquet(chunk).select("key", **columns))
+
+    sound, _ = edit(a={"hide": "eyes"})
+    as_released("work/landmarks/*/*.parquet")
+    as_released("work/stimuli/index/*.parquet", problem=pl.lit("unreadable: Input/output error"))
+    assert edit(a={"hide": "eyes"})[0].equals(sound)
+    chunks = list(tmp_path.glob("work/**/*.parquet"))
+    edit(a={"hide": "eyes"})
+    assert list(tmp_path.glob("work/**/*.parquet")) == chunks

@@ -3,8 +3,10 @@
 The second release added the stores of vectors and edits, and `made_from/`.
 """
 
+import errno
 import glob
 import io
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -46,6 +48,12 @@ def released_revision(checkpoint: Path, work: Path) -> str | None:
         return None
     revision = digest(content_digests(checkpoint, visible_files(checkpoint), work))
     return revision if revision in recorded else None
+
+
+# Landmarks and edits. Earlier releases stored a failed read as an image's own problem.
+
+UNREAD_LANDMARKS = pl.col("landmarks").is_null() & pl.col("was_read").is_null()
+UNREAD_EDITS = pl.col("problem").is_in([f"unreadable: {os.strerror(n)}" for n in errno.errorcode])
 
 
 # Results.

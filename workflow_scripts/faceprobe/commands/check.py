@@ -210,7 +210,9 @@ def _checkpoint(study: Study, source: str, revision: str, engine: str) -> str:
     if checkpoints.local_folder(source):
         return f"the folder {source}"
     known = checkpoints.resolve_offline(source, revision, study.work)
-    wanted = known or checkpoints.Checkpoint(source, revision, local=False)
+    wanted = known or checkpoints.Checkpoint(
+        source, checkpoints.current_commit(source, revision), local=False
+    )
     folder = checkpoints.cached_folder(wanted)
     if folder and downloads.is_whole(folder, engine):
         return f"{source} at {folder.name}, already downloaded"

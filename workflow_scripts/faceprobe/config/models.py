@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import yaml
 from pydantic import Field, JsonValue, field_validator, model_validator
 
+from faceprobe.config.corrections import FAULTY_ENGINE, Correction, correction_for
 from faceprobe.config.imported import Answered
 from faceprobe.config.secrets import secrets_in
 from faceprobe.config.sections import Count, Name, PathOrName, Resources, Section
@@ -190,6 +191,9 @@ class Model(Section):
     """The precision of its weights. The default is `bfloat16`, or `float32` on a CPU."""
     trust_remote_code: bool = False
     """Run the checkpoint's own Python code."""
+    correction: Literal["auto", "none"] | Correction = "auto"
+    """The [correction](models.md#corrections) to its engine, which follows from its architecture.
+    `none` suits a fine-tune that was trained with the fault."""
     chat_template: str | None = None
     """The text of a Jinja template, in place of the checkpoint's."""
     chat_template_kwargs: dict[str, JsonValue] = {}
@@ -213,6 +217,9 @@ class Model(Section):
     """Stop when nearly all of the first answers are unreadable."""
     rehearse: bool = True
     """`false` skips [the rehearsal](checks.md#the-rehearsal), or a server's test of two images."""
+    self_test_tolerance: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """How far rounding may move its log-odds in [the self-test](checks.md#a-false-alarm) and the
+    trial. The default depends on `dtype`."""
     look_inside: bool = True
     """`false` leaves it out of [`controls.inside`](inside.md)."""
     shards: Count = 1
@@ -226,6 +233,11 @@ class Model(Section):
     @property
     def seeds(self) -> list[int | None]:
         return [*self.sampling.seeds] if self.sampling else [None]
+
+    def correction_in_force(self, config: dict[str, Any] | None = None) -> str | None:
+        """Returns the correction that its engine needs. Its config.json settles an `auto`."""
+        name = correction_for(config or {}) if self.correction == "auto" else self.correction
+        return name if name and FAULTY_ENGINE.get(name) == self.engine else None
 
     @model_validator(mode="after")
     def _server_with_its_engine(self) -> Self:

@@ -186,7 +186,7 @@ class Audit(Section):
 class EditingResources(Resources):
     cpus: Count = 4
     """The CPU cores for each job, which uses no more than 4."""
-    memory_gb: Count = 16
+    memory_gb: Count = 2
     """The main memory for each job."""
 
 

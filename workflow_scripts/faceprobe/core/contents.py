@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from faceprobe.core.atomic import read_json, write_bytes, write_json
+from faceprobe.core.atomic import read_json, write_bytes
 from faceprobe.core.digests import digest, file_digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import on_disk
@@ -54,24 +54,6 @@ def _cache(root: Path, work: Path, of_pixels: bool = False) -> Path:
 
 def content_digest(path: Path, work: Path) -> str | None:
     return content_digests(path.parent, [path.name], work)[path.name]
-
-
-def note_contents(folder: str, contents: str, work: Path) -> None:
-    """Keep the digest of a folder of weights, for a copy of the study that lacks the folder."""
-    if _last_seen(folder, work) != contents:
-        write_json(_note(folder, work), {"format": 1, "folder": folder, "contents": contents})
-
-
-def contents_if_gone(folder: str, work: Path) -> str | None:
-    return None if Path(folder).expanduser().exists() else _last_seen(folder, work)
-
-
-def _last_seen(folder: str, work: Path) -> str | None:
-    return read_json(_note(folder, work)).get("contents")
-
-
-def _note(folder: str, work: Path) -> Path:
-    return work / "revisions" / "folders" / f"{Path(folder).name}-{digest(folder)[:16]}.json"
 
 
 def _stamp(root: Path, name: str) -> str | None:

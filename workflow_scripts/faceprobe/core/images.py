@@ -136,6 +136,21 @@ def load_image(path: Path, side: int | None = None) -> Image.Image:
     return decode_image(read_image_bytes(path), path, side)
 
 
+def load_hashed_image(path: Path, sha: str) -> Image.Image:
+    """Loads a file whose SHA-256 is known, for work that is stored under that digest.
+
+    Only content that cannot be decoded raises UnreadableImage. A read that fails, or that gives
+    other content, says nothing about the image, and so must stop the work.
+    """
+    try:
+        content = read_image_bytes(path)
+    except UnreadableImage as error:
+        raise UserError(f"Cannot read {path} just now: {error.cause}. Run again.") from error
+    if sha256(content).hexdigest() != sha:
+        raise UserError(f"{path} has changed, or was not read whole. Run again.")
+    return decode_image(content, path)
+
+
 def image_size(path: Path) -> Size | None:
     """Upright, which for a PNG takes decoding it. None for a file that `load_image` will report."""
     try:

@@ -82,6 +82,8 @@ def _embed_batch(
             else:
                 row["problem"] = "no face found"
         except UnreadableImage as error:
+            if row["image"] in given:  # Its key is not of what was read, so this must not be kept.
+                raise
             row["problem"] = f"unreadable: {error.cause}"
     if faces:
         raw = embedder.embed([prepared.pixels for _, prepared in faces])

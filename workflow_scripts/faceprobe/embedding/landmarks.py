@@ -7,15 +7,16 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.core.images import UnreadableImage, load_image
+from faceprobe.core.images import UnreadableImage, load_hashed_image
 from faceprobe.tables.chunks import Chunks
-from faceprobe.tables.columns import TEXT
+from faceprobe.tables.columns import FLAG, TEXT
 
 RECIPE = 1  # Raise this when a change to faceprobe alters an image's landmarks.
 LANDMARKS: dict[str, pl.DataType] = {
     "key": TEXT,  # The SHA-256 of the image's file.
     "landmarks": pl.List(pl.Float32()),  # x and y of ArcFace's five. Null without a face.
     "outline": pl.List(pl.Float32()),  # Of the 106, if the store is of a pack that has them.
+    "was_read": FLAG,  # Null in a row that may stand for a failed read.
 }
 OUTLINES_ARE_FOR = (
     "`controls.face_only`, `controls.transplant` and the edits `hide`, `keep` and `crop` need it. "
@@ -32,9 +33,10 @@ def fill_store(
     outliner = Outliner(pack, outlines, aligned)
 
     def row(key: str) -> dict[str, Any]:
+        found = {"key": key, "was_read": True}
         with suppress(UnreadableImage):  # Editing says so.
-            return {"key": key} | outliner.points(load_image(images[key]))
-        return {"key": key}
+            return found | outliner.points(load_hashed_image(images[key], key))
+        return found
 
     with ThreadPoolExecutor(threads) as pool:
         Chunks(store, LANDMARKS).add(pl.DataFrame(list(pool.map(row, images)), LANDMARKS))

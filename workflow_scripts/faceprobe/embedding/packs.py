@@ -7,9 +7,10 @@ from urllib.request import urlopen
 
 from faceprobe.config.study import Embedding
 from faceprobe.core.atomic import write_bytes
-from faceprobe.core.contents import content_digests, contents_if_gone, note_contents
+from faceprobe.core.contents import content_digests
 from faceprobe.core.digests import digest, file_digest
 from faceprobe.core.errors import UserError
+from faceprobe.core.folders import contents_if_gone, note_contents
 from faceprobe.core.limits import within
 from faceprobe.core.progress import say
 from faceprobe.embedding.landmarks import OUTLINES_ARE_FOR

@@ -39,6 +39,7 @@ class Asker:
             "packages": _installed_packages(),
             "device": engine.device,
             "self_test": started and started.self_test.result,
+            "self_test_tolerance": lookup.model.self_test_tolerance,
         }
 
     def ask(

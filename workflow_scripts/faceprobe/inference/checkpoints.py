@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from faceprobe.core.atomic import keep_bytes, read_json, to_json, write_json
-from faceprobe.core.contents import contents_if_gone, note_contents
 from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
+from faceprobe.core.folders import contents_if_gone, folder_id, note_contents
 from faceprobe.core.progress import say
 from faceprobe.inference.fingerprints import fingerprint
 
@@ -100,13 +100,32 @@ def hub_commit(source: str, revision: str) -> str:
 
 
 def current_commit(source: str, revision: str) -> str:
-    """Or, where the Hub cannot be asked, the commit that was last downloaded under that name."""
+    """Returns the Hub's commit or, where the Hub cannot be asked, the one that was downloaded."""
     try:
         return hub_commit(source, revision)
-    except UserError:
+    except UserError as error:
         if folder := cached_folder(Checkpoint(source, revision, local=False)):
             return folder.name
-        raise
+        commits = _unnamed_commits(source) if revision == "main" else []
+        if len(commits) > 1:
+            raise UserError(
+                f"The Hub cannot say which commit of {source} is current, and several are on "
+                f"disk: {', '.join(commits)}. Name one as the model's `revision`."
+            ) from error
+        if not commits:
+            raise
+        return commits[0]
+
+
+def _unnamed_commits(source: str) -> list[str]:
+    """Returns the cached commits that no branch or tag names, as after faceprobe's downloads."""
+    from huggingface_hub import constants
+    from huggingface_hub.file_download import repo_folder_name
+
+    cache = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=source, repo_type="model"))
+    named = {ref.read_text() for ref in cache.glob("refs/**/*") if ref.is_file()}
+    cached = {path.parent.name for name in CONFIGS for path in cache.glob(f"snapshots/*/{name}")}
+    return sorted(cached - named)
 
 
 def cached_folder(checkpoint: Checkpoint) -> Path | None:
@@ -126,11 +145,12 @@ def read_config(source: str, revision: str, work: Path) -> dict[str, Any]:
     A copy is kept, since the engine is chosen by it, also where the weights and the Hub are gone.
     """
     kept = work / "revisions" / "configs" / f"{Path(source).name}-{digest(source)[:16]}"
+    last = kept / f"{folder_id(source, work)}.json"
     if contents_if_gone(source, work):
-        return _parsed(kept / "last.json")
+        return read_json(last if last.exists() else kept / "last.json")  # The earlier name.
     if folder := local_folder(source):
         config = _parsed(_config_in(folder))
-        keep_bytes(kept / "last.json", to_json(config))
+        keep_bytes(last, to_json(config))
         return config
     checkpoint = resolve(source, revision, work)
     copy = kept / f"{checkpoint.revision}.json"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from faceprobe.config.models import Layout, Model
 from faceprobe.core.errors import UserError
 from faceprobe.inference.pictures import Pictures
-from faceprobe.inference.self_test import ROUNDING, another_way
+from faceprobe.inference.tolerance import if_it_is_rounding, odds_limit, other_kernels
 
 # With any of these, vLLM rightly computes something else than the checkpoint's own code does.
 CHANGE_THE_MODEL = ("chat_template", "hf_overrides", "kv_cache_dtype", "quantization", "tokenizer")
@@ -43,7 +43,8 @@ def compare(model: Model, folder: Path, root: Path, answered: Sequence[VllmAnswe
     try:
         from faceprobe.inference.transformers_engine.reference import Reference
 
-        reference = Reference(model.model_copy(update={"engine_args": {}}), folder)
+        on_transformers = model.model_copy(update={"engine": "transformers", "engine_args": {}})
+        reference = Reference(on_transformers, folder)
         if reference.takes_one_image:
             answered = [a for a in answered if len(a.images) == 1 or a.layout == "stitched"]
         found = [reference.answer(pictures.shown(a.images, a.layout), a.prompt) for a in answered]
@@ -52,12 +53,15 @@ def compare(model: Model, folder: Path, root: Path, answered: Sequence[VllmAnswe
         return Comparison(reason=f"transformers cannot run it: {said}")
     distances = [abs(ours.log_odds - odds) for ours, (odds, _) in zip(answered, found, strict=True)]
     worst = distances.index(max(distances))
-    if distances[worst] > ROUNDING[model.dtype]:
+    if distances[worst] > odds_limit(model):
         ours, (odds, tokens) = answered[worst], found[worst]
+        advice = other_kernels(model)
+        if not reference.takes_one_image:
+            advice += " Or run that code, with `engine: transformers`."
         raise UserError(
             f"vLLM does not compute what the code of {model.name} does in transformers. Asked "
             f"{ours.prompt!r} about {' and '.join(ours.images)}, it gives log-odds of "
             f"{ours.log_odds:.2f} from {ours.prompt_tokens:,} tokens, and that code {odds:.2f} "
-            f"from {tokens:,}. Rounding explains {ROUNDING[model.dtype]:g}. {another_way(model)}"
+            f"from {tokens:,}. {advice} {if_it_is_rounding(model)}"
         )
     return Comparison(len(answered), distances[worst])

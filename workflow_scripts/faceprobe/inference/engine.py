@@ -96,6 +96,12 @@ class LocalEngine(Engine, Protocol):
     def pictures_kept(self) -> int:
         """How many it can be shown, and still have what it made of the first."""
 
+    def check_pair_features(self) -> float | None:
+        """Raises unless an image's features in a pair equal its features alone, up to rounding.
+
+        It returns their difference, or None if the engine does not expose them.
+        """
+
 
 @runtime_checkable
 class Streaming(Protocol):

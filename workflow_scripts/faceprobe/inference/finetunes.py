@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from faceprobe.config.models import Model
-from faceprobe.core.atomic import read_json
-from faceprobe.core.digests import digest
+from faceprobe.core.atomic import read_json, write_json
+from faceprobe.core.digests import digest, visible_files
 from faceprobe.core.errors import UserError
 from faceprobe.inference import downloads
 from faceprobe.inference.checkpoints import (
@@ -19,6 +19,7 @@ from faceprobe.inference.checkpoints import (
     resolve,
     resolve_offline,
 )
+from faceprobe.inference.fingerprints import UNREAD
 
 ADAPTER = "faceprobe-adapter"  # The link to it. transformers would act on one at the top.
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
@@ -36,7 +37,38 @@ def of_model(model: Model, work: Path) -> Checkpoint:
                 resolve(source, revision, work)
     found = of_model_offline(model, work)
     assert found
+    if found.adapter:
+        require_no_other_weights(_files_of(found.adapter, work), found.adapter.source)
     return found
+
+
+def _files_of(adapter: Checkpoint, work: Path) -> list[str]:
+    """Lists an adapter's files. The Hub is asked once, since only some of them are downloaded."""
+    from huggingface_hub import constants, list_repo_files
+
+    if adapter.local:
+        return visible_files(Path(adapter.source).expanduser())
+    record = work / "revisions" / "files" / f"{Path(adapter.source).name}-{adapter.revision}.json"
+    if not read_json(record) and not constants.HF_HUB_OFFLINE:
+        try:
+            names = list_repo_files(adapter.source, revision=adapter.revision)
+        except Exception as error:  # The Hub's client lets its HTTP library's own errors through.
+            raise explained(error, adapter.source, adapter.revision) from error
+        write_json(record, {"format": 1, "files": names})
+    return list(read_json(record).get("files", []))
+
+
+def require_no_other_weights(names: list[str], source: str) -> None:
+    """Trainers save a fully trained tower or projector beside the LoRA, and PEFT ignores it."""
+    for name in names:
+        path = Path(name)
+        is_an_adapter = path.name in ADAPTER_WEIGHTS  # In a subfolder, it is another one.
+        if downloads.is_weights(path) and not is_an_adapter and not UNREAD.fullmatch(name):
+            raise UserError(
+                f"The adapter {source} also holds {name}, whose weights would not be applied. "
+                "Merge it with the trainer that wrote it, and name the result as the `checkpoint`. "
+                "If that file is no part of the model, move it out of the folder."
+            )
 
 
 def of_model_offline(model: Model, work: Path) -> Checkpoint | None:
@@ -121,6 +153,7 @@ def require_adapter(folder: Path, source: str) -> None:
         )
     if not any((folder / name).exists() for name in ADAPTER_WEIGHTS):
         raise UserError(f"{source} has no {ADAPTER_WEIGHTS[0]}. Copy the adapter again.")
+    require_no_other_weights(visible_files(folder), source)
 
 
 def require_a_model(folder: Path, model: Model) -> None:

@@ -26,6 +26,7 @@ def model_key(model: Model, checkpoint: Checkpoint, pins: Mapping[str, str]) -> 
     """A later setting enters only when it is set, so that the keys of released answers hold."""
     arguments = _in_force(model, model.engine_args)
     variables = without_nulls(model.chat_template_kwargs)
+    correction = model.correction_in_force()
     return digest(
         RECIPE,
         None if checkpoint.local else checkpoint.source,
@@ -41,6 +42,7 @@ def model_key(model: Model, checkpoint: Checkpoint, pins: Mapping[str, str]) -> 
         *(model.server.identity if model.server else []),
         *([{"chat_template_kwargs": variables}] if variables else []),
         *filter(None, [checkpoint.parts, model.sampling and model.sampling.parameters]),
+        *([{"correction": correction}] if correction else []),
     )
 
 
@@ -64,6 +66,14 @@ def answer_key(
     shown = layout if len(image_digests) > 1 else None
     later = conversation, None if seed is None else {"seed": seed}, digits and {"digits": True}
     return digest(model_key, shown, image_digests, prompt, *filter(None, later))
+
+
+def with_thinking_tokens(answer_key: str, thinking_tokens: int) -> str:
+    """Returns the key of a request with a limit of its own, to which the thinking tokens add.
+
+    The model's key has only their sum with `max_tokens`, which does not settle that limit.
+    """
+    return digest(answer_key, {"thinking_tokens": thinking_tokens})
 
 
 def request_seed(key: str) -> int:

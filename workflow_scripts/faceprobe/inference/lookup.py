@@ -6,8 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.config.models import Model
+from faceprobe.core.conversations import Conversation
 from faceprobe.inference.checkpoints import Checkpoint
-from faceprobe.inference.keys import answer_key, model_key
+from faceprobe.inference.keys import answer_key, model_key, with_thinking_tokens
 from faceprobe.inference.pictures import Known, Pictures
 from faceprobe.inference.store import Store
 from faceprobe.inference.thinking import with_reasoning_opened
@@ -44,6 +45,8 @@ class Lookup:
             answer_key(self.key, layout, list(map(self.pictures.digest, images)), *words)
             for layout, images, *words in rows.iter_rows()
         ]
+        if self.model.thinking_tokens:
+            keys = self._with_own_limits(keys, requests["conversation"].to_list())
         requests = requests.with_columns(pl.Series("key", keys, TEXT))
         stored = self.store.find(requests["key"], dated=bool(self.model.server))
         if self.model.server:
@@ -59,6 +62,21 @@ class Lookup:
             sampling=pl.lit(sampling and _in_words(sampling.parameters), TEXT),
         )
         return answers, requests.join(stored, on="key", how="anti", maintain_order="left")
+
+    def _with_own_limits(self, keys: list[str], conversations: list[str | None]) -> list[str]:
+        """Puts the thinking tokens into the key of each request that has a limit of its own.
+
+        An answer that ended by itself was not shaped by its limit, and so keeps its key.
+        """
+        limited = {
+            key
+            for key, conversation in zip(keys, conversations, strict=True)
+            if conversation and Conversation.from_json(conversation).max_tokens
+        }
+        stored = self.store.find(pl.Series(list(limited), dtype=TEXT), ["key", "finish_reason"])
+        limited -= set(stored.filter(finish_reason="stop")["key"])
+        tokens = self.model.thinking_tokens
+        return [with_thinking_tokens(key, tokens) if key in limited else key for key in keys]
 
     def _of_a_server(self, stored: pl.DataFrame, excused: pl.Series | None) -> pl.DataFrame:
         assert self.model.server

@@ -98,6 +98,13 @@ def textured(colour: str, size: Size, seed: int = 0) -> Picture:
     return Picture(digest("textured", colour, size, seed), pixels)
 
 
+def noise(size: Size, seed: int) -> Picture:
+    """Returns blotches of all colours, each about as large as one patch of a vision tower."""
+    random = np.random.default_rng([seed, *size])
+    blotches = random.integers(256, size=(16, 16, 3), dtype=np.uint8)
+    return Picture(digest("noise", size, seed), Image.fromarray(blotches).resize(size))
+
+
 def laid_out(pictures: Sequence[Picture], layout: Layout) -> list[Picture]:
     """Several pictures are always pairs."""
     if layout == "separate" or len(pictures) < 2:

@@ -6,13 +6,13 @@ colours then shows how good the model is. All compare odds, since verdicts hide 
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from PIL import ImageOps
 
-from faceprobe.config.models import SAFE_POOLING, Layout, Model
+from faceprobe.config.models import Layout, Model
 from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import Size
@@ -20,6 +20,7 @@ from faceprobe.core.progress import say
 from faceprobe.inference.engine import Answer, LocalEngine, Picture, Scene, Streaming
 from faceprobe.inference.pictures import laid_out, textured
 from faceprobe.inference.thinking import OPEN
+from faceprobe.inference.tolerance import if_it_is_rounding, odds_limit, other_kernels
 
 IS_BLUE, IS_GREEN, ONE_BLUE, ONE_GREEN = (
     f"Is {what} {colour}? Answer yes or no."
@@ -49,14 +50,16 @@ COLD: list[Case] = [(("green",), IS_BLUE), (("red", "green"), ONE_BLUE)]
 QUARTERS = {"top left": (0, 0), "top right": (1, 0), "bottom left": (0, 1), "bottom right": (1, 1)}
 
 TOKENS = 2  # The second token shows whether decoding goes on from the right state.
-ROUNDING = {"float32": 0.01, "float16": 0.15, "bfloat16": 0.75}  # In log-odds: docs/checks.md.
+SECOND_SEED = 3  # No other check uses its pictures, so no cache has them.
 UNCHANGED = 1e-6
 
 
 @dataclass(frozen=True)
 class SelfTest:
     result: str  # "passed", "poor" if it got a known answer wrong, or "untested" without odds.
-    path: str = "fast"  # Or "plain".
+    path: str  # "fast" or "plain".
+    tolerance: float  # The limit for the drift and the leak.
+    pair_features: float | None  # How far an image's features in a pair are from those alone.
     drift: float | None = None  # The fast path's largest distance from a cold pass, in log-odds.
     leak: float | None = None  # Likewise, of a request from itself among other pictures.
     least_change: float | None = None  # In log-probability, by a quarter of an image.
@@ -64,49 +67,84 @@ class SelfTest:
 
 
 def self_test(
-    model: Model, engine: LocalEngine, size: Size, layouts: Iterable[Layout] = ()
+    model: Model,
+    engine: LocalEngine,
+    size: Size,
+    layouts: Iterable[Layout] = (),
+    most_pictures: int = 0,
 ) -> SelfTest:
     """Raises if the engine is unsound, or leaves it on the plain path if that mends it.
 
-    `layouts` are those that the study uses beside the model's own.
+    The study's conditions use `layouts`, and show up to `most_pictures` in one request.
     """
-
-    def ask(scenes: Sequence[tuple[tuple[str, ...], list[str]]]) -> Answers:
-        shown = [
-            Scene(laid_out([textured(colour, size) for colour in colours], model.layout), prompts)
-            for colours, prompts in scenes
-        ]
-        cases = [(colours, prompt) for colours, prompts in scenes for prompt in prompts]
-        return dict(zip(cases, engine.answer(shown), strict=True))
-
+    shown, limit = dict.fromkeys([model.layout, *layouts]), odds_limit(model)
+    features = None
+    if "separate" in shown or most_pictures > 1:
+        features = engine.check_pair_features()
     with _briefly(engine):
-        usual, drift = ask(list(SCENES.items())), None
+        usual, drift = _ask(model, engine, size, SCENES.items()), None
         if not all(map(_log_odds, usual.values())):
-            return SelfTest("untested", "plain" if engine.plain else "fast")
+            return SelfTest("untested", _path(engine), limit, features)
         leak = _among_other_pictures(engine, size, usual)
         _require_no_leak(model, leak)
         if not engine.plain:
-            with _plainly(engine):
-                cold = ask([(colours, [prompt]) for colours, prompt in COLD])
-            drift = max(_distance(usual[case], cold[case]) for case in COLD)
-        if drift and drift > ROUNDING[model.dtype]:
-            engine.plain = True
-            usual = ask(list(SCENES.items()))
-            # Both are cold passes now, and differ only in what came before them.
-            _require_no_leak(model, max(abs(_first(usual[c]) - _first(cold[c])) for c in COLD))
-            say(
-                f"Warning: when it reuses work on an image, {model.name} is off from a cold pass "
-                f"by {drift:.3g} in log-odds, which {model.dtype} does not explain. It now takes "
-                "one cold pass per question, which is slower."
-            )
-        shown = dict.fromkeys([model.layout, *layouts])
+            drift, cold = _drift(model, engine, size, usual)
+            if drift > limit:  # Rounding seldom does so twice, and the plain path takes hours.
+                again = _ask(model, engine, size, SCENES.items(), SECOND_SEED)
+                drift = min(drift, _drift(model, engine, size, again, SECOND_SEED)[0])
+            if drift > limit:
+                usual = _fall_back(model, engine, size, drift, cold)
         least = min(_require_every_quarter(model, engine, size, layout) for layout in shown)
-    outcome = SelfTest("passed", "plain" if engine.plain else "fast", drift, leak, least)
+    outcome = SelfTest("passed", _path(engine), limit, features, drift, leak, least)
     thinks = model.thinking_tokens or usual[COLD[0]].prompt.rstrip().endswith(OPEN)
     if thinks:  # Its first tokens are no answer yet.
         return outcome
     margins = [_first(usual[there]) - _first(usual[absent]) for there, absent in KNOWN]
     return replace(outcome, result="passed" if min(margins) > 0 else "poor", margins=margins)
+
+
+def _path(engine: LocalEngine) -> str:
+    return "plain" if engine.plain else "fast"
+
+
+def _ask(
+    model: Model,
+    engine: LocalEngine,
+    size: Size,
+    scenes: Collection[tuple[tuple[str, ...], list[str]]],
+    seed: int = 0,
+) -> Answers:
+    shown = [
+        Scene(laid_out([textured(each, size, seed) for each in colours], model.layout), prompts)
+        for colours, prompts in scenes
+    ]
+    cases = [(colours, prompt) for colours, prompts in scenes for prompt in prompts]
+    return dict(zip(cases, engine.answer(shown), strict=True))
+
+
+def _drift(
+    model: Model, engine: LocalEngine, size: Size, fast: Answers, seed: int = 0
+) -> tuple[float, Answers]:
+    """Returns how far the fast path's answers are from cold passes, and the answers of those."""
+    with _plainly(engine):
+        cold = _ask(model, engine, size, [(colours, [prompt]) for colours, prompt in COLD], seed)
+    return max(_distance(fast[case], cold[case]) for case in COLD), cold
+
+
+def _fall_back(
+    model: Model, engine: LocalEngine, size: Size, drift: float, cold: Answers
+) -> Answers:
+    """Puts the engine on its plain path, and returns its answers there."""
+    engine.plain = True
+    plain = _ask(model, engine, size, SCENES.items())
+    # Both are cold passes now, and differ only in what came before them.
+    _require_no_leak(model, max(abs(_first(plain[case]) - _first(cold[case])) for case in COLD))
+    say(
+        f"Warning: when it reuses work on an image, {model.name} is off from a cold pass by "
+        f"{drift:.3g} or more in log-odds, on two sets of pictures. It now takes one cold pass per "
+        f"question, which can take hours. {if_it_is_rounding(model)}"
+    )
+    return plain
 
 
 def _among_other_pictures(engine: LocalEngine, size: Size, usual: Answers) -> float:
@@ -120,11 +158,11 @@ def _among_other_pictures(engine: LocalEngine, size: Size, usual: Answers) -> fl
 
 
 def _require_no_leak(model: Model, leak: float) -> None:
-    if leak > ROUNDING[model.dtype]:
+    if leak > odds_limit(model):
         raise UserError(
             f"Changing the images of other requests moves an answer of {model.name} by {leak:.3g} "
-            f"in log-odds, which {model.dtype} does not explain: {model.engine} mixes up their "
-            f"images. No answer was stored. {another_way(model)}"
+            f"in log-odds, as if {model.engine} mixes up their images. No answer was stored. "
+            f"{other_kernels(model)} {if_it_is_rounding(model)}"
         )
 
 
@@ -148,23 +186,14 @@ def _require_every_quarter(model: Model, engine: LocalEngine, size: Size, layout
         raise UserError(
             f"Changing a pair's second image changes nothing in the answer of {model.name}, so it "
             "cannot compare two. No answer was stored. Check its `chat_template` and its weights. "
-            f"{another_way(model)}"
+            f"{other_kernels(model)}"
         )
     quarter, place = ignored[0]
     raise UserError(
         f"Changing the {quarter} quarter of a pair's {place} image, in the layout `{layout}`, "
         f"changes nothing in the answer of {model.name}, so it does not see all of a face. No "
-        f"answer was stored. Check that its `processor` does not crop. {another_way(model)}"
+        f"answer was stored. Check that its `processor` does not crop. {other_kernels(model)}"
     )
-
-
-def another_way(model: Model) -> str:
-    """What to try where an engine is at fault."""
-    if model.engine == "transformers":
-        return "Try another `environment`, or `engine_args: {attn_implementation: eager}`."
-    if SAFE_POOLING.items() <= model.engine_args.items():
-        return "Try another `environment`, or `engine: transformers`."
-    return "Try `engine_args: {mm_encoder_attn_backend: TORCH_SDPA}`, or `engine: transformers`."
 
 
 def _inverted(picture: Picture, quarter: str) -> Picture:

@@ -13,8 +13,8 @@ from faceprobe.core.progress import say
 from faceprobe.inference.engine import Scene, first_odds, verdict_of
 from faceprobe.inference.loading import load_server
 from faceprobe.inference.lookup import Lookup
-from faceprobe.inference.self_test import ROUNDING
 from faceprobe.inference.server_engine.self_test import server_test
+from faceprobe.inference.tolerance import odds_limit
 from faceprobe.tables.schemas import FAILED, FILTERED
 
 ASKED_AGAIN = 8
@@ -48,7 +48,8 @@ class Served:
         return dict((self.lookup.store.last_job(self.lookup.key) or {}).get("self_test", {}))
 
     def _other_odds(self) -> str | None:
-        return _moved(self._last_test().get("odds", []), self.self_test.odds)
+        before = self._last_test().get("odds", [])
+        return _moved(before, self.self_test.odds, odds_limit(self.model))
 
     def _other_answers(self, stored: pl.DataFrame) -> str | None:
         """Of each verdict in turn, so that a model which gives only one of them is caught."""
@@ -67,7 +68,8 @@ class Served:
             for r, a in zip(rows, again, strict=True)
             if a.finish_reason not in (FAILED, FILTERED)
         ]
-        if sign := _moved([first_odds(r) for r, _ in both], [first_odds(vars(a)) for _, a in both]):
+        before, now = [first_odds(r) for r, _ in both], [first_odds(vars(a)) for _, a in both]
+        if sign := _moved(before, now, odds_limit(self.model)):
             return sign
         flips = sum(row["verdict"] != verdict_of(answer.text) for row, answer in both)
         is_greedy = not self.model.sampling and self.model.engine_args.get("temperature", 0) == 0
@@ -94,9 +96,9 @@ class Served:
         }
 
 
-def _moved(before: list[float | None], now: list[float | None]) -> str | None:
+def _moved(before: list[float | None], now: list[float | None], limit: float) -> str | None:
     both = zip(before, now, strict=False)
     distances = [abs(a - b) for a, b in both if a is not None and b is not None]
-    if distances and median(distances) > ROUNDING["bfloat16"]:
+    if distances and median(distances) > limit:
         return f"asked again, its log-odds moved by {median(distances):.1f}"
     return None

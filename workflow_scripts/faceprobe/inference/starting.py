@@ -35,9 +35,8 @@ class Started:
         with self._phase("load"), _memory_explained(model, need):
             self.engine = load_engine(model, folder, demands.room)
         with self._phase("self-test"), _memory_explained(model, need):
-            self.self_test = self_test(
-                model, self.engine, demands.sizes[0], demands.layouts.values()
-            )
+            shown = demands.sizes[0], demands.layouts.values(), demands.room.pictures
+            self.self_test = self_test(model, self.engine, *shown)
         self.answers, self.answer_seconds = 0, 0.0
         phases = ", ".join(f"{name} {seconds:.0f} s" for name, seconds in self.seconds.items())
         outcome = f"{self.self_test.result}, {self.self_test.path} path"

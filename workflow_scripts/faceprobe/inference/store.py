@@ -26,6 +26,7 @@ CHUNK: dict[str, pl.DataType] = {
     "packages": TEXT,
     "device": TEXT,
     "self_test": TEXT,
+    "self_test_tolerance": NUMBER,
 }
 
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
-from inspect import signature
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +16,15 @@ from faceprobe.core.progress import say
 from faceprobe.inference.engine import Picture
 from faceprobe.inference.pictures import textured
 from faceprobe.inference.transformers_engine.cpu import tune_for_cpu
+from faceprobe.inference.transformers_engine.layers import (
+    CROSS_ATTENTION,
+    layer_input,
+    run_once,
+    stacks_of,
+)
 from faceprobe.inference.transformers_engine.loading import load_processor, without_weights
+from faceprobe.inference.transformers_engine.pair_check import require_same_features
+from faceprobe.inference.transformers_engine.prompts import Prompts
 from faceprobe.inference.transformers_engine.reference import Reference
 from faceprobe.inside.store import Features, Layer
 
@@ -25,19 +32,6 @@ ALONE = "Describe this picture."  # It follows the picture, whose tokens therefo
 THUMBNAIL = 32, 32  # The pixels that serve as a baseline.
 KEPT = 16  # pictures
 TEST_SIZE = 224, 224
-CROSS_ATTENTION = "cross_attention_states"  # How Llama's text reaches an image that has no tokens.
-
-
-def stacks_of(model: Any) -> list[Any]:
-    """Its lists of layers with attention, without those that lie within such a layer."""
-    found: dict[str, Any] = {}
-    for name, module in model.named_modules():
-        is_a_stack = isinstance(module, torch.nn.ModuleList) and any(
-            "att" in part for part, _ in module.named_modules()
-        )
-        if is_a_stack and not name.startswith(tuple(found)):
-            found[f"{name}."] = module
-    return list(found.values())
 
 
 def rehearse(settings: Model, folder: Path) -> None:
@@ -62,6 +56,8 @@ class Recorder(Reference):
         super().__init__(settings, folder)
         if settings.device == "cpu":
             tune_for_cpu(self.model)
+        if settings.layout == "separate" and not self.takes_one_image:
+            require_same_features(self.model, Prompts(self.processor, settings))
         self.stacks = stacks_of(self.model)
         self.language: Any = []
         self.recent: dict[str, tuple[Features, Any]] = {}
@@ -114,7 +110,7 @@ class Recorder(Reference):
             return self._traced(inputs | {CROSS_ATTENTION: projected})
 
         def put_in(_: Any, arguments: Any, named: Any) -> None:
-            entering = _entering(arguments, named)
+            entering = layer_input(arguments, named)
             own = torch.isin(inputs["input_ids"][0], self.image_tokens)
             entering[own.to(entering.device)] = projected.to(entering.device)
 
@@ -142,20 +138,19 @@ class Recorder(Reference):
         outputs: dict[Any, list[Any]] = defaultdict(list)
 
         def before(layer: Any, arguments: Any, named: Any) -> None:
-            entered[layer] = _entering(arguments, named).clone(), named.get(CROSS_ATTENTION)
+            entered[layer] = layer_input(arguments, named).clone(), named.get(CROSS_ATTENTION)
 
         def after(layer: Any, _: Any, output: Any) -> None:
             states = output[0] if isinstance(output, tuple) else output
             # A tower's outputs are pooled at once, since they are large.
             outputs[layer].append(states[0].clone() if layer in self.language else _mean(states))
 
-        keeps = "logits_to_keep" in signature(self.model.forward).parameters
-        with ExitStack() as hooks, torch.inference_mode():
+        with ExitStack() as hooks:
             for stack in self.stacks:
                 hooks.enter_context(stack[0].register_forward_pre_hook(before, with_kwargs=True))
                 for layer in stack:
                     hooks.enter_context(layer.register_forward_hook(after))
-            self.model(**inputs, use_cache=False, **({"logits_to_keep": 1} if keeps else {}))
+            run_once(self.model, inputs)
         entering, attended = list(entered.values())[-1]
         return Trace(inputs["input_ids"][0].to(entering.device), entering, attended, dict(outputs))
 
@@ -167,11 +162,6 @@ class Recorder(Reference):
                 "Give it a wider `dtype`, and check its weights."
             )
         return features
-
-
-def _entering(arguments: Any, named: Any) -> Any:
-    """A layer's input, for the one prompt of its batch."""
-    return (arguments[0] if arguments else named["hidden_states"])[0]
 
 
 def _mean(states: Any) -> Any:

@@ -71,9 +71,7 @@ CONTROLS = [
     Probe(
         "inverted",
         "pair",
-        lambda words, a, b: [
-            Ask([a, b], words.of_a_pair(words.settings.inverted, words.settings.inverted_stitched))
-        ],
+        lambda words, a, b: [Ask([a, b], words.inverted)],
         yes_means="different",
         description="Ask whether they are different people.",
         in_methods="the opposite question",

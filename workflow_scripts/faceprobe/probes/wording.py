@@ -8,6 +8,8 @@ from faceprobe.config.probes import SIDE_BY_SIDE, Probes
 from faceprobe.core.conversations import Conversation
 from faceprobe.tables.schemas import scale_name
 
+DEFAULTS = Probes()
+
 
 class Ask(NamedTuple):
     """One request of a probe."""
@@ -31,22 +33,37 @@ class Wording:
     def instructed(self, question: str) -> str:
         return f"{question} {self.settings.instruction}".strip()
 
-    def of_a_pair(self, separate: str, stitched: str | None = None) -> str:
-        """A yes-or-no question."""
-        return self.instructed(self._laid_out(separate, stitched))
+    def of_a_pair(self, question: str) -> str:
+        """Returns a yes-or-no question, as it is put in this layout."""
+        return self.instructed(self._laid_out(question))
 
-    def _laid_out(self, separate: str, stitched: str | None) -> str:
-        return (stitched or f"{SIDE_BY_SIDE} {separate}") if self.layout == "stitched" else separate
+    def _laid_out(self, question: str) -> str:
+        return f"{SIDE_BY_SIDE} {question}" if self.layout == "stitched" else question
+
+    def _question(self, key: str, is_rated: bool = False) -> str:
+        """Returns the question that a key of `probes` holds, as it is put in this layout.
+
+        A default for stitched pairs stands only for the default question, asked for yes or no.
+        """
+        question: str = getattr(self.settings, key)
+        stitched: str = getattr(self.settings, f"{key}_stitched")
+        is_the_default = question == getattr(DEFAULTS, key) and not is_rated
+        has_its_own = stitched != getattr(DEFAULTS, f"{key}_stitched")
+        if self.layout == "stitched" and stitched and (is_the_default or has_its_own):
+            return stitched
+        return self._laid_out(question)
+
+    @property
+    def inverted(self) -> str:
+        return self.instructed(self._question("inverted"))
 
     @property
     def identity(self) -> str:
         settings = self.settings
+        question = self._question("identity", is_rated=bool(settings.scale))
         if not settings.scale:
-            plain = self.of_a_pair(settings.identity, settings.identity_stitched)
+            plain = self.instructed(question)
             return f"{plain} {settings.confidence_instruction * settings.confidence}".strip()
-        usual = Probes.model_fields["identity_stitched"].default  # It asks yes or no.
-        stitched = None if settings.identity_stitched == usual else settings.identity_stitched
-        question = self._laid_out(settings.identity, stitched)
         low, high = map(str, settings.scale)
         instruction = settings.rating_instruction.replace("{low}", low).replace("{high}", high)
         return f"{question} {instruction}".strip()

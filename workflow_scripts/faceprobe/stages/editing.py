@@ -19,6 +19,7 @@ from faceprobe.embedding.packs import pack_digest, pack_with_outlines
 from faceprobe.embedding.store import lacking
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import editing_environments
+from faceprobe.migrations import UNREAD_LANDMARKS
 from faceprobe.stages.embedding import Images, fetch_weights
 from faceprobe.stimuli.edits import Face
 from faceprobe.stimuli.store import Source, edit_images, look_up
@@ -120,7 +121,7 @@ def _landmark_store(study: Study) -> Chunks | None:
     settings, version = study.embedding, environments[0].pins()["insightface"]
     weights, aligned = pack_digest(settings.pack, study.work), study.takes_as_aligned(settings)
     name = digest(landmarks.RECIPE, weights, study.needs_outlines, version, *["aligned"] * aligned)
-    return Chunks(study.work / "landmarks" / name[:16], landmarks.LANDMARKS)
+    return Chunks(study.work / "landmarks" / name[:16], landmarks.LANDMARKS, UNREAD_LANDMARKS)
 
 
 def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]:
@@ -137,7 +138,8 @@ def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]
         arguments = store.folder, files, pack, outlines, aligned, threads()
         [environment] = editing_environments(study)
         workers.run(environment, partial(landmarks.fill_store, *arguments))
-    rows = store.find(pl.Series(list(images.values()), dtype=TEXT)).rows()
+    keys = pl.Series(list(images.values()), dtype=TEXT)
+    rows = store.find(keys, ["key", "landmarks", "outline"]).rows()
     return {
         key: Face(*(None if each is None else np.reshape(each, (-1, 2)) for each in points))
         for key, *points in rows

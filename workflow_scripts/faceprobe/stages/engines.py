@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from faceprobe.config.corrections import correction_for
 from faceprobe.config.models import (
     SAFE_POOLING,
     TRANSFORMERS_ON_A_GPU,
@@ -51,6 +52,8 @@ def with_engine(model: Model, work: Path) -> Model:
         model = _on_its_engine(model, config)
     if config.get("model_type") in ONE_IMAGE and "also_stitched" not in model.model_fields_set:
         model = model.model_copy(update={"also_stitched": True})
+    if model.correction == "auto" and (correction := correction_for(config)):
+        model = model.model_copy(update={"correction": correction})
     return _pooling_safely(model) if needs_safe_pooling(config) else model
 
 
@@ -68,6 +71,11 @@ def require_loadable(model: Model, study: Study) -> None:
             resolve(model.checkpoint, model.revision, study.work), model.engine, False
         )
         finetunes.require_a_model(small, model)
+    if config.get("model_type") == "molmo" and model.engine == "transformers":
+        raise UserError(
+            f"{model.name} is a Molmo, whose processor the transformers engine cannot call. "
+            "Give it `engine: vllm` and `environment: transformers-4`."
+        )
     parts = config, config.get("text_config") or {}
     quantised = [each["quantization_config"] for each in parts if each.get("quantization_config")]
     if quantised and model.adapter:

@@ -12,9 +12,10 @@ import polars as pl
 from faceprobe.config.edits import Edit
 from faceprobe.core.atomic import read_json, write_bytes, write_json
 from faceprobe.core.digests import digest
-from faceprobe.core.images import UnreadableImage, load_image, pixel_digest
+from faceprobe.core.images import UnreadableImage, load_hashed_image, pixel_digest
 from faceprobe.core.progress import Progress
 from faceprobe.embedding.vectors import Floats
+from faceprobe.migrations import UNREAD_EDITS
 from faceprobe.stimuli.edits import CannotEdit, Face, Pixels, edited
 from faceprobe.stimuli.png import to_png
 from faceprobe.stimuli.table import MADE, edited_file
@@ -71,7 +72,7 @@ def edit_images(
 
 
 def _index(folder: Path) -> Chunks:
-    return Chunks(folder / "index", {"key": TEXT} | MADE)
+    return Chunks(folder / "index", {"key": TEXT} | MADE, UNREAD_EDITS)
 
 
 def _key(source: Source, edit: Edit) -> str:
@@ -81,8 +82,10 @@ def _key(source: Source, edit: Edit) -> str:
 
 
 def _made(source: Source, edits: Mapping[str, Edit], folder: Path) -> list[Row]:
+    if not source.digest:
+        return [{"key": key, "problem": "unreadable: it cannot be opened"} for key in edits]
     try:
-        pixels = np.asarray(load_image(source.path))
+        pixels = np.asarray(load_hashed_image(source.path, source.digest))
     except UnreadableImage as error:
         return [{"key": key, "problem": f"unreadable: {error.cause}"} for key in edits]
     return [{"key": key} | _one(pixels, source.face, edit, folder) for key, edit in edits.items()]

@@ -22,8 +22,11 @@ AT_ONCE = 50  # chunks
 
 
 class Chunks:
-    def __init__(self, folder: Path, columns: Mapping[str, pl.DataType]) -> None:
-        self.folder, self.columns = folder, dict(columns)
+    def __init__(
+        self, folder: Path, columns: Mapping[str, pl.DataType], void: pl.Expr | None = None
+    ) -> None:
+        """Rows for which `void` holds count as absent."""
+        self.folder, self.columns, self.void = folder, dict(columns), void
         # A hash of each key seen so far, with its chunk. A million take 12 MB.
         self._seen = pl.DataFrame(schema={"key": pl.UInt64, "chunk": pl.Categorical})
 
@@ -49,7 +52,10 @@ class Chunks:
         for paths in self._whole(self._chunks_with(keys)):
             for path in paths:
                 require_known_format(pl.read_parquet_metadata(path).get(FORMAT_KEY), path)
-            found.append(_scan(paths, schema).select(kept).collect().filter(wanted))
+            rows = _scan(paths, self.columns)
+            if self.void is not None:
+                rows = rows.remove(self.void)
+            found.append(rows.select(kept).collect().filter(wanted))
         return pl.concat(found).unique("key", keep="first", maintain_order=True)
 
     def _chunks_with(self, keys: pl.Series) -> list[str]:

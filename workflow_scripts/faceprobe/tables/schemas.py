@@ -35,7 +35,7 @@ FAILED = "failed"  # And of a request that its server could not answer, which is
 # The columns of answers that say what gave them.
 ORIGIN = [
     *("checkpoint", "revision", "adapter", "sampling"),
-    *("layout", "packages", "device", "self_test"),
+    *("layout", "packages", "device", "self_test", "self_test_tolerance"),
     *("served_as", "asked_on", "may_blur"),
 ]
 # The columns that tell apart a responder's answers to one request. Mostly they are empty.
@@ -155,6 +155,7 @@ ANSWERS = Schema(
         "packages": text,
         "device": text,
         "self_test": text,
+        "self_test_tolerance": number,
         "tied": flag,
         "adapter": text,
         "sampling": text,

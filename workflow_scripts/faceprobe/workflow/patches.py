@@ -1,5 +1,6 @@
 """Where faceprobe reaches into Snakemake, whose major version is pinned for that reason."""
 
+import math
 import os
 import shlex
 import subprocess
@@ -13,6 +14,8 @@ import snakemake_executor_plugin_slurm as plugin
 import snakemake_executor_plugin_slurm_jobstep as jobstep
 from snakemake_executor_plugin_slurm.utils import delete_slurm_environment, set_gres_string
 from snakemake_interface_executor_plugins.executors.real import RealExecutor
+
+from faceprobe.workflow import slurm
 
 
 def quote_python() -> None:
@@ -58,6 +61,32 @@ def keep_slurm_conf() -> None:
 
     jobstep.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": start})
     plugin.delete_slurm_environment = clear_the_others
+
+
+def notice_forgotten_jobs() -> None:
+    """The plugin waits for ever for a job that SLURM has forgotten between two of its polls.
+
+    Such a job is given the state UNKNOWN, and Snakemake then judges it by its outputs. So `squeue`
+    serves at any `MinJobAge`, and the plugin need not turn to `sacct`, which may not work.
+    """
+    check, query = plugin.Executor.check_active_jobs, plugin.query_job_status
+    awaited: list[str] = []
+
+    def check_active_jobs(self: Any, active_jobs: list[Any]) -> Any:
+        awaited[:] = [job.external_jobid for job in active_jobs]
+        return check(self, active_jobs)
+
+    async def query_job_status(command: str, logger: Any) -> tuple[dict[str, str], float]:
+        states, seconds = await query(command, logger)
+        if states is None:  # If every attempt failed, the plugin would lose track of the jobs.
+            return {}, 0.0
+        if command.startswith("squeue"):
+            unlisted = (job for job in awaited if job not in states)
+            states |= {job: "UNKNOWN" for job in unlisted if slurm.has_forgotten(job)}
+        return states, seconds
+
+    plugin.Executor.check_active_jobs, plugin.query_job_status = check_active_jobs, query_job_status
+    plugin.get_min_job_age = lambda: math.inf
 
 
 def hand_to_jobs(workflow: Any, configfiles: Sequence[Path]) -> None:

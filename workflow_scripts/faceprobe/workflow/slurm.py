@@ -126,6 +126,11 @@ def queued_jobs() -> dict[str, str]:
     }
 
 
+def has_forgotten(job_id: str) -> bool:
+    """Tells whether the controller has purged a job, as it does `MinJobAge` after the job's end."""
+    return "Invalid job id" in _run("scontrol", "show", "job", job_id).stderr
+
+
 def state_of(rule: str, wildcards: Sequence[str], queue: Mapping[str, str]) -> str | None:
     ending = f"{rule}_wildcards_{'_'.join(wildcards)}"
     return next((state for comment, state in queue.items() if comment.endswith(ending)), None)

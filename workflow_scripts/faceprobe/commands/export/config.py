@@ -43,6 +43,7 @@ OF_SCORING = ("tau_same", "tau_different", "calibration", "group_by", "absent")
 OF_A_MODEL = (
     *("step", "device", "engine", "dtype", "trust_remote_code", "layout", "also_stitched"),
     *("max_tokens", "thinking_tokens", "sampling", "absent", "scale", "confidence", "panel"),
+    *("correction", "self_test_tolerance"),
 )
 HEADER = """\
 # The settings that scored this study. Each model is listed as the file of its answers.

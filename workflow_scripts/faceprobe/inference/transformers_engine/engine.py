@@ -7,9 +7,7 @@ from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
-from PIL import Image
 from transformers.utils.logging import disable_progress_bar
 
 from faceprobe.config.models import Model
@@ -28,7 +26,8 @@ from faceprobe.inference.engine import (
     spellings,
 )
 from faceprobe.inference.memory import ran_out_of_memory
-from faceprobe.inference.pictures import laid_out
+from faceprobe.inference.pictures import laid_out, noise
+from faceprobe.inference.tolerance import logit_limit
 from faceprobe.inference.transformers_engine.cpu import tune_for_cpu
 from faceprobe.inference.transformers_engine.equality import disagreement
 from faceprobe.inference.transformers_engine.features import (
@@ -38,6 +37,7 @@ from faceprobe.inference.transformers_engine.features import (
     with_features,
 )
 from faceprobe.inference.transformers_engine.loading import load_model, load_processor
+from faceprobe.inference.transformers_engine.pair_check import SIZES, require_same_features
 from faceprobe.inference.transformers_engine.prompts import Prompts
 from faceprobe.inference.transformers_engine.sampling import GREEDY, Chooser
 from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefix, obstacle
@@ -51,7 +51,6 @@ PROMPTS_PER_PASS = 128
 DECODED_PER_PASS = 8192  # Every answer attends over all the others, though it sees none of them.
 TOKENS_PER_PASS = 3072  # Of text. The mask grows with the square of this.
 
-TEST_SIZES = (224, 168), (140, 252)
 TEST_PROMPTS = ["Why?", "Is the person in this picture young, or is the jaw wide? Say which."]
 
 
@@ -87,7 +86,7 @@ class TransformersEngine:
         if model.device == "cpu":
             tune_for_cpu(self.model)
         if not why and (why := self._disagreement()) and self.reuses:
-            self.reuses = False  # Its features of two pictures may not be those of each.
+            self.reuses = False  # Its processor may treat the pictures of a pair differently.
             why = self._disagreement()
         self.plain = why is not None
         if self.plain:
@@ -96,9 +95,15 @@ class TransformersEngine:
         if self.threaded:
             tiles_side_by_side(self.model.model.vision_model)
 
+    def check_pair_features(self) -> float | None:
+        return require_same_features(self.model, self.prompts)
+
     def _disagreement(self) -> str | None:
-        """Why the fast path is wrong on two pictures of different shapes, if it is."""
-        a, b = (Picture(f"noise {size}", _noise(size)) for size in TEST_SIZES)
+        """Says why the fast path is wrong, if it fails on two pairs. One may fail by rounding."""
+        return self._disagreement_on_a_pair(seed=0) and self._disagreement_on_a_pair(seed=1)
+
+    def _disagreement_on_a_pair(self, seed: int) -> str | None:
+        a, b = (noise(size, seed) for size in SIZES)
         scene = Scene(laid_out([a, b], self.settings.layout), TEST_PROMPTS)
 
         def plain(steps: int) -> Any:
@@ -110,9 +115,8 @@ class TransformersEngine:
 
         try:
             with torch.inference_mode():
-                return disagreement(
-                    self.model, plain, prefix, self._tails(scene, TEST_PROMPTS)[1][1]
-                )
+                tail = self._tails(scene, TEST_PROMPTS)[1][1]
+                return disagreement(self.model, plain, prefix, tail, logit_limit(self.settings))
         except Exception as error:  # A checkpoint's own code can raise anything.
             if ran_out_of_memory(error):  # The plain path would need as much.
                 raise
@@ -282,8 +286,3 @@ class TransformersEngine:
             tied=[step.tied for step in steps],
             log_digits=[step.log_digits for step in at_digits if step.log_digits],
         )
-
-
-def _noise(size: tuple[int, int]) -> Image.Image:
-    blocks = np.random.default_rng(size).integers(256, size=(8, 8, 3), dtype=np.uint8)
-    return Image.fromarray(blocks).resize(size)

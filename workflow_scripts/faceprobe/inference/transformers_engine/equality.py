@@ -13,13 +13,15 @@ import torch
 from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefix
 
 STEPS = 2
-# The most that logits may differ by, as a share of their spread over the vocabulary.
-ROUNDING = {torch.float32: 1e-3, torch.float16: 0.03, torch.bfloat16: 0.15}
 UNTOUCHED = 1e-3
 
 
 def disagreement(
-    model: Any, plain: Callable[[int], Any], prefix: Callable[[], SharedPrefix], tail: Sequence[int]
+    model: Any,
+    plain: Callable[[int], Any],
+    prefix: Callable[[], SharedPrefix],
+    tail: Sequence[int],
+    limit: float,
 ) -> str | None:
     """`plain` gives the logits of so many steps of a prompt, and `prefix` runs it to its tail."""
 
@@ -33,8 +35,11 @@ def disagreement(
     if positions[-1:] != wanted:
         return "its tokens would get other positions"
     steps = len(expected) if found[0].argmax() == expected[0].argmax() else 1
-    if not _distance(found[:steps], expected[:steps]) <= ROUNDING[model.dtype]:
-        return "sharing an image's work changes its logits"
+    if not (distance := _distance(found[:steps], expected[:steps])) <= limit:
+        return (
+            f"sharing an image's work changes its logits by {distance:.3g} of their spread, where "
+            f"its `self_test_tolerance` allows {limit:.3g}"
+        )
     if not _distance(shared(tail[::-1], 1).float(), found[:1]) <= UNTOUCHED:
         return "its questions would see each other"
     return None

@@ -16,6 +16,7 @@ from transformers import (
 from faceprobe.config.models import Model, without_nulls
 from faceprobe.core.errors import UserError
 from faceprobe.inference.transformers_engine.adapters import adapted, merged
+from faceprobe.inference.transformers_engine.corrections import correct
 
 
 def model_arguments(settings: Model) -> dict[str, Any]:
@@ -85,6 +86,7 @@ def load_model(settings: Model, folder: Path, tokenizer: Any) -> Any:
     # Recent GPUs would prefer cuDNN's attention, which plans anew for each shape that it meets.
     torch.backends.cuda.enable_cudnn_sdp(False)
     model = load_weights(settings, folder)
+    correct(model, settings)
     ends = model.generation_config.eos_token_id
     stop = sorted({*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None})
     # The checkpoint's own settings may sample or penalise repetition, as Qwen's do.

@@ -16,6 +16,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.inference.downloads import is_mistral
 from faceprobe.inference.engine import Room, context_of
 from faceprobe.inference.quantisation import quantisation_of, quantises_head
+from faceprobe.inference.vllm_engine import molmo
 
 CONTEXT = 8192  # A checkpoint's own limit can be 128,000 tokens, which vLLM would reserve room for.
 MISTRAL_CONTEXT = 16_384  # Pixtral takes 8,337 tokens for a pair of 1,024 px images.
@@ -73,6 +74,8 @@ def llm_arguments(model: Model, folder: Path, room: Room) -> dict[str, Any]:
     }
     if mistral:
         ours |= dict.fromkeys(["config_format", "load_format", "tokenizer_mode"], "mistral")
+    if model.correction_in_force(config.to_dict()) == "molmo_patch_embedding":
+        ours["worker_extension_cls"] = molmo.EXTENSION
     if gpus > 1:  # This fusion needs nvcc too.
         ours["compilation_config"] = {"pass_config": {"fuse_allreduce_rms": False}}
     limits = {"limit_mm_per_prompt": {"image": in_a_pair * pairs, "video": 0}}

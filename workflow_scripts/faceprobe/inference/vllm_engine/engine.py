@@ -30,6 +30,7 @@ from faceprobe.inference.engine import (
     spellings,
 )
 from faceprobe.inference.node import capability
+from faceprobe.inference.vllm_engine import molmo
 from faceprobe.inference.vllm_engine.arguments import (
     llm_arguments,
     sampling_parameters,
@@ -62,6 +63,9 @@ class VllmEngine:
             self.llm = launch(model.name, arguments)
         self.device = torch.cuda.get_device_name() if model.device == "cuda" else "cpu"
         self.tokenizer, self.rendering = self.llm.get_tokenizer(), Rendering(model, self.llm)
+        if model.correction_in_force(self.llm.model_config.hf_config.to_dict()):
+            patch_token = self.tokenizer.get_vocab()[molmo.PATCH_TOKEN]
+            self.llm.collective_rpc("add_patch_embedding", args=(patch_token,))
         self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))
         self.digits = digit_spellings(self.tokenizer.get_vocab())
         self.sampling = lru_cache(sampling_parameters)
@@ -72,6 +76,9 @@ class VllmEngine:
     def pictures_kept(self) -> int:
         tokens = self.llm.llm_engine.vllm_config.scheduler_config.encoder_cache_size
         return int(tokens // self.rendering.picture_tokens)
+
+    def check_pair_features(self) -> None:
+        """vLLM keeps its features in its own processes, where they cannot be compared."""
 
     def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
         answers = {place: each for part in self.stream(scenes) for place, each in part.items()}

@@ -38,7 +38,7 @@ def _save(model: Model, folder: Path, merged: Path) -> None:
     except Exception as error:  # safetensors has an error of its own for a full disk.
         raise UserError(
             f"Cannot write the merged weights of {model.name} to {merged}: {error}. Make room "
-            "there, or give it `engine: transformers`, which writes none."
+            "there."
         ) from error
     del weights
     gc.collect()

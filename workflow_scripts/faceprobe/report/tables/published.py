@@ -19,6 +19,10 @@ MODELS = {
     "Qwen2.5-VL-7B": "Qwen",
 }
 NOTE = "Published figures are Khoshnoodi and Bargal's, measured on other pairs and questions."
+LLAVA_NOTE = (
+    "LLaVA's released code garbles the second image of a pair, which faceprobe corrects. "
+    "Its published figures may carry that fault."
+)
 
 
 def with_published(table: Table, checkpoints: Mapping[str, str | None]) -> Table:
@@ -38,5 +42,9 @@ def with_published(table: Table, checkpoints: Mapping[str, str | None]) -> Table
             label = [bias_label(float(cells[-1]))] if "Bias" in table.header else []
             rows.append(["as published", *map(Number, cells), *label])
             keys.append({"published": model})
-    notes = [*table.notes, NOTE] if len(rows) > len(table.rows) else table.notes
+    notes = list(table.notes)
+    if len(rows) > len(table.rows):
+        notes.append(NOTE)
+    if {"published": "LLaVA"} in keys:
+        notes.append(LLAVA_NOTE)
     return replace(table, rows=rows, notes=notes, row_keys=keys)

@@ -1,0 +1,42 @@
+"""Corrections to a loaded model, so that its vision tower computes what it did in training."""
+
+from typing import Any
+
+import torch
+
+from faceprobe.config.models import Model
+
+
+def correct(model: Any, settings: Model) -> None:
+    correction = settings.correction_in_force(model.config.to_dict())
+    for module in model.modules():
+        kind = type(module).__name__
+        if correction == "llama_taps" and kind == "MllamaVisionModel":
+            module.transformer.register_forward_hook(_with_input_first, with_kwargs=True)
+        if correction == "llava_pairs" and kind == "RiceTransformerPretrainedModel":
+            _encode_one_image_a_call(module)
+
+
+def _with_input_first(encoder: Any, arguments: Any, named: Any, output: Any) -> Any:
+    """Makes entry i of the encoder's states the input of layer i, which is what Meta's code taps.
+
+    transformers 4.55 dropped the first entry, so that each tap got its layer's output.
+    """
+    if len(output.hidden_states) == len(encoder.layers):
+        embeddings = arguments[0] if arguments else named["hidden_states"]
+        output.hidden_states = (embeddings, *output.hidden_states)
+    return output
+
+
+def _encode_one_image_a_call(tower: Any) -> None:
+    """The tower strips its class tokens at offsets that are right only for a call's first image.
+
+    No image attends to another there, so separate calls lose nothing.
+    """
+    forward = tower.forward
+
+    def forward_each(patches: Any, grid_thw: Any) -> Any:
+        images = zip(patches.split(grid_thw.prod(-1).tolist()), grid_thw.split(1), strict=True)
+        return torch.cat([forward(image, grid_thw=grid) for image, grid in images])
+
+    tower.forward = forward_each
