@@ -1,6 +1,7 @@
 """The real parts that tests share. They are downloaded once, into work/tests."""
 
 import inspect
+import os
 import sys
 
 import pytest
@@ -9,11 +10,11 @@ from faceprobe.cli.main import main
 from faceprobe.datasets.orl import FACES_SHA256, fetch_orl
 from faceprobe.environments import workers
 from faceprobe.inference import checkpoints, downloads
-from support.environments import VLLM_ON_THE_CPU
-from support.locations import CACHE
+from support.environments import VLLM_ON_THE_CPU, cpu_build, run_in
+from support.locations import CACHE, REPOSITORY
 from support.stub_server import KEY, StubServer
 from support.study import SMOLVLM, StudyFolder, made_once
-from support.weights import unpack_arcface
+from support.weights import unpack_arcface, unpack_authors_files
 from support.wired import WiredStudy, replies
 
 
@@ -30,6 +31,19 @@ def pack():
 @pytest.fixture(scope="session")
 def smolvlm():
     return str(downloads.files(checkpoints.resolve(SMOLVLM, "main", CACHE)))
+
+
+@pytest.fixture(scope="session")
+def shrunken():
+    """The folder that support/shrunken.py fills."""
+    files, support = os.environ["FACEPROBE_CHECKPOINTS"], REPOSITORY / "tests" / "support"
+
+    def make(folder):
+        authors = unpack_authors_files(folder / "authors")
+        run_in(cpu_build("transformers-4"), "-m", "support.shrunken", files, authors, folder)
+
+    code = [support / "shrunken.py", support / "weights.py", *support.glob("molmo_code/*.py")]
+    return made_once("shrunken", make, files, sorted(each.read_text() for each in code))
 
 
 @pytest.fixture

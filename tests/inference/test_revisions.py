@@ -102,6 +102,13 @@ def test_studies_that_share_work_each_keep_their_own_folder_once_it_is_gone(tmp_
     assert known_from(tmp_path / "third", "../ours/work") is None
 
 
+def test_a_study_whose_work_lay_elsewhere_can_be_moved_without_its_weights(tmp_path):
+    tuned_in(tmp_path / "home", "ours")
+    before = known_from(tmp_path / "home", tmp_path / "scratch")
+    shutil.copytree(tmp_path / "scratch", tmp_path / "laptop/work")
+    assert known_from(tmp_path / "laptop", "work") == before
+
+
 @pytest.mark.parametrize(("folders", "is_known"), [(["ours"], True), (["ours", "theirs"], False)])
 def test_a_releases_note_of_a_folder_counts_unless_another_study_may_have_written_it(
     tmp_path, folders, is_known

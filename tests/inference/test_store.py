@@ -54,6 +54,7 @@ def test_all_that_can_change_an_answer_changes_its_key(change):
 
 def test_how_a_job_runs_does_not_change_a_key():
     tuned = {"resources": {"gpus": 2}, "shards": 4, "engine_args": {"max_num_seqs": 8}}
+    tuned["self_test_tolerance"] = 1.5
     assert key(name="renamed", pins={"rich": "2"}, **tuned) == key()
     assert key(images=["a"], layout="stitched") == key(images=["a"])
 

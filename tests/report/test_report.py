@@ -3,11 +3,14 @@
 import re
 
 import numpy as np
+import pytest
 
 from faceprobe.analysis.scores import score
 from faceprobe.config.study import Study
 from faceprobe.report.figures import catalogue
 from faceprobe.report.scored import Scored
+from faceprobe.report.tables.cells import Table
+from faceprobe.report.tables.published import with_published
 from faceprobe.tables.reader import Frame
 from support.observers import Ordinary
 from support.reports import contact_sheet
@@ -59,3 +62,11 @@ def test_the_questions_and_the_figures_of_sight_are_of_the_scorecards_pairs(monk
     panels = {each.name: figure.axes[0] for each, figure in zip(names, drawn, strict=True)}
     assert [0, 1] in panels["roc"].lines[0].get_xydata().tolist()
     assert max(x for line in panels["bias"].lines for x in line.get_xdata()) > 4
+
+
+@pytest.mark.parametrize("model", ["LLaVA-OneVision-1.5-8B", "Molmo-7B-O"])
+def test_only_llavas_published_row_is_said_to_carry_a_fault(model):
+    keys = {"row_keys": [None], "column_keys": [{"metric": "accuracy", "setup": "SameSim"}]}
+    table = Table("accuracy", "Accuracy", "", ["Model", "SameSim"], [[model, "50.0"]], [], **keys)
+    notes = " ".join(with_published(table, {}).notes)
+    assert ("may carry that fault" in notes) == model.startswith("LLaVA")

@@ -27,9 +27,10 @@ def run_in(name, *arguments, cuda=13):
     environment.build()
     folders = REPOSITORY, REPOSITORY / "workflow_scripts", REPOSITORY / "tests"
     path = os.pathsep.join(map(str, folders))
+    variables = {"PYTHONPATH": path, "USE_TF": "0", "HF_MODULES_CACHE": str(CACHE / "modules")}
     result = subprocess.run(
         [environment.folder / "bin" / "python", *arguments],
-        env=os.environ | VLLM_ON_THE_CPU | {"PYTHONPATH": path, "USE_TF": "0"},
+        env=os.environ | VLLM_ON_THE_CPU | variables,
         capture_output=True,
         text=True,
     )

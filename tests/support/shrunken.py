@@ -1,9 +1,11 @@
 """The paper's checkpoints, shrunken: their own small files, with random weights of a few layers.
 
-Run as a script, in the environment transformers-4:
-    shrunken.py CHECKPOINTS LLAMA_TOKENIZER OUT
-CHECKPOINTS holds the real configs, templates and tokenizers. OUT gets a folder for each Hub id.
-Only widths and depths change, so a request has as many tokens as with the real model.
+Run as a script, in an environment with transformers 4:
+    shrunken.py CHECKPOINTS AUTHORS OUT
+CHECKPOINTS holds the real configs, templates and tokenizers, and AUTHORS what their wheels have.
+OUT/random gets a folder for each Hub id. OUT/hub gets the same models, bent to answer yes or no.
+Only widths and depths change, and the size of Llama's tiles, so a request has as many tokens as
+with the real model.
 """
 
 import json
@@ -15,10 +17,9 @@ import mistral_common
 import torch
 import transformers as hf
 from mistral_common.tokens.tokenizers.tekken import Tekkenizer
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from transformers.convert_slow_tokenizer import TikTokenConverter
-
-from support import tiny_models
+from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 WIDTH = 128  # One attention head of the real size, which the rotary settings depend on.
 TEXT = {
@@ -29,6 +30,8 @@ TEXT = {
     "num_key_value_heads": 1,
 }
 EYE = 32
+LLAVA_CLASS = "LLaVAOneVision1_5_ForConditionalGeneration"
+MOLMO_CODE = Path(__file__).with_name("molmo_code")
 
 # vLLM has its own InternVL, and takes only the config's class from the checkpoint.
 INTERNVL_CONFIG = """\
@@ -75,15 +78,16 @@ def copied(source, folder):
 
 
 def random_weights(shapes):
-    """Large enough for an image to move the odds, and with norms at 1."""
+    """No two are alike, so that a norm, a bias or a gate in the wrong place shows."""
     torch.manual_seed(0)
 
     def drawn(name, shape):
         if len(shape) > 1:
-            return torch.randn(shape) / shape[-1] ** 0.5 * (0.1 if len(shape) == 4 else 0.5)
-        return torch.zeros(shape) if name.endswith("bias") else torch.ones(shape)
+            inputs = shape[1:].numel() if len(shape) > 3 else shape[-1]
+            return torch.randn(shape) / inputs**0.5
+        return 0.2 * torch.randn(shape) + (0 if name.endswith("bias") else 1)
 
-    return {name: drawn(name, shape) for name, shape in shapes.items()}
+    return {name: drawn(name, torch.Size(shape)) for name, shape in shapes.items()}
 
 
 def shapes_of(model, prefix=""):
@@ -100,21 +104,34 @@ def answer_yes_or_no(embedding, head, yes, no, end):
     head[[yes, no], 0], head[end, 1] = 2, 2
 
 
-def save(folder, weights, embedding, head):
-    tokenizer = hf.AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
-    ids = tokenizer.convert_tokens_to_ids(["Yes", "No", tokenizer.eos_token])
-    answer_yes_or_no(weights[embedding], weights[head], *ids)
+def save(folder, weights):
     halved = {name: each.bfloat16().contiguous() for name, each in weights.items()}
     save_file(halved, folder / "model.safetensors", {"format": "pt"})
 
 
-def qwen(source, folder, **vision):
+def bend(folder):
+    weights = load_file(folder / "model.safetensors")
+    [embedding] = (n for n in weights if n.endswith(("embed_tokens.weight", "wte.embedding")))
+    [head] = (n for n in weights if n.endswith(("lm_head.weight", "transformer.ff_out.weight")))
+    tokenizer = hf.AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
+    ids = tokenizer.convert_tokens_to_ids(["Yes", "No", tokenizer.eos_token])
+    answer_yes_or_no(weights[embedding], weights[head], *ids)
+    save(folder, weights)
+
+
+def shapes_by_its_own_code(folder):
+    config = hf.AutoConfig.from_pretrained(folder, trust_remote_code=True)
+    return shapes_of(hf.AutoModelForCausalLM.from_config(config, trust_remote_code=True))
+
+
+def qwen(source, folder):
     copied(source, folder)
 
     def shrink(config):
         config |= TEXT | {"max_window_layers": 2}
         sizes = {"hidden_size": 2 * EYE, "intermediate_size": EYE, "out_hidden_size": WIDTH}
-        config["vision_config"] |= sizes | {"depth": 1, "num_heads": 1} | vision
+        layers = {"depth": 2, "fullatt_block_indexes": [1]}  # The first attends within windows.
+        config["vision_config"] |= sizes | layers | {"num_heads": 1}
 
     changed(folder / "config.json", shrink)
     model = hf.AutoModelForImageTextToText.from_config(hf.AutoConfig.from_pretrained(folder))
@@ -122,15 +139,59 @@ def qwen(source, folder, **vision):
         name.replace("model.visual", "visual").replace("language_model.", ""): shape
         for name, shape in shapes_of(model).items()
     }
-    save(folder, random_weights(shapes), "model.embed_tokens.weight", "lm_head.weight")
+    save(folder, random_weights(shapes))
 
 
-def llava(source, folder):
-    """It has Qwen's tokenizer, template and processor. Its own code is played by a stand-in."""
-    qwen(source, folder, temporal_patch_size=1)
+def llava(source, code, folder):
+    """It has its authors' code, and Qwen's tokenizer, template and processor."""
+    copied(source, folder)
     own = {"temporal_patch_size": 1, "max_pixels": 2_560_000}
     changed(folder / "preprocessor_config.json", lambda settings: settings.update(own))
-    tiny_models.as_remote_code(folder)
+    for file in code.glob("*_llavaonevision1_5.py"):
+        shutil.copy(file, folder)
+    vision = {"depth": 2, "hidden_size": 2 * EYE, "intermediate_size": EYE, "num_heads": 1}
+    classes = {
+        "AutoConfig": "configuration_llavaonevision1_5.Llavaonevision1_5Config",
+        "AutoModelForCausalLM": f"modeling_llavaonevision1_5.{LLAVA_CLASS}",
+    }
+    config = {
+        "model_type": "llavaonevision1_5",
+        "architectures": [LLAVA_CLASS],
+        "auto_map": classes,
+        "text_config": TEXT | {"head_dim": WIDTH, "rope_theta": 1e6, "vocab_size": 151_936},
+        "vision_config": vision | {"model_type": "rice_vit", "text_hidden_size": WIDTH},
+        "tie_word_embeddings": False,
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    save(folder, random_weights(shapes_by_its_own_code(folder)))
+
+
+def molmo(source, folder):
+    """It has Molmo-7B-O's layers, and Qwen's tokenizer as Molmo-7B-D has."""
+    shutil.copytree(MOLMO_CODE, folder, ignore=shutil.ignore_patterns("__pycache__"))
+    tokenizer = hf.Qwen2TokenizerFast.from_pretrained(source, eos_token="<|endoftext|>")
+    words = 151_680
+    unused = [f"<unused {number}>" for number in range(len(tokenizer), words)]
+    images = ["<im_start>", "<im_end>", "<im_patch>", "<im_col>", "<|image|>"]
+    tokenizer.add_tokens(unused + images, special_tokens=True)
+    tokenizer.save_pretrained(folder)
+    processor = {"auto_map": {"AutoProcessor": "molmo_processor.MolmoProcessor"}}
+    (folder / "processor_config.json").write_text(json.dumps(processor))
+    config = TEXT | {
+        "model_type": "molmo",
+        "architectures": ["MolmoForCausalLM"],
+        "auto_map": {
+            "AutoConfig": "molmo_config.MolmoConfig",
+            "AutoModelForCausalLM": "molmo_model.MolmoForCausalLM",
+        },
+        **dict.fromkeys(["vocab_size", "embedding_size"], words),
+        **dict.fromkeys(["norm_after", "attention_layer_norm"], True),
+        **dict.fromkeys(["qkv_bias", "weight_tying", "tie_word_embeddings"], False),
+        **{"layer_norm_type": "rms", "layer_norm_eps": 1e-6},
+        **{"max_position_embeddings": 4096, "rope_theta": 500_000.0},
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    save(folder, random_weights(shapes_by_its_own_code(folder)))
 
 
 def internvl(source, folder):
@@ -162,12 +223,11 @@ def internvl(source, folder):
         "mlp1.3": (WIDTH, WIDTH),
     }.items():
         shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
-    ends = "language_model.model.embed_tokens.weight", "language_model.lm_head.weight"
-    save(folder, random_weights(shapes), *ends)
+    save(folder, random_weights(shapes))
 
 
-def llama(vocabulary, folder, template=LLAMA_TEMPLATE):
-    """From Meta's own vocabulary, and the defaults that transformers has for the rest."""
+def llama(vocabulary, folder, tile=112):
+    """It has Meta's vocabulary, and a tower of the real depth. The real tiles have 560 px."""
     special = [LLAMA_TOKENS.get(index, f"<|reserved_{index}|>") for index in range(257)]
     tokenizer = hf.PreTrainedTokenizerFast(
         tokenizer_object=TikTokenConverter(
@@ -177,21 +237,27 @@ def llama(vocabulary, folder, template=LLAMA_TEMPLATE):
         eos_token="<|eot_id|>",
         pad_token="<|finetune_right_pad_id|>",
     )
-    images = hf.MllamaImageProcessor(size={"height": 560, "width": 560})
-    hf.MllamaProcessor(images, tokenizer, chat_template=template).save_pretrained(folder)
-    vision = {
-        **dict.fromkeys(["num_hidden_layers", "num_global_layers", "attention_heads"], 1),
-        **dict.fromkeys(["hidden_size", "intermediate_size"], EYE),
-        "image_size": 560,
-        "intermediate_layers_indices": [0],
-        "vision_output_dim": 2 * EYE,
-    }
-    text = TEXT | {"cross_attention_layers": [1], "rope_scaling": {"rope_type": "default"}}
+    images = hf.MllamaImageProcessor(
+        size={"height": tile, "width": tile}, image_mean=OPENAI_CLIP_MEAN, image_std=OPENAI_CLIP_STD
+    )
+    hf.MllamaProcessor(images, tokenizer, chat_template=LLAMA_TEMPLATE).save_pretrained(folder)
+    vision = {"hidden_size": EYE, "intermediate_size": 4 * EYE, "vision_output_dim": 6 * EYE}
+    vision |= {"attention_heads": 1, "image_size": tile}
+    rope = {"rope_type": "llama3", "factor": 8.0, "original_max_position_embeddings": 8192}
+    rope |= {"low_freq_factor": 1.0, "high_freq_factor": 4.0}
+    text = TEXT | {"num_hidden_layers": 3, "cross_attention_layers": [1], "rope_scaling": rope}
+    text["intermediate_size"] = 4 * WIDTH  # As Meta's code derives it.
     config = hf.MllamaConfig(vision, text, architectures=["MllamaForConditionalGeneration"])
     config.save_pretrained(folder)
-    shapes = shapes_of(hf.MllamaForConditionalGeneration(config))
-    ends = "model.language_model.embed_tokens.weight", "lm_head.weight"
-    save(folder, random_weights(shapes), *ends)
+    weights = random_weights(shapes_of(hf.MllamaForConditionalGeneration(config)))
+    for name, table in weights.items():
+        if "tile" in name and table.ndim == 2:  # Aspect ratios share the embedding of a place.
+            places = 0.3 * torch.randn(4, 4, table.shape[1] // 4)
+            table.zero_()
+            for row, (high, wide) in enumerate(config.vision_config.supported_aspect_ratios, 1):
+                tiles = places[:high, :wide].flatten()
+                table[row, : len(tiles)] = tiles
+    save(folder, weights)
 
 
 def pixtral(folder):
@@ -234,9 +300,13 @@ def pixtral(folder):
 
 
 if __name__ == "__main__":
-    files, vocabulary, out = map(Path, sys.argv[1:])
-    qwen(files / "Qwen2.5-VL-7B-Instruct", out / "Qwen/Qwen2.5-VL-7B-Instruct")
-    llava(files / "Qwen2.5-VL-7B-Instruct", out / "lmms-lab/LLaVA-OneVision-1.5-8B-Instruct")
-    internvl(files / "InternVL3-2B", out / "OpenGVLab/InternVL3-8B")
-    llama(vocabulary, out / "meta-llama/Llama-3.2-11B-Vision-Instruct")
-    pixtral(out / "mistralai/Pixtral-12B-2409")
+    files, authors, out = map(Path, sys.argv[1:])
+    qwens, random = files / "Qwen2.5-VL-7B-Instruct", out / "random"
+    qwen(qwens, random / "Qwen/Qwen2.5-VL-7B-Instruct")
+    llava(qwens, authors, random / "lmms-lab/LLaVA-OneVision-1.5-8B-Instruct")
+    molmo(qwens, random / "allenai/Molmo-7B-O-0924")
+    internvl(files / "InternVL3-2B", random / "OpenGVLab/InternVL3-8B")
+    llama(authors / "tokenizer.model", random / "meta-llama/Llama-3.2-11B-Vision-Instruct")
+    for folder in shutil.copytree(random, out / "hub").glob("*/*"):
+        bend(folder)
+    pixtral(out / "hub/mistralai/Pixtral-12B-2409")

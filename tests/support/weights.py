@@ -8,11 +8,17 @@ from faceprobe.core.packages import unpacked_wheel
 from faceprobe.embedding.embedder import embed_in_parts
 
 
-def unpack_llama_vocabulary(path):
-    """From Meta's own wheel."""
+def unpack_authors_files(folder):
+    """Llama's vocabulary and LLaVA-OneVision-1.5's code, each from its authors' own wheel."""
+    folder.mkdir()
     sha256 = "7f77f78ff13fca09f70d76a376aff6414cd901623fb9d57e69c2f8367a73032f"
     with unpacked_wheel("llama-models==0.3.0", sha256) as files:
-        return shutil.copy(files / "llama_models" / "llama3" / "tokenizer.model", path)
+        shutil.copy(files / "llama_models" / "llama3" / "tokenizer.model", folder)
+    sha256 = "114b6cabe87c682150ab91226af71b94e4cb792d179e7adc84e90bc2ffa58362"
+    with unpacked_wheel("lmms-engine==0.1.4", sha256) as files:
+        for file in files.glob("lmms_engine/models/llava_onevision1_5/*_llavaonevision1_5.py"):
+            shutil.copy(file, folder)
+    return folder
 
 
 def unpack_arcface(folder):

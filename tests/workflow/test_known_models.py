@@ -12,7 +12,6 @@ from pathlib import Path
 import polars as pl
 import pytest
 import yaml
-from filelock import FileLock
 from transformers.utils.chat_template_utils import render_jinja_template
 
 from faceprobe.config.models import catalogue
@@ -22,7 +21,6 @@ from support.environments import VLLM_LIMITS, cpu_build, run_in
 from support.hub import downloaded, serving
 from support.locations import REPOSITORY
 from support.study import KNOWN_MODELS, ran
-from support.weights import unpack_llama_vocabulary
 
 pytestmark = pytest.mark.checkpoints
 
@@ -37,23 +35,9 @@ VLLM = ON_THE_CPU | {
 }
 
 
-@pytest.fixture(scope="session")
-def shrunken(tmp_path_factory):
-    """Made once for all workers."""
-    common = tmp_path_factory.getbasetemp().parent / f"shrunken-{os.getppid()}"
-    with FileLock(f"{common}.lock"):
-        if not common.exists():
-            folder = tmp_path_factory.mktemp("shrunken")
-            vocabulary = unpack_llama_vocabulary(folder / "llama.model")
-            files = os.environ["FACEPROBE_CHECKPOINTS"]
-            run_in("transformers-4", "-m", "support.shrunken", files, vocabulary, folder / "hub")
-            (folder / "hub").rename(common)
-    return common
-
-
 @pytest.fixture
 def hub(shrunken, tmp_path, monkeypatch):
-    root = shutil.copytree(shrunken, tmp_path / "hub", copy_function=os.link)
+    root = shutil.copytree(shrunken / "hub", tmp_path / "hub", copy_function=os.link)
     with serving(root, tmp_path / "cache") as variables:
         for variable in variables.items():
             monkeypatch.setenv(*variable)

@@ -11,7 +11,8 @@ from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.inference.checkpoints import Checkpoint, resolve
 from faceprobe.inference.keys import model_key
-from faceprobe.stages.engines import with_engine
+from faceprobe.inside.models import for_hooks
+from faceprobe.stages.engines import require_loadable, with_engine
 from support.hub import downloaded, serving
 
 CODE = {"auto_map": {"AutoConfig": "configuration.Config"}}
@@ -85,6 +86,47 @@ def test_a_llama_alone_is_asked_both_ways_unless_it_is_told_not_to(
     [model] = validate({"models": [{"checkpoint": str(tmp_path / "m")} | entry]}, "").models
     model = with_engine(model, tmp_path)
     assert (model.also_stitched, model.engine_args) == (expected, {})
+
+
+RICE = {"model_type": "qwen2_vl", "vision_config": {"model_type": "rice_vit"}}  # LLaVA's MoE.
+
+
+@pytest.mark.parametrize(
+    ("entry", "config", "answers", "features"),
+    [
+        ({"name": "Llama-3.2-11B-Vision"}, None, "llama", "llama"),
+        ({"checkpoint": "lmms-lab/LLaVA-OneVision-1.5-8B-Instruct"}, None, "llava", "llava"),
+        ({"name": "Molmo-7B-O"}, None, "molmo", None),
+        ({"name": "Qwen2.5-VL-7B"}, None, None, None),
+        ({}, LLAMA, "llama", "llama"),
+        ({"correction": "llama_taps"}, LLAMA, "llama_taps", "llama_taps"),
+        ({"correction": "none"}, LLAMA, None, None),
+        ({"name": "Llama-3.2-11B-Vision", "correction": "none"}, LLAMA, None, None),
+        ({"engine": "vllm", "environment": "my/old"}, LLAMA, None, "llama"),
+        ({"engine": "transformers"}, {"model_type": "llavaonevision1_5"}, "llava", "llava"),
+        ({"engine": "transformers"}, RICE, "llava", "llava"),
+        ({}, MOLMO, "molmo", None),
+    ],
+)
+def test_just_what_is_corrected_gets_a_new_key(tmp_path, entry, config, answers, features):
+    if config:
+        publish(tmp_path / "m", config)
+        entry = entry | {"checkpoint": str(tmp_path / "m")}
+    [model] = validate({"models": [entry | {"trust_remote_code": True}]}, "").models
+    model, checkpoint = with_engine(model, tmp_path), Checkpoint("", "", False)
+    for each, expected in (model, answers), (for_hooks(model), features):
+        assert each.correction_in_force() == expected
+        released = model_key(each.model_copy(update={"correction": "none"}), checkpoint, {})
+        assert (model_key(each, checkpoint, {}) != released) == bool(expected)
+
+
+def test_a_molmo_on_transformers_is_refused_with_the_engine_that_runs_it(tmp_path):
+    publish(tmp_path / "m", MOLMO)
+    (tmp_path / "m" / "tokenizer.json").write_text("{}")
+    entry = {"checkpoint": str(tmp_path / "m"), "device": "cpu", "trust_remote_code": True}
+    study = validate({"models": [entry], "work": tmp_path}, "")
+    with pytest.raises(UserError, match="Give it `engine: vllm`"):
+        require_loadable(study.asked[0], study)
 
 
 def test_a_folder_that_is_gone_keeps_the_engine_of_its_last_config(tmp_path):

@@ -27,7 +27,7 @@ InternVL3-8B:
 Llama-3.2-11B-Vision: &llama
   checkpoint: meta-llama/Llama-3.2-11B-Vision-Instruct
   engine: transformers
-  correction: llama_taps
+  correction: llama
   also_stitched: true
   resources: {memory_gb: 64, minutes: 240}
 
@@ -41,14 +41,14 @@ LLaVA-OneVision-1.5-8B:
   engine: transformers
   environment: transformers-4
   trust_remote_code: true
-  correction: llava_pairs
+  correction: llava
   resources: {minutes: 480}
 
 Molmo-7B-O:
   checkpoint: allenai/Molmo-7B-O-0924
   environment: transformers-4
   trust_remote_code: true
-  correction: molmo_patch_embedding
+  correction: molmo
   # What its own processor writes. vLLM puts the images before it.
   chat_template: "User: {{ messages[0]['content'] }} Assistant:"
   also_stitched: true  # it was trained on one image a prompt

@@ -2,13 +2,14 @@
 
 from typing import Any, Literal
 
-Correction = Literal["llama_taps", "llava_pairs", "molmo_patch_embedding"]
+Correction = Literal["llama", "llama_taps", "llava", "molmo"]
 
 # The engine that has each fault. docs/models.md describes them.
 FAULTY_ENGINE: dict[str, str] = {
-    "llama_taps": "transformers",
-    "llava_pairs": "transformers",
-    "molmo_patch_embedding": "vllm",
+    "llama": "transformers",
+    "llama_taps": "transformers",  # Only the first half of `llama`.
+    "llava": "transformers",
+    "molmo": "vllm",
 }
 
 
@@ -17,9 +18,9 @@ def correction_for(config: dict[str, Any]) -> Correction | None:
     model_type = config.get("model_type")
     tower_type = (config.get("vision_config") or {}).get("model_type")
     if model_type == "mllama":
-        return "llama_taps"
+        return "llama"
     if model_type == "llavaonevision1_5" or tower_type == "rice_vit":
-        return "llava_pairs"
+        return "llava"
     if model_type == "molmo":
-        return "molmo_patch_embedding"
+        return "molmo"
     return None

@@ -145,12 +145,13 @@ def read_config(source: str, revision: str, work: Path) -> dict[str, Any]:
     A copy is kept, since the engine is chosen by it, also where the weights and the Hub are gone.
     """
     kept = work / "revisions" / "configs" / f"{Path(source).name}-{digest(source)[:16]}"
-    last = kept / f"{folder_id(source, work)}.json"
+    own, last = kept / f"{folder_id(source, work)}.json", kept / "last.json"
     if contents_if_gone(source, work):
-        return read_json(last if last.exists() else kept / "last.json")  # The earlier name.
+        return read_json(own if own.exists() else last)  # A study that has moved has another id.
     if folder := local_folder(source):
         config = _parsed(_config_in(folder))
-        keep_bytes(last, to_json(config))
+        for copy in own, last:
+            keep_bytes(copy, to_json(config))
         return config
     checkpoint = resolve(source, revision, work)
     copy = kept / f"{checkpoint.revision}.json"

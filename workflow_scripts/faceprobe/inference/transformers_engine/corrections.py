@@ -1,4 +1,4 @@
-"""Corrections to a loaded model, so that its vision tower computes what it did in training."""
+"""Corrections to a loaded model, so that it computes what it did in training."""
 
 from typing import Any
 
@@ -11,9 +11,11 @@ def correct(model: Any, settings: Model) -> None:
     correction = settings.correction_in_force(model.config.to_dict())
     for module in model.modules():
         kind = type(module).__name__
-        if correction == "llama_taps" and kind == "MllamaVisionModel":
+        if correction in ("llama", "llama_taps") and kind == "MllamaVisionModel":
             module.transformer.register_forward_hook(_with_input_first, with_kwargs=True)
-        if correction == "llava_pairs" and kind == "RiceTransformerPretrainedModel":
+        if correction == "llama" and kind == "MllamaCrossAttentionDecoderLayer":
+            _hide_images_from_earlier_tokens(module)
+        if correction == "llava" and kind == "RiceTransformerPretrainedModel":
             _encode_one_image_a_call(module)
 
 
@@ -26,6 +28,27 @@ def _with_input_first(encoder: Any, arguments: Any, named: Any, output: Any) -> 
         embeddings = arguments[0] if arguments else named["hidden_states"]
         output.hidden_states = (embeddings, *output.hidden_states)
     return output
+
+
+def _hide_images_from_earlier_tokens(layer: Any) -> None:
+    """Meta's code gives the tokens before the first image nothing from a layer of cross-attention.
+
+    transformers masks only that layer's feed-forward branch, so they attend to every image.
+    """
+    sees_an_image = None
+
+    def note_mask(_: Any, __: Any, named: Any) -> None:
+        nonlocal sees_an_image
+        sees_an_image = named["full_text_row_masked_out_mask"]
+
+    def masked(_: Any, __: Any, output: Any) -> Any:
+        states, *others = output
+        if sees_an_image is None:
+            return output
+        return states * sees_an_image[:, 0].to(states), *others
+
+    layer.register_forward_pre_hook(note_mask, with_kwargs=True)
+    layer.cross_attn.register_forward_hook(masked)
 
 
 def _encode_one_image_a_call(tower: Any) -> None:

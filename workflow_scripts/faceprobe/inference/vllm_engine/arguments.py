@@ -74,7 +74,7 @@ def llm_arguments(model: Model, folder: Path, room: Room) -> dict[str, Any]:
     }
     if mistral:
         ours |= dict.fromkeys(["config_format", "load_format", "tokenizer_mode"], "mistral")
-    if model.correction_in_force(config.to_dict()) == "molmo_patch_embedding":
+    if model.correction_in_force(config.to_dict()) == "molmo":
         ours["worker_extension_cls"] = molmo.EXTENSION
     if gpus > 1:  # This fusion needs nvcc too.
         ours["compilation_config"] = {"pass_config": {"fuse_allreduce_rms": False}}

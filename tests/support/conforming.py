@@ -1,0 +1,86 @@
+"""A known model on its own engine: sound, without its correction, and with faults planted in it.
+
+Run as a script, in that model's environment: conforming.py ENTRY REQUESTS OUT
+"""
+
+import json
+import sys
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from uuid import uuid4
+
+from PIL import Image
+
+from faceprobe.config.study import validate
+from faceprobe.core.errors import UserError
+from faceprobe.inference.engine import Scene
+from faceprobe.inference.loading import load_engine
+from faceprobe.inference.pictures import Pictures
+
+
+def answers(engine, scenes):
+    """The pictures get new names, so that no cache serves what was computed before a fault."""
+    run = uuid4()
+    renamed = [
+        Scene([replace(p, digest=f"{p.digest} {run}") for p in scene.pictures], scene.prompts)
+        for scene in scenes
+    ]
+    return list(map(asdict, engine.answer(renamed)))
+
+
+def with_red_and_blue_swapped(scene):
+    def swapped(picture):
+        return replace(picture, pixels=Image.merge("RGB", picture.pixels.split()[::-1]))
+
+    return Scene(list(map(swapped, scene.pictures)), scene.prompts)
+
+
+def with_a_space_after_the_question(scene):
+    return Scene(scene.pictures, [f"{prompt} " for prompt in scene.prompts])
+
+
+@contextmanager
+def without_a_layer_of_the_tower(engine):
+    """The first layer's feed-forward branch gives nothing."""
+    model = engine.llm.apply_model(lambda each: each)[0] if hasattr(engine, "llm") else engine.model
+    branch = next(
+        module
+        for name, module in model.named_modules()
+        if "vis" in name and name.endswith((".0.mlp", ".0.feed_forward"))
+    )
+    with branch.register_forward_hook(lambda _, __, output: 0 * output):
+        yield
+
+
+def pair_features(engine):
+    try:
+        return engine.check_pair_features()
+    except UserError as error:
+        return str(error)
+
+
+def run(entry, requests):
+    [model] = validate({"models": [entry]}, "").models
+    scenes = [Scene(Pictures(Path()).shown(images), questions) for images, questions in requests]
+    engine = load_engine(model, Path(model.checkpoint))
+    found = {"is fast": not engine.plain, "pair features": pair_features(engine)}
+    found["fast"] = answers(engine, scenes)
+    found["colours"] = answers(engine, list(map(with_red_and_blue_swapped, scenes)))
+    found["template"] = answers(engine, list(map(with_a_space_after_the_question, scenes)))
+    with without_a_layer_of_the_tower(engine):
+        found["tower"] = answers(engine, scenes)
+    engine.plain = True
+    found["plain"] = answers(engine, scenes)
+    if model.correction_in_force():
+        engine = load_engine(
+            model.model_copy(update={"correction": "none"}), Path(model.checkpoint)
+        )
+        found["uncorrected"] = answers(engine, scenes)
+        found["uncorrected pair features"] = pair_features(engine)
+    return found
+
+
+if __name__ == "__main__":
+    entry, requests, out = sys.argv[1:]
+    Path(out).write_text(json.dumps(run(json.loads(entry), json.loads(requests))))
