@@ -16,7 +16,7 @@ ifdef PIP_FIND_LINKS
 export UV_FIND_LINKS ?= $(shell echo $(PIP_FIND_LINKS) | tr ' ' ,)
 endif
 
-.PHONY: env demo test test-long test-reruns test-kills test-wheel test-vllm test-architectures test-checkpoints test-samples test-report test-slurm test-envs test-engines bench docs lint pins
+.PHONY: env demo test test-long test-reruns test-kills test-wheel test-vllm test-architectures test-checkpoints test-samples test-report test-slurm test-envs test-conformance test-slow bench docs lint pins
 
 env: .venv/.ready
 
@@ -27,15 +27,17 @@ test: .venv/.ready-to-test
 	$(PYTEST)
 
 # CONTRIBUTING.md says what each of these needs.
+test-conformance: .venv/.ready-to-test
+	$(PYTEST) -m conformance tests/conformance
+
 test-long test-reruns test-kills test-wheel test-vllm test-architectures test-checkpoints test-samples test-report test-slurm test-envs: test-%: .venv/.ready-to-test
 	$(PYTEST) -m $*
 
-# The slowest tests, where what they test is not what they last passed on. Commit the record.
-ENGINES := envs workflow_scripts/faceprobe/inference workflow_scripts/faceprobe/config/catalogue.yaml
-ENGINES_DIGEST = $(shell git ls-files --cached --others --exclude-standard $(ENGINES) | LC_ALL=C sort | xargs sha256sum | sha256sum | cut -c-64)
-test-engines: .venv/.ready-to-test
-	@if [ "$$(cat tests/engines.passed)" = $(ENGINES_DIGEST) ]; then echo "The engines are as they last passed."; \
-	else $(PYTEST) -m "checkpoints or envs or kills" && echo $(ENGINES_DIGEST) > tests/engines.passed; fi
+# All of those but test-envs. A third worker runs while others wait for SLURM. On busy cores,
+# polars' threads would mostly wait for each other.
+SLOW := long or reruns or kills or wheel or vllm or architectures or checkpoints or samples or report or slurm
+test-slow: .venv/.ready-to-test
+	POLARS_MAX_THREADS=1 $(PYTEST) --numprocesses 3 -m "$(SLOW)"
 
 # All of them, or some: make bench ONLY="floor selection"
 bench: env

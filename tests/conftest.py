@@ -3,6 +3,8 @@
 import inspect
 import os
 import sys
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -13,8 +15,8 @@ from faceprobe.inference import checkpoints, downloads
 from support.environments import VLLM_ON_THE_CPU, cpu_build, run_in
 from support.locations import CACHE, REPOSITORY
 from support.stub_server import KEY, StubServer
-from support.study import SMOLVLM, StudyFolder, made_once
-from support.weights import unpack_arcface, unpack_authors_files
+from support.study import QUICK, SMOLVLM, StudyFolder, made_once
+from support.weights import save_for_small_images, unpack_arcface, unpack_authors_files
 from support.wired import WiredStudy, replies
 
 
@@ -31,6 +33,12 @@ def pack():
 @pytest.fixture(scope="session")
 def smolvlm():
     return str(downloads.files(checkpoints.resolve(SMOLVLM, "main", CACHE)))
+
+
+@pytest.fixture(scope="session")
+def small_smolvlm(smolvlm):
+    make = partial(save_for_small_images, Path(smolvlm), QUICK["processor"])
+    return str(made_once("small smolvlm", make, smolvlm, inspect.getsource(save_for_small_images)))
 
 
 @pytest.fixture(scope="session")

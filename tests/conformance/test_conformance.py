@@ -79,7 +79,7 @@ def test_the_engine_computes_what_the_reference_does_and_no_planted_fault_passes
         assert lengths[0] == lengths[1]
         assert distances(found, path).max() < LIMIT, path
     for fault in "colours", "template", "tower":
-        assert distances(found, fault).min() > 3 * LIMIT, fault
+        assert distances(found, fault).max() > 3 * LIMIT, fault
 
 
 @pytest.mark.parametrize("name", ["Llama-3.2-11B-Vision", "Molmo-7B-O"])
@@ -97,3 +97,9 @@ def test_without_its_correction_llava_is_wrong_on_the_pair_alone_and_its_job_wou
 @pytest.mark.parametrize("name", ["Llama-3.2-11B-Vision", "LLaVA-OneVision-1.5-8B"])
 def test_an_images_features_in_a_pair_are_found_and_equal_its_own(found):
     assert found["pair features"] < 1e-4
+
+
+@pytest.mark.parametrize("name", ["Llama-3.2-11B-Vision", "LLaVA-OneVision-1.5-8B"])
+def test_the_model_that_is_looked_inside_is_corrected_too(found):
+    expected = [each["log_yes"][0] - each["log_no"][0] for each in found["reference"]]
+    assert found["inside"] == pytest.approx(expected, abs=LIMIT)

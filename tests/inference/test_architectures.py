@@ -1,7 +1,9 @@
 """The local engines against plain generation, on tiny instances of real architectures."""
 
 import json
+import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -9,8 +11,8 @@ from support.environments import cpu_build, run_in
 from support.study import made_once, workflow_digest
 
 SHARING = ["internvl", "llava_onevision1_5", "mllama", "qwen2_5_vl"]
-VLLM_CPU = cpu_build("vllm")
-CASES = {"transformers-torchvision": SHARING, "transformers-4": ["qwen2_5_vl", "remote"]}
+VLLM_CPU, OLDER = cpu_build("vllm"), cpu_build("transformers-4")
+CASES = {"transformers-torchvision": SHARING, OLDER: ["qwen2_5_vl", "remote"]}
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +21,7 @@ def tiny(orl):
         def run(folder):
             run_in(environment, "-m", "support.tiny_models", folder, orl, *CASES[environment])
 
-        return made_once(f"tiny models on {environment}", run, workflow_digest())
+        return made_once(f"tiny models on {Path(environment).name}", run, workflow_digest())
 
     return folder_of
 
@@ -38,7 +40,9 @@ def assert_equals_plain_generation(result):
 
 @pytest.mark.architectures
 @pytest.mark.parametrize(
-    ("environment", "architecture"), [(name, each) for name in CASES for each in CASES[name]]
+    ("environment", "architecture"),
+    [(name, each) for name in CASES for each in CASES[name]],
+    ids=os.path.basename,
 )
 def test_the_engine_equals_plain_generation(tiny, environment, architecture):
     result = json.loads((tiny(environment) / "answers.json").read_text())[architecture]
@@ -48,7 +52,7 @@ def test_the_engine_equals_plain_generation(tiny, environment, architecture):
 
 
 @pytest.mark.architectures
-@pytest.mark.parametrize("environment", CASES)
+@pytest.mark.parametrize("environment", CASES, ids=os.path.basename)
 def test_hooks_find_every_layer_encode_each_picture_once_and_change_no_answer(
     tiny, environment, orl
 ):
@@ -75,7 +79,7 @@ def test_vllm_equals_plain_generation_on_qwens_architecture(tmp_path, orl):
     assert "left the question out of the prompt" in result["misread"]
 
 
-@pytest.mark.envs
+@pytest.mark.vllm
 def test_the_gpu_benchmark_times_vllm_at_a_tiny_size():
     output = run_in(VLLM_CPU, "-m", "benchmarks.gpu")
     assert re.search(r"The vLLM engine, scaled likewise: \d+ s", output)

@@ -12,20 +12,27 @@ from support.study import QUICK, wait_for
 
 SHORT_STEPS = VLLM_LIMITS | {"max_num_batched_tokens": 1024}  # So that few pairs make many chunks.
 ON_VLLM = {"engine": "vllm", "environment": cpu_build("vllm"), "engine_args": SHORT_STEPS}
-ON_VLLM |= {"processor": {"do_image_splitting": False}}
+ON_VLLM |= {"processor": {}}
 KILLS = 2
 
 
 @pytest.mark.kills
 @pytest.mark.parametrize(
-    ("model", "controls", "pairs"),
-    [(QUICK, {"intervention": True}, 6), (QUICK | ON_VLLM, {"swapped": True}, 3)],
+    ("model", "controls", "questions"),
+    [(QUICK, {"intervention": True}, 2), (QUICK | ON_VLLM, {"swapped": True}, 25)],
     ids=["transformers", "vllm"],
 )
-def test_kills_at_random_moments_change_no_answer(study, vllm_on_the_cpu, model, controls, pairs):
-    rows = [f"s{person}/1.pgm,s{person}/2.pgm,1" for person in range(1, pairs + 1)]
+def test_kills_at_random_moments_change_no_answer(
+    study, vllm_on_the_cpu, small_smolvlm, model, controls, questions
+):
+    model = model | {"checkpoint": small_smolvlm, "max_tokens": 3, "rehearse": False}
+    rows = [f"s{person}/1.pgm,s{person}/2.pgm,1" for person in range(1, 6)]
     (study.path / "p.csv").write_text("\n".join(["image_a,image_b,same_identity", *rows]))
-    study.config |= {"models": [model | {"max_tokens": 3}], "controls": controls, "probes": {}}
+    study.config |= {
+        "models": [model],
+        "controls": controls,
+    }
+    study.config["probes"] = {"question_count": questions}
 
     def ask(name):
         files = "--pairs=p.csv", "--image-root=faces", f"--store={name}", f"--out={name}.parquet"
@@ -38,7 +45,7 @@ def test_kills_at_random_moments_change_no_answer(study, vllm_on_the_cpu, model,
     for _ in range(KILLS):
         before, job = chunks(), study.start(*ask("killed"))
         wait_for(lambda before=before: chunks() > before, job, seconds=900)
-        time.sleep(random.uniform(0, 2))
+        time.sleep(random.uniform(0, 1))
         assert job.poll() is None
         job.kill()
         job.communicate()

@@ -13,10 +13,15 @@ from transformers.models.idefics3.modeling_idefics3 import (
     Idefics3VisionEmbeddings,
 )
 
+from faceprobe.config.study import validate
+from faceprobe.core.errors import UserError
+from faceprobe.inference.pictures import noise
 from faceprobe.inference.transformers_engine.engine import TransformersEngine
 from faceprobe.inference.transformers_engine.features import Features
+from faceprobe.inference.transformers_engine.pair_check import SIZES
 from faceprobe.inference.transformers_engine.prompts import Prompts
 from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefix
+from faceprobe.inside.recorder import Recorder
 from support.study import QUESTIONS, QUICK
 
 pytestmark = pytest.mark.long
@@ -91,7 +96,24 @@ def test_the_rehearsal_needs_tokens_for_yes_and_no(ask, monkeypatch):
 
 def test_the_self_test_stops_a_model_that_never_gets_the_second_image(ask, monkeypatch):
     showing(monkeypatch, lambda pictures: pictures[:1] * len(pictures))
+    monkeypatch.setattr(TransformersEngine, "check_pair_features", lambda _: None)  # As with vLLM.
     assert "second image changes nothing" in ask(fails=True, rehearse=False)
+
+
+def test_a_tower_that_shifts_a_pairs_second_image_stops_its_answers_and_its_features(
+    ask, smolvlm, monkeypatch
+):
+    forward = Idefics3Connector.forward
+
+    def as_llavas_own_code(connector, patches):
+        shifted = [image.roll(place, 0) for place, image in enumerate(patches)]
+        return forward(connector, torch.stack(shifted))
+
+    monkeypatch.setattr(Idefics3Connector, "forward", as_llavas_own_code)
+    fault = "quick gives the second image of a pair other features"
+    assert fault in ask(fails=True, dtype="bfloat16")
+    with pytest.raises(UserError, match=fault):
+        Recorder(validate({"models": [QUICK]}, "").asked[0], Path(smolvlm))
 
 
 def test_the_self_test_stops_a_model_whose_features_are_pooled_from_the_wrong_patches(
@@ -115,7 +137,8 @@ def test_the_self_test_stops_a_model_that_gets_some_of_another_requests_image(as
 
     monkeypatch.setattr("torch.get_num_threads", lambda: 1)
     monkeypatch.setattr("torch.set_num_threads", lambda _: None)
-    monkeypatch.setattr(TransformersEngine, "_disagreement", lambda _: None)  # It would see it too.
+    monkeypatch.setattr(TransformersEngine, "_disagreement", lambda _: None)  # These would see it.
+    monkeypatch.setattr(TransformersEngine, "check_pair_features", lambda _: None)
     monkeypatch.setattr(Idefics3Connector, "forward", with_the_last_one)
     assert "Changing the images of other requests moves an answer of quick" in ask(fails=True)
 
@@ -147,9 +170,11 @@ def test_a_fast_path_that_reuses_the_wrong_work_gives_way_to_the_plain_one(ask, 
     assert min(record["load_seconds"], record["answers_per_second"], record["peak_memory_gb"]) > 0
     assert list(record["start_seconds"]) == ["node", "rehearsal", "load", "self-test"]
 
+    engines_own = {noise(size, seed).digest for size in SIZES for seed in (0, 1)}
+
     def wrong_hit(features, digest, alone):
         """Of the self-test's pictures. The engine's own check uses others."""
-        return of(features, digest if digest.startswith("noise") else "one name", alone)
+        return of(features, digest if digest in engines_own else "one name", alone)
 
     monkeypatch.setattr(Features, "of", wrong_hit)
     assert "is off from a cold pass" in ask(store="wrong")

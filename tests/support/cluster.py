@@ -24,7 +24,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU_Memory
 SchedulerParameters=batch_sched_delay=0
 MailProg=/bin/true
-MinJobAge=3600
+MinJobAge={min_job_age}
 GresTypes=gpu
 NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=20000 Gres=gpu:dummy-80gb:2
 PartitionName=usual Nodes=ALL Default=YES
@@ -64,11 +64,11 @@ def _until(condition):
 
 
 @contextmanager
-def running_cluster(folder):
+def running_cluster(folder, min_job_age=3600):
     assert os.geteuid() == 0, "The SLURM tests need root."
-    (folder / "slurm.conf").write_text(
-        CONFIG.format(host=socket.gethostname().partition(".")[0], folder=folder)
-    )
+    host = socket.gethostname().partition(".")[0]
+    config = CONFIG.format(host=host, folder=folder, min_job_age=min_job_age)
+    (folder / "slurm.conf").write_text(config)
     (folder / "gres.conf").write_text(f"Name=gpu Type=dummy-80gb File={folder}/gpu[0-1]\n")
     for gpu in "gpu0", "gpu1":
         subprocess.run(["mknod", folder / gpu, "c", "1", "3"], check=True)

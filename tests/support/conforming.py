@@ -17,6 +17,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.inference.engine import Scene
 from faceprobe.inference.loading import load_engine
 from faceprobe.inference.pictures import Pictures
+from faceprobe.inside.recorder import Recorder
 
 
 def answers(engine, scenes):
@@ -60,6 +61,23 @@ def pair_features(engine):
         return str(error)
 
 
+def inside(model, scenes):
+    """The log-odds of yes in the passes whose features `controls.inside` records."""
+    recorder, odds = Recorder(model, Path(model.checkpoint)), []
+
+    def note(_, __, output):
+        logits = output[0, -1].double()
+        odds.append(float(logits[recorder.yes].logsumexp(0) - logits[recorder.no].logsumexp(0)))
+
+    for scene in scenes:
+        for picture in scene.pictures:
+            recorder.of_a_picture(picture)
+        with recorder.model.get_output_embeddings().register_forward_hook(note):
+            for prompt in scene.prompts:
+                recorder.of_a_pair(scene.pictures, prompt)
+    return odds
+
+
 def run(entry, requests):
     [model] = validate({"models": [entry]}, "").models
     scenes = [Scene(Pictures(Path()).shown(images), questions) for images, questions in requests]
@@ -70,6 +88,8 @@ def run(entry, requests):
     found["template"] = answers(engine, list(map(with_a_space_after_the_question, scenes)))
     with without_a_layer_of_the_tower(engine):
         found["tower"] = answers(engine, scenes)
+    if model.engine == "transformers":
+        found["inside"] = inside(model, scenes)
     engine.plain = True
     found["plain"] = answers(engine, scenes)
     if model.correction_in_force():

@@ -156,6 +156,7 @@ def llava(source, code, folder):
     }
     config = {
         "model_type": "llavaonevision1_5",
+        "transformers_version": hf.__version__,
         "architectures": [LLAVA_CLASS],
         "auto_map": classes,
         "text_config": TEXT | {"head_dim": WIDTH, "rope_theta": 1e6, "vocab_size": 151_936},
@@ -179,6 +180,8 @@ def molmo(source, folder):
     (folder / "processor_config.json").write_text(json.dumps(processor))
     config = TEXT | {
         "model_type": "molmo",
+        "transformers_version": hf.__version__,
+        "num_key_value_heads": None,
         "architectures": ["MolmoForCausalLM"],
         "auto_map": {
             "AutoConfig": "molmo_config.MolmoConfig",
@@ -191,7 +194,11 @@ def molmo(source, folder):
         **{"max_position_embeddings": 4096, "rope_theta": 500_000.0},
     }
     (folder / "config.json").write_text(json.dumps(config))
-    save(folder, random_weights(shapes_by_its_own_code(folder)))
+    weights = random_weights(shapes_by_its_own_code(folder))
+    for name in weights:
+        if "wte" in name:  # As large as the image features and each branch's normalised output.
+            weights[name] *= WIDTH**0.5
+    save(folder, weights)
 
 
 def internvl(source, folder):

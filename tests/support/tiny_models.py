@@ -161,7 +161,7 @@ class Remote(Qwen2_5_VLForConditionalGeneration):
 
 
 def as_remote_code(folder):
-    """Like LLaVA-OneVision-1.5: Qwen's processor, and a model that only its own code can load."""
+    """Qwen's processor, and a model that only its own code can load."""
     (folder / "remote.py").write_text(REMOTE_CODE)
     config = json.loads((folder / "config.json").read_text())
     config["model_type"] = "remote"

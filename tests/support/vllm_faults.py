@@ -41,6 +41,19 @@ def encoding(change):
     return patch.object(model, "_process_image_input", lambda *given: change(encode(*given)))
 
 
+def cropping():
+    """The tower gets only the upper half of each image, as its patches come row by row."""
+    model = qwen2_5_vl.Qwen2_5_VLForConditionalGeneration
+    encode = model._process_image_input
+
+    def encode_halves(self, given):
+        for image in given["pixel_values"].split(given["image_grid_thw"].prod(-1).tolist()):
+            image[len(image) // 2 :] = 0
+        return encode(self, given)
+
+    return patch.object(model, "_process_image_input", encode_halves)
+
+
 def from_the_first_quarter(images):
     """As vLLM's kernels for GPUs do to Molmo."""
     return [each[: len(each) // 4].repeat_interleave(4, 0) for each in images]
@@ -95,6 +108,8 @@ def main(folder, root):
     for fault in from_the_first_quarter, backwards, of_the_next_request:
         with encoding(fault):
             found[fault.__name__] = refusal(tested), refusal(tried)
+    with cropping():
+        found["cropped"] = refusal(tested)
     with showing(lambda pictures: pictures[:1]):
         found["dropped in the job"] = refusal(tested)
     with patch("faceprobe.inference.pictures.digest", lambda *_: "one name for every picture"):

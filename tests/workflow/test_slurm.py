@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 
 import polars as pl
@@ -20,12 +21,15 @@ ONE_GPU = {"gpus": 1, "cpus": 1}
 
 @pytest.fixture
 def cluster(tmp_path_factory, study, request):
-    if getattr(request, "param", None) == "init":
+    kind = getattr(request, "param", None)
+    if kind == "init":
         study.as_laid_out_by_init()
     study.config["cluster"] = {"partition": "gpus", "gpu_type": "dummy-80gb"}
     with (study.path / "profiles/slurm/config.yaml").open("a") as profile:
         profile.write("slurm-init-seconds-before-status-checks: 2\n")
-    with running_cluster(tmp_path_factory.mktemp("slurm")) as cluster:
+    with running_cluster(
+        tmp_path_factory.mktemp("slurm"), 2 if kind == "forgetful" else 3600
+    ) as cluster:
         yield cluster
 
 
@@ -144,6 +148,26 @@ def test_edits_are_jobs_without_a_gpu(study, cluster):
         (job["Comment"], job["JobState"], job.get("TresPerJob")) for job in cluster.jobs()
     )
     assert jobs == [(f"rule_edit_wildcards_{shard}_2", "COMPLETED", None) for shard in "01"]
+    assert pl.read_parquet(study.results / "edits.parquet")["file"].count() == 8
+
+
+@pytest.mark.slurm
+@pytest.mark.parametrize("cluster", ["forgetful"], indirect=True)
+def test_jobs_that_slurm_forgets_between_two_polls_are_judged_by_their_outputs(study, cluster):
+    study.config["conditions"] = {"grey": {"image": {"greyscale": True}}}
+    study.config["editing"] = {"shards": 2, "resources": {"cpus": 1}}
+    study.run_here(until="pairs")
+    target = "--latency-wait=2", "results/small/edits.parquet"
+    run = study.start(*cluster.inside(study.path), *SNAKEMAKE, *target)
+    wait_for(lambda: len(cluster.jobs()) == 2, run)
+    run.send_signal(signal.SIGSTOP)
+    cancelled = cluster.jobs()[1]["JobId"]
+    cluster.output("scancel", cancelled)
+    wait_for(lambda: not cluster.jobs(), run)
+    run.send_signal(signal.SIGCONT)
+    output, _ = run.communicate(timeout=300)
+    assert run.returncode == 0, output
+    assert output.count("has been submitted with SLURM jobid") == 3
     assert pl.read_parquet(study.results / "edits.parquet")["file"].count() == 8
 
 

@@ -19,8 +19,8 @@ def tiling(height, width):
     """The rows and columns of crops that enlarge the image least, or else shrink it least."""
 
     def scale(grid):
-        shared = CROP - STRIDE
-        return min(grid[0] * STRIDE / (height - shared), grid[1] * STRIDE / (width - shared))
+        unshared = torch.tensor([height, width]) - (CROP - STRIDE)
+        return (torch.tensor(grid) * STRIDE / unshared).min()
 
     counts = range(1, MOST_CROPS + 1)
     grids = [(r, c) for r in counts for c in counts if r * c <= MOST_CROPS]
@@ -58,6 +58,9 @@ class MolmoProcessor(ProcessorMixin):
 
     def __init__(self, tokenizer, **_):
         super().__init__(tokenizer)
+
+    def __repr__(self):
+        return type(self).__name__  # transformers would copy the whole tokenizer to print it.
 
     def get_tokens_input(self, prompt, message_format, always_start_with_space):
         text = f"User: {prompt} Assistant:" if message_format == "role" else prompt

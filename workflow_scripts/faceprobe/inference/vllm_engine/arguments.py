@@ -70,7 +70,7 @@ def llm_arguments(model: Model, folder: Path, room: Room) -> dict[str, Any]:
         "tensor_parallel_size": gpus,
         "enable_prefix_caching": True,
         "max_model_len": min(context, context_of(config) or context),
-        "hf_overrides": _float32_head(config),
+        "hf_overrides": _float32_head(config) | _key_value_heads(config),
     }
     if mistral:
         ours |= dict.fromkeys(["config_format", "load_format", "tokenizer_mode"], "mistral")
@@ -102,6 +102,13 @@ def _float32_head(config: Any) -> dict[str, Any]:
     if quantises_head(quantisation_of(config)):
         return {}
     return head | {name: head for name, value in vars(config).items() if value is text}
+
+
+def _key_value_heads(config: Any) -> dict[str, int]:
+    """In Molmo's config, a null stands for as many as the queries have. vLLM 0.23 fails on it."""
+    if getattr(config, "num_key_value_heads", 1) is None:
+        return {"num_key_value_heads": config.num_attention_heads}
+    return {}
 
 
 def sampling_parameters(tokens: int, reported: Sequence[int], cold: bool, **drawn: float) -> Any:
