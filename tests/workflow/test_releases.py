@@ -16,7 +16,7 @@ from faceprobe.workflow.studies import load_study, study_of
 from support.steps import run_step, stale_steps
 
 pytestmark = pytest.mark.samples
-FIRST, SECOND = "db6f337", "e3794a9"
+FIRST, SECOND, THIRD = "db6f337", "e3794a9", "50fdfca"
 
 
 @pytest.fixture
@@ -56,6 +56,19 @@ def test_its_answers_come_from_its_store_and_score_alike(release, faceprobe, mon
             compare(*(pl.read_csv(each / name) for each in (Path("out"), release / "results")))
 
 
+@pytest.mark.parametrize("commit", [THIRD])
+def test_its_answers_and_features_are_found_and_give_its_tables(release, monkeypatch):
+    monkeypatch.setattr(workers, "run", lambda *_: pytest.fail("It set out to load a model."))
+    launch = Launch.of(load_study([WORKFLOW / "studies/demo.yaml"]))
+    for step in stale_steps(launch)[:-1]:
+        run_step(launch, step)
+    new, old = Path("results/demo"), release / "results"
+    name = "answers/smolvlm-256m.parquet"
+    assert_holds(pl.read_parquet(new / name), pl.read_parquet(old / name))
+    for name in "metrics.csv", "inside.csv":
+        assert_holds(pl.read_csv(new / name), pl.read_csv(old / name))
+
+
 @pytest.mark.parametrize("commit", [SECOND])
 def test_its_edits_and_their_answers_come_from_its_stores(release, faceprobe, pack, monkeypatch):
     monkeypatch.setattr(workers, "run", lambda *_: pytest.fail("It set out to load a model."))
@@ -83,7 +96,7 @@ def test_its_embeddings_give_its_pairs(release, faceprobe):
     assert_holds(pl.read_parquet("new.parquet"), pl.read_parquet(results / "pairs.parquet")[chosen])
 
 
-@pytest.mark.parametrize("commit", [FIRST, SECOND])
+@pytest.mark.parametrize("commit", [FIRST, SECOND, THIRD])
 def test_its_results_load(release):
     results, folder = load(release / "results"), release / "results"
     assert_holds(results.metrics, pl.read_csv(folder / "metrics.csv"))

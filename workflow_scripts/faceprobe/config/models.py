@@ -191,7 +191,7 @@ class Model(Section):
     """The precision of its weights. The default is `bfloat16`, or `float32` on a CPU."""
     trust_remote_code: bool = False
     """Run the checkpoint's own Python code."""
-    correction: Literal["auto", "none"] | Correction = "auto"
+    correction: Literal["auto", "none", Correction] = "auto"
     """The [correction](models.md#corrections) to its engine, which follows from its architecture.
     `none` suits a fine-tune that was trained with the fault."""
     chat_template: str | None = None

@@ -31,12 +31,14 @@ class Probes(Section):
     confidence: bool = False
     """Ask for a [confidence](responders.md#confidence) with each verdict."""
     identity_stitched: str = f"{SIDE_BY_SIDE} Do they show the same person?"
-    """The identity question for a pair that is stitched into one picture. If you change only
-    `identity`, that question follows this one's first sentence."""
+    """The identity question for a pair that is stitched into one picture. If you set only `identity`,
+    such a pair is asked that, after "This image shows two photographs side by side".
+    """
     inverted: str = "Do these two images show different people?"
     """The question of the control `inverted`. Yes must mean "different"."""
     inverted_stitched: str = f"{SIDE_BY_SIDE} Do they show different people?"
-    """The question of that control for a stitched pair. It follows `inverted` likewise."""
+    """The question of that control for a stitched pair. If you set only `inverted`, that is
+    asked in the same way."""
     paraphrases: Annotated[list[str], Field(min_length=1)] = [
         "Is the person in the first photograph also the person in the second?",
         "Were both photographs taken of one individual?",
