@@ -62,11 +62,11 @@ def found(name, shrunken, orl):
     return ours | {"reference": theirs}
 
 
-def distances(found, case):
+def distances(found, case, other="reference"):
     """For each request, the largest difference in the log-probability of yes or no at any token."""
     ours, theirs = (
         np.array([each["log_yes"] + each["log_no"] for each in found[name]])
-        for name in (case, "reference")
+        for name in (case, other)
     )
     return np.abs(ours - theirs).max(1)
 
@@ -85,6 +85,12 @@ def test_the_engine_computes_what_the_reference_does_and_no_planted_fault_passes
 @pytest.mark.parametrize("name", ["Llama-3.2-11B-Vision", "Molmo-7B-O"])
 def test_without_its_correction_every_answer_is_wrong(found):
     assert distances(found, "uncorrected").min() > 3 * LIMIT
+
+
+@pytest.mark.parametrize("name", ["Llama-3.2-11B-Vision"])
+def test_each_half_of_llamas_correction_counts(found):
+    assert distances(found, "taps only").min() > 3 * LIMIT
+    assert distances(found, "taps only", "uncorrected").min() > 3 * LIMIT
 
 
 @pytest.mark.parametrize("name", ["LLaVA-OneVision-1.5-8B"])

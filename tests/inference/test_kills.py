@@ -12,7 +12,7 @@ from support.study import QUICK, wait_for
 
 SHORT_STEPS = VLLM_LIMITS | {"max_num_batched_tokens": 1024}  # So that few pairs make many chunks.
 ON_VLLM = {"engine": "vllm", "environment": cpu_build("vllm"), "engine_args": SHORT_STEPS}
-ON_VLLM |= {"processor": {}}
+ON_VLLM |= {"processor": {}}  # The checkpoint's own files have QUICK's settings.
 KILLS = 2
 
 
@@ -28,10 +28,7 @@ def test_kills_at_random_moments_change_no_answer(
     model = model | {"checkpoint": small_smolvlm, "max_tokens": 3, "rehearse": False}
     rows = [f"s{person}/1.pgm,s{person}/2.pgm,1" for person in range(1, 6)]
     (study.path / "p.csv").write_text("\n".join(["image_a,image_b,same_identity", *rows]))
-    study.config |= {
-        "models": [model],
-        "controls": controls,
-    }
+    study.config |= {"models": [model], "controls": controls}
     study.config["probes"] = {"question_count": questions}
 
     def ask(name):

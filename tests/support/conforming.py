@@ -78,6 +78,10 @@ def inside(model, scenes):
     return odds
 
 
+def with_correction(model, name):
+    return load_engine(model.model_copy(update={"correction": name}), Path(model.checkpoint))
+
+
 def run(entry, requests):
     [model] = validate({"models": [entry]}, "").models
     scenes = [Scene(Pictures(Path()).shown(images), questions) for images, questions in requests]
@@ -93,11 +97,11 @@ def run(entry, requests):
     engine.plain = True
     found["plain"] = answers(engine, scenes)
     if model.correction_in_force():
-        engine = load_engine(
-            model.model_copy(update={"correction": "none"}), Path(model.checkpoint)
-        )
+        engine = with_correction(model, "none")
         found["uncorrected"] = answers(engine, scenes)
         found["uncorrected pair features"] = pair_features(engine)
+    if model.correction == "llama":
+        found["taps only"] = answers(with_correction(model, "llama_taps"), scenes)
     return found
 
 

@@ -81,6 +81,7 @@ class Planted(nn.Module):
     """Beside an image's code, each token carries that image's signs, which serve as noise."""
 
     device, dtype = torch.device("cpu"), torch.float32
+    config = SimpleNamespace(image_token_id=IMAGE)
 
     def __init__(self, looks_at=FACE, keeps=True, compares=True, says=True):
         super().__init__()

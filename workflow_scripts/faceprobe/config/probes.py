@@ -31,8 +31,8 @@ class Probes(Section):
     confidence: bool = False
     """Ask for a [confidence](responders.md#confidence) with each verdict."""
     identity_stitched: str = f"{SIDE_BY_SIDE} Do they show the same person?"
-    """The identity question for a pair that is stitched into one picture. If you set only `identity`,
-    such a pair is asked that, after "This image shows two photographs side by side".
+    """The identity question for a pair that is stitched into one picture. If you set only
+    `identity`, such a pair is asked that, after "This image shows two photographs side by side".
     """
     inverted: str = "Do these two images show different people?"
     """The question of the control `inverted`. Yes must mean "different"."""

@@ -1,7 +1,7 @@
 """The check that an image has the same features in a pair as it has alone."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import torch
@@ -54,7 +54,10 @@ def _image_features(model: Any, prompts: Prompts, pictures: Sequence[Picture]) -
     entered = []
 
     def note(_: Any, arguments: Any, named: Any) -> None:
-        entered.append((layer_input(arguments, named).clone(), named.get(CROSS_ATTENTION)))
+        states = None
+        with suppress(AttributeError, KeyError, TypeError):  # A layer may take them in any form.
+            states = layer_input(arguments, named).clone()
+        entered.append((states, named.get(CROSS_ATTENTION)))
 
     with ExitStack() as hooks:
         for stack in stacks_of(model):
