@@ -19,6 +19,26 @@ from support.study import QUICK, SMOLVLM, StudyFolder, made_once
 from support.weights import save_for_small_images, unpack_arcface, unpack_authors_files
 from support.wired import WiredStudy, replies
 
+LONGEST = {"checkpoints", "kills", "slurm", "vllm", "wheel"}
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Each worker is dealt an equal run of the tests. It starts with its share of the longest
+    ones, so that none of those is left to run alone at the end."""
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    longest, others = [], []
+    for item in items:
+        is_long = any(mark.name in LONGEST for mark in item.iter_markers())
+        (longest if is_long else others).append(item)
+    left, ordered = len(items), []
+    for worker in range(workers):
+        share, run = longest[worker::workers], left // (workers - worker)
+        count = max(0, run - len(share))
+        ordered += share + others[:count]
+        others, left = others[count:], left - run
+    items[:] = ordered + others
+
 
 @pytest.fixture(scope="session")
 def orl():

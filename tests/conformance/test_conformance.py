@@ -74,6 +74,8 @@ def distances(found, case, other="reference"):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_engine_computes_what_the_reference_does_and_no_planted_fault_passes(found):
     assert found["is fast"]
+    second_question = found["fast"][1]
+    assert second_question["cached_tokens"] > second_question["prompt_tokens"] / 3
     for path in "fast", "plain":
         lengths = [[each["prompt_tokens"] for each in found[n]] for n in (path, "reference")]
         assert lengths[0] == lengths[1]

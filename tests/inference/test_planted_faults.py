@@ -191,3 +191,7 @@ def test_a_model_that_merely_does_badly_answers_and_is_warned_of(ask, faceprobe)
     faceprobe("report", *files, "--scores", "out")
     shown = Path("out/report.html").read_text().partition("<h2")[0]
     assert "quick could not tell colours apart in its self-test" in shown
+
+
+def test_at_its_own_image_size_smolvlm_passes_the_self_test(ask):
+    assert "Self-test: passed, fast path" in ask(processor={"do_image_splitting": False})

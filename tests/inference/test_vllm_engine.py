@@ -9,10 +9,7 @@ from faceprobe.environments.pinned import Environment
 from support.adapters import RATED, assert_answers_are_of, make_lora
 from support.conditions import EACH_KIND, EXAMPLES, assert_smolvlm_was_given_each_kind
 from support.environments import CPU_BUILDS, VLLM_LIMITS, cpu_build
-from support.study import SMOLVLM
 from support.vllm_server import vllm_serve
-
-IMAGE_TOKENS = 64
 
 # On transformers 4, vLLM miscounts SmolVLM's tokens for one tile, and for some other sizes.
 FIVE_TILES = {"do_image_splitting": True, "size": {"longest_edge": 256}}  # Of 128 px each.
@@ -62,16 +59,15 @@ def test_the_older_vllm_agrees_with_transformers(study, vllm_on_the_cpu, small_s
 
 @pytest.mark.vllm
 def test_vllm_agrees_with_transformers_and_its_server_with_it(
-    study, vllm_on_the_cpu, smolvlm, tmp_path, orl
+    study, vllm_on_the_cpu, small_smolvlm, tmp_path, orl
 ):
     (study.path / "examples.csv").write_text(EXAMPLES.format(orl / "s9"))
     study.config["conditions"] = EACH_KIND
-    with vllm_serve(cpu_build("vllm"), smolvlm, "smol", tmp_path) as url_when_up:
-        assert compare_with_transformers(study, "vllm", SMOLVLM, {}) >= IMAGE_TOKENS
+    with vllm_serve(cpu_build("vllm"), small_smolvlm, "smol", tmp_path) as url_when_up:
+        compare_with_transformers(study, "vllm", small_smolvlm, {})
         study.config["models"].append({"checkpoint": "smol", "server": {"url": url_when_up()}})
         study.ask("smol")
     expected, answers = study.answers("vllm"), study.answers("smol")
-    assert set(study.answers("smolvlm-256m")["self_test"]) == {"passed"}
     assert_smolvlm_was_given_each_kind(expected)
     columns = "item", "question", "text", "finish_reason", "prompt_tokens"
     assert answers[columns].equals(expected[columns])

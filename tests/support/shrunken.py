@@ -94,10 +94,10 @@ def shapes_of(model, prefix=""):
     return {prefix + name: weights.shape for name, weights in model.state_dict().items()}
 
 
-def answer_yes_or_no(embedding, head, yes, no, end):
+def answer_yes_or_no(embedding, head, yes, no, end, force=8):
     """Bend the first and last layers, so that it says Yes or No at random, and then stops."""
-    embedding[:, 0], embedding[:, 1] = 8, 0
-    embedding[[yes, no], 0], embedding[[yes, no], 1] = 0, 8
+    embedding[:, 0], embedding[:, 1] = force, 0
+    embedding[[yes, no], 0], embedding[[yes, no], 1] = 0, force
     lean = 20 * head[yes]
     head.zero_()
     head[yes, 2:], head[no, 2:] = lean[2:] / 10, -lean[2:] / 10
@@ -115,7 +115,8 @@ def bend(folder):
     [head] = (n for n in weights if n.endswith(("lm_head.weight", "transformer.ff_out.weight")))
     tokenizer = hf.AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
     ids = tokenizer.convert_tokens_to_ids(["Yes", "No", tokenizer.eos_token])
-    answer_yes_or_no(weights[embedding], weights[head], *ids)
+    force = 32 if folder.name.startswith(("Llama", "Molmo")) else 8  # Their layers add more.
+    answer_yes_or_no(weights[embedding], weights[head], *ids, force)
     save(folder, weights)
 
 

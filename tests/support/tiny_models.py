@@ -207,6 +207,7 @@ def compare(architecture, folder, faces):
         as_remote_code(folder)
 
     entry = {"checkpoint": str(folder), "device": "cpu", "max_tokens": MAX_TOKENS}
+    entry["correction"] = "none"  # Plain generation has none. tests/conformance checks those.
     entry |= ON_VLLM if architecture == "vllm" else {"trust_remote_code": remote}
     [settings] = validate({"models": [entry]}, "").models
     a, b = faces
