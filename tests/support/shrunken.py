@@ -115,7 +115,7 @@ def bend(folder):
     [head] = (n for n in weights if n.endswith(("lm_head.weight", "transformer.ff_out.weight")))
     tokenizer = hf.AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
     ids = tokenizer.convert_tokens_to_ids(["Yes", "No", tokenizer.eos_token])
-    force = 32 if folder.name.startswith(("Llama", "Molmo")) else 8  # Their layers add more.
+    force = 32 if folder.name.startswith("Llama") else 8  # Its cross-attention adds more.
     answer_yes_or_no(weights[embedding], weights[head], *ids, force)
     save(folder, weights)
 
