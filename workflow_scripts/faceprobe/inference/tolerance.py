@@ -3,6 +3,7 @@
 from faceprobe.config.models import SAFE_POOLING, Model
 
 ROUNDING = {"float32": 0.01, "float16": 0.15, "bfloat16": 0.75}  # docs/checks.md has the figures.
+LOGIT_ROUNDING = {"float32": 1e-3, "float16": 0.03, "bfloat16": 0.15}
 
 
 def odds_limit(model: Model) -> float:
@@ -12,7 +13,7 @@ def odds_limit(model: Model) -> float:
 
 def logit_limit(model: Model) -> float:
     """Returns the limit for all logits, as a share of their spread over the vocabulary."""
-    return odds_limit(model) / 5
+    return LOGIT_ROUNDING[model.dtype] * odds_limit(model) / ROUNDING[model.dtype]
 
 
 def feature_limit(model: Model) -> float:
