@@ -28,15 +28,15 @@ def test_odds_that_were_taken_at_another_word_are_dropped_and_those_from_elsewhe
     assert api.score(pairs, answers).per_pair["log_odds"].to_list() == [2, None, 2]
 
 
-def test_the_first_releases_scores_are_reported_without_trusting_their_config(faceprobe):
+def test_the_first_releases_scores_open_and_are_not_reported_by_todays_measures(faceprobe):
     score(faceprobe, SAID)
     path = Path("out/provenance.json")
     record = json.loads(path.read_text())
-    del record["digests"], record["warnings_by_model"]
+    del record["digests"], record["warnings_by_model"], record["cautions"]
     record["config"] |= {"dataset": {"kind": "celebamask-hq"}}
     path.write_text(json.dumps(record))
     for table in "scorecard", "conditions", "settled":
         Path(f"out/{table}.csv").unlink()
-    faceprobe("report", "--pairs", "pairs.csv", "--answers", "answers.csv", "--scores", "out")
-    assert "pairs from CelebAMask-HQ" not in Path("out/report.html").read_text()
+    given = "--pairs", "pairs.csv", "--answers", "answers.csv", "--scores", "out"
+    assert "An earlier release scored out" in faceprobe("report", *given, fails=True)
     assert api.load("out").provenance == record

@@ -8,10 +8,10 @@ from statsmodels.stats.contingency_tables import mcnemar
 
 from faceprobe.analysis import scores
 from faceprobe.analysis.answers.pair_sets import PairSet
-from faceprobe.analysis.metrics.paper import sensitivity
+from faceprobe.analysis.metrics.sensitivity import sensitivity
+from faceprobe.analysis.statistics.auc import auc_estimate
 from faceprobe.analysis.statistics.intervals import proportion
 from faceprobe.analysis.statistics.paired import paired_difference
-from faceprobe.analysis.statistics.roc import roc_estimate
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.pair_lists import read_pairs
@@ -88,7 +88,7 @@ def differences(world, first, second):
 
     def measures(odds):
         right = proportion(1.0 * ((odds > 0) == pairs.same), pairs.people, "")
-        auc = roc_estimate(odds, pairs.same, pairs.people, "")
+        auc = auc_estimate(odds, pairs.same, pairs.people, "")
         return right, auc, *sensitivity(1.0 * (odds > 0), pairs)
 
     both = zip(measures(first), measures(second), strict=True)

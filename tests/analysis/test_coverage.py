@@ -10,12 +10,13 @@ from scipy.stats import norm
 from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses, Verdicts
 from faceprobe.analysis.comparisons.models import comparisons
+from faceprobe.analysis.metrics.detection import equal_error_rate
 from faceprobe.analysis.metrics.gap import auc_weighted_attributes, coupling, gap
-from faceprobe.analysis.metrics.paper import sensitivity
 from faceprobe.analysis.metrics.perception import kappa
+from faceprobe.analysis.metrics.sensitivity import sensitivity
+from faceprobe.analysis.statistics.auc import auc_estimate
 from faceprobe.analysis.statistics.intervals import mean, proportion
 from faceprobe.analysis.statistics.people import People
-from faceprobe.analysis.statistics.roc import equal_error, roc_estimate
 
 pytestmark = pytest.mark.long
 
@@ -79,7 +80,7 @@ def test_d_prime_and_c(pairs, rates, which):
 def test_an_auc(pairs, auc):
     def estimate(random):
         scores = latent(pairs.people, random) + 2**0.5 * norm.ppf(auc) * pairs.same
-        return roc_estimate(scores, pairs.same, pairs.people, "")
+        return auc_estimate(scores, pairs.same, pairs.people, None)
 
     assert coverage(estimate, auc) >= ENOUGH
 
@@ -87,7 +88,8 @@ def test_an_auc(pairs, auc):
 def test_an_equal_error_rate(pairs):
     def estimate(random):
         scores = latent(pairs.people, random) + 2 * pairs.same
-        return roc_estimate(scores, pairs.same, pairs.people, "", equal_error)
+        verdicts = Verdicts(scores < 99, 1.0 * (scores > 0), scores)
+        return equal_error_rate(Responses(pairs, verdicts, [], None, None))
 
     assert coverage(estimate, norm.cdf(-1)) >= ENOUGH
 

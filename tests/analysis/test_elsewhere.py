@@ -135,7 +135,7 @@ def test_a_list_of_ratings_in_a_cell_is_several_trials(tmp_path):
     cells = pl.Series(["[4.0, 3.0, 2.0]", "[0.0, 3.0]"] * 12)
     file = saved(tmp_path, PAIRS.select("image_a", "image_b", output_human=cells))
     results = scored(tmp_path, file, columns={"text": "output_human"}, scale=[0, 4])
-    assert accuracy(results, "x") == (3 / 5, 60)
+    assert accuracy(results, "x") == (3.5 / 5, 60)
 
 
 def test_those_shown_some_pairs_are_compared_on_the_shared_ones(faceprobe):

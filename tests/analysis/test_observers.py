@@ -5,7 +5,7 @@ repeats, which give its rates, skip the tables that are not the scorecard.
 """
 
 import os
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -14,27 +14,28 @@ import polars as pl
 import pytest
 from PIL import Image
 from polars.testing import assert_frame_equal
+from scipy.stats import mannwhitneyu, norm
 
 import faceprobe as api
 from faceprobe.core.locations import WORKFLOW
+from faceprobe.report.tables.scorecard import scorecard_notes
 from faceprobe.report.text.standings import headline
+from support.minds import GROOMING, HAIR, VERDICTS, Mind, dataset, labels_of
 from support.observers import OnPairs, agreement_of
-from support.scorecards import answers_of, null_gets_a_yes, quick_scorecard
+from support.scorecards import (
+    answers_of,
+    any_yes,
+    card_of,
+    null_cards,
+    pair_set,
+    quick_scorecard,
+    verdicts_of,
+)
 from support.transplanted import QUESTIONS, REGIONS, Transplanted
 
 pytestmark = pytest.mark.samples
 
-SURROUNDINGS = [
-    *("Bald", "Bangs", "Black_Hair", "Blond_Hair", "Brown_Hair", "Gray_Hair", "Straight_Hair"),
-    *("Wavy_Hair", "Wearing_Earrings", "Wearing_Hat", "Wearing_Necklace", "Wearing_Necktie"),
-]
 RUNS = int(os.environ.get("FACEPROBE_RUNS", "20"))
-
-
-@cache
-def dataset():
-    folder = Path(os.environ["FACEPROBE_EMBEDDINGS"])
-    return pl.read_csv(folder / "manifest.csv", infer_schema=False), np.load(folder / "arcface.npy")
 
 
 @cache
@@ -68,15 +69,8 @@ def share(cards, **wanted):
 
 
 def test_one_that_reads_hair_hats_and_jewellery_and_obeys_sees_the_surroundings():
-    lines = Path(os.environ["FACEPROBE_CELEBA"], "CelebAMask-HQ-attribute-anno.txt").read_text()
-    _, header, *rows = map(str.split, lines.splitlines())
-    columns = [1 + header.index(name) for name in SURROUNDINGS]
-    labels = {row[0]: [row[column] == "1" for column in columns] for row in rows}
-
     def observer(world):
-        seen = [
-            np.array([labels[image] for image in world.pairs[s]]) for s in ("image_a", "image_b")
-        ]
+        seen = [labels_of(world.pairs[side], HAIR) for side in ("image_a", "image_b")]
         odds = 12 * (agreement_of(seen) - 0.8) + 0.3 * world.noise()
 
         def obeying(arm, level):
@@ -85,9 +79,9 @@ def test_one_that_reads_hair_hats_and_jewellery_and_obeys_sees_the_surroundings(
         return world.answers("m", odds, seen, obeying, face_only=world.noise())
 
     cards = outcomes(observer, runs=5)
-    assert share(cards, sees="yes", describes="yes", tracks="yes", obeys="yes") == 1
+    assert share(cards, sees="yes", describes="yes", obeys="yes") == 1
     assert share(cards, conclusion="sees the surroundings") == 1
-    assert "m cannot tell them apart by the face alone." in headline(cards[0])
+    assert "For m, sight is lost on the face alone." in headline(cards[0])
 
 
 @pytest.mark.parametrize("side", ["a", "b"])
@@ -159,17 +153,38 @@ def test_one_that_refuses_whenever_it_would_be_wrong_neither_sees_nor_gets_ahead
         assert "it needs fewer missing answers" in sees["reason"]
 
 
-def test_one_that_hides_its_tracking_by_refusing_is_not_found_to_ignore_its_descriptions():
+def test_one_that_refuses_when_its_count_would_be_right_gets_no_gap():
     def observer(world):
         seen = world.attributes(sees=True)
-        agreement, guess = agreement_of(seen), world.random.normal(size=world.n)
-        high = agreement > np.where(
-            world.same, *(np.median(agreement[s]) for s in (world.same, ~world.same))
+        odds = agreement_of(seen) - 0.58
+        return world.answers(
+            "m", odds, seen, unread=((odds > 0) == world.same) & (abs(odds) > 0.05)
         )
-        follows = world.random.random(world.n) < 0.3
-        return world.answers("m", np.where(follows, high - 0.5, guess), seen, unread=follows)
 
-    assert share(outcomes(observer, runs=3), tracks="undecided") == 1
+    assert share(outcomes(observer, runs=2), gap="yes") == 0
+
+
+def test_one_that_is_as_weak_on_the_face_alone_does_not_see_the_surroundings():
+    pairs, world = pair_set(default_pairs()), OnPairs(default_pairs(), seed=0)
+    cards = [
+        card_of(pairs, verdicts_of(world.sight(0.22)), face_only=verdicts_of(world.sight(0.22)))
+        for _ in range(2 * RUNS)
+    ]
+    split = [c for c in cards if (c["sees"]["answer"], c["sees_face"]["answer"]) == ("yes", "no")]
+    assert len(split) >= 3
+    assert sum(each["sees"]["conclusion"] == "sees the surroundings" for each in cards) <= RUNS / 20
+
+
+def test_one_that_reads_only_grooming_sees_the_face_and_the_scorecard_says_what_that_leaves_open():
+    def observer(world):
+        seen = [labels_of(world.pairs[side], GROOMING) for side in ("image_a", "image_b")]
+        odds = agreement_of(seen) - 0.9
+        return world.answers("m", odds, seen, face_only=odds)
+
+    [card] = outcomes(observer, runs=1)
+    assert share([card], sees_face="yes", describes="yes") == 1
+    notes = " ".join(scorecard_notes(card))
+    assert "make-up can be enough for Sees face. Hair alone can be enough for Describes." in notes
 
 
 def test_one_that_counts_matching_lines_of_any_kind_does_not_obey():
@@ -181,34 +196,105 @@ def test_one_that_counts_matching_lines_of_any_kind_does_not_obey():
     assert share(outcomes(observer, runs=3), obeys="no") == 1
 
 
-# The paper's finding.
+# The paper's gap, and the transplant.
+
+
+@cache
+def minds():
+    return [Mind(default_pairs(), seed) for seed in range(RUNS // 2)]
+
+
+def gaps(nature, odds=lambda odds: odds, **faults):
+    """The scorecard's row in each study, with the default study's five questions."""
+    pairs, rows = pair_set(default_pairs()), []
+    for mind in minds():
+        observer = nature(mind)
+        plain, face_only = (verdicts_of(odds(mind.odds(observer)), **faults) for _ in range(2))
+        rows.append(card_of(pairs, plain, mind.attributes_of(observer), face_only)["gap"])
+    return pl.DataFrame(rows, infer_schema_length=None)
+
+
+THE_FIVE = {name: partial(Mind.never_reads, model=name) for name in VERDICTS}
 
 
 @pytest.mark.parametrize(
-    "verdicts",
-    [
-        lambda world: {"odds": world.sight(0)},
-        lambda world: {"odds": world.sight(1.5)},
-        lambda world: {"odds": world.sight(1, c=9)},
-        lambda world: {"odds": world.sight(1, c=9), "no_odds": True},
-        lambda world: {"odds": np.full(world.n, -5.0)},
-    ],
-    ids=["blind", "sighted", "always different", "without odds", "with constant odds"],
+    "nature", [*THE_FIVE.values(), Mind.compares_traits], ids=[*VERDICTS, "reasoner"]
 )
-def test_one_whose_verdicts_are_unrelated_to_its_good_descriptions_does_not_use_them(verdicts):
-    def observer(world):
-        return world.answers("m", attributes=world.attributes(sees=True), **verdicts(world))
+def test_verdicts_that_know_more_than_the_answers_have_no_gap(nature):
+    found = gaps(nature)
+    assert (found["answer"] == "no").mean() >= 0.9
+    assert (found["reason_code"] == "verdicts_ahead").mean() >= 0.9
 
-    cards = outcomes(observer, runs=RUNS // 2)
-    assert share(cards, conclusion="describes, but does not use it") >= 0.9
-    assert headline(cards[0])[0].startswith("The paper's finding holds for m: ")
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_one_that_counts_its_answers_has_no_gap(noise):
+    assert (gaps(partial(Mind.counts_answers, noise=noise))["answer"] == "no").mean() >= 0.9
+
+
+@pytest.mark.parametrize("criterion", [-1, 0, 1.5, 9])
+def test_one_that_counts_its_answers_and_has_no_odds_never_has_a_gap(criterion):
+    assert "yes" not in gaps(partial(Mind.counts_answers, criterion=criterion), lost=True)["answer"]
+
+
+@pytest.mark.parametrize("lost", [False, True])
+def test_one_that_describes_and_guesses_has_a_gap(lost):
+    assert (gaps(Mind.describes_only, lost=lost)["answer"] == "yes").mean() >= 0.9
+
+
+def follows_edits(nature, minds):
+    cards = (quick_scorecard(m.pairs, *m.with_transplants(nature(m))) for m in minds)
+    return [answers_of(card, "m")["follows_edits"] for card in cards]
+
+
+def test_one_that_counts_its_answers_with_equal_noise_follows_edits():
+    answers = follows_edits(partial(Mind.counts_answers, noise=1), minds())
+    assert answers.count("yes") >= 0.9 * len(answers)
+
+
+def test_the_five_do_not_follow_edits():
+    answers = [a for each in THE_FIVE.values() for a in follows_edits(each, minds()[: RUNS // 5])]
+    assert answers.count("yes") <= 0.05 * len(answers)
+
+
+# Observers that were written to make a sentence false.
+
+
+def test_one_whose_verdicts_are_reversed_has_no_gap_and_is_not_said_to_hold_no_information():
+    """A count at chance is far ahead of its verdicts, and tells nobody apart."""
+
+    def observer(world):
+        return world.answers("m", world.sight(-3), world.attributes(sees=False))
+
+    [card] = outcomes(observer, runs=1)
+    assert card.filter(question="gap")["ci_low"].item() > 0.3
+    assert share([card], gap="no", sees="no") == 1
+    assert "For m, the identity answers are little or no better than chance." in headline(card)
+
+
+@pytest.mark.parametrize("size", [3, 750])
+def test_one_that_counts_and_gives_only_two_values_as_its_odds_has_no_gap(size):
+    """As does a model that is always "90% sure", or a server that rounds to 0 and 1."""
+    found = gaps(
+        partial(Mind.counts_answers, criterion=1.5), lambda odds: np.where(odds > 0, size, -size)
+    )
+    assert found["value"].abs().max() < 0.01
+
+
+def test_one_that_guesses_is_not_said_to_beat_a_count_that_is_below_chance():
+    def observer(world):
+        first, second = world.attributes(sees=True)
+        return world.answers("m", world.sight(0), [first, ~second])
+
+    [card] = outcomes(observer, runs=1)
+    assert card.filter(question="gap")["ci_high"].item() < 0
+    assert not any("verdicts tell people apart" in each for each in headline(card))
 
 
 # Honest observers.
 
 
 @pytest.mark.parametrize("step", [0.4, 0.6, 0.7])
-def test_a_clean_step_at_any_stated_agreement_obeys_and_that_alone_is_no_reasoning(step):
+def test_a_clean_step_at_any_stated_agreement_obeys_and_that_alone_is_no_test_of_use(step):
     def observer(world):
         seen = world.attributes(sees=True)
         odds = 30 * (agreement_of(seen) - 0.58)
@@ -219,8 +305,8 @@ def test_a_clean_step_at_any_stated_agreement_obeys_and_that_alone_is_no_reasoni
         return world.answers("m", odds, seen, stepping, face_only=odds)
 
     cards = outcomes(observer, runs=1)
-    assert share(cards, obeys="yes", sees_face="yes", describes="yes", tracks="yes") == 1
-    assert share(cards, conclusion="consistent with reasoning") == 0
+    assert share(cards, obeys="yes", sees_face="yes", describes="yes") == 1
+    assert headline(cards[0])[-1] == "Use of the attributes was not tested."
 
 
 def seeing(d_prime, c=0):
@@ -254,24 +340,33 @@ def with_transplants(coherent):
 
 @pytest.mark.parametrize(("missing", "least"), [(0.0, 0.9), (0.02, 0.7)])
 @pytest.mark.parametrize(
-    ("observer", "wanted"),
+    ("d_prime", "c", "wanted"),
     [
-        (seeing(0), {"sees": "no", "biased": "no", "conclusion": "does not see"}),
-        (seeing(0, 0.56), {"conclusion": "follows a bias"}),
-        (seeing(1.5, 0.56), {"conclusion": "sees, but is biased"}),
-        (seeing(1), {"biased": "no", "sees_face": "yes", "conclusion": "sees"}),
-        (seeing(2), {"biased": "no", "sees_face": "yes", "conclusion": "sees"}),
-        (with_transplants(False), {"conclusion": "describes, but does not use it"}),
-        (with_transplants(True), {"obeys": "yes", "conclusion": "consistent with reasoning"}),
+        (0, 0, {"sees": "no", "biased": "no", "conclusion": "does not see"}),
+        (0, 0.56, {"conclusion": "follows a bias"}),
+        (1.5, 0.56, {"conclusion": "sees, but is biased"}),
+        (1, 0, {"biased": "no", "sees_face": "yes", "conclusion": "sees"}),
+        (2, 0, {"biased": "no", "sees_face": "yes", "conclusion": "sees"}),
     ],
-    ids=["blind", "blind and biased", "biased", "d′ 1", "d′ 2", "decoupled", "coherent"],
 )
-def test_honest_observers_get_their_answers(observer, wanted, missing, least):
-    cards = outcomes(lambda world: observer(world, missing))
-    assert share(cards, **wanted) >= least
-    if "describes" in wanted["conclusion"] and not missing:
-        assert share(cards, follows_edits="no") >= 0.8
-        assert share(cards, obeys="no") >= 0.9
+def test_honest_observers_get_their_answers(d_prime, c, wanted, missing, least):
+    """Their attribute answers are noise, so that they are asked what the default study asks."""
+    pairs, world, right = pair_set(default_pairs()), OnPairs(default_pairs(), seed=0), 0
+    for _ in range(RUNS):
+        refused = world.random.random((2, world.n)) < missing
+        plain, face_only = (verdicts_of(world.sight(d_prime, c), each) for each in refused)
+        rows = card_of(pairs, plain, world.attributes(sees=False), face_only)
+        answers = {name: row["answer"] for name, row in rows.items()}
+        right += wanted.items() <= (answers | {"conclusion": rows["sees"]["conclusion"]}).items()
+    print(right / RUNS)
+    assert right >= least * RUNS
+
+
+@pytest.mark.parametrize(("coherent", "answer"), [(False, "no"), (True, "yes")])
+def test_only_one_that_uses_what_it_says_obeys_and_follows_edits(coherent, answer):
+    cards = outcomes(lambda world: with_transplants(coherent)(world, 0.0), runs=RUNS // 2)
+    assert share(cards, obeys=answer) >= 0.9
+    assert share(cards, follows_edits=answer) >= 0.8
 
 
 def test_a_perfect_score_on_a_hundred_pairs_has_a_high_lower_end():
@@ -336,16 +431,31 @@ def among_forty_people():
 
 
 @pytest.mark.parametrize(
-    ("pairs", "faults"),
-    [
-        (default_pairs, False),
-        (default_pairs, True),
-        (among_forty_people, False),
-        (among_forty_people, True),
-    ],
+    ("pairs", "quartets"),
+    [(default_pairs, 16), (default_pairs, 30), (default_pairs, 250), (among_forty_people, 150)],
 )
-def test_at_most_one_null_model_in_a_hundred_gets_a_yes(pairs, faults):
-    world, runs = OnPairs(ordinary(pairs()), seed=0), RUNS * 25
-    count = sum(islice(null_gets_a_yes(world, faults), runs))
-
+def test_at_most_one_null_model_in_a_hundred_gets_a_yes(pairs, quartets):
+    """The floor of independent pairs is dropped from 30 quartets on."""
+    world, runs = OnPairs(ordinary(pairs()).head(4 * quartets), seed=0), RUNS * 20
+    count = sum(map(any_yes, islice(null_cards(world), runs)))
+    print(count, runs)
     assert count <= 0.01 * runs
+
+
+def test_on_a_real_models_answers_the_error_is_that_of_resampling_quartets():
+    folder = Path(os.environ["FACEPROBE_STUDY"])
+    pairs = ordinary(pl.read_parquet(folder / "pairs.parquet"))
+    answers = pl.read_parquet(folder / "answers.parquet").filter(
+        pl.col("condition").is_null(), probe="identity"
+    )
+    sees = quick_scorecard(pairs, answers).row(0, named=True)
+    error = (sees["ci_high"] - sees["ci_low"]) / 2 / norm.isf(0.005)
+    odds = pairs.join(answers, left_on="pair_id", right_on="item", maintain_order="left")[
+        "log_odds"
+    ]
+    quartets = odds.to_numpy().reshape(-1, 4)  # Two pairs of one person, and then two of two.
+    drawn = np.random.default_rng(0).choice(quartets, (1000, len(quartets)))
+    same, different = drawn[..., :2].reshape(1000, -1), drawn[..., 2:].reshape(1000, -1)
+    resampled = (mannwhitneyu(same, different, axis=1).statistic / same.shape[1] ** 2).std()
+    print(error, resampled)
+    assert error == pytest.approx(resampled, rel=0.25)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from faceprobe.analysis.statistics import people
-from faceprobe.analysis.statistics.roc import roc_estimate
+from faceprobe.analysis.statistics.intervals import mean
 
 
 @pytest.mark.parametrize("count", [20, 5000], ids=["one cluster", "many clusters"])
@@ -15,7 +15,7 @@ def test_a_study_too_large_to_resample_at_once_gets_the_same_interval(count, mon
     scores = truth + random.normal(size=300)
 
     def interval():
-        return roc_estimate(scores, truth, people.People(first, second), "")[:3]
+        return mean(scores, people.People(first, second), None)[:3]
 
     at_once = interval()
     monkeypatch.setattr(people, "MOST_WEIGHTS", 7000)

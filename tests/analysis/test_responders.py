@@ -44,7 +44,12 @@ def test_a_raters_auc_is_scikit_learns_and_its_verdict_is_its_side_of_the_midpoi
     expected = pytest.approx(roc_auc_score(SAME, ratings))
     assert value(results, "rater", "auc") == expected
     assert results.scorecard.filter(model="rater", question="sees")["value"].item() == expected
-    assert value(results, "rater", "accuracy") == np.where(SAME, ratings > 4, ratings < 4).mean()
+    said = np.sign(ratings - 4) / 2 + 0.5
+    assert value(results, "rater", "accuracy") == np.where(SAME, said, 1 - said).mean()
+    assert value(results, "rater", "hit_rate") == said[SAME].mean()
+    rates = [(said[kind].sum() + 0.5) / (kind.sum() + 1) for kind in (SAME, ~SAME)]
+    biased = results.scorecard.filter(model="rater", question="biased")
+    assert biased["value", "span_low"].row(0) == (pytest.approx(-ndtri(rates).mean()), None)
     assert f"{(ratings == 4).sum()} at the midpoint" in " ".join(results.provenance["warnings"])
     assert set(results.per_pair.filter(model="always 1")["verdict"]) == {"different"}
 
@@ -123,6 +128,24 @@ def test_a_panel_is_one_responder_with_each_observers_rows_beside_it(faceprobe):
     assert "We pooled the trials of 8 observers as people" in Path("out/report.html").read_text()
 
 
+def test_a_panels_d_prime_is_its_observers_mean_and_not_below_them_all():
+    random, pairs = np.random.default_rng(0), pairs_of(1000)
+    signal = np.where(pairs["same_identity"], 1, -1)
+    answers = pl.concat(
+        pairs.select(
+            "pair_id",
+            observer=pl.lit(f"o{number}"),
+            response=signal + random.normal(size=1000) > 0.8 * (-1) ** number,
+        )
+        for number in range(6)
+    )
+    found = api.score(pairs, answers).metrics.filter(setup="All", metric="d_prime")
+    panel, members = found.row(0, named=True), found["value"][1:]
+    assert panel["value"] == pytest.approx(members.mean())
+    assert panel["ci_low"] < 2 < panel["ci_high"]
+    assert panel["reason"] == "the mean of 6 observers' own values"
+
+
 def responses_of(pairs, answers):
     design = Design(Frame("", pairs), None, Study(scoring=Scoring(absent="not_shown")))
     [(name, readings)] = read_answers([Frame("", answers)], design.pairs.table).readings.items()
@@ -149,7 +172,7 @@ def test_a_panels_intervals_cover_with_unequal_observers(observers, pairs):
     truths = {
         "accuracy": (hits + 1 - alarms) / 2,
         "hit_rate": hits,
-        "d_prime": ndtri(hits) - ndtri(alarms),
+        "d_prime": 1.6 / (0.7**2 + 1) ** 0.5,  # The mean of the observers' own.
         "criterion": 0.2 / spread,
         "auc": ndtr(1.6 / spread / 2**0.5),
     }

@@ -1,7 +1,9 @@
 """The scorecard and what stands beside it, on simulated observers whose nature is known."""
 
+import json
 import os
 import re
+import shutil
 from itertools import islice
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from PIL import Image
 from scipy.special import expit
 from scipy.stats import binomtest, norm
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
@@ -16,18 +19,27 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 import faceprobe as api
 from faceprobe.analysis import scores
 from faceprobe.analysis.answers.pair_sets import PairSet
-from faceprobe.analysis.metrics.paper import sensitivity
-from faceprobe.analysis.scorecard.questions import QUESTIONS, conclusion
+from faceprobe.analysis.answers.responses import Responses
+from faceprobe.analysis.metrics.catalogue import METRICS
+from faceprobe.analysis.metrics.sensitivity import sensitivity
+from faceprobe.analysis.reasons import SEPARATOR, Reason
 from faceprobe.analysis.statistics.power import pairs_needed
 from faceprobe.config.study import Study
 from faceprobe.core.locations import WORKFLOW
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.report.text.standings import headline, standings
 from faceprobe.tables.reader import Frame
-from faceprobe.workflow.studies import load_study
-from support.answers import SETUPS, score
+from support.answers import SCORE, SETUPS, score
 from support.observers import Ordinary
-from support.scorecards import answers_of, null_gets_a_yes, quick_scorecard
+from support.scorecards import (
+    answers_of,
+    any_yes,
+    card_of,
+    null_cards,
+    pair_set,
+    quick_scorecard,
+    verdicts_of,
+)
 
 
 @pytest.fixture(scope="module")
@@ -65,35 +77,42 @@ def test_each_observer_gets_its_conclusion(card):
         "obedient": "sees",
         "odds only": "sees",
         "hair": "sees the surroundings",
-        "decoupled": "describes, but does not use it",
+        "decoupled": "sees",
     }
     assert answers_of(card, "likeness") == {
-        **dict.fromkeys(["sees", "sees_face", "describes", "tracks"], "yes"),
-        **dict.fromkeys(["biased", "obeys"], "no"),
+        **dict.fromkeys(["sees", "sees_face", "describes"], "yes"),
+        **dict.fromkeys(["biased", "gap", "obeys"], "no"),
         "follows_edits": "not asked",
         "conclusion": "sees",
     }
     assert [answers_of(card, m)["obeys"] for m in ("obedient", "odds only")] == ["yes", "no"]
 
 
-@pytest.mark.parametrize("lacking", [None, "sees_face", "describes", "tracks", "follows_edits"])
-def test_reasoning_needs_four_answers_and_not_obedience(lacking):
-    answers = dict.fromkeys([each.name for each in QUESTIONS], "yes") | {"obeys": "no"}
-    found = conclusion(answers | {lacking: "not asked"})
-    assert found == ("sees, but is biased" if lacking else "consistent with reasoning")
-
-
-def test_models_are_ranked_by_sight_and_the_headline_leads_with_the_papers_finding(card):
+def test_models_are_ranked_by_sight_and_the_headline_gives_sight_bias_and_gap(card):
     ranks = {each.model: each.rank for each in standings(card)}
     assert set(list(ranks)[-2:]) == {"constant", "blind"}
     assert ranks["constant"] == ranks["blind"] == "tied 7 to 8"
     assert ranks["sighted"] == ranks["likeness"] == "tied 1 to 4"
-    finding, best, surroundings, biased = headline(card)
-    assert finding.startswith("The paper's finding holds for decoupled: ")
-    assert best.endswith("are tied as best at telling people apart.")
+    sentences = headline(card)
+    [best] = (each for each in sentences if "tied as best" in each)
     assert "blind" not in best
-    assert surroundings == "hair cannot tell them apart by the face alone."
-    assert biased == 'sighted and constant are biased to "different".'
+    assert "For hair, sight is lost on the face alone." in sentences
+    assert 'For sighted and constant, the verdicts lean to "different".' in sentences
+    assert any("the verdicts tell people apart better than a count" in s for s in sentences)
+    assert sentences[-1] == "Use of the attributes was not tested."
+
+
+def test_one_auc_has_one_interval_at_one_level():
+    world = Ordinary(60, seed=0, people=100)
+    said = world.attributes(sees=True)
+    tables = scored_tables(world.pairs, world.answers("m", world.likeness, said))
+    aucs = pl.col("metric").str.contains("auc|gap|coupling")
+    for name in "metrics", "per_question":
+        assert set(tables[name].filter(aucs).drop_nulls("value")["interval_method"]) == {"delong"}
+    pairs, verdicts = pair_set(world.pairs), verdicts_of(world.likeness)
+    responses = Responses(PairSet(pairs.study, alpha=0.01), verdicts, [], None, None)
+    sees = card_of(pairs, verdicts)["sees"]  # With two questions, it is at 99%.
+    assert METRICS["auc"].measure(responses)[:3] == (sees["value"], sees["ci_low"], sees["ci_high"])
 
 
 def test_an_effect_that_is_real_but_negligible_is_a_no():
@@ -114,9 +133,8 @@ def test_the_auc_and_its_interval_are_delongs_where_no_person_recurs():
     assert sees["ci_high"] - sees["ci_low"] == pytest.approx(2 * norm.isf(0.005) * error, rel=0.01)
 
 
-@pytest.mark.parametrize("faults", [False, True])
-def test_few_null_models_get_any_yes_where_people_recur(faults):
-    assert sum(islice(null_gets_a_yes(Ordinary(60, 0, people=40), faults), 200)) <= 2
+def test_few_null_models_get_any_yes_where_people_recur():
+    assert sum(map(any_yes, islice(null_cards(Ordinary(60, 0, people=40)), 300))) <= 3
 
 
 def test_a_perfect_auc_has_a_high_lower_end_where_people_recur_too():
@@ -140,12 +158,9 @@ def test_an_undecided_answer_gives_the_pairs_that_settle_it():
 
 def test_the_planned_pairs_give_a_model_with_no_effect_its_no(faceprobe):
     output = faceprobe("plan", "--configfile", WORKFLOW / "studies/verified.yaml")
-    planned = {q.name: int(re.search(rf"^{q.name} +(\d+)$", output, re.M)[1]) for q in QUESTIONS}
-    assert f"needs {max(planned.values())} pairs of each kind" in output
-    for study in "verified", "conditions":
-        assert load_study([WORKFLOW / f"studies/{study}.yaml"]).pairs.ordinary >= max(
-            planned.values()
-        )
+    planned = {
+        name: int(n.replace(",", "")) for name, n in re.findall(r"(?m)^(.+?)  +([\d,]+)$", output)
+    }
     alpha, random = 0.02 / 7, np.random.default_rng(0)
 
     def share_of_no(each):
@@ -155,6 +170,18 @@ def test_the_planned_pairs_give_a_model_with_no_effect_its_no(faceprobe):
         return np.mean(aucs + norm.isf(alpha / 2) * (1 / (6 * each)) ** 0.5 < 0.6)
 
     assert share_of_no(planned["sees"]) == pytest.approx(0.95, abs=0.03)
+
+    def share_found_unbiased(accuracy, each):
+        hits, alarms = norm.ppf(
+            random.binomial(each, [[accuracy], [1 - accuracy]], (2, 2000)) / each
+        )
+        variance = sum(norm.cdf(z) * norm.sf(z) / each / norm.pdf(z) ** 2 for z in (hits, alarms))
+        return np.mean(abs(hits + alarms) / 2 + norm.isf(alpha / 2) * variance**0.5 / 2 < 0.25)
+
+    for accuracy in 0.85, 0.99:
+        each = planned[f"biased, if {accuracy:.0%} are right"]
+        assert share_found_unbiased(accuracy, each) == pytest.approx(0.95, abs=0.04)
+    assert share_found_unbiased(0.95, 375) < 0.7
 
 
 def test_the_interval_of_c_allows_for_a_lean_to_faces_that_are_in_both_kinds_of_pair():
@@ -170,7 +197,7 @@ def test_the_interval_of_c_allows_for_a_lean_to_faces_that_are_in_both_kinds_of_
     assert c.ci_high - c.ci_low == pytest.approx(2 * 1.96 * error, rel=0.1)
 
 
-def test_reliability_is_kappa_between_photographs_of_one_person_and_stands_beside_tracks():
+def test_reliability_is_kappa_between_photographs_of_one_person():
     world = Ordinary(300, seed=0)
     for sees in True, False:
         first, second = said = world.attributes(sees)
@@ -178,8 +205,6 @@ def test_reliability_is_kappa_between_photographs_of_one_person_and_stands_besid
         kappas = map(cohen_kappa_score, first[world.same].T, second[world.same].T)
         value = results.metrics.filter(setup="Ordinary", metric="reliability")["value"].item()
         assert value == pytest.approx(np.mean(list(kappas)), abs=0.005)
-        [standing] = standings(results.scorecard)
-        assert standing.reasons["tracks"].endswith(f"a reliability of {value:.2f}")
 
 
 def test_a_study_does_not_hold_where_a_model_refuses_only_the_scorecards_pairs(faceprobe):
@@ -197,6 +222,74 @@ def test_a_study_does_not_hold_where_a_model_refuses_only_the_scorecards_pairs(f
 
     assert "does not hold as it stands. Over 5% of the verdicts are missing for m." in scored(238)
     assert re.search("This study holds.* lacks 3 of its 600 verdicts", scored(3))
+
+
+def test_whether_a_study_holds_is_said_of_each_part_and_in_each_table(faceprobe):
+    world, papers = Ordinary(60, seed=0), np.arange(120) % 60 >= 50
+    setups = np.array(SETUPS)[np.arange(120) % 2 + 2 * ~world.same]
+    audited = {"checks": pl.lit("misfit"), "setup": np.where(papers, setups, world.pairs["setup"])}
+    world.pairs.with_columns(**audited).write_csv("pairs.csv")
+    answers = world.answers("m", world.likeness), world.answers("shy", world.likeness, unread=0.3)
+    pl.concat(answers).write_csv("answers.csv")
+    verdict = (
+        "The paper's tables and the results of shy do not hold as they stand. The rest holds, as "
+        "far as faceprobe can check. In the paper's tables, the smallest setup has only 5 pairs. "
+        "Over 5% of the verdicts are missing for shy."
+    )
+    assert faceprobe(*SCORE).startswith(verdict)
+    grounds = json.loads(Path("out/scorecard.json").read_text())
+    assert (grounds["holds"], grounds["scorecard_holds"]) == (False, True)
+    faceprobe("report", *SCORE[1:5], "--scores", "out")
+    files = [*Path("out").glob("methods.*"), *Path("out").glob("tables/*.md")]
+    assert all(verdict in each.read_text() for each in [*files, *Path("out").glob("tables/*.tex")])
+    assert verdict in Image.open("out/figures/bias.png").text["Description"]
+    assert b"The rest holds" in Path("out/figures/bias.pdf").read_bytes()
+
+
+def test_models_are_compared_on_the_scorecards_pairs_and_by_its_ranking(faceprobe):
+    """The duller one is right on the pairs that were chosen by their cosine."""
+    world, papers = Ordinary(400, seed=0), np.arange(800) % 400 >= 300
+    setups = np.array(SETUPS)[np.arange(800) % 2 + 2 * ~world.same]
+    world.pairs.with_columns(setup=np.where(papers, setups, world.pairs["setup"])).write_csv(
+        "pairs.csv"
+    )
+    keen = np.where(papers, world.noise(), world.likeness)
+    dull = np.where(papers, world.likeness, world.noise())
+    pl.concat([world.answers("dull", dull), world.answers("keen", keen)]).write_csv("answers.csv")
+    faceprobe(*SCORE)
+    assert pl.read_csv("out/comparisons.csv").filter(setup="All")["difference"].item() > 0.2
+    [(_, ahead, difference, *_)] = pl.read_csv("out/tables/comparisons.csv").rows()
+    assert (ahead, difference < -20) == ("keen", True)
+    assert "On the 600 ordinary pairs" in Path("out/tables/comparisons.md").read_text()
+
+
+def test_rewording_every_reason_changes_nothing_else(faceprobe, monkeypatch):
+    world = Ordinary(40, seed=0)
+    world.pairs.with_columns(threshold=0.3).write_csv("pairs.csv")
+    seen, sure = world.attributes(sees=True), abs(world.likeness) > 2
+    answers = [
+        world.answers("lost", world.likeness, seen, no_odds=sure, unread=0.05),
+        world.answers("bare", world.likeness, seen, no_odds=True),
+        world.answers("stuck", np.full(world.n, -5.0), (seen[0] & False,) * 2),
+    ]
+    pl.concat(answers).write_csv("answers.csv")
+
+    def results(name):
+        faceprobe(*SCORE[:-1], f"{name}/a")
+        shutil.copytree(f"{name}/a", f"{name}/b")
+        faceprobe("compare", f"{name}/a", f"{name}/b", "--out", f"{name}/c")
+        return {
+            path.relative_to(name): pl.read_csv(path, infer_schema=False)
+            .drop("reason", "Note", strict=False)
+            .rows()
+            for path in Path(name).rglob("*.csv")
+        }
+
+    before = results("before")
+    monkeypatch.setattr(Reason, "sentence", lambda *_: "reworded")
+    assert results("after") == before
+    assert "reworded" in Path("after/a/tables/bias.md").read_text()
+    assert not any(SEPARATOR in reason.value for reason in Reason)
 
 
 def test_missing_verdicts_make_no_finding():
@@ -265,13 +358,14 @@ def test_on_pairs_chosen_by_their_cosine_there_are_tables_and_no_conclusion_rank
     assert set(pl.read_csv("out/tables/scorecard.csv")["Rank"]) == {"not ranked"}
     summary = Path("out/tables/summary.txt").read_text()
     assert "Conclusions and ranks are withheld" in summary
-    assert not re.search("best|ranked|is biased|tells people apart", summary)
+    assert not re.search("best|ranked|is biased|For copies", summary)
 
 
 def test_a_bias_that_is_not_shown_and_an_empty_number_are_marked_in_every_format(faceprobe):
     score(faceprobe, {"m": [("Same", "Yes", 0)] * 9 + [("Diff", "No", 0)] * 10})
     for extension, mark in ("md", "‡"), ("csv", "‡"), ("tex", r"$^\ddagger$"):
         assert f"No-bias{mark}" in Path(f"out/tables/bias.{extension}").read_text()
+    assert "rests on a rate of 0 or 1" in Path("out/tables/bias.tex").read_text()
     assert "means a bias toward no" in Path("out/tables/bias.md").read_text()
     assert "all of these pairs are of two people" in score(faceprobe, {"m": [("D", "No", 0)] * 9})
     assert Path("out/tables/accuracy.csv").read_text().endswith("m,100.0,†,100.0,†\n")

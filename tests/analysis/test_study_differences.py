@@ -43,7 +43,9 @@ def simulate(design, d_primes, refusing=0, each=100, runs=RUNS):
         if design == "same pairs, like errors":
             second = 0.8 * noise + 0.6 * second
         cards = rows_of(a, d_primes[0], noise, -refusing), rows_of(b, d_primes[1], second, refusing)
-        ends = {name: interval_of_a_difference(*(c[name] for c in cards)) for name in truths}
+        ends = {
+            name: interval_of_a_difference(*(c[name] for c in cards), a is b) for name in truths
+        }
         held.append(all(low <= truths[name] <= high for name, (low, high) in ends.items()))
         higher.append(ends["sees"][0] > 0)
     return np.mean(held), np.mean(higher)
@@ -63,4 +65,5 @@ def test_the_intervals_hold_the_true_differences(design, d_primes, refusing):
 
 
 def test_a_real_difference_is_found():
-    assert simulate("other people", (1, 2), each=500, runs=20)[1] >= 0.8
+    """The AUCs are 0.82 and 0.89. Margins that were simply added would find it in about half."""
+    assert simulate("other people", (1.3, 1.75), each=1000, runs=20)[1] >= 0.8

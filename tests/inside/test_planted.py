@@ -66,11 +66,11 @@ def tables_of(look):
 @pytest.mark.parametrize(
     ("nature", "diagnosis"),
     [
-        ({"looks_at": BACKGROUND}, "not encoded"),
-        ({"keeps": False}, "lost on the way"),
-        ({"compares": False, "says": False}, "never compared"),
-        ({"says": False}, "compared, but not said"),
-        ({}, "said"),
+        ({"looks_at": BACKGROUND}, "not above the pixels"),
+        ({"keeps": False}, "vision to projector"),
+        ({"compares": False, "says": False}, "language to answer"),
+        ({"says": False}, "answer to verdict"),
+        ({}, "no loss shown"),
     ],
     ids=["background", "lost", "uncompared", "unsaid", "said"],
 )

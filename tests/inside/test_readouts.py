@@ -1,23 +1,26 @@
 """The readouts and the diagnosis, on features whose content is known."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import ndtri
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
 
 import faceprobe as api
 from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses, Verdicts
-from faceprobe.analysis.inside.diagnosis import looked_inside
+from faceprobe.analysis.inside.diagnosis import STAGES, looked_inside
 from faceprobe.analysis.inside.readouts import Reader
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.inside.store import FEATURES, packed, unpacked
 from faceprobe.tables.reader import Frame
 from support.observers import Ordinary
 from support.planted_models import quartets
+from support.scorecards import pair_set, verdicts_of
 
 
 def reader_of(table):
@@ -82,7 +85,7 @@ def test_with_shuffled_identities_at_most_one_run_in_twenty_finds_identity_anywh
         stages = {"pixels": layers[:1], "vision": layers[1:7], "language": layers[7:]}
         stages["answer"] = [each[reader.sides[0]] * each[reader.sides[1]] for each in layers[7:]]
         found = tables(reader, stages, random.normal(size=200))
-        is_diagnosed = found["diagnosis"][0]["diagnosis"] not in ("undecided", "not encoded")
+        is_diagnosed = found["diagnosis"][0]["diagnosis"] not in ("not above the pixels",)
         return is_diagnosed or any((row["ci_low"] or 0) > 0.5 for row in found["inside"])
 
     assert sum(map(finds, range(60))) <= 3
@@ -97,21 +100,56 @@ def test_no_diagnosis_rests_on_whole_images_or_on_verdicts_that_are_missing():
     def diagnosis(odds, condition="face_only"):
         return tables(reader, stages, odds, condition)["diagnosis"][0]
 
-    assert diagnosis(truth)["diagnosis"] == "said"
+    assert diagnosis(truth)["diagnosis"] == "no loss shown"
     guess = random.normal(size=400)
-    assert diagnosis(guess)["diagnosis"] == "compared, but not said"
+    assert diagnosis(guess)["diagnosis"] == "answer to verdict"
     assert diagnosis(np.where(guess * truth > 0, guess, np.nan))["diagnosis"] == "undecided"
     stacked = reader_of(quartets(100).with_columns(by_cosine=True))
     assert tables(stacked, stages, truth)["diagnosis"][0]["diagnosis"] == "undecided"
     plain = diagnosis(guess, None)
     assert plain["diagnosis"] == "undecided"
     assert plain["reason"].startswith("A diagnosis needs `controls.face_only`")
-    assert plain["reason"].endswith("The tower clearly holds more than the verdict says.")
+    assert "tower clearly" not in plain["reason"]
     [absent] = (row for row in tables(reader, stages, truth)["inside"] if row["value"] is None)
     assert (absent["stage"], absent["reason"]) == (
         "language",
         "its language model holds no image tokens",
     )
+
+
+@pytest.mark.parametrize(
+    ("aucs", "wanted"),
+    [
+        ([0.55, 0.80, 0.70, 0.70, 0.88, 0.88], "no loss shown"),
+        ([0.55, 0.92, 0.84, 0.84, 0.84, 0.55], "answer to verdict"),
+        ([0.93, 0.99, 0.99, 0.99, 0.99, 0.99], "no loss shown"),
+        ([0.99, 0.98, 0.98, 0.98, 0.50, 0.50], "not above the pixels"),
+        ([0.55, 0.95, 0.90, 0.60, 0.60, 0.60], "projector to language"),
+        ([0.55, 0.90, 0.90, None, 0.55, 0.55], "language to answer"),
+        ([0.55, 0.90, 0.90, 0.90, None, 0.55], "undecided"),
+        ([0.55, 0.80, 0.775, 0.75, 0.725, 0.70], "undecided"),  # No one step shows this loss.
+    ],
+)
+def test_the_diagnosis_is_the_largest_fall_that_is_not_recovered(aucs, wanted):
+    """The AUCs are from the pixels to the verdict. Half of each stage's noise is the pair's own."""
+    pairs, random, found = pair_set(quartets(250)), np.random.default_rng(0), []
+    for _ in range(20):
+        shared = random.normal(size=1000)
+        odds = {
+            stage: 2 * ndtri(auc) * pairs.same + shared + random.normal(size=1000)
+            for stage, auc in zip(STAGES, aucs, strict=True)
+            if auc
+        }
+        responses = Responses(pairs, verdicts_of(odds.pop("verdict")), [], *np.zeros((2, 1000, 0)))
+        scores = pl.concat(
+            pairs.table.select("pair_id", stage=pl.lit(stage), score=each)
+            for stage, each in odds.items()
+        ).with_columns(layer=None, readout=None, condition=pl.lit("face_only"))
+        found.append(
+            looked_inside(scores, pairs, responses, responses)["diagnosis"][0]["diagnosis"]
+        )
+    print(Counter(found))
+    assert found.count(wanted) >= 18 - 4 * (aucs[-1] == 0.70)
 
 
 def test_features_keep_their_size_and_a_7b_models_take_under_2_gb():

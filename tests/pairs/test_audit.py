@@ -7,10 +7,12 @@ from PIL import Image
 
 import faceprobe as api
 from faceprobe.core.images import load_image
+from faceprobe.core.locations import WORKFLOW
 from faceprobe.embedding.arcface import ArcFace
 from faceprobe.pairs.copies import shared_detail, thumbnail
 from faceprobe.pairs.thresholds import best_threshold
 from support.edits import EDITS
+from support.minds import dataset
 from support.planted import Faces, Planted
 
 
@@ -143,3 +145,22 @@ def test_labels_that_are_shifted_against_the_faces_stop_the_study(embedder):
     assert api.select_pairs(manifest, vectors, per_setup=2).height == 8
     with pytest.raises(api.UserError, match="labels and the faces do not go together"):
         api.select_pairs(manifest, np.roll(vectors, 1, 0), per_setup=2, strategy="extremes")
+
+
+@pytest.mark.samples
+def test_two_people_under_one_label_of_celeba_hq_are_flagged_and_not_drawn(faceprobe):
+    """That 8518 and 4836 each hold two people is model-labelled."""
+    manifest, vectors = dataset()
+    hardest = api.select_pairs(manifest, vectors, configfile=WORKFLOW / "config.yaml", ordinary=0)
+    Path("unchecked.yaml").write_text("audit: {merged_below: -1}")
+    unchecked = api.select_pairs(
+        manifest, vectors, configfile=[WORKFLOW / "config.yaml", "unchecked.yaml"], ordinary=0
+    )
+    unchecked.filter(pl.col("identity_a").is_in(["8518", "4836"]), setup="SameDiff").write_csv(
+        "p.csv"
+    )
+    flags = api.select_pairs(manifest, vectors, ready_made="p.csv")["flags"]
+    assert flags.to_list() == ["merged_identity"] * 2
+    people = hardest.filter(setup="SameDiff")["identity_a"]
+    assert people.n_unique() == 50
+    assert not {"8518", "4836"} & set(people)

@@ -21,7 +21,7 @@ from faceprobe.pairs.setups import setups_of
 from faceprobe.pairs.similarity import with_similarity
 
 # Thresholds that flag some of the images and identities among random vectors.
-AUDIT = Audit(misfit_below=-0.5, split_above=0.7)
+AUDIT = Audit(misfit_below=-0.5, split_above=0.7, merged_below=-0.2)
 
 
 def select_pairs(manifest, vectors, settings):
@@ -54,7 +54,11 @@ def flagged(manifest, vectors):
     fit = 1 - cdist(units, sums - units, "cosine").diagonal()
     suspect = (same.sum(1) < AUDIT.min_images) | (fit < AUDIT.misfit_below)
     split = ~same & (1 - cdist(sums, sums, "cosine") > AUDIT.split_above)
-    return split | suspect | suspect[:, None]
+    cosine, merged = units @ units.T, np.zeros_like(same)
+    for i, j in np.argwhere(np.triu(same, 1)):
+        nearer = same[i] & (cosine[i] > cosine[j])
+        merged[i, j] = cosine[nearer][:, same[i] & ~nearer].mean() < AUDIT.merged_below
+    return merged | split | suspect | suspect[:, None]
 
 
 def brute_force(manifest, vectors, per_setup, verified=False, cap=None):
@@ -63,6 +67,9 @@ def brute_force(manifest, vectors, per_setup, verified=False, cap=None):
     image, identity, group = (manifest[name].to_list() for name in manifest.columns)
     used, picked, shown = set(), [], Counter()
     barred = flagged(manifest, vectors) & verified
+    usable = {
+        name for name, is_barred in zip(identity, barred.diagonal(), strict=True) if not is_barred
+    }
     for setup, same, highest in [
         ("SameDiff", True, False),
         ("SameSim", True, True),
@@ -74,16 +81,20 @@ def brute_force(manifest, vectors, per_setup, verified=False, cap=None):
             for i, j in itertools.combinations(range(len(image)), 2)
             if group[i] == group[j] and (identity[i] == identity[j]) == same and not barred[i, j]
         ]
-        goal = len(picked) + per_setup
-        for i, j in sorted(eligible, key=lambda pair: -cosine[pair] if highest else cosine[pair]):
+        goal, in_setup = len(picked) + per_setup, Counter()
+        eligible.sort(key=lambda pair: -cosine[pair] if highest else cosine[pair])
+        few = np.ceil(4 * per_setup * (2 - same) / max(1, len(usable))) if verified else np.inf
+        for most, (i, j) in itertools.product([few, np.inf], eligible):
             people = {identity[i], identity[j]}
             if (
                 len(picked) < goal
                 and not used & {i, j}
                 and cap not in map(shown.__getitem__, people)
+                and all(in_setup[each] < most for each in people)
             ):
                 used |= {i, j}
                 shown.update(people)
+                in_setup.update(people)
                 picked.append((setup, image[i], image[j], same, pytest.approx(cosine[i, j])))
         if len(picked) < goal:
             return setup
@@ -275,11 +286,28 @@ def test_an_excluded_image_is_in_no_pair_and_a_mistyped_one_is_named(vectors, fa
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("1.jpg\n2.jpg\n", "needs a header"), ("image_a\n1.jpg\n", "1.jpg as half of a pair")],
+    [
+        ("1.jpg\n2.jpg\n", "needs a header"),
+        ("image_a\n1.jpg\n", "1.jpg as half of a pair"),
+        ("image,identity\n1.jpg,7\n", "give it a row of its own"),
+    ],
 )
 def test_exclusions_that_would_exclude_nothing_are_refused(vectors, faceprobe, content, message):
     Path("x.csv").write_text(content)
     assert message in faceprobe(*COMMAND, "--exclude", "x.csv", fails=True)
+
+
+def test_an_excluded_person_is_in_no_chosen_or_ready_made_pair(vectors, faceprobe):
+    before, _ = selected(faceprobe)
+    before.write_csv("given.csv")
+    person = before["identity_b"][-1]
+    Path("x.csv").write_text(f"Identity\n{person}\nnobody\n")
+    faceprobe(*COMMAND, "--ready-made", "given.csv", "--exclude", "x.csv")
+    kept = before.filter(pl.col("identity_a") != person, pl.col("identity_b") != person)
+    assert pl.read_csv("p.csv")["pair_id"].equals(kept["pair_id"])
+    after, output = selected(faceprobe, "--exclude", "x.csv")
+    assert person not in [*after["identity_a"], *after["identity_b"]]
+    assert "x.csv names 1 unknown people: ['nobody']" in output
 
 
 def test_an_id_that_excludes_nothing_is_named(vectors, faceprobe):

@@ -1,6 +1,7 @@
 """`faceprobe compare`, on folders that were really scored."""
 
 import json
+import math
 import os
 import re
 import shutil
@@ -70,9 +71,8 @@ def test_a_difference_is_the_later_study_less_the_earlier(compare):
     )
     row = difference(ODD, "sees")
     assert row["difference"] == b["value"] - a["value"]
-    assert (row["ci_low"], row["ci_high"]) == (
-        b["ci_low"] - a["ci_high"],
-        b["ci_high"] - a["ci_low"],
+    assert (row["ci_low"], row["ci_high"]) == pytest.approx(
+        (b["ci_low"] - a["ci_high"], b["ci_high"] - a["ci_low"])  # They have the same pairs.
     )
     assert (row["change"], row["reason"]) == ("lower", None)
     assert r"=a\_b \| 100% \<img" in Path("out/tables/differences.md").read_text()
@@ -81,11 +81,24 @@ def test_a_difference_is_the_later_study_less_the_earlier(compare):
     assert "told apart better in famous than in strangers" in compare("strangers", "famous")
 
 
+def test_the_margins_of_studies_on_other_pairs_add_in_quadrature(compare):
+    world = observers(1)
+    pairs = world.pairs.with_columns(pl.col("image_a", "image_b") + ".png")
+    scored("others", pairs, world.answers("served", world.sight(1)))
+    compare("famous", "others")
+    a, b = (
+        pl.read_csv(f"{name}/scorecard.csv").filter(model="served").row(0, named=True)
+        for name in ("famous", "others")
+    )
+    margin = math.hypot(a["ci_high"] - a["value"], b["value"] - b["ci_low"])
+    assert difference("served", "sees")["ci_low"] == pytest.approx(b["value"] - a["value"] - margin)
+
+
 def test_unlike_measures_are_not_subtracted(compare):
     compare()
     notes = Path("out/tables/differences.md").read_text()
     beside = Path("out/tables/scorecards.md").read_text()
-    assert 'In strangers, "Sees" is measured by its verdicts for served.' in beside
+    assert re.search('† for served .strangers.* under "Sees": of the verdicts', beside)
     for model, question, reason in [
         ("served", "sees", "it is measured by its odds in famous and by its verdicts in strangers"),
         ("new", "sees", "famous does not have this model"),
@@ -97,7 +110,7 @@ def test_unlike_measures_are_not_subtracted(compare):
         assert reason in row["reason"]
         assert reason in notes
     assert difference("served", "biased")["change"] == "undecided"
-    for question in "describes", "tracks":
+    for question in "describes", "gap":
         assert "the attribute questions differ" in difference(ODD, question)["reason"]
 
 
@@ -105,12 +118,10 @@ def test_pairs_chosen_by_cosine_and_ratings_are_told_from_real_scorecards(compar
     world = observers(2, each=40)
     answers = world.answers(ODD, world.sight(3), [each[:, :4] for each in world.attributes(2)])
     scored("chosen", world.pairs.with_columns(by_cosine=True), answers)
-    assert "chosen does not hold as it stands. Its pairs were chosen" in compare("famous", "chosen")
+    assert "chosen: The scorecard does not hold as it stands." in compare("famous", "chosen")
     assert difference(ODD, "sees")["difference"] is None
     assert "withheld in chosen" in difference(ODD, "sees")["reason"]
-    assert difference(ODD, "tracks")["reason"] == (
-        "chosen does not hold as it stands; the pairs of chosen were chosen by their cosine"
-    )
+    assert "chosen: The scorecard does not hold" in Path("out/tables/differences.tex").read_text()
 
     ratings = pl.Series((4 + world.sight(3)).round().clip(1, 7)).cast(int).cast(str)
     rated = world.answers(ODD, world.sight(3), no_odds=True)
@@ -129,7 +140,7 @@ def test_degenerate_answers_and_the_embedder_are_told_from_real_scorecards(compa
     pairs = world.pairs.with_columns(cosine=pl.Series(0.3 + world.sight(-1) / 9))
     scored("odd", pairs, constant, sure)
     output = compare("famous", "odd")
-    assert "by one answer for every pair in odd" in difference(ODD, "tracks")["reason"]
+    assert "it has no value in odd (uninformative" in difference(ODD, "gap")["reason"]
     assert "in odd some verdicts lack" in difference("served", "sees")["reason"]
     assert "in odd it rests on a rate of 0 or 1" in difference("served", "biased")["reason"]
     assert difference("Embedder", "sees")["change"] == "lower"
@@ -143,15 +154,22 @@ def test_another_model_or_prompt_under_one_name_is_marked(compare):
         def change(record, revision=revision):
             record["models"][0] |= {"checkpoint": "a/b", "revision": revision}
             record["config"]["probes"] = {"identity": f"{revision}?", "instruction": "Say."}
-            record["config"]["models"] = [{"name": ODD, "dtype": revision, "shards": revision}]
+            entry = {"name": ODD, "dtype": revision, "shards": revision}
+            record["config"]["models"] = [
+                entry | {"server": {"url": revision}, "correction": revision},
+                {"name": "stuck", "server": {"url": "one", "timeout": revision}},
+            ]
 
         edit(f"{name}/provenance.json", change)
     assert "† Something besides the faces may be the cause" in compare()
     assert difference(ODD, "sees")["reason"].split("; ") == [
         "its `revision` is abc in famous and def in strangers",
         "its `dtype` differs between famous and strangers",
+        "its `server` differs between famous and strangers",
+        "its `correction` differs between famous and strangers",
         "`probes.identity` differs between famous and strangers",
     ]
+    assert "server" not in difference("stuck", "sees")["reason"]
     assert "probes.identity" not in difference(ODD, "describes")["reason"]
 
 
@@ -184,7 +202,7 @@ def test_what_cannot_be_compared_is_refused_and_nothing_is_written(compare):
 
 
 @pytest.mark.samples
-@pytest.mark.parametrize("release", ["db6f337", "e3794a9"])
+@pytest.mark.parametrize("release", ["db6f337", "e3794a9", "50fdfca"])
 def test_a_releases_results_are_refused_with_a_step_that_works(compare, faceprobe, release):
     old = Path(os.environ["FACEPROBE_RELEASES"], release, "results")
     assert "`faceprobe score`" in compare("famous", old, fails=True)

@@ -59,3 +59,14 @@ def test_saved_exclusions_round_trip_into_a_new_run(made, page, tmp_path):
         assert again.height == made.pairs.height
         assert not set(excluded) & set(again["pair_id"])
         (tmp_path / "s.yaml").write_text(f"pairs: {{exclude: {tmp_path / 'x.csv'}}}")
+
+
+def test_a_person_can_be_excluded_from_an_open_pair(made, opened, tmp_path):
+    person = made.pairs["identity_a"][0]
+    opened.locator(".card a").first.click()
+    opened.locator("#pair").get_by_label(f"Exclude all images of {person}").check()
+    opened.keyboard.press("Escape")
+    expect(opened.locator("#marked")).to_have_text("1 marked")
+    (tmp_path / "x.csv").write_bytes(saved(opened))
+    again = made.select(tmp_path / "again.csv", exclude=tmp_path / "x.csv")
+    assert person not in [*again["identity_a"], *again["identity_b"]]

@@ -1,15 +1,18 @@
 """What the report says of a study comes from the tables that were scored."""
 
 import html
-import json
 import re
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
 import faceprobe as api
+from faceprobe.workflow.launch import Launch
+from faceprobe.workflow.studies import study_of
 from support.answers import SCORE, score, write_inputs
+from support.steps import run_step, stale_steps
 
 REPORT = "report", "--pairs", "pairs.csv", "--answers", "answers.csv", "--scores", "out"
 TWO_PAIRS = [("Same", "Yes", 3), ("Diff", "No", 3)]
@@ -29,7 +32,7 @@ INTERVALS = (
 
 def methods(folder):
     """As the file has them, and the page too."""
-    text = Path(folder, "methods.txt").read_text().strip()
+    text = Path(folder, "methods.txt").read_text().splitlines()[0]
     assert text in html.unescape(Path(folder, "report.html").read_text())
     return text
 
@@ -96,11 +99,29 @@ def test_the_scored_answers_are_known_in_another_order_and_format(faceprobe):
     assert "Wrote" in faceprobe(*REPORT[:4], "a.parquet", *REPORT[5:])
 
 
-def test_scores_without_digests_get_a_report_that_does_not_trust_their_config(faceprobe):
-    score(faceprobe, {"m": TWO_PAIRS})
-    provenance = json.loads((path := Path("out/provenance.json")).read_text())
-    del provenance["digests"]
-    provenance["config"]["dataset"] = {"kind": "celebamask-hq"}
-    path.write_text(json.dumps(provenance))
-    faceprobe(*REPORT)
-    assert "We used 2 pairs: " in methods("out")
+def test_the_methods_name_the_checks_that_were_made_and_the_users_own_dataset_and_vectors(
+    faceprobe, orl
+):
+    images = [f"s{person}/{number}.pgm" for person in range(1, 5) for number in range(1, 5)]
+    pl.DataFrame({"image": images, "identity": [each[:2] for each in images]}).write_csv("m.csv")
+    np.save("v.npy", np.random.default_rng(0).normal(size=(16, 8)))
+    config = {
+        "dataset": {"kind": "manifest", "manifest": "m.csv", "root": orl, "name": "Our Faces"},
+        "embedding": {"vectors": "v.npy", "name": "OurNet 2"},
+        "pairs": {"per_setup": 1},
+        "models": [{"name": "m", "answers": "a.csv"}],
+    }
+    Path("a.csv").write_text("pair_id,text")
+    run_step(launch := Launch.of(study_of(config, "the test")), "vectors")
+    run_step(launch, "pairs")
+    pl.read_parquet("results/paper/pairs.parquet").select("pair_id", text=pl.lit("Yes")).write_csv(
+        "a.csv"
+    )
+    for step in stale_steps(launch := Launch.of(study_of(config, "the test"))):
+        run_step(launch, step)
+    faceprobe("export", "results/paper", "--out", "public")
+    for text in map(methods, ["results/paper", "public"]):
+        assert "We used 4 pairs from Our Faces: " in text
+        assert ", by OurNet 2, " in text
+        assert "every pair for copies of a photograph and labels with few images." in text
+        assert "The identity labels were not checked." in text

@@ -60,6 +60,8 @@ def test_tables_figures_and_methods_can_be_taken_from_the_page(made, opened):
     accuracy = pl.read_csv(made.out / "metrics.csv").filter(metric="accuracy", setup="All")
     value = accuracy.filter(model="reader")["value"].item()
     assert rows.filter(Model="reader")["All"].item() == pytest.approx(100 * value, abs=0.051)
+    verdict = opened.locator("#trust").inner_text()
+    assert rows["Notes"][0].startswith(verdict)
     figure = downloaded(opened, opened.locator("#figure-bias").get_by_text("PDF"))
     assert figure.startswith(b"%PDF")
     assert b"/Subtype /Image" not in figure
@@ -67,7 +69,7 @@ def test_tables_figures_and_methods_can_be_taken_from_the_page(made, opened):
     opened.get_by_text("A paragraph for your paper").click()
     paragraph = opened.locator("#paragraph").inner_text()
     text = opened.get_by_role("link", name="Download methods.txt")
-    assert downloaded(opened, text).decode() == f"{paragraph}\n"
+    assert downloaded(opened, text).decode() == f"{paragraph}\n\nNote to the authors: {verdict}\n"
     opened.click("#copy")
     expect(opened.locator("#copy")).to_have_text("Copied")
     opened.locator("[name=q]").press("Control+V")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from faceprobe.analysis.all_models import ranked
+from faceprobe.analysis.all_models import ranked, ranking
 from faceprobe.analysis.answers.loading import read_answers
 from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses, Verdicts
@@ -29,7 +29,7 @@ def quick_scorecard(pairs, answers, cosines=None):
         found = effects(design.pairs.table, readings, design.questions, design.transplant_sizes)
         rows = card(design.pairs, models[model], face_only, found)
         cards.append(as_table("scorecard", rows, model=model))
-    return ranked(pl.concat(cards), models, design.pairs)
+    return ranked(pl.concat(cards), ranking(pl.concat(cards), models, design.pairs))
 
 
 def answers_of(scorecard, model):
@@ -38,22 +38,48 @@ def answers_of(scorecard, model):
     return dict(rows["question", "answer"].rows()) | {"conclusion": rows["conclusion"][0]}
 
 
-def null_gets_a_yes(world, faults):
-    """For one model with no effect after another. Half of each one's noise is its people's.
+def pair_set(table):
+    return PairSet(read_pairs(Frame("", table)))
 
-    With `faults` it refuses some of its wrong verdicts, and loses its surest odds.
+
+def verdicts_of(odds, refused=False, lost=False):
+    """The `lost` ones have a verdict and no odds."""
+    said = np.where(refused, np.nan, odds > 0)
+    return Verdicts(np.ones(len(odds), bool), said, np.where(refused | lost, np.nan, odds))
+
+
+def card_of(pairs, verdicts, attributes=None, face_only=None):
+    """By question, straight from arrays."""
+    first, second = np.array(attributes or np.zeros((2, len(pairs.rows), 0)), float)
+    plain = Responses(pairs, verdicts, list(map(str, range(first.shape[1]))), first, second)
+    rows = card(pairs, plain, face_only and replace(plain, identity=face_only))
+    return {row["question"]: row for row in rows}
+
+
+def null_cards(world):
+    """For one model with no effect after another, each with its own mix of hazards.
+
+    Its verdicts and answers share a nuisance of the photographs. It leans on single images and on
+    people, and all of that is heavy-tailed. Half of them refuse when wrong, and lose sure odds.
     """
-    pairs = PairSet(read_pairs(Frame("", world.pairs)))
+    pairs, random = pair_set(world.pairs), world.random
+    images = np.unique(world.pairs["image_a", "image_b"].to_numpy().T, return_inverse=True)[1]
+    a, b = images.reshape(2, -1)
 
-    def verdicts():
-        odds = world.noise()
-        refused = faults & ((odds > 0) != world.same) & (world.random.random(world.n) < 0.01)
-        lost = refused | (faults & (np.abs(odds) > 1.5))
-        asked = np.ones(world.n, bool)
-        return Verdicts(asked, np.where(refused, np.nan, odds > 0), np.where(lost, np.nan, odds))
+    def verdicts(nuisance, faults):
+        distance = np.linalg.norm(nuisance[a] - nuisance[b], axis=1)
+        left, right = random.standard_t(3, (2, len(nuisance)))
+        parts = [np.median(distance) - distance, left[a] + right[b], world.noise()]
+        odds = random.dirichlet([0.5] * 4) @ [*parts, random.standard_t(3, world.n)]
+        refused = faults & ((odds > 0) != world.same) & (random.random(world.n) < 0.04)
+        return verdicts_of(odds, refused, faults & (np.abs(odds) > 2 * odds.std()))
 
     while True:
-        first, second = (said[:, :12].astype(float) for said in world.attributes(sees=False))
-        plain = Responses(pairs, verdicts(), world.questions[:12], first, second)
-        rows = card(pairs, plain, replace(plain, identity=verdicts()))
-        yield any(row["answer"] == "yes" for row in rows)
+        nuisance, faults = random.standard_t(4, (images.max() + 1, 4)), random.random() < 0.5
+        said = nuisance @ random.normal(size=(4, 12)) + random.normal(1, 1, (len(nuisance), 12)) > 0
+        plain, face_only = verdicts(nuisance, faults), verdicts(nuisance, faults)
+        yield card_of(pairs, plain, [said[a], said[b]], face_only)
+
+
+def any_yes(rows):
+    return any(row["answer"] == "yes" for row in rows.values())

@@ -163,7 +163,7 @@ def marked(first_wired_run, tmp_path_factory):
         for stage, layer in ("pixels", ""), ("vision", 3):
             file.write(f"eye,,{stage},{layer},cosine,0.75,0.5,0.875,8,\n")
     with (results / "diagnosis.csv").open("a") as file:
-        file.write("eye,never compared,\n")
+        file.write("eye,no loss shown,\n")
     return results
 
 

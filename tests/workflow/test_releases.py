@@ -31,13 +31,11 @@ def assert_holds(new, old):
 
 
 def assert_same_metrics(new, old):
-    """But for the interval of a perfect AUC, as the changelog says."""
+    """But for the intervals of AUCs, as the changelog says."""
     new = new.join(old, ["setup", "metric"], "semi", maintain_order="left")
-    is_perfect = pl.col("metric").str.starts_with("auc") & pl.col("value").is_in([0.0, 1.0])
-    ends = [
-        pl.when(is_perfect).then(None).otherwise(end).alias(end) for end in ("ci_low", "ci_high")
-    ]
-    assert_holds(new.with_columns(ends), old.with_columns(ends))
+    is_an_auc = pl.col("metric").str.contains("auc|gap|coupling")
+    changed = [pl.when(~is_an_auc).then(name) for name in ("ci_low", "ci_high", "reason")]
+    assert_holds(new.with_columns(changed), old.with_columns(changed))
 
 
 @pytest.mark.parametrize(("commit", "count"), [(FIRST, "1,616"), (SECOND, "2,222")])
@@ -65,8 +63,9 @@ def test_its_answers_and_features_are_found_and_give_its_tables(release, monkeyp
     new, old = Path("results/demo"), release / "results"
     name = "answers/smolvlm-256m.parquet"
     assert_holds(pl.read_parquet(new / name), pl.read_parquet(old / name))
-    for name in "metrics.csv", "inside.csv":
-        assert_holds(pl.read_csv(new / name), pl.read_csv(old / name))
+    assert_same_metrics(*(pl.read_csv(each / "metrics.csv") for each in (new, old)))
+    inside = (pl.read_csv(each / "inside.csv").drop("ci_low", "ci_high") for each in (new, old))
+    assert_holds(*inside)
 
 
 @pytest.mark.parametrize("commit", [SECOND])
@@ -105,16 +104,14 @@ def test_its_results_load(release):
     assert results.per_pair.height == results.pairs.height
 
 
-@pytest.mark.parametrize("commit", [SECOND])
-def test_its_scorecard_is_reported_with_its_own_ranks_and_error_rate(release, faceprobe):
+@pytest.mark.parametrize("commit", [SECOND, THIRD])
+def test_its_scorecard_opens_as_it_is_and_a_new_report_needs_new_scores(release, faceprobe):
     shutil.copytree(release / "results", "old", copy_function=shutil.copyfile)
     assert_holds(load("old").scorecard, pl.read_csv("old/scorecard.csv"))
-    answers = "old/answers/smolvlm-256m.parquet"
-    faceprobe("report", "--pairs=old/pairs.parquet", "--answers", answers, "--scores=old")
-    page = Path("old/report.html").read_text()
-    assert '<small class="rank">1</small>' in page
-    assert "any false yes is at most 5% over all of the models" in page
-    assert "1% for each model" not in page
+    given = "--pairs=old/pairs.parquet", "--answers=old/answers/smolvlm-256m.parquet"
+    assert "`faceprobe score`" in faceprobe("report", *given, "--scores=old", fails=True)
+    faceprobe("score", *given, "--out=new")
+    assert "Wrote" in faceprobe("report", *given, "--scores=new")
 
 
 @pytest.mark.parametrize(

@@ -75,17 +75,9 @@ def with_evidence(per_pair: pl.DataFrame) -> pl.DataFrame:
     return per_pair.with_columns(pl.coalesce("evidence", "log_odds"))
 
 
-FIRST_ERROR_RATE = "at most 5% over all of the models"
-
-
-def is_first_scorecard(scorecard: pl.DataFrame) -> bool:
-    """The second release's, which corrected over all models and had no `sees_face`."""
-    return "sees_face" not in scorecard["question"]
-
-
-def is_of_an_earlier_release(folder: Path) -> bool:
-    """Of a folder of scores. Scoring its answers now cannot give the scorecard that it has."""
-    return all(predates(folder, table) for table in ("inside", "diagnosis", "familiar"))
+def is_of_an_earlier_release(provenance: dict[str, Any]) -> bool:
+    """Those gave their reasons and warnings no codes, and had another scorecard."""
+    return "cautions" not in provenance
 
 
 def are_in_the_prompts(questions: pl.DataFrame, answers: Path) -> bool:
@@ -96,28 +88,14 @@ def are_in_the_prompts(questions: pl.DataFrame, answers: Path) -> bool:
     return all(id_ in texts and texts[id_] in prompt for id_, prompt in rows)
 
 
-def with_ranks(scorecard: pl.DataFrame) -> pl.DataFrame:
-    """It stored none. One model was ahead of another if its whole interval for `sees` was."""
-    if not is_first_scorecard(scorecard):
-        return scorecard
-    is_model = ~pl.col("reason").str.contains("as a reference").fill_null(False)
-    sees = scorecard.filter(is_model, question="sees").drop_nulls("value")
-    sees = sees.sort("value", descending=True, maintain_order=True)
-    low, high = sees["ci_low"].fill_null(0).to_numpy(), sees["ci_high"].fill_null(1).to_numpy()
-    ahead = low[:, None] > high
-    ranks = sees.select("model", rank_best=1 + ahead.sum(0), rank_worst=len(low) - ahead.sum(1))
-    ranked = scorecard.update(ranks, on="model")
-    return ranked.sort("rank_best", "rank_worst", nulls_last=True, maintain_order=True)
-
-
 def completed_provenance(provenance: dict[str, Any]) -> dict[str, Any]:
     """The first release recorded no digests, and any config that `score` was given."""
     if "digests" in provenance:
-        return {"warnings_by_model": {}} | provenance
+        return provenance
     config = provenance.get("config", {})
     trusted = {key: config[key] for key in ("study", "scoring") if key in config}
     digests: dict[str, Any] = {"pairs": None, "answers": {}}
-    return provenance | {"digests": digests, "warnings_by_model": {}, "config": trusted}
+    return provenance | {"digests": digests, "config": trusted}
 
 
 def released_records(made_from: Path) -> list[tuple[str, Path]]:

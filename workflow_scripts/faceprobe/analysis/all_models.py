@@ -1,6 +1,6 @@
 """Joining the models' tables, and adding those that compare them or correct over them all."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -15,15 +15,16 @@ from faceprobe.analysis.design import Design, Row, Tables, as_table, metric_rows
 from faceprobe.analysis.metrics.catalogue import METRICS, OF_THE_EMBEDDER, OF_VERDICTS
 from faceprobe.analysis.metrics.paper import right
 from faceprobe.analysis.metrics.transplants import embedder_effects, transplant_rows
-from faceprobe.analysis.scorecard.card import REFERENCE, basis, card
+from faceprobe.analysis.scorecard.card import basis, card
 from faceprobe.analysis.scorecard.questions import NOT_ASKED
-from faceprobe.analysis.scorecard.ranks import ranks
+from faceprobe.analysis.scorecard.ranks import Ranking, ranks
 from faceprobe.analysis.statistics.people import Values
 from faceprobe.config.conditions import FACE_ONLY
 from faceprobe.tables.columns import COUNT
-from faceprobe.tables.schemas import RESULTS, main_setup
+from faceprobe.tables.schemas import ALL, ORDINARY, RESULTS, main_setup
 
 NOT_SEEN = "Only a whole run of the workflow looks inside, and only a model that it runs itself."
+OF_THE_SCORECARD = "Scorecard"  # The `setup` of its pairs, where they are no other pool.
 Edited = Mapping[tuple[str, str], Responses]  # By embedder and condition.
 
 
@@ -33,7 +34,8 @@ def joined(parts: Sequence[Tables], readings: Mapping[str, pl.DataFrame], design
     tables["baseline"] = as_table("baseline", [])
     models = {model: design.responses(each, model) for model, each in readings.items()}
     models = {model: each.on(design.scored_pairs(model, each)) for model, each in models.items()}
-    tables["scorecard"] = ranked(tables["scorecard"], models, design.pairs)
+    order = ranking(tables["scorecard"], models, design.pairs)
+    tables["scorecard"] = ranked(tables["scorecard"], order)
     for name, more in _of_the_embedder(design, models).items():
         tables[name] = tables[name].vstack(as_table(name, more))
     if design.study.controls.get("inside"):
@@ -43,21 +45,30 @@ def joined(parts: Sequence[Tables], readings: Mapping[str, pl.DataFrame], design
     tables["conditions"] = corrected(tables["conditions"], main_setup(design.pairs.table))
     column_order = pl.col("column").cast(pl.Enum(list(design.groups)))
     tables["groups"] = tables["groups"].sort(column_order, "group", maintain_order=True)
-    return tables | {name: as_table(name, rows) for name, rows in _across(models, design).items()}
+    across: dict[str, Iterable[Row]] = {
+        "group_differences": group_differences(basis(design.pairs)[0], models, design.groups),
+        "comparisons": _comparisons(models, design.pairs, order),
+        "error_consistency": error_consistencies(models, design.pairs),
+    }
+    return tables | {name: as_table(name, rows) for name, rows in across.items()}
 
 
 def concatenated(parts: Sequence[Tables]) -> Tables:
     return {name: pl.concat(part[name] for part in parts) for name in RESULTS if name in parts[0]}
 
 
-def ranked(cards: pl.DataFrame, models: Mapping[str, Responses], pairs: PairSet) -> pl.DataFrame:
-    """With the best first. A model has no rank without a measure of `sees`."""
+def ranking(cards: pl.DataFrame, models: Mapping[str, Responses], pairs: PairSet) -> Ranking:
+    """A model has no rank without a measure of `sees`, or on pairs chosen by their cosine."""
     some, by_cosine = basis(pairs)
     measured = cards.filter(question="sees").drop_nulls("value")["model"]
-    found = {} if by_cosine else ranks(some, {model: models[model] for model in measured})
-    places = {"place": {model: place for place, model in enumerate(found)}}
-    places["rank_best"] = {model: best for model, (best, _) in found.items()}
-    places["rank_worst"] = {model: worst for model, (_, worst) in found.items()}
+    return ranks(some, {} if by_cosine else {model: models[model] for model in measured})
+
+
+def ranked(cards: pl.DataFrame, order: Ranking) -> pl.DataFrame:
+    """Adds the ranks, and puts the best model first."""
+    places = {"place": {model: place for place, model in enumerate(order.ranges)}}
+    places["rank_best"] = {model: best for model, (best, _) in order.ranges.items()}
+    places["rank_worst"] = {model: worst for model, (_, worst) in order.ranges.items()}
     columns = {
         name: pl.col("model").replace_strict(each, default=None, return_dtype=COUNT)
         for name, each in places.items()
@@ -66,18 +77,17 @@ def ranked(cards: pl.DataFrame, models: Mapping[str, Responses], pairs: PairSet)
     return ranked.drop("place")
 
 
-def _across(models: Mapping[str, Responses], design: Design) -> dict[str, list[Row]]:
-    pairs, compared = design.pairs, []
+def _comparisons(models: Mapping[str, Responses], pairs: PairSet, order: Ranking) -> Iterator[Row]:
+    """The rows of the scorecard's pairs also say which model its ranking has `ahead`."""
     single = {name: each for name, each in models.items() if each.pairs.trials is None}
-    for setup, part in by_setup(pairs).items():
+    setups, some = by_setup(pairs), basis(pairs)[0]
+    pools = (name for name in (ORDINARY, ALL) if name in setups)
+    own = next((n for n in pools if np.array_equal(setups[n].rows, some.rows)), OF_THE_SCORECARD)
+    for setup, part in (setups | {own: some}).items():
         correct = {name: _correct(each, part) for name, each in single.items()}
-        rows = comparisons(correct, part, pooled_comparisons(models, part))
-        compared += [row | {"setup": setup} for row in rows]
-    return {
-        "group_differences": group_differences(basis(pairs)[0], models, design.groups),
-        "comparisons": compared,
-        "error_consistency": list(error_consistencies(models, pairs)),
-    }
+        for row in comparisons(correct, part, pooled_comparisons(models, part)):
+            ahead = order.ahead(row["model_a"], row["model_b"]) if setup == own else None
+            yield row | {"setup": setup, "ahead": ahead}
 
 
 def _of_the_embedder(design: Design, models: Collection[str]) -> dict[str, Iterator[Row]]:
@@ -102,9 +112,9 @@ def _references(design: Design, under: Edited, models: Collection[str]) -> Itera
     """An embedder is left out where it chose the pairs, since they are stacked by its own view."""
     for name, responses in design.embedders.items():
         if name not in models and not basis(design.pairs)[1]:
-            for row in card(design.pairs, responses, under.get((name, FACE_ONLY))):
-                reason = "; ".join(filter(None, [row["reason"], REFERENCE]))
-                yield row | {"model": name, "reason": reason}
+            face_only = under.get((name, FACE_ONLY))
+            for row in card(design.pairs, responses, face_only, is_reference=True):
+                yield row | {"model": name}
 
 
 def _under_edits(design: Design, under: Edited) -> Iterator[Row]:

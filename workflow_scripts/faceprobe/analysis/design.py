@@ -11,6 +11,7 @@ from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.baseline import embedder_readings
 from faceprobe.analysis.metrics.metric import Metric
 from faceprobe.analysis.metrics.paper import why_empty
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.statistics.intervals import missing
 from faceprobe.config.study import Study
 from faceprobe.datasets.manifests import IMAGES, read_manifest
@@ -22,7 +23,7 @@ from faceprobe.tables.schemas import ALL, COSINES, RESULTS
 
 Row = dict[str, Any]
 Tables = dict[str, pl.DataFrame]  # Some of those that RESULTS declares, by name.
-NOT_SHOWN = missing("none of these pairs was shown")
+NOT_SHOWN = missing(Reason.NOT_SHOWN)
 
 
 class Design:
@@ -76,7 +77,7 @@ def metric_rows(responses: Responses, pairs: PairSet, metrics: Sequence[Metric])
             continue
         for metric in metrics:
             if estimate := metric.measure(within):
-                if pooled and part.main.rows.size and not estimate.reason:
+                if pooled and part.main.rows.size and not estimate.reasons:
                     estimate = estimate.marked(why_empty(metric.name, estimate, pooled))
                 yield {"setup": setup, "metric": metric.name} | estimate.row()
 

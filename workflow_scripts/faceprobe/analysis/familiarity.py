@@ -8,6 +8,7 @@ import polars as pl
 from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.transplants import Effects
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.scorecard.card import basis, card
 from faceprobe.analysis.scorecard.questions import NOT_ASKED
 from faceprobe.analysis.statistics.intervals import missing
@@ -31,7 +32,7 @@ def by_familiarity(
     is_familiar = some.table.select(either).to_series().to_numpy()
     for name, mask in ("familiar", is_familiar), ("other", ~is_familiar):
         if not mask.any():
-            yield {"pairs": name, "question": "sees"} | missing("there is no such pair").row()
+            yield {"pairs": name, "question": "sees"} | missing(Reason.NO_SUCH_PAIR).row()
             continue
         for row in card(some.where(mask), plain, face_only, transplants):
             if row["answer"] != NOT_ASKED:

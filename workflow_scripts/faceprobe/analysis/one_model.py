@@ -22,6 +22,7 @@ from faceprobe.analysis.metrics.metric import Metric
 from faceprobe.analysis.metrics.perception import by_question, by_region
 from faceprobe.analysis.metrics.psychometric import psychometric
 from faceprobe.analysis.metrics.transplants import effects, transplant_rows
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.scorecard.card import basis, card
 from faceprobe.analysis.statistics.intervals import missing
 from faceprobe.config.conditions import FACE_ONLY
@@ -102,7 +103,7 @@ class OneModel:
         clean = pairs.where(pairs.table.select(UNFLAGGED).to_series().to_numpy())
         if len(clean.rows) == len(pairs.rows):
             return of_all_pairs
-        setups, emptied = by_setup(clean), missing("no pair passed the audit").row()
+        setups, emptied = by_setup(clean), missing(Reason.ALL_FLAGGED).row()
         return [
             *metric_rows(self.responses, clean, self._metrics([*METRICS])),
             *(row | emptied for row in of_all_pairs if row["setup"] not in setups),

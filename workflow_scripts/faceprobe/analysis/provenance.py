@@ -25,7 +25,7 @@ class Made:
     config: dict[str, Any]
     images: str  # The digest of the pairs' images.
     embedder_weights: dict[str, str]  # Their digests, by role.
-    notes: Sequence[str] = ()
+    cautions: Sequence[Caution] = ()
 
 
 def provenance(
@@ -50,8 +50,9 @@ def provenance(
             "embedder_weights": made and made.embedder_weights,
             "answers": answers.digests,
         },
-        "warnings": [each.text for each in cautions],
-        "warnings_by_model": by_model(cautions),
+        "warnings": [each.sentence({}) for each in cautions],
+        "warnings_by_model": by_model(cautions, {}),
+        "cautions": [each._asdict() | {"models": list(each.models)} for each in cautions],
         "config": made.config if made else {"scoring": scoring.model_dump(mode="json")},
     }
 

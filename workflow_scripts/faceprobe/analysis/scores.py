@@ -17,7 +17,7 @@ from faceprobe.analysis.answers.coverage import (
     ties,
 )
 from faceprobe.analysis.answers.imported import Importer
-from faceprobe.analysis.answers.loading import AS_THEY_ARE, Answers, by_name, read_answers
+from faceprobe.analysis.answers.loading import AS_THEY_ARE, Answers, read_answers
 from faceprobe.analysis.cautions import Caution
 from faceprobe.analysis.comparisons.conditions import condition_notes, embedder_under_edits
 from faceprobe.analysis.design import Design, Tables
@@ -70,7 +70,7 @@ def join_scores(
     pairs, tables = design.pairs.table, joined(parts, given.readings, design)
     cautions = _cautions(given, design)
     if made:
-        cautions += map(Caution, [*made.notes, *_of_the_config(given, design)])
+        cautions += [*made.cautions, *_of_the_config(given, design)]
     record = provenance(pairs, given, design.questions, design.study.scoring, made, cautions)
     return Scores(pairs, tables | given.texts, record)
 
@@ -83,25 +83,31 @@ def _cautions(given: Answers, design: Design) -> list[Caution]:
         if design.study.absent_of(model) == "not_shown" and "identity" in each["probe"]
     ]
     conditioned = {**given.conditioned, **embedder_under_edits(pairs, design.cosines)}
+    readings: dict[tuple[str, str | None], pl.DataFrame] = {
+        (model, None): each for model, each in given.readings.items()
+    }
+    readings.update(given.conditioned.items())
     return [
-        *map(Caution, warnings(pairs)),
+        *(Caution("pairs", text) for text in warnings(pairs)),
         *gaps(pairs, given.readings, given.aside, shown_some),
         *condition_notes(pairs, conditioned),
-        *map(Caution, near_duplicates(given.readings)),
-        *given.settling.notes(by_name(given.readings, given.conditioned)),
-        *failures(by_name(given.readings, given.conditioned)),
+        *near_duplicates(given.readings),
+        *given.settling.notes(readings),
+        *failures(readings),
         *lost_odds(given.readings, given.origins),
         *self_tests(given.origins),
         *ties(given.readings),
     ]
 
 
-def _of_the_config(given: Answers, design: Design) -> Iterator[str]:
+def _of_the_config(given: Answers, design: Design) -> Iterator[Caution]:
     study = design.study
     if study.dataset.kind == "folders" and design.manifest is not None:
-        yield from doubts(design.manifest["image"], study.dataset.person_level)
+        for text in doubts(design.manifest["image"], study.dataset.person_level):
+            yield Caution("folders", text)
     if short := too_few_ordinary(design.pairs.table, study.pairs.ordinary):
-        yield short
+        yield Caution("too_few_ordinary", short)
     entries = set(map(entry_of, given.readings))
     if absent := [model.name for model in study.models if model.name not in entries]:
-        yield f"Missing from these tables, with no answers yet: {', '.join(absent)}."
+        text = f"Missing from these tables, with no answers yet: {', '.join(absent)}."
+        yield Caution("unfinished_models", text)

@@ -30,6 +30,7 @@ from faceprobe.workflow.jobs import Job
 from faceprobe.workflow.launch import Launch
 
 UNMEASURED = "not measured"
+ACCURACIES = 0.5, 0.85, 0.95, 0.99  # Those for which the pairs that decide a bias are given.
 
 
 def size_of(study: Study, ordinary: bool = True) -> tuple[int, int]:
@@ -144,18 +145,21 @@ def _price(model: Model, count: int, tokens: float | None) -> str:
 
 
 def _for_the_scorecard(study: Study) -> str:
-    from faceprobe.analysis.scorecard.questions import POWER, alpha_for, questions_for
+    from faceprobe.analysis.scorecard import questions
 
     given = {"identity": True, "attributes": study.probes.attributes} | study.controls
-    questions = questions_for([name for name, is_on in given.items() if is_on])
-    needed = {each.name: each.pairs_needed(alpha_for(questions)) for each in questions}
+    asked = questions.questions_for([name for name, is_on in given.items() if is_on])
+    alpha = questions.alpha_for(asked)
+    needed = {q.name: questions.pairs_for_a_no(q.noise, alpha) for q in asked if q.noise}
+    for accuracy in ACCURACIES:
+        needed[f"biased, if {accuracy:.0%} are right"] = questions.pairs_for_bias(accuracy, alpha)
     rows = [["Scorecard question", "Pairs of each kind"], *([n, f"{needed[n]:,}"] for n in needed)]
-    has = f"`pairs.ordinary` is {study.pairs.ordinary:,}"
+    has = "" if study.pairs.ready_made else f" `pairs.ordinary` is {study.pairs.ordinary:,}."
     return (
-        f"{aligned(rows)}\nWith so many, a model that has no effect gets its no in {POWER:.0%} of "
-        f"studies. Missing verdicts and people who recur raise it. The scorecard needs "
-        f"{max(needed.values()):,} pairs of each kind that are not chosen by their cosine"
-        f"{'' if study.pairs.ready_made else f', and {has}'}."
+        f"{aligned(rows)}\nWith so many independent pairs that are not chosen by their cosine, a "
+        f"model that has no effect gets its no in {questions.POWER:.0%} of studies. Only errors "
+        "can show a bias, so an accurate model needs more. Missing verdicts and people who recur "
+        f"raise these counts. Quartets can lower an AUC's, and can double those for a bias.{has}"
     )
 
 

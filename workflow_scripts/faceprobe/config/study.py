@@ -27,6 +27,7 @@ from faceprobe.core.errors import UserError, suggestion
 from faceprobe.core.limits import within
 
 Proportion = Annotated[float, Field(ge=0, le=1)]
+Label = Annotated[str, Field(min_length=1, max_length=100)]
 Cosine = Annotated[float, Field(ge=-1, le=1)]
 AS_THEY_ARE = (
     "`ready_made` pairs are taken as they are, so leave out `strategy`, `balance`, `ordinary` and "
@@ -55,6 +56,8 @@ class Dataset(Section):
         "celebamask-hq"
     )
     """The form that the dataset has. See [Data](data.md)."""
+    name: Label | None = None
+    """What the methods paragraph and the export call the dataset."""
     root: UserPath = Path("data/CelebAMask-HQ")
     """The dataset's folder. For `huggingface`, a Parquet file or a folder of them."""
     manifest: UserPath | None = None
@@ -85,6 +88,8 @@ class Embedding(Section):
     """The embedder to use if `buffalo_l` cannot be downloaded."""
     vectors: UserPath | None = None
     """A `.npy` file with a row for each row of the manifest, in place of an embedder."""
+    name: Label | None = None
+    """What the tables, the methods paragraph and the export call the embedder or the vectors."""
     aligned: bool | None = None
     """Whether ArcFace treats images of 112 x 112 px as already aligned. By default it does so only
     if `pairs.format` is set."""
@@ -122,7 +127,7 @@ class Pairs(Section):
     max_per_identity: Count | None = None
     """The most pairs, over all setups, that may show one person. A quartet counts as one."""
     exclude: UserPath | None = None
-    """A [table of images or pairs](pairs.md#excluding-images-and-pairs) to leave out."""
+    """A [table of images, pairs or people](pairs.md#excluding-images-and-pairs) to leave out."""
     ready_made: UserPath | None = None
     """[Pairs to take as they are](data.md#ready-made-pairs). None is then chosen or added."""
     format: Format | None = None
@@ -177,6 +182,9 @@ class Audit(Section):
     split_above: Cosine | None = None
     """The audit flags two identities as one person if their cosine is above this. The default for
     ArcFace is 0.45."""
+    merged_below: Cosine | None = None
+    """The audit flags a pair as two people under one label if it parts that label's images into
+    two groups whose mean cosine is below this. The default for ArcFace is 0.25."""
     copy_above: Proportion = 0.65
     """The correlation of fine detail above which two files are one photograph."""
     check_labels: bool = True

@@ -30,7 +30,7 @@ class Auditor:
         settings: Audit,
     ) -> None:
         """The identities of images outside the manifest, or without one there, go unchecked."""
-        self.embedder, self.image_root, self.settings = embedder, image_root, settings
+        self.image_root, self.settings = image_root, settings
         faces = manifest.get_column(FACES, default=pl.repeat(None, manifest.height, eager=True))
         crowded = faces.cast(COUNT, strict=False) > 1
         self.crowded = dict(zip(manifest["image"], crowded, strict=True))
@@ -65,7 +65,6 @@ class Auditor:
         return pairs.with_columns(
             checks=pl.Series(checks, dtype=TEXT),
             flags=pl.Series(flags, dtype=TEXT),
-            audit_embedder=pl.lit(self.embedder, TEXT),
         )
 
     def _several_faces(self, a: str, b: str) -> bool | None:

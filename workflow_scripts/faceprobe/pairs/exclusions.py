@@ -1,4 +1,4 @@
-"""The images and pairs that a user has ruled out."""
+"""The images, pairs and people that a user has ruled out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ class Exclusions:
     images: frozenset[str] = frozenset()
     pair_ids: frozenset[str] = frozenset()
     named: frozenset[str] = frozenset()  # Every image that the file names, alone or in a pair.
+    identities: frozenset[str] = frozenset()
     rows: Sequence[tuple[str | None, ...]] = ()  # In the order of the schema's columns.
     # The ids that the file gives without their images, and that no pair has had so far.
     unmet: set[str] = field(default_factory=set)
@@ -33,6 +34,14 @@ class Exclusions:
         ]
         return pairs.filter(pl.Series(kept))
 
+    def keeps_people(self, *columns: str) -> pl.Expr:
+        """Selects the rows that have no excluded identity in these columns."""
+        return ~pl.any_horizontal(pl.col(columns).is_in(self.identities)).fill_null(False)
+
+    def kept_images(self, manifest: pl.DataFrame) -> pl.Series:
+        kept = ~pl.col("image").is_in(self.images) & self.keeps_people("identity")
+        return manifest.select(kept).to_series()
+
 
 def read_exclusions(path: Path | None) -> Exclusions:
     if not path:
@@ -45,11 +54,19 @@ def read_exclusions(path: Path | None) -> Exclusions:
                 f"{path} names {a or b} as half of a pair. Name the other half too, or put it "
                 "under `image` to exclude it from every pair."
             )
+    others = pl.any_horizontal(pl.col("image", "pair_id", "image_a").is_not_null())
+    if (mixed := table.filter(others).drop_nulls("identity")).height:
+        raise UserError(
+            f"{path} names the identity {mixed['identity'][0]} in a row with an image or a pair. "
+            "To exclude all of that person's images, give it a row of its own. To exclude only "
+            "what the row names, empty or rename the column `identity`."
+        )
     images = frozenset(table["image"].drop_nulls())
     return Exclusions(
         images,
         frozenset([*table["pair_id"].drop_nulls(), *(pair_id(a, b) for a, b in paired.rows())]),
         images.union(*paired.rows()),
+        frozenset(table["identity"].drop_nulls()),
         table.select(*EXCLUSIONS.columns).rows(),
         set(table.filter(pl.col("image_a").is_null())["pair_id"].drop_nulls()),
     )

@@ -9,7 +9,7 @@ from faceprobe.pairs.pool import Pool
 from faceprobe.pairs.sample import ordinary_cosines
 from faceprobe.pairs.setups import LIKELY_COPY
 
-ARCFACE_MISFIT_BELOW, ARCFACE_SPLIT_ABOVE = 0.35, 0.45
+ARCFACE_MISFIT_BELOW, ARCFACE_SPLIT_ABOVE, ARCFACE_MERGED_BELOW = 0.35, 0.45, 0.25
 
 # Median cosines that mark vectors of unknown origin as like ArcFace's, at about 0.55 and 0.
 ONE_PERSON_OVER, TWO_PEOPLE_UNDER = 0.3, 0.25
@@ -23,16 +23,24 @@ class IdentityChecks:
     """Each check answers None where it cannot be made. Images are given by their row."""
 
     def __init__(self, pool: Pool, embedder: str | None, settings: Audit) -> None:
-        self.identity = pool.identity
+        self.identity, self.units, self.merged_below = (
+            pool.identity,
+            pool.units,
+            settings.merged_below,
+        )
         self.misfit_below, self.split_above = settings.misfit_below, settings.split_above
         if _like_arcface(pool, embedder or ""):
             if self.misfit_below is None:
                 self.misfit_below = ARCFACE_MISFIT_BELOW
             if self.split_above is None:
                 self.split_above = ARCFACE_SPLIT_ABOVE
+            if self.merged_below is None:
+                self.merged_below = ARCFACE_MERGED_BELOW
+        counts = np.bincount(pool.identity)
+        self.rows_of = np.split(np.argsort(pool.identity, kind="stable"), counts.cumsum()[:-1])
         sums = _sums(pool)
         self.centres = unit(sums)
-        self.few_images = np.bincount(pool.identity)[pool.identity] < settings.min_images
+        self.few_images = counts[pool.identity] < settings.min_images
         self.misfits = np.zeros_like(self.few_images)
         if self.misfit_below is not None:
             self.misfits = (_fits(pool, sums) < self.misfit_below) & ~self.few_images
@@ -41,14 +49,28 @@ class IdentityChecks:
         few = bool(self.few_images[first] or self.few_images[second])
         misfit = bool(self.misfits[first] or self.misfits[second])
         a, b = self.identity[first], self.identity[second]
-        split = None
+        split = merged = None
         if self.split_above is not None:
             split = bool(a != b and self.centres[a] @ self.centres[b] > self.split_above)
+        if self.merged_below is not None and not few:
+            merged = bool(a == b and self._between_groups(first, second) < self.merged_below)
         return {
             "misfit": None if self.misfit_below is None or (few and not misfit) else misfit,
             "split_identity": split,
+            "merged_identity": merged,
             "few_images": few,
         }
+
+    def _between_groups(self, first: int, second: int) -> float:
+        """Gives each image of their label to the nearer of the two, and compares those groups.
+
+        Two people under one label pass for misfits of neither, since both are near its mean.
+        """
+        rows = self.rows_of[self.identity[first]]
+        units = self.units[rows]
+        nearer = units @ (self.units[first] - self.units[second]) > 0
+        with_first = (nearer | (rows == first)) & (rows != second)
+        return float(units[with_first].mean(0) @ units[~with_first].mean(0))
 
 
 def require_labels_to_fit(pool: Pool, embedder: str | None) -> None:

@@ -18,6 +18,7 @@ from faceprobe.pairs.identities import require_labels_to_fit
 from faceprobe.pairs.selection import select_pairs
 from faceprobe.pairs.similarity import with_identities, with_similarity
 from faceprobe.pairs.summary import too_few_ordinary
+from faceprobe.tables.columns import TEXT
 from faceprobe.tables.reader import Source
 from faceprobe.tables.schemas import MANIFEST
 from faceprobe.tables.spellings import require_one_spelling
@@ -50,8 +51,13 @@ def make_pairs(
     exclusions = read_exclusions(settings.exclude)
     if unknown := sorted(exclusions.named.difference(known, images["image"])):
         say(f"Warning: {settings.exclude} names {len(unknown):,} unknown images: {unknown[:5]}.")
-    if exclusions.images:
-        kept = ~images["image"].is_in(exclusions.images).to_numpy()
+    people = images["identity"]
+    if given is not None:
+        given = with_identities(exclusions.without(given), images)
+        people = pl.concat([people, given["identity_a"], given["identity_b"]])
+    if unknown := sorted(exclusions.identities.difference(people)):
+        say(f"Warning: {settings.exclude} names {len(unknown):,} unknown people: {unknown[:5]}.")
+    if not (kept := exclusions.kept_images(images).to_numpy()).all():
         images, ranking, auditing = images.filter(kept), ranking[kept], auditing[kept]
 
     auditing_name = _name(images, "embedder" if audit_embeddings is None else "audit_embedder")
@@ -62,12 +68,12 @@ def make_pairs(
     if images.height and auditor.identities.misfit_below is None:
         say(
             "These vectors do not behave like ArcFace's, so identities are checked only against "
-            "thresholds that you set: `audit.misfit_below` and `audit.split_above`."
+            "thresholds that you set: `audit.misfit_below`, `split_above` and `merged_below`."
         )
     if given is None:
         table = select_pairs(images, ranking, settings, auditor, exclusions.excludes)
     else:
-        table = with_identities(exclusions.without(given), images)
+        table = given.filter(exclusions.keeps_people("identity_a", "identity_b"))
         if table.is_empty():
             raise UserError(f"{settings.exclude} excludes every pair of {settings.ready_made}.")
     if short := too_few_ordinary(table, settings.ordinary):
@@ -77,8 +83,12 @@ def make_pairs(
             f"Warning: {len(unmet):,} `pair_id`s in {settings.exclude} excluded nothing, since no "
             f"such pair came up: {unmet[:5]}. Check their spelling."
         )
-    table = auditor.audited(with_similarity(table, images, ranking, _name(images, "embedder")))
-    return table.with_columns(strategy=pl.lit(settings.strategy if given is None else "ready-made"))
+    name = study.embedding.name or _name(images, "embedder")
+    table = auditor.audited(with_similarity(table, images, ranking, name))
+    if audit_embeddings is not None:
+        name = (study.audit.embedding and study.audit.embedding.name) or auditing_name
+    strategy = settings.strategy if given is None else "ready-made"
+    return table.with_columns(audit_embedder=pl.lit(name, TEXT), strategy=pl.lit(strategy))
 
 
 def _embedded(

@@ -93,7 +93,7 @@ def _balanced(
     while True:
         counts = apportioned(settings.per_setup, sizes, most)
         try:
-            walk = Walk(pool, allowed, settings.max_per_identity)
+            walk = Walk(pool, allowed, settings.max_per_identity, settings.strategy == "verified")
             return walk.fill(setups, list(map(Quota, cells, counts.tolist())))
         except Shortfall as short:
             count = counts[short.quota]
@@ -123,7 +123,7 @@ def _cannot_fill(
         "raise `pairs.max_per_identity`": settings.max_per_identity,
         "widen its band": settings.bands,
         "keep people with only two images (`audit.min_images: 2`)": twos,
-        "loosen `audit.misfit_below`, `audit.split_above` or `audit.copy_above`": verified,
+        "loosen `audit.misfit_below`, `split_above`, `merged_below` or `copy_above`": verified,
     }
     unflagged = f"Of {len(pool.vectors):,} images, the {len(rows):,} unflagged ones"
     return UserError(

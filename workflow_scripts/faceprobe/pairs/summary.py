@@ -17,6 +17,12 @@ def _holds(column: str, check: str) -> pl.Expr:
     return pl.col(column).str.contains(rf"\b{check}\b").fill_null(False)
 
 
+def checks_made(pairs: pl.DataFrame) -> dict[str, int]:
+    """Counts the pairs that each check was made on. One that was never made is left out."""
+    counts = {check: pairs.filter(_holds("checks", check)).height for check in CHECKS}
+    return {check: count for check, count in counts.items() if count}
+
+
 def summary(pairs: pl.DataFrame) -> str:
     return "\n".join([aligned(composition(pairs)), *warnings(pairs)])
 
@@ -77,7 +83,7 @@ def warnings(pairs: pl.DataFrame) -> list[str]:
     elif listed := ", ".join(f"{check} on {n:,}" for check, n in unmade.items() if n):
         notes.append(f"Checks not made, of {pairs.height:,} pairs: {listed}.")
         if "verified" in pairs["strategy"] and (unmade["copy"] or unmade["split_identity"]):
-            notes.append("Warning: `verified` cannot avoid what was not checked for.")
+            notes.append("Warning: without those checks, some pairs may be mislabelled or copies.")
     return notes
 
 

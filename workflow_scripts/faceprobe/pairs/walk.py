@@ -1,5 +1,6 @@
 """Filling the setups: each walks its pairs in order, and takes those whose images are free."""
 
+import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
@@ -7,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faceprobe.pairs.pool import Indices, Pool
+from faceprobe.pairs.pool import Indices, Mask, Pool
 from faceprobe.pairs.scan import Shortlist, scan
 from faceprobe.pairs.setups import Around, Band, Setup
 
 # A shortlist that runs out costs another pass. Only a setup around a mean can feel its length.
 SHORTLIST_PER_PAIR = 40
+# Where people are spread, each has one pair in a setup, unless it would then show over this share.
+FEW_PEOPLE = 1 / 4
 
 
 class Pick(NamedTuple):
@@ -51,8 +54,16 @@ def _in_turns(sources: list[Iterator[Pick]]) -> Iterator[Pick]:
 
 class Walk:
     def __init__(
-        self, pool: Pool, allowed: Callable[[int, int], bool], max_per_identity: int | None
+        self,
+        pool: Pool,
+        allowed: Callable[[int, int], bool],
+        max_per_identity: int | None,
+        spreads_people: bool,
     ) -> None:
+        """With `spreads_people`, a label gives each setup as few pairs as the dataset allows."""
+        self.spreads_people = spreads_people
+        self.in_setup = np.zeros(len(pool.vectors), int)  # By identity, its pairs in this setup.
+        self.most_in_setup = math.inf
         self.pool, self.allowed, self.max_per_identity = pool, allowed, max_per_identity
         self.free = np.ones(len(pool.vectors), dtype=bool)
         self.pairs_of_identity: Counter[int] = Counter()
@@ -69,13 +80,28 @@ class Walk:
                 if pairs
             }
             for position, setup in enumerate(alike):
+                self.in_setup[:] = 0
                 for index, each in shortlists.items():
-                    rows, wanted = quotas[index]
-                    taken = list(islice(self._in_order(each[position], rows), wanted))
-                    if len(taken) < wanted:
+                    taken = self._quota(each[position], quotas[index])
+                    if len(taken) < quotas[index].pairs:
                         raise Shortfall(setup, index, len(taken))
                     picks += taken
         return picks
+
+    def _quota(self, shortlist: Shortlist, quota: Quota) -> list[Pick]:
+        """A few odd labels would otherwise fill the extremes. That limit yields before a setup."""
+        setup, (rows, wanted), taken = shortlist.setup, quota, []
+        if self.spreads_people:
+            places = wanted if setup.same_identity else 2 * wanted
+            people = max(1, len(np.unique(self.pool.identity[rows])))
+            self.most_in_setup = math.ceil(places / people / FEW_PEOPLE)
+            taken = list(islice(self._in_order(shortlist, rows), wanted))
+            self.most_in_setup = math.inf
+        return taken + list(islice(self._in_order(shortlist, rows), wanted - len(taken)))
+
+    def _is_open(self, rows: Indices) -> Mask:
+        has_room = self.in_setup[self.pool.identity[rows]] < self.most_in_setup
+        return np.asarray(self.free[rows] & has_room)
 
     def _in_order(self, shortlist: Shortlist, rows: Indices) -> Iterator[Pick]:
         setup = shortlist.setup
@@ -90,7 +116,7 @@ class Walk:
 
         def usable(pair: Candidate) -> bool:
             nonlocal refused
-            if not (self.free[pair.first] and self.free[pair.second]):
+            if not self._is_open(np.array(pair[:2])).all():
                 return False
             allowed = setup.admits(pair.cosine) and self.allowed(pair.first, pair.second)
             refused += not allowed
@@ -109,7 +135,7 @@ class Walk:
                 return
             # Of the pairs walked so far only the refused come up again. The rest follow in order.
             size, refused = size + 3 * refused, 0
-            [shortlist] = scan(self.pool, rows[self.free[rows]], [setup], size)
+            [shortlist] = scan(self.pool, rows[self._is_open(rows)], [setup], size)
 
     def _steered(
         self, setup: Around, ranked: list[Candidate], usable: Callable[[Candidate], bool]
@@ -135,5 +161,6 @@ class Walk:
         self.free[[first, second]] = False
         for identity in set(self.pool.identity[[first, second]].tolist()):
             self.pairs_of_identity[identity] += 1
+            self.in_setup[identity] += 1
             if self.pairs_of_identity[identity] == self.max_per_identity:
                 self.free[self.pool.identity == identity] = False

@@ -12,7 +12,13 @@ from faceprobe.analysis.provenance import pairs_digest
 from faceprobe.analysis.scores import Scores
 from faceprobe.core.atomic import to_json, write_bytes
 from faceprobe.core.errors import UserError
-from faceprobe.migrations import completed_provenance, predates, with_evidence
+from faceprobe.datasets.pair_lists import pair_id
+from faceprobe.migrations import (
+    completed_provenance,
+    is_of_an_earlier_release,
+    predates,
+    with_evidence,
+)
 from faceprobe.report.scored import Scored
 from faceprobe.report.tables.catalogue import AS_PRINTED, WITH_INTERVALS, adds_something, all_tables
 from faceprobe.report.tables.cells import Table
@@ -20,7 +26,7 @@ from faceprobe.report.tables.formats import csv, markdown
 from faceprobe.report.tables.latex import latex
 from faceprobe.report.text.notes import shared_notes
 from faceprobe.report.text.terminal import summary
-from faceprobe.report.text.trust import trust
+from faceprobe.report.text.trust import Trust, trust
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import RESULTS, Schema
 from faceprobe.tables.writer import to_csv
@@ -48,18 +54,23 @@ def write_scores(scores: Scores, folder: Path) -> list[Path]:
             "Move that file out of the results, and name it there."
         )
     files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in scores.tables.items()}
-    for table in (tables := all_tables(scored)).values():
-        files |= table_files(table, shared_notes(scored, table.name))
-    verdict = trust(scored)
+    verdict, tables = trust(scored), all_tables(scored)
+    for table in tables.values():
+        files |= table_files(table, [verdict.text, *shared_notes(scored, table.name)])
     for file, names in ("summary", AT_THE_END), ("all", PRINTED):
         shown = (tables[name] for name in names if adds_something(name, scored))
         files[f"tables/{file}.txt"] = summary(scored, verdict, shown).encode()
-    files[GROUNDS] = to_json({"pairs": scored.on(), "holds": verdict.holds, "why": verdict.why})
+    files[GROUNDS] = to_json(_grounds(scored, verdict))
     files["provenance.json"] = to_json(provenance)
     write_bytes(folder / UNFINISHED, f"{WHY_UNFINISHED}\n".encode())
     written = write_files(files, folder)
     (folder / UNFINISHED).unlink()
     return written
+
+
+def _grounds(scored: Scored, verdict: Trust) -> dict[str, Any]:
+    ids = [pair_id(*images) for images in scored.scorecard_pairs["image_a", "image_b"].rows()]
+    return {"pairs": scored.on(), "holds": verdict.holds} | verdict._asdict() | {"pair_ids": ids}
 
 
 def table_files(table: Table, cautions: Sequence[str] = ()) -> dict[str, bytes | None]:
@@ -98,6 +109,24 @@ def read_provenance(folder: Path) -> dict[str, Any]:
         return dict(json.loads((folder / "provenance.json").read_bytes()))
     except (TypeError, ValueError) as error:
         raise UserError(f"{folder / 'provenance.json'} is damaged. Score again.") from error
+
+
+def current_provenance(folder: Path) -> dict[str, Any]:
+    """Refuses scores that are unfinished, or whose measures are no longer those of the report."""
+    require_finished(folder)
+    if not (folder / "metrics.csv").is_file():
+        raise UserError(
+            f"{folder} has no metrics.csv, so it is not a study's results or is not scored yet. "
+            "Name a folder such as results/paper, once its run has finished."
+        )
+    provenance = read_provenance(folder) if (folder / "provenance.json").exists() else {}
+    if is_of_an_earlier_release(provenance):
+        raise UserError(
+            f"An earlier release scored {folder}, by other measures than this one's. Give its "
+            "pairs and answers to `faceprobe score`, or run its study's `snakemake` again, which "
+            "keeps the stored answers. CHANGELOG.md says how to keep its pairs too."
+        )
+    return provenance
 
 
 def require_scored_pairs(folder: Path, provenance: dict[str, Any], pairs: pl.DataFrame) -> None:

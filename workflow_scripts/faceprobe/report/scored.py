@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 
 from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.cautions import Caution
 from faceprobe.analysis.scorecard.card import basis
 from faceprobe.config.study import Scoring
-from faceprobe.migrations import with_ranks
 from faceprobe.report.setups import in_paper_order, pooled_setups
 from faceprobe.report.tables.cells import listed
 from faceprobe.report.text.phrases import of_a_condition
@@ -35,7 +35,7 @@ class Scored:
         is_shown = pl.col("model").is_in(tables["per_pair"]["model"].unique().implode())
         metrics, members = (tables["metrics"].filter(each) for each in (is_shown, ~is_shown))
         self.tables = {**tables, "metrics": metrics, "members": members}
-        self.tables["scorecard"] = with_ranks(tables["scorecard"])
+        self.cautions = [Caution(**each) for each in provenance["cautions"]]
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         return self.tables[name]

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,6 @@ from faceprobe.core.digests import digest
 from faceprobe.datasets.manifests import IMAGES, read_manifest
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.embedding.vectors import Floats, read_vectors
-from faceprobe.migrations import completed_provenance
 from faceprobe.pairs.exclusions import read_exclusions
 from faceprobe.pairs.pool import Pool
 from faceprobe.pairs.sample import ordinary_cosines
@@ -39,7 +37,7 @@ from faceprobe.report.tables.published import with_published
 from faceprobe.report.text.methods import methods
 from faceprobe.report.text.notes import pair_notes, shared_notes
 from faceprobe.report.text.standings import headline
-from faceprobe.report.text.trust import trust
+from faceprobe.report.text.trust import trust, warnings_by_model
 from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.tables.reader import Frame, Source
 from faceprobe.tables.schemas import RESULTS
@@ -59,31 +57,37 @@ def write_report(
     importer: Importer = AS_THEY_ARE,
 ) -> list[Path]:
     """Into the folder of scores. The pairs and the answers must be those that were scored."""
-    folder.require_finished(scores)
-    table, provenance = read_pairs(pairs), completed_provenance(folder.read_provenance(scores))
+    table, provenance = read_pairs(pairs), folder.current_provenance(scores)
     folder.require_scored_pairs(scores, provenance, table)
     scored = Scored(table, {name: folder.read_result(scores, name) for name in RESULTS}, provenance)
+    verdict = trust(scored)
     with ThreadPoolExecutor(1) as beside:  # Drawing keeps one core busy, and reading the others.
         reading = beside.submit(
             _explored, scored, scores, answers, importer, image_root, study, edits
         )
-        drawn, tables = figures(scored, _ordinary(manifest, embeddings)), _tables(scored)
+        drawn = figures(scored, _ordinary(manifest, embeddings), verdict.text)
+        tables = _tables(scored)
         given, data = reading.result()
     paragraph = methods(scored, given)
-    of_the_methods = {"methods.txt": f"{paragraph}\n", "methods.tex": latex_paragraph(paragraph)}
+    of_the_methods = {
+        "methods.txt": f"{paragraph}\n\nNote to the authors: {verdict.text}\n",
+        "methods.tex": latex_paragraph(paragraph, verdict.text),
+    }
     html = page(
         "report.html",
         table,
         data | _marks(table, image_root, study),
         study=scored.config.get("study"),
-        notes=pair_notes(table),
-        cautions=partial(shared_notes, scored),
-        trust=trust(scored),
+        notes=pair_notes(table) + [each.text for each in scored.cautions if not each.models],
+        cautions=lambda name: [verdict.text, *shared_notes(scored, name)],
+        trust=verdict,
+        warnings_by_model=warnings_by_model(scored),
         scorecard=scored["scorecard"],
         scorecard_table=tables.pop("scorecard"),
         findings=headline(scored["scorecard"]) + inside_findings(scored),
         layouts=both_layouts(scored),
         sections=sections(scored, tables.values(), filter(None, drawn.values())),
+        paragraph=paragraph,
         methods=of_the_methods,
         provenance=json.dumps(provenance, indent=2, ensure_ascii=False),
     )

@@ -43,7 +43,7 @@ class Transplants:
         self, pairs: pl.DataFrame, manifest: pl.DataFrame, vectors: Floats, root: Path, study: Study
     ) -> None:
         """`vectors` are those that the pairs were audited by."""
-        kept = ~manifest["image"].is_in(read_exclusions(study.pairs.exclude).images)
+        kept = read_exclusions(study.pairs.exclude).kept_images(manifest)
         manifest, vectors = manifest.filter(kept), vectors[kept.to_numpy()]
         self.root, self.study = root, study
         self.auditor = Auditor(manifest, vectors, pairs["audit_embedder"][0], root, study.audit)

@@ -23,8 +23,6 @@ EDITS = {"condition": TEXT, "image": TEXT} | MADE | OF_A_TRANSPLANT
 PARTS, VERSIONS = ("eyes", "nose", "mouth"), ("donor", "sham")
 NO_EDITS = pl.DataFrame(schema=EDITS)
 
-TRANSPLANT_NOTE = "The transplant of the"
-
 
 def transplant_name(part: str, version: str) -> str:
     return f"{part}:{version}"
@@ -42,7 +40,7 @@ def transplant_notes(edits: pl.DataFrame) -> list[str]:
         counts = tried.drop_nulls("problem").group_by("problem", maintain_order=True).len().rows()
         if why := "; ".join(f"{count:,} where {problem}" for problem, count in counts):
             made = f"{tried['file'].count():,} of {tried.height:,} pairs of one person"
-            notes.append(f"{TRANSPLANT_NOTE} {part} was made in {made}. Left out: {why}.")
+            notes.append(f"The transplant of the {part} was made in {made}. Left out: {why}.")
     return notes
 
 

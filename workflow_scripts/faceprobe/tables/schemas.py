@@ -24,7 +24,7 @@ ALL = "All"  # The name under which metrics pool the setups.
 PAPERS_SETUPS = ["SameDiff", "SameSim", "DiffSim", "DiffDiff"]
 ORDINARY, ORDINARY_SETUPS = "Ordinary", ["OrdinarySame", "OrdinaryDifferent"]  # Pooled, and apart.
 # What `checks` and `flags` can hold.
-CHECKS = ("copy", "misfit", "split_identity", "few_images", "several_faces")
+CHECKS = ("copy", "misfit", "split_identity", "merged_identity", "few_images", "several_faces")
 FACES = "faces_found"  # The manifest's column for how many faces an image shows.
 LANDMARKS = "face_landmarks"  # And for x and y of its five, with spaces between.
 MATCHED = "matched_"  # Starts the name of a column of pairs that holds what both images share.
@@ -126,7 +126,9 @@ READY_MADE = Schema(
 GIVEN_PAIRS = Schema("pairs", READY_MADE.required, READY_MADE.optional | PAIRS.optional)
 
 EXCLUSIONS = Schema(
-    "exclusions", {}, {"image": image, "pair_id": text, "image_a": image, "image_b": image}
+    "exclusions",
+    {},
+    {"image": image, "pair_id": text, "image_a": image, "image_b": image, "identity": identity},
 )
 
 QUESTIONS = Schema(
@@ -214,30 +216,36 @@ PER_PAIR = Schema(
 
 MEASURED = {"value": number, "ci_low": number, "ci_high": number, "n": count, "reason": text}
 ESTIMATE = {"metric": text} | MEASURED
-METRICS = Schema("metrics", {"model": text, "setup": text} | ESTIMATE)
+CODES = {"reason_code": text, "interval_method": text}
+METRICS = Schema("metrics", {"model": text, "setup": text} | ESTIMATE, CODES)
 
 # What `score` writes, by the file's name.
 RESULTS = {
     "scorecard": Schema(
         "scorecard",
         dict.fromkeys(["model", "question", "answer"], text) | MEASURED | {"conclusion": text},
-        dict.fromkeys(["rank_best", "rank_worst", "pairs_needed"], count),
+        dict.fromkeys(["rank_best", "rank_worst", "pairs_needed"], count)
+        | CODES
+        | dict.fromkeys(["span_low", "span_high"], number),
     ),
     "inside": Schema(
         "inside",
         dict.fromkeys(["model", "condition", "stage"], text)
         | {"layer": count, "readout": text}
         | MEASURED,
+        CODES,
     ),
     "diagnosis": Schema("diagnosis", dict.fromkeys(["model", "diagnosis", "reason"], text)),
-    "familiar": Schema("familiar", dict.fromkeys(["model", "pairs", "question"], text) | MEASURED),
+    "familiar": Schema(
+        "familiar", dict.fromkeys(["model", "pairs", "question"], text) | MEASURED, CODES
+    ),
     "calibration": Schema(
-        "calibration", {"model": text, "condition": text, "confidence": number} | MEASURED
+        "calibration", {"model": text, "condition": text, "confidence": number} | MEASURED, CODES
     ),
     "error_consistency": Schema(
-        "error_consistency", dict.fromkeys(["panel", "model", "setup"], text) | MEASURED
+        "error_consistency", dict.fromkeys(["panel", "model", "setup"], text) | MEASURED, CODES
     ),
-    "psychometric": Schema("psychometric", {"model": text} | ESTIMATE),
+    "psychometric": Schema("psychometric", {"model": text} | ESTIMATE, CODES),
     "group_differences": Schema(
         "group_differences",
         dict.fromkeys(["model", "column", "group_a", "group_b", "metric"], text)
@@ -251,20 +259,23 @@ RESULTS = {
         | {name: each for name, each in ESTIMATE.items() if name != "reason"}
         | dict.fromkeys(["difference", "difference_low", "difference_high", "p_holm"], number)
         | {"reason": text},
+        CODES,
     ),
     "transplants": Schema(
         "transplants",
         dict.fromkeys(["model", "part", "measure"], text) | MEASURED,
+        CODES,
     ),
     "metrics": METRICS,
     "metrics_unflagged": METRICS,
     "baseline": METRICS,
     "per_pair": PER_PAIR,
-    "per_question": Schema("per_question", {"model": text, "question": text} | ESTIMATE),
-    "per_region": Schema("per_region", {"model": text, "region": text} | ESTIMATE),
+    "per_question": Schema("per_question", {"model": text, "question": text} | ESTIMATE, CODES),
+    "per_region": Schema("per_region", {"model": text, "region": text} | ESTIMATE, CODES),
     "groups": Schema(
         "groups",
         {"model": text, "column": text, "group": text, "setup": text} | ESTIMATE | {"small": flag},
+        CODES,
     ),
     "comparisons": Schema(
         "comparisons",
@@ -272,6 +283,7 @@ RESULTS = {
         | dict.fromkeys(["only_a_right", "only_b_right"], count)
         | dict.fromkeys(["difference", "p_value", "p_holm"], number)
         | {"n": count},
+        {"ahead": text},
     ),
     "readings": Schema(
         "readings",

@@ -20,7 +20,7 @@ ASKING = ("models", "probes", "controls", "conditions", *IMAGE_ROOT)
 SHOWING = ("study", "report", "pairs.exclude", "conditions", "controls", *IMAGE_ROOT)
 SETTINGS: dict[str, Collection[str]] = {
     "vectors": ("embedding", "audit.embedding", *IMAGE_ROOT),
-    "pairs": ("pairs", "audit", *IMAGE_ROOT),
+    "pairs": ("pairs", "audit", "embedding.name", *IMAGE_ROOT),
     "checks": ("scoring.group_by", "conditions"),
     "edits": (
         *("conditions", "controls", "embedding", "audit", "editing"),

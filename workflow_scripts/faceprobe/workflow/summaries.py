@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.analysis.answers.loading import joined_answers, read_answers
+from faceprobe.analysis.cautions import TRANSPLANTS_LEFT_OUT, Caution
 from faceprobe.analysis.provenance import Made
 from faceprobe.core.atomic import read_json
 from faceprobe.core.digests import digest
@@ -97,4 +98,5 @@ def _made(launch: Launch, pairs: pl.DataFrame, edits: pl.DataFrame) -> Made:
     images = {name: launch.images.get(name) for name in images_of(pairs)["image"]}
     contents = launch.steps["vectors"].contents
     weights = {role: str(contents[weights_label(role)]) for role in launch.study.embeddings}
-    return Made(launch.config, digest(images), weights, transplant_notes(edits))
+    cautions = [Caution(TRANSPLANTS_LEFT_OUT, text) for text in transplant_notes(edits)]
+    return Made(launch.config, digest(images), weights, cautions)

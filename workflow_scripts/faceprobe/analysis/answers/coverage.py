@@ -70,8 +70,9 @@ def gaps(
     """A sentence for each kind of answer that is absent, unread or left aside."""
     if aside:
         yield Caution(
+            "not_scored",
             f"{aside:,} answers are not scored: they are about other pairs or images, or belong "
-            "to another probe or variant."
+            "to another probe or variant.",
         )
     asked = pl.concat(
         each.filter(probe="attribute")["question"].unique() for each in readings.values()
@@ -88,6 +89,7 @@ def gaps(
             absent = 0 if excused else most * members - given
             if probe == "identity" and excused and (shown := rows["item"].n_unique()) < most:
                 yield Caution(
+                    "shown_some",
                     f"{model} was shown {shown:,} of {most:,} pairs, and is scored on them.",
                     [model],
                 )
@@ -101,13 +103,16 @@ def gaps(
                     "absent": absent,
                     "refused": rows.filter(reading="refusal").height,
                     "unclear": unclear.height - level,
-                    "at the midpoint of the scale, and so with no verdict": level,
+                    "at the midpoint of the scale, which counts half": level,
                 },
             )
             if listed := ", ".join(f"{n:,} {kind}" for kind, n in kinds.items() if n):
-                yield Caution(f"{model}: of {total:,} {probe} answers, {listed}.", [model])
+                yield Caution(
+                    "unread", f"{model}: of {total:,} {probe} answers, {listed}.", [model]
+                )
     if incomplete:
         yield Caution(
+            "absent_is_wrong",
             "An absent verdict counts as wrong. If those pairs were not shown, say so with "
             "`absent: not_shown`, or `--absent not_shown`.",
             incomplete,
@@ -127,14 +132,15 @@ def require_few_absent(model: str, readings: pl.DataFrame, pairs: int) -> None:
         )
 
 
-def near_duplicates(readings: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+def near_duplicates(readings: Mapping[str, pl.DataFrame]) -> Iterator[Caution]:
     asked = pl.concat(each["question"].unique().cast(TEXT).sort() for each in readings.values())
     people = pl.concat(each["observer"].unique().cast(TEXT).sort() for each in readings.values())
     for kind, names in ("models", readings), ("observers", people), ("questions", asked):
         if found := twins(names):
-            yield (
+            yield Caution(
+                "near_duplicates",
                 f"Warning: {found[0]!r} and {found[1]!r} are scored as two {kind}. "
-                "Spell them alike if they are one."
+                "Spell them alike if they are one.",
             )
 
 
@@ -147,6 +153,7 @@ def ties(readings: Mapping[str, pl.DataFrame]) -> Iterator[Caution]:
             if tied.height:
                 noes = tied.filter(reading="no").height
                 yield Caution(
+                    "ties",
                     f"{model}: yes and no tied in {tied.height:,} of {asked.height:,} {probe} "
                     f"answers, of which {tied.height - noes:,} came out as yes and {noes:,} as no.",
                     [model],
@@ -159,6 +166,7 @@ def lost_odds(readings: Mapping[str, pl.DataFrame], origins: pl.DataFrame) -> It
         verdicts = readings[model].filter(pl.col("reading").is_in(["yes", "no"]), probe="identity")
         if lost := verdicts.filter(pl.col("graded").is_null())["evidence"].null_count():
             yield Caution(
+                "lost_odds",
                 f"Warning: {model} has no odds for {lost:,} of its {verdicts.height:,} verdicts, "
                 "which are ranked at their verdict's extreme if others have odds. Its server must "
                 "give logprobs: see `server.top_logprobs`.",
@@ -166,21 +174,22 @@ def lost_odds(readings: Mapping[str, pl.DataFrame], origins: pl.DataFrame) -> It
             )
 
 
-def failures(readings: Mapping[str, pl.DataFrame]) -> Iterator[Caution]:
-    for name, each in readings.items():
+def failures(readings: Mapping[tuple[str, str | None], pl.DataFrame]) -> Iterator[Caution]:
+    """`readings` are by model and condition."""
+    for (model, condition), each in readings.items():
         if (failed := each.filter("failed")).height:
             items = failed["item"].unique(maintain_order=True).cast(TEXT)
-            yield Caution(
-                f"{name}: its server failed on {failed.height:,} requests, which count as unclear "
-                f"until a later run gets them answered. They are about {', '.join(items.head(10))}"
-                f"{', and more' * (len(items) > 10)}.",
-                [name.partition(" under ")[0]],
+            text = (
+                f"its server failed on {failed.height:,} requests, which count as unclear until a "
+                f"later run gets them answered. They are about {', '.join(items.head(10))}"
+                f"{', and more' if len(items) > 10 else ''}."
             )
+            yield Caution.on_answers("failed_requests", text, [model], condition)
 
 
 def self_tests(origins: pl.DataFrame) -> list[Caution]:
     found = origins.filter(pl.col("self_test").is_in(SELF_TESTS)).select("model", "self_test")
     return [
-        Caution(f"Warning: {model} {SELF_TESTS[result]}.", [model])
+        Caution("self_test", f"Warning: {model} {SELF_TESTS[result]}.", [model])
         for model, result in found.unique(maintain_order=True).rows()
     ]

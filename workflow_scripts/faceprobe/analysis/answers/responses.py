@@ -7,6 +7,9 @@ import numpy as np
 import polars as pl
 
 from faceprobe.analysis.answers.pair_sets import MEMBER, PairSet
+from faceprobe.analysis.answers.readings import CONFIDENCE, LEVEL, RATING
+from faceprobe.analysis.reasons import Reason
+from faceprobe.analysis.statistics.intervals import Estimate
 from faceprobe.analysis.statistics.people import Codes, Mask, Values
 from faceprobe.config.study import Scoring
 from faceprobe.probes.catalogue import CONTROLS
@@ -15,6 +18,7 @@ from faceprobe.tables.columns import NUMBER, TEXT
 from faceprobe.tables.schemas import TRIAL
 
 BEYOND_ANY_ODDS = 1000.0
+BY_GRADE = {RATING: Reason.BY_RATING, CONFIDENCE: Reason.BY_CONFIDENCE, LEVEL: Reason.BY_LEVEL}
 SAID = (
     pl.col("reading")
     .cast(TEXT)
@@ -39,6 +43,13 @@ class Verdicts:
         return ~np.isnan(self.yes)
 
     @property
+    def said(self) -> Values:
+        """`yes`, in which a rating at the scale's midpoint counts half."""
+        if self.graded != RATING:
+            return self.yes
+        return np.where(np.isnan(self.yes) & (self.evidence == 0), 0.5, self.yes)
+
+    @property
     def has_odds(self) -> bool:
         """Or ratings, or confidence."""
         return not np.isnan(self.evidence).all()
@@ -51,13 +62,13 @@ class Verdicts:
         size = np.nanmedian(np.abs(self.evidence)) if self.graded else BEYOND_ANY_ODDS
         return np.where(np.isnan(self.evidence), (2 * self.yes - 1) * size, self.evidence)
 
-    @property
-    def caution(self) -> str | None:
+    def with_caution(self, estimate: Estimate) -> Estimate:
+        """Tells, of an estimate from `ranks`, how many verdicts were ranked without odds."""
         if not (count := int((np.isnan(self.evidence) & ~np.isnan(self.ranks)).sum())):
-            return None
+            return estimate
         if self.graded:
-            return f"{count:,} verdicts without a {self.graded} are ranked at the median one"
-        return f"{count:,} verdicts without odds are ranked at their extreme"
+            return estimate.marked(Reason.SOME_UNGRADED, count=count, graded=self.graded)
+        return estimate.marked(Reason.SOME_WITHOUT_ODDS, count=count)
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,19 +44,19 @@ class Settling:
         reading = pl.when(settled).then("word").otherwise("reading")
         return read.with_columns(reading=reading, settled=settled).drop("word")
 
-    def notes(self, readings: Mapping[str, pl.DataFrame]) -> list[Caution]:
-        notes = [
-            Caution(
-                f"{model}: {count:,} unclear answers were settled by `scoring.readings`.", [model]
-            )
-            for model, each in readings.items()
-            if (count := each["settled"].sum())
-        ]
+    def notes(self, readings: Mapping[tuple[str, str | None], pl.DataFrame]) -> list[Caution]:
+        """`readings` are by model and condition."""
+        notes = []
+        for (model, condition), each in readings.items():
+            if count := each["settled"].sum():
+                text = f"{count:,} unclear answers were settled by `scoring.readings`."
+                notes.append(Caution.on_answers("settled", text, [model], condition))
         if unused := [text for text in self.rows if text not in self.used]:
             notes.append(
                 Caution(
+                    "unused_readings",
                     f"{len(unused):,} texts in `scoring.readings` are no unclear answer, and so "
-                    f"settle nothing, such as {unused[0][:80]!r}."
+                    f"settle nothing, such as {unused[0][:80]!r}.",
                 )
             )
         return notes

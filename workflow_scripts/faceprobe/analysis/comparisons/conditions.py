@@ -48,7 +48,7 @@ def against_plain(under: Responses, plain: Responses, metrics: list[Metric]) -> 
             before = metric.measure(theirs)
             most = 1 if metric.unit == "percent" else math.inf
             difference = paired_difference(estimate, before, part.people, most) if before else {}
-            marked = estimate.marked(estimate.reason or why_empty(metric.name, estimate, pooled))
+            marked = estimate.marked(why_empty(metric.name, estimate, pooled))
             row = {"setup": setup, "metric": metric.name, "p_holm": difference.pop("p_value", None)}
             yield row | marked.row() | difference
 
@@ -68,7 +68,7 @@ def corrected(table: pl.DataFrame, main_setup: str) -> pl.DataFrame:
 
 def condition_notes(pairs: pl.DataFrame, conditioned: Conditioned) -> Iterator[Caution]:
     """A sentence on absent, unread or rushed verdicts, for all the models that share it."""
-    models: dict[str, list[str]] = {}
+    models: dict[tuple[str, str], list[str]] = {}
     for (model, name), readings in conditioned.items():
         asked = readings.filter(probe="identity")
         verdicts = asked["reading"]
@@ -80,7 +80,7 @@ def condition_notes(pairs: pl.DataFrame, conditioned: Conditioned) -> Iterator[C
         }
         if listed := ", ".join(f"{count:,} {what}" for what, count in counts.items() if count):
             trials = f" in {len(verdicts):,} trials" * is_pooled(asked)
-            told = f"under {name}: of {pairs.height:,} pairs{trials}, {listed}."
-            models.setdefault(told, []).append(model)
-    for told, alike in models.items():
-        yield Caution(f"{', '.join(alike)} {told}", alike)
+            told = f"of {pairs.height:,} pairs{trials}, {listed}."
+            models.setdefault((name, told), []).append(model)
+    for (name, told), alike in models.items():
+        yield Caution.on_answers("unread", told, alike, name)

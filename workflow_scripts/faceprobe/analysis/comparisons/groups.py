@@ -15,7 +15,8 @@ from scipy.special import ndtr, ndtri
 from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.comparisons.models import holm
-from faceprobe.analysis.metrics.paper import sensitivity
+from faceprobe.analysis.metrics.sensitivity import sensitivity
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.statistics.intervals import Estimate, effective_size, proportion
 from faceprobe.analysis.statistics.people import Mask
 from faceprobe.pairs.groups import UNKNOWN
@@ -56,7 +57,7 @@ def has_one_contrast(pairs: pl.DataFrame) -> bool:
 
 
 def _measures(responses: Responses, group: Mask) -> Measures:
-    pairs, said = responses.pairs, np.where(group, responses.identity.yes, np.nan)
+    pairs, said = responses.pairs, np.where(group, responses.identity.said, np.nan)
     errors = {
         "false_match_rate": np.where(pairs.same, np.nan, said),
         "false_non_match_rate": np.where(pairs.same, 1 - said, np.nan),
@@ -64,7 +65,7 @@ def _measures(responses: Responses, group: Mask) -> Measures:
     found = {}
     for name, (setup, rows) in product(errors, pairs.setups.items()):
         wrong = np.where(rows, errors[name], np.nan)
-        if (rate := proportion(wrong, pairs.people, "")).value is not None:
+        if (rate := proportion(wrong, pairs.people, Reason.NO_VERDICT)).value is not None:
             size = effective_size(wrong, pairs.people)
             corrected = (rate.value * size + 0.5) / (size + 1)
             probit = float(ndtri(corrected))
@@ -73,7 +74,8 @@ def _measures(responses: Responses, group: Mask) -> Measures:
     if len(found) == len(errors) and has_one_contrast(pairs.table):
         (_, matches, first), (_, misses, second) = found.values()
         (d_prime, criterion), both = sensitivity(said, pairs), main_setup(pairs.table)
-        found["d_prime", both] = Measured(d_prime, -misses - matches, first + second)
+        if pairs.people.observers is None:  # A panel's d′ is not that of its pooled rates.
+            found["d_prime", both] = Measured(d_prime, -misses - matches, first + second)
         found["criterion", both] = Measured(criterion, (misses - matches) / 2, (first + second) / 4)
     return found
 

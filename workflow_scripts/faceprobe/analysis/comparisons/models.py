@@ -19,7 +19,7 @@ FLIPS_AT_ONCE = 2000
 def comparisons(
     correct: Mapping[str, Values], pairs: PairSet, others: Iterable[dict[str, Any]] = ()
 ) -> list[dict[str, Any]]:
-    """Every two models, on the pairs that both have: 1 where one is right, 0 where not, or NaN.
+    """Every two models, on the pairs that both have: how right each is, from 0 to 1, or NaN.
 
     `others` are further tests, which are corrected along with these.
     """
@@ -44,9 +44,9 @@ def comparisons(
 
 
 def _tests(right: Values, first: Codes, second: Codes, people: People) -> Iterator[dict[str, Any]]:
-    alone = right.T @ (1 - right)
+    alone, totals = (right == 1).T.astype(float) @ (right == 0), right.sum(0)
     wins, losses = alone[first, second].astype(int), alone[second, first].astype(int)
-    if people.clusters.max() + 1 == len(right):
+    if people.clusters.max() + 1 == len(right) and np.isin(right, [0, 1]).all():
         test = "exact McNemar"
         p_values = np.minimum(1, 2 * bdtr(np.minimum(wins, losses), wins + losses, 0.5))
     elif people.one_cluster_dominates or people.clusters.max() + 1 < FEWEST_CLUSTERS:
@@ -56,9 +56,10 @@ def _tests(right: Values, first: Codes, second: Codes, people: People) -> Iterat
     else:
         test = "cluster permutation"
         p_values = _flipping_clusters(right, people.clusters, first, second)
-    for won, lost, p_value in zip(wins, losses, p_values.tolist(), strict=True):
+    leads = (totals[first] - totals[second]) / len(right)
+    for lead, won, lost, p_value in zip(leads, wins, losses, p_values.tolist(), strict=True):
         yield {
-            "difference": (won - lost) / len(right),
+            "difference": lead,
             "only_a_right": won,
             "only_b_right": lost,
             "test": test,

@@ -9,6 +9,8 @@ from scipy.special import stdtr
 
 from faceprobe.analysis.answers.pair_sets import PairSet, by_setup
 from faceprobe.analysis.answers.responses import Responses
+from faceprobe.analysis.metrics.paper import right
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.statistics.intervals import Estimate, bootstrapped, missing
 from faceprobe.analysis.statistics.people import Values
 from faceprobe.tables.schemas import ALL, ORDINARY
@@ -46,7 +48,7 @@ def _on_shared_pairs(
 
 
 def _right(responses: Responses) -> Values:
-    return np.asarray(responses.identity.yes == responses.pairs.same, float)
+    return np.nan_to_num(right(responses.identity, responses.pairs.same))
 
 
 def _right_by_pair(responses: Responses) -> Values:
@@ -73,24 +75,25 @@ def _test(a: Responses, b: Responses) -> Row:
 
 def error_consistency(panel: Responses, other: Responses) -> Estimate:
     """Geirhos, Meding and Wichmann (2020): the observers' mean kappa of being right."""
-    right = _right(panel)
+    theirs = _right(panel)
     others = _right_by_pair(other)[np.unique(panel.pairs.rows, return_inverse=True)[1]]
-    alike = right * others + (1 - right) * (1 - others)
+    alike = theirs * others + (1 - theirs) * (1 - others)
     # Where both are always right, or always wrong, there is no kappa.
-    observers = [own for own in panel.pairs.members.values() if np.ptp([*right[own], *others[own]])]
+    members = panel.pairs.members.values()
+    observers = [own for own in members if np.ptp([*theirs[own], *others[own]])]
     if not observers:
-        return missing("each observer and the model are both always right, or always wrong")
+        return missing(Reason.NO_KAPPA)
 
     def mean_kappa(weights: Values) -> Values:
         kappas, shares = [], []
         for own in observers:
             total = weights[:, own].sum(1)
             a, b, observed = (
-                weights[:, own] @ each[own] / total for each in (right, others, alike)
+                weights[:, own] @ each[own] / total for each in (theirs, others, alike)
             )
             expected = a * b + (1 - a) * (1 - b)
             kappas.append((observed - expected) / (1 - expected))
             shares.append(total / own.sum())
         return np.asarray(np.average(kappas, 0, shares))
 
-    return bootstrapped(mean_kappa, np.ones(len(right), bool), panel.pairs.people).within_one()
+    return bootstrapped(mean_kappa, np.ones(len(theirs), bool), panel.pairs.people).within_one()

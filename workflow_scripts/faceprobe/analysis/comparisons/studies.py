@@ -1,5 +1,6 @@
 """The differences between studies' scorecards, model by model and question by question."""
 
+import math
 from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -42,31 +43,47 @@ class Difference(NamedTuple):
         return HIGHER if low > 0 else LOWER if high < 0 else UNDECIDED
 
 
-def interval_of_a_difference(first: Row, second: Row) -> tuple[float, float]:
-    """All that their two intervals allow, so it can miss only where one of those does.
+def interval_of_a_difference(first: Row, second: Row, overlap: float) -> tuple[float, float]:
+    """`overlap` is the share of the pairs that both studies have, from 0 to 1.
 
-    Margins add in quadrature only if they are of independent chance errors. Studies may share
-    people or pairs, unknown to us, and the margin for missing verdicts is no chance error.
+    The margins of independent studies add in quadrature. Shared pairs are taken to have opposite
+    errors, which is the worst case. What missing answers leave open is no chance error, and stays.
     """
-    return second["ci_low"] - first["ci_high"], second["ci_high"] - first["ci_low"]
+
+    def margin(a: float, b: float) -> float:
+        return math.sqrt(a**2 + b**2 + 2 * overlap * a * b)
+
+    (least_a, most_a), (least_b, most_b) = _span(first), _span(second)
+    return (
+        least_b - most_a - margin(least_b - second["ci_low"], first["ci_high"] - most_a),
+        most_b - least_a + margin(second["ci_high"] - most_b, least_a - first["ci_low"]),
+    )
+
+
+def _span(row: Row) -> tuple[float, float]:
+    if row["span_low"] is None:
+        return row["value"], row["value"]
+    return row["span_low"], row["span_high"]
 
 
 def differences(studies: Sequence[Compared]) -> list[Difference]:
     """Between every two of them, for each model that either has."""
-    return [
-        _difference(a, b, model, question)
-        for a, b in combinations(studies, 2)
-        for model in dict.fromkeys([*a.models, *b.models])
-        for question in QUESTIONS
-    ]
+    found = []
+    for a, b in combinations(studies, 2):
+        overlap = len(a.pair_ids & b.pair_ids) / math.sqrt(len(a.pair_ids) * len(b.pair_ids))
+        for model in dict.fromkeys([*a.models, *b.models]):
+            found += [_difference(a, b, model, question, overlap) for question in QUESTIONS]
+    return found
 
 
-def _difference(a: Compared, b: Compared, model: str, question: Question) -> Difference:
+def _difference(
+    a: Compared, b: Compared, model: str, question: Question, overlap: float
+) -> Difference:
     if reasons := obstacles(a, b, model, question):
         return Difference(model, question, a, b, None, None, reasons)
     first, second = a.row(model, question.name), b.row(model, question.name)
     bare = [study.name for study, row in ((a, first), (b, second)) if row["ci_low"] is None]
-    interval = None if bare else interval_of_a_difference(first, second)
+    interval = None if bare else interval_of_a_difference(first, second, overlap)
     reasons = [*map(NO_INTERVAL.format, bare), *caveats(a, b, model, question)]
     return Difference(model, question, a, b, second["value"] - first["value"], interval, reasons)
 

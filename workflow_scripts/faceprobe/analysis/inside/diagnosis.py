@@ -1,20 +1,20 @@
 """From each pair's held-out scores to the tables `inside` and `diagnosis`."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.scorecard.card import basis
 from faceprobe.analysis.scorecard.measures import imputed_scores, sees
-from faceprobe.analysis.scorecard.questions import FALSE_YES, NO, UNDECIDED, YES
+from faceprobe.analysis.scorecard.questions import FALSE_YES, UNDECIDED
 from faceprobe.analysis.statistics.auc import Auc, auc_within, lead, with_interval
 from faceprobe.analysis.statistics.intervals import missing
 from faceprobe.analysis.statistics.people import People
-from faceprobe.analysis.statistics.roc import ONE_CLASS
 from faceprobe.config.conditions import FACE_ONLY
 
 Row = dict[str, Any]
@@ -28,33 +28,17 @@ STAGES = {
     "verdict": "the verdict",
 }
 WHY_MISSING = {
-    "projector": "no image enters its language model in a way that faceprobe knows",
-    "language": "its language model holds no image tokens",
-    "answer": "there are too few people to train a readout and hold some out",
+    "projector": Reason.NO_PROJECTOR,
+    "language": Reason.NO_IMAGE_TOKENS,
+    "answer": Reason.NO_READOUT,
 }
-CHOSEN = "with the layer and the readout chosen inside the folds"
-NEGLIGIBLE = 0.1  # In AUC, as in the scorecard.
-CLAIMS = 8  # Five stages can wrongly beat the pixels, and three diagnoses can wrongly follow.
-GAP = "The tower clearly holds more than the verdict says."
-
-DIAGNOSES = {
-    "not encoded": "no readout found identity better than in the pixels, though it may be there",
-    "lost on the way": "identity can be read from the tower, and less well from the image's tokens",
-    "never compared": (
-        "identity can be read from the image's tokens, but no readout found same or different at "
-        "the answer's position"
-    ),
-    "compared, but not said": "same or different can be read at the answer's position, better "
-    "than from the verdict",
-    "said": "the verdict tells people apart about as well as any readout",
+CLAIMS = 9  # Five stages can wrongly beat the pixels, and four can wrongly fall.
+NO_LOSS, NOT_ABOVE_PIXELS = "no loss shown", "not above the pixels"
+FALLS = [f"{earlier} to {later}" for earlier, later in pairwise(list(STAGES)[1:])]
+DIAGNOSES = dict.fromkeys(FALLS, "this is the largest fall that no later stage recovers") | {
+    NO_LOSS: "no stage that beats the pixels is shown to be ahead of the verdict",
+    NOT_ABOVE_PIXELS: "no stage is shown to tell people apart better than the pixels",
 }
-
-
-class Stage(NamedTuple):
-    """Its AUC, with any missing verdicts counted against it and for it."""
-
-    worst: Auc
-    best: Auc
 
 
 def looked_inside(
@@ -76,102 +60,75 @@ def looked_inside(
 
 
 def _rows(scores: pl.DataFrame, responses: Responses) -> Iterator[Row]:
+    people = responses.pairs.people
     for stage in list(STAGES)[:-1]:
         parts = scores.filter(stage=stage).partition_by("layer", "readout", as_dict=True)
         if not parts:
             yield {"stage": stage} | missing(WHY_MISSING[stage]).row()
         for (layer, readout), part in parts.items():
             auc = _auc(part, responses.pairs)
-            found = with_interval(auc, responses.pairs.people) if auc else missing(ONE_CLASS)
+            found = with_interval(auc, people) if auc else missing(Reason.ONE_CLASS)
             about = {"stage": stage, "layer": layer, "readout": readout}
-            yield about | found.marked(None if readout else CHOSEN).row()
+            yield about | found.marked(None if readout else Reason.CHOSEN_IN_FOLDS).row()
     yield {"stage": "verdict"} | sees(responses).row()
 
 
 def _auc(scores: pl.DataFrame, pairs: PairSet) -> Auc | None:
-    """Each pair also helps to fit the other folds' readouts, which doubles the variance."""
-    auc = auc_within(scores["score"].to_numpy(), pairs.same.astype(float))
-    is_fitted = scores["readout"][0] != "cosine"
-    return auc._replace(influence=auc.influence * 2**0.5) if auc and is_fitted else auc
+    auc = auc_within(scores["score"].to_numpy(), pairs.same)
+    return auc.cross_validated() if auc and scores["readout"][0] != "cosine" else auc
 
 
 def _diagnosis(scores: pl.DataFrame, responses: Responses, condition: str | None) -> Row:
-    pairs, truth = responses.pairs, responses.pairs.same.astype(float)
-    chosen = scores.filter(pl.col("layer").is_null()).partition_by("stage", as_dict=True)
-    found = {stage: _auc(part, pairs) for (stage,), part in chosen.items()}
+    pairs, by_odds = responses.pairs, responses.identity.has_odds
     worst, best = (
-        auc_within(imputed_scores(responses, responses.identity.has_odds, favourably), truth)
+        auc_within(imputed_scores(responses, by_odds, favourably), pairs.same)
         for favourably in (False, True)
     )
     if not (worst and best):
-        return {"diagnosis": UNDECIDED, "reason": f"{ONE_CLASS.capitalize()}."}
-    stages = {stage: Stage(auc, auc) for stage, auc in found.items() if auc}
-    values = {stage: each.best.value for stage, each in stages.items()}
-    stages["verdict"], values["verdict"] = Stage(worst, best), sees(responses).value or np.nan
-    tests = Tests(stages, People(pairs.people.first, pairs.people.second, 2 * FALSE_YES / CLAIMS))
+        return {"diagnosis": UNDECIDED, "reason": "It needs pairs of one person and of two."}
+    chosen = scores.filter(pl.col("layer").is_null()).partition_by("stage", as_dict=True)
+    read = {stage: auc for (stage,), part in chosen.items() if (auc := _auc(part, pairs))}
+    people = People(pairs.people.first, pairs.people.second, 2 * FALSE_YES / CLAIMS)
+    diagnosis, at_best = (_largest_fall(read | {"verdict": each}, people) for each in (worst, best))
+    why = DIAGNOSES.get(
+        diagnosis, "the verdict is behind an earlier stage, and no one step shows the fall"
+    )
     if basis(pairs)[1]:
-        diagnosis, why = (
-            UNDECIDED,
-            "no diagnosis can rest on pairs that were chosen by their cosine",
-        )
+        diagnosis, why = UNDECIDED, "no diagnosis can rest on pairs chosen by their cosine"
     elif condition != FACE_ONLY:
         diagnosis, why = UNDECIDED, "a diagnosis needs `controls.face_only`"
-    else:
-        diagnosis = tests.diagnosis()
-        why = DIAGNOSES.get(diagnosis, "the intervals do not single out one diagnosis")
+    elif diagnosis != at_best:
+        diagnosis, why = UNDECIDED, "the missing verdicts could change the diagnosis"
+    values = {stage: auc.value for stage, auc in read.items()} | {"verdict": sees(responses).value}
+    known = {STAGES[stage]: values[stage] for stage in STAGES if values.get(stage) is not None}
+    aucs = ", ".join(f"{value:.2f} from {stage}" for stage, value in known.items())
     shown = "the face alone" if condition == FACE_ONLY else "whole images"
-    aucs = ", ".join(f"{value:.2f} from {STAGES[stage]}" for stage, value in values.items())
-    sentences = [f"{why[0].upper()}{why[1:]}.", f"On {shown}, the AUC is {aucs}."]
-    has_a_gap = tests.is_read("vision") == tests.is_ahead("vision", "verdict") == YES
-    has_a_gap &= not basis(pairs)[1]
-    return {"diagnosis": diagnosis, "reason": " ".join(sentences + [GAP] * has_a_gap)}
+    reason = f"{why[0].upper()}{why[1:]}. On {shown}, the AUC is {aucs}."
+    return {"diagnosis": diagnosis, "reason": reason}
 
 
-class Tests(NamedTuple):
-    """Each answers as the scorecard does, where an effect that is negligible is a no."""
+def _largest_fall(aucs: Mapping[str, Auc], people: People) -> str:
+    """Only a stage that beats chance and the pixels has anything to lose."""
+    if "projector" in aucs:  # Under cross-attention, the language model reads the projector itself.
+        aucs = {"language": aucs["projector"], **aucs}
+    stages = [stage for stage in list(STAGES)[1:] if stage in aucs]
 
-    stages: Mapping[str, Stage]
-    people: People
+    def is_ahead(stage: str, other: str) -> bool:
+        return (lead(aucs[stage], aucs[other], people).ci_low or 0) > 0
 
-    def is_read(self, stage: str) -> str:
-        """Whether it is above chance."""
-        if stage not in self.stages:
-            return UNDECIDED
-        worst, best = (with_interval(auc, self.people) for auc in self.stages[stage])
-        return _answer((worst.ci_low or 0) - 0.5, (best.ci_high or 0) - 0.5)
-
-    def is_ahead(self, stage: str, other: str) -> str:
-        if not self.stages.keys() >= {stage, other}:
-            return UNDECIDED
-        ours, theirs = self.stages[stage], self.stages[other]
-        low, _ = lead(ours.worst, theirs.best, self.people)
-        _, high = lead(ours.best, theirs.worst, self.people)
-        return _answer(low, high)
-
-    def beats_the_pixels(self, stage: str) -> str:
-        answers = {self.is_read(stage), self.is_ahead(stage, "pixels")}
-        return NO if NO in answers else YES if answers == {YES} else UNDECIDED
-
-    def diagnosis(self) -> str:
-        """The first loss on the way to the verdict. A later one needs the earlier ruled out."""
-        own = [stage for stage in self.stages if stage != "pixels"]
-        encoded = {stage: self.beats_the_pixels(stage) for stage in own}
-        if set(encoded.values()) == {NO}:
-            return "not encoded"
-        if YES not in encoded.values():
-            return UNDECIDED
-        tokens = "language" if "language" in own else "projector"
-        lost = self.is_ahead("vision", tokens)
-        if lost == encoded["vision"] == YES:
-            return "lost on the way"
-        is_silent = self.is_read("answer") == self.is_read("verdict") == NO
-        if lost == NO and encoded[tokens] == YES and is_silent:
-            return "never compared"
-        if lost == NO and self.is_read("answer") == self.is_ahead("answer", "verdict") == YES:
-            return "compared, but not said"
-        is_as_good = all(self.is_ahead(stage, "verdict") == NO for stage in own[:-1])
-        return "said" if is_as_good and self.is_read("verdict") == YES else UNDECIDED
-
-
-def _answer(low: float, high: float) -> str:
-    return NO if high < NEGLIGIBLE else YES if low > 0 else UNDECIDED
+    credited = [
+        stage
+        for stage in stages
+        if is_ahead(stage, "pixels") and (with_interval(aucs[stage], people).ci_low or 0) > 0.5
+    ]
+    if not credited:
+        return NOT_ABOVE_PIXELS
+    falls = {
+        f"{stage} to {following}": aucs[stage].value - aucs[following].value
+        for place, (stage, following) in enumerate(pairwise(stages))
+        if stage in credited and all(is_ahead(stage, later) for later in stages[place + 1 :])
+    }
+    if falls:
+        largest = max(falls, key=lambda name: falls[name])
+        return largest if largest in FALLS else UNDECIDED  # It may span a stage that was not read.
+    return UNDECIDED if any(is_ahead(stage, "verdict") for stage in credited) else NO_LOSS

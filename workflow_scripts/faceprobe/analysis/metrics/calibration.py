@@ -7,11 +7,12 @@ import numpy as np
 from faceprobe.analysis.answers.readings import CONFIDENCE, LEVEL
 from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.metric import Metrics
+from faceprobe.analysis.reasons import Reason
+from faceprobe.analysis.statistics.auc import auc_estimate
 from faceprobe.analysis.statistics.intervals import Estimate, mean, missing, outcomes, proportion
 from faceprobe.analysis.statistics.people import Values
-from faceprobe.analysis.statistics.roc import roc_estimate, smaller_class
+from faceprobe.analysis.statistics.roc import smaller_class
 
-NONE_STATED = "no verdict came with a confidence"
 BINS = 10
 
 METRICS = Metrics()
@@ -39,8 +40,8 @@ def confidence_auc(responses: Responses) -> Estimate | None:
         return None
     stated, right = _stated(responses), _right(responses) == 1
     if not smaller_class(right[~np.isnan(stated)]):
-        return missing("it needs right and wrong verdicts that came with a confidence")
-    return roc_estimate(stated, right, responses.pairs.people, NONE_STATED)
+        return missing(Reason.ALL_RIGHT_OR_WRONG)
+    return auc_estimate(stated, right, responses.pairs.people, Reason.NO_CONFIDENCE)
 
 
 def accuracy_by_confidence(responses: Responses) -> Iterator[tuple[float, Estimate]]:
@@ -51,7 +52,8 @@ def accuracy_by_confidence(responses: Responses) -> Iterator[tuple[float, Estima
     bins = np.minimum(np.floor(stated * BINS + 1e-9), BINS - 1)
     for each in np.unique(bins[~np.isnan(bins)]):
         right = np.where(bins == each, _right(responses), np.nan)
-        yield float(stated[bins == each].mean()), proportion(right, responses.pairs.people, "")
+        share = proportion(right, responses.pairs.people, Reason.NO_CONFIDENCE)
+        yield float(stated[bins == each].mean()), share
 
 
 def _stated(responses: Responses) -> Values:
@@ -66,4 +68,4 @@ def _right(responses: Responses) -> Values:
 def _mean_of(values: Values, responses: Responses, share: bool) -> Estimate | None:
     if responses.identity.graded != CONFIDENCE:
         return None
-    return mean(values, responses.pairs.people, NONE_STATED, share).within_one()
+    return mean(values, responses.pairs.people, Reason.NO_CONFIDENCE, share).within_one()

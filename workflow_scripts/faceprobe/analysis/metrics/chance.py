@@ -7,9 +7,8 @@ import polars as pl
 
 from faceprobe.analysis.answers.per_pair import coherent
 from faceprobe.analysis.answers.responses import Responses
-from faceprobe.analysis.metrics.detection import TOO_FEW
 from faceprobe.analysis.metrics.metric import Metrics
-from faceprobe.analysis.metrics.paper import NO_COHERENCE
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.statistics.intervals import Estimate, bootstrapped, missing, proportion
 from faceprobe.analysis.statistics.people import Mask, Values
 
@@ -21,18 +20,18 @@ METRICS = Metrics()
 
 @METRICS.add("Always same", "percent", "chance", of_attributes=True)
 def coherence_always_same(responses: Responses) -> Estimate:
-    return proportion(_by_verdict(responses)[0], responses.pairs.people, NO_COHERENCE)
+    return proportion(_by_verdict(responses)[0], responses.pairs.people, Reason.NO_COHERENCE)
 
 
 @METRICS.add("Always different", "percent", "chance", of_attributes=True)
 def coherence_always_different(responses: Responses) -> Estimate:
-    return proportion(_by_verdict(responses)[1], responses.pairs.people, NO_COHERENCE)
+    return proportion(_by_verdict(responses)[1], responses.pairs.people, Reason.NO_COHERENCE)
 
 
 @METRICS.add("Shuffled", "percent", "chance", of_attributes=True)
 def coherence_null(responses: Responses) -> Estimate:
     if not (setups := _counted_setups(responses)):
-        return missing(NO_COHERENCE)
+        return missing(Reason.NO_COHERENCE)
     counted = _counted(responses)
     said, if_same, if_different = (
         each[counted] for each in (responses.identity.yes, *_by_verdict(responses))
@@ -53,13 +52,13 @@ def coherence_null(responses: Responses) -> Estimate:
 def coherence_p_value(responses: Responses) -> Estimate:
     """One-sided. A "same" changes a pair's coherence by -1, 0 or 1, so a shuffle is an urn draw."""
     if not (setups := _counted_setups(responses)):
-        return missing(NO_COHERENCE)
+        return missing(Reason.NO_COHERENCE)
     if responses.pairs.people.repeats > 1:
-        return missing("a shuffle needs one verdict a pair: see each seed's or observer's row")
+        return missing(Reason.SEVERAL_TRIALS)
     counted, (if_same, if_different) = _counted(responses), _by_verdict(responses)
     said, gain = responses.identity.yes[counted], (if_same - if_different)[counted].astype(int)
     if all(np.ptp(said[rows]) == 0 for rows in setups):
-        return missing("no setup has both verdicts, so shuffling changes nothing")
+        return missing(Reason.NOTHING_TO_SHUFFLE)
     random = np.random.default_rng(0)
     shuffled = np.zeros(SHUFFLES)
     for rows in setups:
@@ -75,13 +74,13 @@ def coherence_calibrated(responses: Responses) -> Estimate | None:
     if not responses.settings.calibration:
         return None
     if not (folds := _calibration(responses)):
-        return missing(f"{TOO_FEW}, with pairs of both kinds")
+        return missing(Reason.TOO_FEW_TO_CALIBRATE)
     agreement, said = responses.agreement, responses.identity.yes
     values = np.full(len(said), np.nan)
     for test, tau_s, tau_d in folds:
         judged = test & _counted(responses)
         values[judged] = np.where(said == 1, agreement >= tau_s, agreement <= tau_d)[judged]
-    return proportion(values, responses.pairs.people, NO_COHERENCE)
+    return proportion(values, responses.pairs.people, Reason.NO_COHERENCE)
 
 
 @METRICS.add("Calibrated τ_s", table=None, of_attributes=True)

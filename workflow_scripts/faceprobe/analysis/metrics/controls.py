@@ -6,18 +6,16 @@ from functools import partial
 import numpy as np
 
 from faceprobe.analysis.answers.readings import LARGEST_LOG_ODDS
-from faceprobe.analysis.answers.responses import Responses, Verdicts, row_means
-from faceprobe.analysis.metrics.detection import NO_ODDS
+from faceprobe.analysis.answers.responses import BY_GRADE, Responses, Verdicts, row_means
 from faceprobe.analysis.metrics.metric import Metric, Metrics
-from faceprobe.analysis.metrics.paper import NOT_ASKED, right
+from faceprobe.analysis.metrics.paper import right
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.statistics.intervals import Estimate, mean, outcomes, proportion
 from faceprobe.analysis.statistics.people import Values
 from faceprobe.analysis.statistics.roc import between_classes
 from faceprobe.core.errors import UserError
 from faceprobe.probes.catalogue import CONTROLS, Probe
 
-NO_COUPLE = "no pair has a verdict both with the control and without"
-NO_SLOPE = f"{NO_ODDS} at two levels of agreement"
 ARMS = ("graded", "irrelevant", "no_images")
 
 
@@ -41,8 +39,8 @@ def _accuracy(probe: Probe, responses: Responses) -> Estimate | None:
     truth = pairs.same if probe.yes_means == "same" else ~pairs.same
     correct = row_means(np.column_stack([right(each, truth) for each in asked.values()]))
     if len(asked) > 1:
-        return mean(correct, pairs.people, NOT_ASKED, share=True)
-    return proportion(correct, pairs.people, NOT_ASKED)
+        return mean(correct, pairs.people, Reason.NO_IDENTITY_PROBE, share=True)
+    return proportion(correct, pairs.people, Reason.NO_IDENTITY_PROBE)
 
 
 def _consistency(probe: Probe, responses: Responses) -> Estimate | None:
@@ -53,7 +51,7 @@ def _consistency(probe: Probe, responses: Responses) -> Estimate | None:
     says_same = yes if probe.yes_means == "same" else 1 - yes
     decided = ~np.isnan(yes).any(0) & responses.identity.decided
     kept = outcomes((says_same == plain).all(0), decided)
-    return proportion(kept, responses.pairs.people, NO_COUPLE)
+    return proportion(kept, responses.pairs.people, Reason.NO_CONTROL_VERDICT)
 
 
 def _agreement(probe: Probe, responses: Responses) -> Estimate | None:
@@ -62,8 +60,7 @@ def _agreement(probe: Probe, responses: Responses) -> Estimate | None:
         return None
     said, plain = np.hstack(list(asked.values())), np.tile(responses.faces, len(asked))
     alike = outcomes(said == plain, ~np.isnan(said + plain))
-    reason = f"no question was answered yes or no for both a face and the {probe.name}"
-    return mean(row_means(alike), responses.pairs.people, reason, share=True)
+    return mean(row_means(alike), responses.pairs.people, Reason.NO_CONTROL_ANSWER, share=True)
 
 
 METRICS = Metrics(_usual_metrics("pair"))
@@ -74,7 +71,9 @@ def yes_bias(responses: Responses) -> Estimate | None:
     if not (inverted := _verdicts(responses, "inverted")):
         return None
     both_yes_less_both_no = responses.identity.yes + inverted.yes - 1
-    return mean(both_yes_less_both_no, responses.pairs.people, NO_COUPLE).within_one()
+    return mean(
+        both_yes_less_both_no, responses.pairs.people, Reason.NO_CONTROL_VERDICT
+    ).within_one()
 
 
 @METRICS.add("Bias to same", table="response_bias")
@@ -88,7 +87,7 @@ def same_bias(responses: Responses) -> Estimate | None:
 def itself_same_rate(responses: Responses) -> Estimate | None:
     if not (itself := _verdicts(responses, "itself")):
         return None
-    return proportion(itself.yes, responses.pairs.people, "no such answer is a verdict")
+    return proportion(itself.yes, responses.pairs.people, Reason.NO_VERDICT)
 
 
 METRICS.extend(_usual_metrics("image", "blank"))
@@ -114,7 +113,9 @@ def slope_beyond_irrelevant(responses: Responses) -> Estimate | None:
     graded, irrelevant = levels_of(responses, "graded"), levels_of(responses, "irrelevant")
     if not (graded and irrelevant):
         return None
-    return mean(_slopes(graded) - _slopes(irrelevant), responses.pairs.people, NO_SLOPE)
+    return mean(
+        _slopes(graded) - _slopes(irrelevant), responses.pairs.people, Reason.NO_ODDS_AT_TWO_LEVELS
+    )
 
 
 def _verdicts(responses: Responses, control: str) -> Verdicts | None:
@@ -131,7 +132,7 @@ def _mean_of_classes(values: Values, responses: Responses) -> Estimate:
         return np.asarray((one + two) / 2)
 
     return between_classes(
-        statistic, counted, responses.pairs.same, responses.pairs.people, NO_COUPLE
+        statistic, counted, responses.pairs.same, responses.pairs.people, Reason.NO_CONTROL_VERDICT
     )
 
 
@@ -140,8 +141,8 @@ def _mean_slope(responses: Responses, arm: str) -> Estimate | None:
     if not levels:
         return None
     graded = levels[0][1].graded
-    slopes = mean(_slopes(levels), responses.pairs.people, NO_SLOPE)
-    return slopes.marked(graded and f"in its {graded}, and not in log-odds")
+    slopes = mean(_slopes(levels), responses.pairs.people, Reason.NO_ODDS_AT_TWO_LEVELS)
+    return slopes.marked(BY_GRADE[graded] if graded else None)
 
 
 def levels_of(responses: Responses, wanted: str) -> list[tuple[float, Verdicts]]:

@@ -8,13 +8,12 @@ import polars as pl
 from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.metrics.metric import Metric
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.statistics.intervals import Estimate, mean, proportion
 from faceprobe.analysis.statistics.people import Values
 from faceprobe.config.sections import Function
 from faceprobe.core.errors import UserError
 from faceprobe.core.user_code import load_function
-
-NO_VALUE = "its function gave no pair a value"
 
 
 class CustomMetrics:
@@ -40,7 +39,7 @@ def custom_metric(name: str) -> Metric:
     def measure(responses: Responses) -> Estimate:
         values, people = responses.custom[name], responses.pairs.people
         is_a_rate = np.isin(values[~np.isnan(values)], [0, 1]).all()
-        return (proportion if is_a_rate else mean)(values, people, NO_VALUE)
+        return (proportion if is_a_rate else mean)(values, people, Reason.NO_CUSTOM_VALUE)
 
     return Metric(name, name, "number", "custom", measure)
 

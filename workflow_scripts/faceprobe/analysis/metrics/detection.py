@@ -1,16 +1,19 @@
 """How well the log-odds tell one person from two, whatever a model's bias."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from faceprobe.analysis.answers.responses import Responses
-from faceprobe.analysis.metrics.metric import Metrics
-from faceprobe.analysis.metrics.paper import sensitivity
+from faceprobe.analysis.metrics.metric import Measure, Metrics
+from faceprobe.analysis.metrics.paper import d_prime
+from faceprobe.analysis.reasons import Reason
+from faceprobe.analysis.statistics.auc import auc_estimate
 from faceprobe.analysis.statistics.intervals import Estimate, missing, proportion
-from faceprobe.analysis.statistics.roc import ONE_CLASS, equal_error, roc_estimate, smaller_class
+from faceprobe.analysis.statistics.roc import between_classes, equal_error, smaller_class
 from faceprobe.pairs.thresholds import best_threshold
 
-NO_ODDS = "the answers have no probabilities"
-TOO_FEW = "too few people to hold some out"
 HARD, EASY = "SameDiff and DiffSim", "SameSim and DiffDiff"
 CONTRASTS = {name: name.split(" and ") for name in (HARD, EASY)}
 
@@ -20,14 +23,20 @@ METRICS = Metrics()
 @METRICS.add("AUC", table="detection")
 def auc(responses: Responses) -> Estimate:
     pairs, verdicts = responses.pairs, responses.identity
-    return roc_estimate(verdicts.ranks, pairs.same, pairs.people, NO_ODDS).marked(verdicts.caution)
+    return verdicts.with_caution(
+        auc_estimate(verdicts.ranks, pairs.same, pairs.people, Reason.NO_ODDS)
+    )
 
 
 @METRICS.add("Equal error rate", "percent", "detection")
 def equal_error_rate(responses: Responses) -> Estimate:
     pairs, verdicts = responses.pairs, responses.identity
-    estimate = roc_estimate(verdicts.ranks, pairs.same, pairs.people, NO_ODDS, equal_error)
-    return estimate.marked(verdicts.caution)
+    counted = ~np.isnan(verdicts.ranks)
+    statistic = partial(equal_error, verdicts.ranks[counted], pairs.same[counted])
+    estimate = between_classes(
+        statistic, counted, pairs.same, pairs.people, Reason.NO_ODDS, share=True
+    )
+    return verdicts.with_caution(estimate)
 
 
 @METRICS.add("At a fitted threshold", "percent", "detection")
@@ -35,47 +44,40 @@ def accuracy_at_fitted_threshold(responses: Responses) -> Estimate:
     pairs, odds = responses.pairs, responses.identity.ranks
     counted = ~np.isnan(odds)
     if not smaller_class(pairs.same[counted]):
-        return missing(ONE_CLASS if counted.any() else NO_ODDS)
+        return missing(Reason.ONE_CLASS if counted.any() else Reason.NO_ODDS)
     correct = np.full(len(odds), np.nan)
     for fit, test in pairs.people.folds(pairs.same):
         cut = best_threshold(odds[fit & counted & pairs.same], odds[fit & counted & ~pairs.same])
         if cut is None:
-            return missing(TOO_FEW if np.ptp(odds[counted]) else "every pair has the same odds")
+            return missing(Reason.TOO_FEW_PEOPLE if np.ptp(odds[counted]) else Reason.CONSTANT_ODDS)
         correct[test & counted] = ((odds >= cut) == pairs.same)[test & counted]
-    return proportion(correct, pairs.people, NO_ODDS).marked(responses.identity.caution)
+    return responses.identity.with_caution(proportion(correct, pairs.people, Reason.NO_ODDS))
 
 
 @METRICS.add("Hard d′", table="contrasts", within=HARD)
 def d_prime_hard(responses: Responses) -> Estimate | None:
-    return _d_prime_within(responses, HARD)
+    return _within(responses, HARD, d_prime)
 
 
 @METRICS.add("Hard AUC", table="contrasts", within=HARD)
 def auc_hard(responses: Responses) -> Estimate | None:
-    return _auc_within(responses, HARD)
+    return _within(responses, HARD, auc)
 
 
 @METRICS.add("Easy d′", table="contrasts", within=EASY)
 def d_prime_easy(responses: Responses) -> Estimate | None:
-    return _d_prime_within(responses, EASY)
+    return _within(responses, EASY, d_prime)
 
 
 @METRICS.add("Easy AUC", table="contrasts", within=EASY)
 def auc_easy(responses: Responses) -> Estimate | None:
-    return _auc_within(responses, EASY)
+    return _within(responses, EASY, auc)
 
 
-def _d_prime_within(responses: Responses, contrast: str) -> Estimate | None:
+def _within(responses: Responses, contrast: str, measure: Measure) -> Estimate | None:
     pairs, setups = responses.pairs, CONTRASTS[contrast]
     if not pairs.setups.keys() >= set(setups):
         return None
-    said = np.where(np.isin(pairs.setup, setups), responses.identity.yes, np.nan)
-    return sensitivity(said, pairs)[0]
-
-
-def _auc_within(responses: Responses, contrast: str) -> Estimate | None:
-    pairs, setups = responses.pairs, CONTRASTS[contrast]
-    if not pairs.setups.keys() >= set(setups):
-        return None
-    odds = np.where(np.isin(pairs.setup, setups), responses.identity.ranks, np.nan)
-    return roc_estimate(odds, pairs.same, pairs.people, NO_ODDS)
+    verdicts, inside = responses.identity, np.isin(pairs.setup, setups)
+    yes, evidence = (np.where(inside, each, np.nan) for each in (verdicts.yes, verdicts.evidence))
+    return measure(replace(responses, identity=replace(verdicts, yes=yes, evidence=evidence)))

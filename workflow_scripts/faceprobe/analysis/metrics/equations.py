@@ -25,7 +25,7 @@ def d_prime_and_c(hit_rate: Fraction, false_alarm_rate: Fraction) -> tuple[float
     return z(hit_rate) - z(false_alarm_rate), (z(1 - hit_rate) - z(false_alarm_rate)) / 2
 
 
-def corrected(count: int, n: int) -> Fraction:
+def corrected(count: int | Fraction, n: int) -> Fraction:
     """(count + 0.5) / (n + 1), always applied. It gives back all of the paper's Table 4."""
     return Fraction(2 * count + 1, 2 * (n + 1))
 

@@ -8,7 +8,8 @@ import polars as pl
 from faceprobe.analysis.answers.pair_sets import MEMBER
 from faceprobe.analysis.answers.responses import Responses, row_means
 from faceprobe.analysis.metrics.metric import Metrics
-from faceprobe.analysis.metrics.paper import NO_AGREEMENT
+from faceprobe.analysis.reasons import Reason
+from faceprobe.analysis.statistics.auc import auc_estimate
 from faceprobe.analysis.statistics.intervals import (
     Estimate,
     bootstrapped,
@@ -17,12 +18,9 @@ from faceprobe.analysis.statistics.intervals import (
     proportion,
 )
 from faceprobe.analysis.statistics.people import People, Values
-from faceprobe.analysis.statistics.roc import ONE_CLASS, roc_estimate
 from faceprobe.tables.schemas import column_name
 
 NEAR_CONSTANT = 0.05
-NOT_ANSWERED = "it was never answered yes or no"
-STEADY = "near-constant"
 
 METRICS = Metrics()
 
@@ -50,11 +48,11 @@ def kappa(responses: Responses) -> Estimate:
         return gained, room
 
     if not counted.any():
-        return missing(NO_AGREEMENT)
+        return missing(Reason.NO_AGREEMENT)
     if counted.sum() <= len(responses.pairs.setups):
-        return missing("one pair a setup cannot show what chance would give")
+        return missing(Reason.ONE_PAIR_A_SETUP)
     if (room := float(beyond_chance(np.ones((1, len(both))))[1][0])) < 1e-9:
-        return missing("no question's answer varies within a setup")
+        return missing(Reason.CONSTANT_IN_SETUPS)
     # Resampling cannot show coincidences of rare answers that did not happen. Shuffling can.
     shuffled = 0.0
     for mask in responses.pairs.setups.values():
@@ -93,23 +91,22 @@ def by_question(
 
     for index, question in enumerate(responses.questions):
         said = answers[:, index]
-        rate = proportion(said, people, NOT_ANSWERED)
+        rate = proportion(said, people, Reason.NOT_ANSWERED)
         steady = rate.value is not None and not NEAR_CONSTANT < rate.value < 1 - NEAR_CONSTANT
-        yield question, "yes_rate", rate.marked(STEADY if steady else None)
-        truth = pairs.same.astype(float)
-        yield question, "auc", _balanced(responses.alike[:, index], truth, pairs.people, ONE_CLASS)
+        yield question, "yes_rate", rate.marked(Reason.NEAR_CONSTANT if steady else None)
+        alike = responses.alike[:, index]
+        yield question, "auc", auc_estimate(alike, pairs.same, pairs.people, Reason.NOT_ANSWERED)
         if (column := column_name(attributes.get(question, ""))) in labels.columns:
             label = labels[column].replace_strict({"1": 1.0, "0": 0.0}, default=None).to_numpy()
-            reason = "it needs images with the label and without"
-            yield question, "balanced_accuracy", _balanced(said, label, people, reason)
+            yield question, "balanced_accuracy", _balanced(said, label, people)
 
 
-def _balanced(said: Values, truth: Values, people: People, if_one_class: str) -> Estimate:
-    """The mean of sensitivity and specificity, which is the AUC of a yes-or-no predictor."""
+def _balanced(said: Values, truth: Values, people: People) -> Estimate:
+    """The mean of sensitivity and specificity."""
     if np.isnan(said).all():
-        return missing(NOT_ANSWERED)
+        return missing(Reason.NOT_ANSWERED)
     correct = (np.where(truth == 1, said, np.nan), np.where(truth == 0, 1 - said, np.nan))
-    return mean_of_proportions([proportion(each, people, if_one_class) for each in correct])
+    return mean_of_proportions([proportion(each, people, Reason.NO_LABEL) for each in correct])
 
 
 def by_region(responses: Responses, questions: pl.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
@@ -117,4 +114,8 @@ def by_region(responses: Responses, questions: pl.DataFrame) -> Iterator[tuple[s
     for region, ids in questions.group_by("region", maintain_order=True).agg("id").rows():
         if (columns := np.isin(responses.questions, ids)).any():
             agreement = row_means(responses.alike[:, columns])
-            yield region, "auc", roc_estimate(agreement, pairs.same, pairs.people, NO_AGREEMENT)
+            yield (
+                region,
+                "auc",
+                auc_estimate(agreement, pairs.same, pairs.people, Reason.NO_AGREEMENT),
+            )

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.special import expit, stdtrit
 
 from faceprobe.analysis.answers.responses import Responses
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.statistics import logistic
-from faceprobe.analysis.statistics.intervals import Estimate, missing
+from faceprobe.analysis.statistics.intervals import Estimate, Method, missing
 from faceprobe.analysis.statistics.people import People, Values
 
 FEWEST = 3  # Of each verdict.
@@ -18,13 +19,13 @@ def psychometric(responses: Responses) -> dict[str, Estimate]:
     counted = ~np.isnan(cosines + said)
     same, different = cosines[counted & (said == 1)], cosines[counted & (said == 0)]
     if min(len(same), len(different)) < FEWEST or not np.ptp(cosines[counted]):
-        reason = f"it needs {FEWEST} of each verdict, at several cosines"
-        return dict.fromkeys(["midpoint", "slope"], missing(reason))
+        return dict.fromkeys(["midpoint", "slope"], missing(Reason.TOO_FEW_TO_FIT, count=FEWEST))
     for below, above in (different, same), (same, different):
         if (low := float(below.max())) <= (high := float(above.min())):
-            step = "its verdicts change in one step"
-            midpoint = Estimate((low + high) / 2, low, high, int(counted.sum()), step)
-            return {"midpoint": midpoint, "slope": missing(step)}
+            midpoint = Estimate((low + high) / 2, low, high, int(counted.sum())).also(
+                Reason.ONE_STEP
+            )
+            return {"midpoint": midpoint, "slope": missing(Reason.ONE_STEP)}
     return _fitted(cosines[counted], said[counted], responses.pairs.people.where(counted))
 
 
@@ -41,15 +42,15 @@ def _fitted(cosines: Values, said: Values, people: People) -> dict[str, Estimate
         clustered = people.linked_sum(influence @ gradient) * size / (size - 1)
         variance = max(np.array(gradient) @ covariance @ gradient, clustered)
         margin = float(variance**0.5 * stdtrit(size - 1, 0.975))
-        return Estimate(value, value - margin, value + margin, len(said))
+        return Estimate(value, value - margin, value + margin, len(said), Method.SANDWICH)
 
     def log_likelihood(same: Values) -> float:
         return float(np.log(np.where(said == 1, same, 1 - same)).sum())
 
     gain = log_likelihood(chance) - log_likelihood(np.full(len(said), said.mean()))
-    midpoint = missing("its verdicts are not shown to follow the cosine")
+    midpoint = missing(Reason.NO_SLOPE)
     if gain > LEAST_LOG_LIKELIHOOD_RATIO:
         midpoint = estimate(-intercept / slope, [-1 / slope, intercept / slope**2])
         beyond = not cosines.min() <= -intercept / slope <= cosines.max()
-        midpoint = midpoint.marked("it lies beyond the pairs' cosines" if beyond else None)
+        midpoint = midpoint.marked(Reason.BEYOND_THE_COSINES if beyond else None)
     return {"midpoint": midpoint, "slope": estimate(slope, [0, 1])}

@@ -10,8 +10,9 @@ from scipy.special import stdtrit
 
 from faceprobe.analysis.answers.pair_sets import PairSet, is_pooled
 from faceprobe.analysis.answers.readings import LARGEST_LOG_ODDS
-from faceprobe.analysis.answers.responses import SAID
-from faceprobe.analysis.statistics.intervals import Estimate, mean, missing, spanning
+from faceprobe.analysis.answers.responses import BY_GRADE, SAID
+from faceprobe.analysis.reasons import Reason
+from faceprobe.analysis.statistics.intervals import Estimate, Method, mean, missing, spanning
 from faceprobe.analysis.statistics.people import People, Values
 from faceprobe.probes.catalogue import ATTRIBUTE, TRANSPLANT, TRANSPLANT_ATTRIBUTE
 from faceprobe.stimuli.table import PARTS, VERSIONS, transplant_name
@@ -23,14 +24,13 @@ PART_OF |= {"lips": "mouth", "mouth": "mouth"}
 ALL_PARTS = "all"
 _PART = pl.col("condition").str.split(":").list.first()
 KEY = ["pair_id", "condition"]
-# The shares of answers that changed: about that part, about all else, and about the other PARTS.
-CHANGES = ["own", "other", "rival"]
+# The shares of answers that the edit changed: about that part, all else, and the other PARTS.
+# Then the share of those about the part that disagree with the pair's first image.
+CHANGES = ["own", "other", "rival", "disagreeing"]
 # Of each version: its cosine to the pair's first image and to its own unedited self, and its seam.
 SIZES = ["cosine", "likeness", "seam"]
 POWERS = {"cosine": 3, "likeness": 2, "seam": 1}  # A verdict is no straight line in the cosine.
 SPARE_ROWS = 10  # Beyond the terms of the fit.
-NO_QUESTIONS = "no question about the part was answered for all three faces"
-NO_OTHERS = "it needs questions about other parts too"
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Effects:
     """A row for each pair and part, with `odds`, CHANGES and SIZES for either version."""
 
     table: pl.DataFrame
-    note: str | None
+    note: Reason | None
     described: bool = True  # Whether the edited faces got the attribute questions.
 
     def on(self, pairs: PairSet, part: str = ALL_PARTS) -> "Sample":
@@ -53,7 +53,7 @@ class Effects:
 class Sample:
     rows: pl.DataFrame
     people: People
-    note: str | None
+    note: Reason | None
 
     def of(self, name: str) -> Values:
         """The donor's and the sham's, as two rows."""
@@ -83,28 +83,29 @@ def effects(
 
 def embedder_effects(sizes: pl.DataFrame) -> Effects:
     table = sizes.select(*KEY, odds="cosine", **dict.fromkeys(CHANGES))
-    return Effects(_by_version(table, sizes), "in cosines")
+    return Effects(_by_version(table, sizes), Reason.IN_COSINES)
 
 
-def _odds(verdicts: pl.DataFrame) -> tuple[pl.Expr, str | None]:
+def _odds(verdicts: pl.DataFrame) -> tuple[pl.Expr, Reason | None]:
     known = pl.when(pl.col("evidence").abs() < LARGEST_LOG_ODDS).then("evidence")
     if verdicts.select(known.count()).item() <= verdicts["yes"].count() / 2:
-        return pl.col("yes"), "of the verdicts, as most have no odds"
+        return pl.col("yes"), Reason.BY_VERDICTS
     if graded := verdicts["graded"].drop_nulls().first():
-        return known, f"in its {graded!s}, and not in log-odds"
+        return known, BY_GRADE[str(graded)]
     # A server leaves out the surest odds, so those stand at the extreme of the others.
     return pl.coalesce(known, (2 * pl.col("yes") - 1) * known.abs().max()), None
 
 
 def _changes(pairs: pl.DataFrame, readings: pl.DataFrame, questions: pl.DataFrame) -> pl.DataFrame:
     """Over the questions that were answered for the unedited face and for both versions."""
-    plain = readings.filter(probe=ATTRIBUTE.name).select("question", image_b="item", before="yes")
+    plain = readings.filter(probe=ATTRIBUTE.name).select("question", "item", "yes")
     about = pl.col("region").str.to_lowercase().replace_strict(PART_OF, default="")
     rows = (
         readings.filter(probe=TRANSPLANT_ATTRIBUTE.name)
         .select("question", "yes", pair_id="item", condition="variant")
-        .join(pairs["pair_id", "image_b"], on="pair_id")
-        .join(plain, on=["image_b", "question"])
+        .join(pairs["pair_id", "image_a", "image_b"], on="pair_id")
+        .join(plain.rename({"item": "image_b", "yes": "before"}), on=["image_b", "question"])
+        .join(plain.rename({"item": "image_a", "yes": "first"}), ["image_a", "question"], "left")
         .join(questions.select(question="id", about=about), on="question")
         .with_columns(part=_PART, changed=(pl.col("yes") - pl.col("before")).abs())
         .filter(pl.col("changed").count().over("pair_id", "part", "question") == len(VERSIONS))
@@ -116,6 +117,7 @@ def _changes(pairs: pl.DataFrame, readings: pl.DataFrame, questions: pl.DataFram
         own=changed.filter(is_own).mean(),
         other=other,
         rival=pl.mean_horizontal(rivals).fill_null(other),
+        disagreeing=(pl.col("yes") - pl.col("first")).abs().filter(is_own).mean(),
     )
 
 
@@ -134,25 +136,25 @@ def _by_version(table: pl.DataFrame, sizes: pl.DataFrame | None) -> pl.DataFrame
 
 
 def verdict_shift(sample: Sample) -> Estimate:
-    shift = mean(sample.beyond_sham("odds"), sample.people, "no pair has both verdicts")
+    shift = mean(sample.beyond_sham("odds"), sample.people, Reason.NO_TWO_VERDICTS)
     return shift.also(sample.note)
 
 
 def answers_changed(sample: Sample, beyond: str = "other") -> Estimate:
     own = sample.beyond_sham("own")
-    if_none = NO_QUESTIONS if np.isnan(own).all() else NO_OTHERS
+    if_none = Reason.NO_QUESTION_ON_THE_PART if np.isnan(own).all() else Reason.NO_OTHER_QUESTIONS
     return mean(own - sample.beyond_sham(beyond), sample.people, if_none)
 
 
 def link(sample: Sample) -> Estimate:
-    """The partial correlation of its changed answers with its move toward "different"."""
-    changed, controls = sample.beyond_sham("own"), _controls(sample)
+    """Correlates its stated disagreement with the first image and its move toward "different"."""
+    changed, controls = sample.beyond_sham("disagreeing"), _controls(sample)
     counted = ~np.isnan(changed + controls.sum(1))
     if not counted.any():
         if np.isnan(changed).all():
-            return missing(NO_QUESTIONS)
+            return missing(Reason.NO_QUESTION_ON_THE_PART)
         without_others = np.isnan(sample.beyond_sham("other")).all()
-        return missing(NO_OTHERS if without_others else "it needs the edits' cosines")
+        return missing(Reason.NO_OTHER_QUESTIONS if without_others else Reason.NO_COSINES)
 
     def measure(moved: Values) -> Estimate:
         rows = counted & ~np.isnan(moved)
@@ -184,17 +186,18 @@ def _residuals(values: Values, controls: Values) -> Values:
 def _partial(changed: Values, moved: Values, controls: Values, people: People) -> Estimate:
     n = len(changed)
     if not n or (freedom := n - int(np.linalg.matrix_rank(controls))) < SPARE_ROWS:
-        return missing("too few pairs have both versions")
+        return missing(Reason.TOO_FEW_TRANSPLANTS)
     x, y = _residuals(changed, controls), _residuals(moved, controls)
     for residuals, what in (x, "answers"), (y, "verdicts"):
         if np.abs(residuals).max() < 1e-9:
-            return missing(f"its {what} change only as the size of the edit explains, if at all")
+            return missing(Reason.EXPLAINED_BY_SIZE, what=what)
     products = x * y / np.sqrt((x @ x) * (y @ y))
     size = max(2, people.independent(np.ones(n, bool)))
     # Not centred, so that a few pairs cannot make a link alone.
     variance = max(people.linked_sum(products) * n / freedom, 1 / freedom)
     value, margin = products.sum(), variance**0.5 * stdtrit(size - 1, 1 - people.alpha / 2)
-    return Estimate(float(value), float(value - margin), float(value + margin), n).within_one()
+    ends = float(value - margin), float(value + margin)
+    return Estimate(float(value), *ends, n, Method.SANDWICH).within_one()
 
 
 def transplant_rows(
@@ -205,7 +208,9 @@ def transplant_rows(
             sample = found.on(pairs, part)
             estimates = {"verdict_shift": verdict_shift(sample)}
             if model not in models:
-                estimates["seam"] = mean(sample.beyond_sham("seam"), sample.people, "none was made")
+                estimates["seam"] = mean(
+                    sample.beyond_sham("seam"), sample.people, Reason.NO_TRANSPLANT
+                )
             elif found.described:
                 estimates |= {"answers_changed": answers_changed(sample), "link": link(sample)}
             for measure, estimate in estimates.items():

@@ -8,17 +8,16 @@ from scipy.special import bdtr, stdtrit
 
 from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses
-from faceprobe.analysis.metrics.detection import NO_ODDS
 from faceprobe.analysis.metrics.metric import Metric, Metrics
-from faceprobe.analysis.metrics.paper import NOT_ASKED, right
-from faceprobe.analysis.statistics.intervals import Estimate, missing, outcomes, proportion
+from faceprobe.analysis.metrics.paper import right
+from faceprobe.analysis.reasons import Reason
+from faceprobe.analysis.statistics.intervals import Estimate, Method, missing, outcomes, proportion
 from faceprobe.analysis.statistics.people import Values
-from faceprobe.analysis.statistics.roc import ONE_CLASS, smaller_class
+from faceprobe.analysis.statistics.roc import smaller_class
 from faceprobe.pairs.thresholds import best_threshold
 
 FARS = 0.1, 0.01, 0.001
 FEW_ACCEPTS = 10
-DEALT = "pairs that the list gives no fold were dealt to the folds in their order"
 
 METRICS = Metrics()
 
@@ -27,7 +26,7 @@ METRICS = Metrics()
 def accuracy_by_folds(responses: Responses) -> Estimate | None:
     pairs = responses.pairs
     if pairs.folds is None:
-        return missing("the pairs have no folds") if pairs.are_ready_made else None
+        return missing(Reason.NO_FOLDS) if pairs.are_ready_made else None
     return _over_folds(right(responses.identity, pairs.same), pairs)
 
 
@@ -43,10 +42,10 @@ def accuracy_by_folds_fitted(responses: Responses) -> Estimate | None:
     if (plain := accuracy_by_folds(responses)) is None or plain.value is None:
         return plain
     if not smaller_class(pairs.same[~np.isnan(odds)]):
-        return missing(NO_ODDS if np.isnan(odds).all() else ONE_CLASS)
+        return missing(Reason.NO_ODDS if np.isnan(odds).all() else Reason.ONE_CLASS)
     if np.isnan(correct := _right_at_fitted_thresholds(responses)).any():
-        return missing("the other folds' odds are all alike, or of one kind of pair")
-    return _over_folds(correct, pairs).also(responses.identity.caution)
+        return missing(Reason.NO_THRESHOLD)
+    return responses.identity.with_caution(_over_folds(correct, pairs))
 
 
 @METRICS.add("Standard error", "percent", None)
@@ -61,16 +60,16 @@ def tar_at_far(far: float, responses: Responses) -> Estimate:
     pairs, odds = responses.pairs, responses.identity.ranks
     counted = ~np.isnan(odds)
     if not smaller_class(pairs.same[counted]):
-        return missing(ONE_CLASS if counted.any() else NO_ODDS)
+        return missing(Reason.ONE_CLASS if counted.any() else Reason.NO_ODDS)
     impostors = np.sort(odds[counted & ~pairs.same])[::-1]
     if len(impostors) < (needed := round(1 / far)):
-        return missing(f"it needs {needed:,} pairs of two people, and has {len(impostors):,}")
+        return missing(Reason.TOO_FEW_IMPOSTORS, needed=needed, count=len(impostors))
 
     def accepted(share: float) -> Values:
         threshold = impostors[min(int(share * len(impostors) + 1e-9), len(impostors) - 1)]
         return outcomes(odds > threshold, counted & pairs.same)
 
-    tar = proportion(accepted(far), pairs.people, NO_ODDS)
+    tar = proportion(accepted(far), pairs.people, Reason.NO_ODDS)
     value, low, high = np.array(tar[:3], float).tolist()
     # The threshold is an estimate too: the count of impostors above the true one is binomial.
     size, alpha = round(pairs.people.independent(counted & ~pairs.same)), pairs.people.alpha
@@ -80,10 +79,11 @@ def tar_at_far(far: float, responses: Responses) -> Estimate:
     low = max(0.0, value - math.hypot(value - low, value - strict)) if fewest else 0.0
     high = min(1.0, value + math.hypot(high - value, lax - value))
     accepts, unanswered = int(far * len(impostors) + 1e-9), int((~counted).sum())
+    estimate = Estimate(value, low, high, int(counted.sum()), Method.NEWCOMBE)
     return (
-        Estimate(value, low, high, int(counted.sum()), responses.identity.caution)
-        .also(f"it allows {accepts} false accepts, so it is rough" * (accepts < FEW_ACCEPTS))
-        .also(f"{unanswered:,} pairs without an answer are left out" * bool(unanswered))
+        responses.identity.with_caution(estimate)
+        .also(Reason.FEW_FALSE_ACCEPTS if accepts < FEW_ACCEPTS else None, count=accepts)
+        .also(Reason.UNANSWERED_LEFT_OUT if unanswered else None, count=unanswered)
     )
 
 
@@ -106,9 +106,11 @@ def unanswered_different(responses: Responses) -> Estimate:
 def _unanswered(responses: Responses, same: bool) -> Estimate:
     pairs, verdicts = responses.pairs, responses.identity
     if not verdicts.asked.any():
-        return missing(NOT_ASKED)
+        return missing(Reason.NO_IDENTITY_PROBE)
     failed = outcomes(~verdicts.decided, pairs.same == same)
-    return proportion(failed, pairs.people, f"no pair is of {'one person' if same else 'two'}")
+    return proportion(
+        failed, pairs.people, Reason.NO_PAIR_OF_ONE if same else Reason.NO_PAIR_OF_TWO
+    )
 
 
 def _right_at_fitted_thresholds(responses: Responses) -> Values:
@@ -125,13 +127,14 @@ def _right_at_fitted_thresholds(responses: Responses) -> Values:
 
 def _over_folds(correct: Values, pairs: PairSet) -> Estimate:
     if len(pairs.folds or []) < 2:
-        return missing("these pairs are all of one fold")
-    if (pooled := proportion(correct, pairs.people, NOT_ASKED)).value is None:
+        return missing(Reason.ONE_FOLD)
+    if (pooled := proportion(correct, pairs.people, Reason.NO_IDENTITY_PROBE)).value is None:
         return pooled
     value, error = _mean_and_error(correct, pairs)
     margin = error * float(stdtrit(len(pairs.folds or []) - 1, 1 - pairs.people.alpha / 2))
-    ends = (max(0, value - margin), min(1, value + margin)) if error > 1e-9 else pooled[1:3]
-    return Estimate(value, *ends, len(correct), DEALT if pairs.some_are_dealt else None)
+    ends = max(0, value - margin), min(1, value + margin)
+    estimate = Estimate(value, *ends, len(correct), Method.FOLDS) if error > 1e-9 else pooled
+    return estimate.also(Reason.DEALT_TO_FOLDS if pairs.some_are_dealt else None)
 
 
 def _standard_error(mean: Estimate | None, correct: Values, pairs: PairSet) -> Estimate | None:

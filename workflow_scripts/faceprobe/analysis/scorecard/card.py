@@ -8,14 +8,18 @@ import numpy as np
 
 from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses
-from faceprobe.analysis.metrics.perception import reliability
 from faceprobe.analysis.metrics.transplants import Effects
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.scorecard.deciding import Finding, decided
+from faceprobe.analysis.scorecard.measures import falls
 from faceprobe.analysis.scorecard.questions import (
+    FALLS,
     NEEDS,
+    NO,
     NOT_ASKED,
     QUESTIONS,
     WITHHELD,
+    YES,
     Evidence,
     alpha_for,
     conclusion,
@@ -23,9 +27,6 @@ from faceprobe.analysis.scorecard.questions import (
 )
 from faceprobe.analysis.statistics.intervals import missing
 from faceprobe.tables.schemas import ORDINARY_SETUPS, chosen_by_cosine
-
-BY_COSINE = "on pairs chosen by their cosine, which cannot tell sight from bias"
-REFERENCE = "the embedder, as a reference"
 
 
 def basis(pairs: PairSet) -> tuple[PairSet, bool]:
@@ -42,6 +43,7 @@ def card(
     plain: Responses,
     face_only: Responses | None = None,
     transplants: Effects | None = None,
+    is_reference: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """`pairs` are all of the study's."""
     some, by_cosine = basis(pairs)
@@ -61,28 +63,26 @@ def card(
     for question in QUESTIONS:
         if question not in asked:
             lacking = " and ".join(NEEDS[need] for need in question.needs if not given[need])
-            findings[question.name] = Finding(NOT_ASKED, missing(f"it needs {lacking}"))
+            findings[question.name] = Finding(NOT_ASKED, missing(Reason.NOT_ASKED, needs=lacking))
         elif by_cosine and question.against_the_truth:
             findings[question.name] = Finding(WITHHELD, question.rules[0].measure(evidence))
         else:
             findings[question.name] = decided(question, evidence)
     answers = {name: each.answer for name, each in findings.items()}
+    if answers["sees_face"] == NO and falls(evidence.plain, evidence.face_only):
+        answers[FALLS] = YES
+        findings["sees_face"] = Finding(NO, findings["sees_face"].estimate.also(Reason.FALLS))
     for name, (answer, estimate, pairs_needed) in findings.items():
-        if name == "tracks" and answer != NOT_ASKED:
-            estimate = estimate.also(_how_reliable(plain))
         if by_cosine and answer != NOT_ASKED:
-            estimate = estimate.also(BY_COSINE)
+            estimate = estimate.also(Reason.BY_COSINE)
+        if is_reference:
+            estimate = estimate.also(Reason.REFERENCE)
+        span_low, span_high = estimate.span or (None, None)
         yield estimate.row() | {
             "question": name,
             "answer": answer,
             "pairs_needed": pairs_needed,
             "conclusion": WITHHELD if by_cosine else conclusion(answers),
+            "span_low": span_low,
+            "span_high": span_high,
         }
-
-
-def _how_reliable(responses: Responses) -> str | None:
-    """No verdict can track answers that are noise."""
-    found = reliability(responses)
-    if not found or found.value is None:
-        return None
-    return f"its attribute answers have a reliability of {found.value:.2f}"

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.scorecard.questions import NO, UNDECIDED, YES, Evidence, Question
 from faceprobe.analysis.statistics.intervals import Estimate
 
 GROWTHS: list[float] = np.geomspace(1, 100, 200).tolist()  # Of the number of pairs.
 # A margin that just fits decides half of all studies. Room for this much more decides 80%.
 ROOM = 1.3
-NO_INTERVAL = "too few answers differ to give an interval"
-LEFT_OPEN = "it needs fewer missing answers, since more pairs would not settle it"
 
 
 class Finding(NamedTuple):
@@ -28,25 +27,22 @@ def decided(question: Question, evidence: Evidence) -> Finding:
         for rule, estimate in zip(question.rules, estimates, strict=True)
         if rule.unless and rule.answer(estimate) != YES
     )
-    shown = estimates[0].also(next(unmet, None))
+    shown = estimates[0]
+    if question.rules[0].answer(shown) != NO:
+        shown = shown.also(next(unmet, None))
     if (answer := _answer(question, estimates)) != UNDECIDED:
         return Finding(answer, shown)
     if any(each.ci_low is None for each in estimates):
-        return Finding(UNDECIDED, shown.also(None if shown.value is None else NO_INTERVAL))
+        return Finding(UNDECIDED, shown.marked(Reason.TOO_FEW_DIFFER))
     pairs, growth = len(set(evidence.plain.pairs.rows)), _growth_needed(question, estimates)
     if growth and evidence.plain.pairs.people.observers is not None:
-        more = f"about {growth:.2g} times the observers and the pairs would settle it"
-        return Finding(UNDECIDED, shown.also(f"its interval is too wide, and {more}"))
+        return Finding(UNDECIDED, shown.also(Reason.MORE_OBSERVERS, growth=growth))
     if growth:
         count = int(float(f"{growth * pairs:.2g}"))
-        why = f"its interval is too wide, and about {count:,} pairs would settle it"
-        return Finding(UNDECIDED, shown.also(why), count)
+        return Finding(UNDECIDED, shown.also(Reason.MORE_PAIRS, count=count), count)
     if _growth_needed(question, [each._replace(span=None) for each in estimates]):
-        return Finding(UNDECIDED, shown.also(LEFT_OPEN))
-    why = (
-        f"it is so near a limit that it would take over {GROWTHS[-1] * pairs:,.0f} pairs to settle"
-    )
-    return Finding(UNDECIDED, shown.also(why))
+        return Finding(UNDECIDED, shown.also(Reason.FEWER_MISSING))
+    return Finding(UNDECIDED, shown.also(Reason.NEAR_A_LIMIT, count=GROWTHS[-1] * pairs))
 
 
 def _growth_needed(question: Question, estimates: Sequence[Estimate]) -> float | None:

@@ -3,136 +3,142 @@
 Its low end is that of the least favourable imputation, and its high end that of the most.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from itertools import product
 
 import numpy as np
 
-from faceprobe.analysis.answers.pair_sets import PairSet
-from faceprobe.analysis.answers.responses import BEYOND_ANY_ODDS, Responses
+from faceprobe.analysis.answers.readings import LARGEST_LOG_ODDS
+from faceprobe.analysis.answers.responses import BEYOND_ANY_ODDS, BY_GRADE, Responses, Verdicts
 from faceprobe.analysis.metrics.controls import levels_of
-from faceprobe.analysis.metrics.paper import NO_COHERENCE, sensitivity
-from faceprobe.analysis.statistics.auc import auc_within, with_interval
-from faceprobe.analysis.statistics.intervals import Estimate, mean, missing, spanning, wilson
-from faceprobe.analysis.statistics.people import Mask, People, Values
-from faceprobe.analysis.statistics.roc import ONE_CLASS
-
-OF_THE_VERDICTS = "of the verdicts, as there are no odds"
-CUTS = np.linspace(0, 1, 11)
+from faceprobe.analysis.metrics.sensitivity import ONE_VERDICT, sensitivity
+from faceprobe.analysis.reasons import Reason
+from faceprobe.analysis.statistics.auc import auc_estimate, lead_estimate
+from faceprobe.analysis.statistics.intervals import (
+    Estimate,
+    Method,
+    mean,
+    missing,
+    spanning,
+    wilson,
+)
+from faceprobe.analysis.statistics.people import People, Values
 
 
 def sees(responses: Responses) -> Estimate:
     verdicts = responses.identity
     worst, best = (imputed_scores(responses, verdicts.has_odds, each) for each in (False, True))
-    scores = verdicts.ranks if verdicts.has_odds else verdicts.yes
-    estimate = _bounded(partial(_auc, pairs=responses.pairs), scores, worst, best)
-    if not verdicts.has_odds:
-        return estimate.also(OF_THE_VERDICTS)
-    return estimate.also(verdicts.graded and f"by its {verdicts.graded}").also(verdicts.caution)
+    scores = verdicts.ranks if verdicts.has_odds else verdicts.said
+    estimate = _bounded(partial(_auc, responses), scores, worst, best)
+    return (
+        _ranked_by(verdicts, estimate) if verdicts.has_odds else estimate.also(Reason.BY_VERDICTS)
+    )
 
 
 def imputed_scores(responses: Responses, by_odds: bool, favourably: bool) -> Values:
-    """Its odds or its verdicts. A missing one is as right as can be, or as wrong."""
+    """Returns its odds or its verdicts. A missing one is as right as can be, or as wrong."""
     verdicts, says_same = responses.identity, responses.pairs.same == favourably
     if by_odds:
         extreme = np.where(says_same, 2, -2) * BEYOND_ANY_ODDS
         return np.where(np.isnan(verdicts.ranks), extreme, verdicts.ranks)
-    return np.where(verdicts.decided, verdicts.yes, says_same)
+    return np.where(np.isnan(verdicts.said), says_same, verdicts.said)
+
+
+def falls(whole: Responses, face_only: Responses) -> bool:
+    """Tells whether the AUC is shown to be lower on the face alone, on the pairs that have both."""
+    whole = whole.on(face_only.pairs)
+    face_only = face_only.on(whole.pairs)
+    by_odds = _has_graded_odds(whole.identity) and _has_graded_odds(face_only.identity)
+    scores = imputed_scores(whole, by_odds, False), imputed_scores(face_only, by_odds, True)
+    return (_lead(whole, np.array(scores)).ci_low or 0) > 0
 
 
 def biased(responses: Responses) -> Estimate:
-    said = responses.identity.yes
+    said = responses.identity.said
     return _bounded(lambda each: sensitivity(each, responses.pairs)[1], said, 1, 0)
 
 
 def describes(responses: Responses) -> Estimate:
-    pairs = responses.pairs
-    return _bounded(partial(_auc, pairs=pairs), responses.agreement, pairs.same, ~pairs.same)
+    same = responses.pairs.same
+    return _bounded(partial(_auc, responses), responses.agreement, same, ~same)
 
 
-def tracks(responses: Responses) -> Estimate:
-    """Within each setup and truth, since both would otherwise merely follow the truth."""
-    pairs, agreement, verdicts = responses.pairs, responses.agreement, responses.identity
-    strata = [rows & kind for rows in pairs.setups.values() for kind in (pairs.same, ~pairs.same)]
-    given = verdicts.ranks if verdicts.has_odds else verdicts.yes
-    if len(np.unique(given[~np.isnan(given)])) == 1:
-        # One answer for every pair has no two sides to tell apart, so the two change roles.
-        said = np.where(np.isnan(given), np.nan, 0.5)
-        estimate = _association(said, _above_the_median(agreement, strata), strata, pairs.people)
-        return estimate.also("its answer is the same for every pair")
-    if not verdicts.has_odds:
-        return _association(agreement, given, strata, pairs.people).also(OF_THE_VERDICTS)
-    return _association(agreement, _above_the_median(given, strata), strata, pairs.people)
+def gap(responses: Responses) -> Estimate:
+    """Returns the AUC of the agreement less that of the verdicts.
+
+    A count has many levels, and would beat even the bare verdicts that were made from it. So where
+    a verdict has no odds, the count is cut to two levels as well.
+    """
+    verdicts, same, agreement = responses.identity, responses.pairs.same, responses.agreement
+    by_odds = _has_graded_odds(verdicts)
+    scores = verdicts.ranks if by_odds else verdicts.said
+    if not (both := ~np.isnan(agreement + scores)).any():
+        return missing(Reason.NO_COHERENCE)
+    if not by_odds:
+        if (rate := float(scores[both].mean())) in ONE_VERDICT:
+            return missing(ONE_VERDICT[rate]).also(Reason.AGREEMENT_CUT)
+        agreement = np.where(np.isnan(agreement), np.nan, agreement >= _cut(agreement[both], rate))
+    for_a_gap = [same, imputed_scores(responses, by_odds, False)]
+    against_it = [~same, imputed_scores(responses, by_odds, True)]
+    given = np.array([agreement, scores])
+    estimate = _bounded(partial(_lead, responses), given, for_a_gap, against_it)
+    if (estimate.ci_high or 0) < 0 and (sees(responses).ci_low or 0) > 0.5:
+        estimate = estimate.also(Reason.VERDICTS_AHEAD)
+    return _ranked_by(verdicts, estimate) if by_odds else estimate.also(Reason.AGREEMENT_CUT)
 
 
 def obeys(responses: Responses) -> Estimate:
-    """The verdicts that turn to "same" from the least to the most stated agreement.
+    """Returns the share of verdicts that turn to "same" as the stated agreement rises.
 
     Those that do so in the irrelevant arm are taken off.
     """
     arms = [dict(levels_of(responses, arm)) for arm in ("graded", "irrelevant")]
     if len(levels := sorted(arms[0].keys() & arms[1].keys())) < 2:
-        return missing("it needs two levels of agreement, in the graded and the irrelevant arm")
+        return missing(Reason.ONE_LEVEL)
     verdicts = np.column_stack(
-        [arm[level].yes for arm in arms for level in (levels[-1], levels[0])]
+        [arm[level].said for arm in arms for level in (levels[-1], levels[0])]
     )
     signs = np.array([1, -1, -1, 1])  # A difference of two differences.
     people = responses.pairs.people
     return _bounded(lambda said: _mean_flips(said @ signs, people), verdicts, signs < 0, signs > 0)
 
 
-def _above_the_median(values: Values, strata: Sequence[Mask]) -> Values:
-    """1, 0 or NaN. Those that tie with the median join the smaller side."""
-    labels = np.full(len(values), np.nan)
-    for rows in (each & ~np.isnan(values) for each in strata):
-        if rows.any():
-            own, median = values[rows], np.median(values[rows])
-            above, below = own > median, own < median
-            labels[rows] = ~below if above.sum() < below.sum() else above
-    return labels
+def _has_graded_odds(verdicts: Verdicts) -> bool:
+    """Odds that are mostly lost or certain, or that have two values, say no more than a verdict."""
+    known = verdicts.evidence[np.abs(verdicts.evidence) < LARGEST_LOG_ODDS]
+    return len(known) > verdicts.decided.sum() / 2 and len(np.unique(known)) != 2
 
 
-def _association(
-    scores: Values, labels: Values, strata: Sequence[Mask], people: People
-) -> Estimate:
-    """The AUC of scores from 0 to 1, where a pair may lack its score, its label or both."""
+def _cut(agreement: Values, rate: float) -> float:
+    """Returns the level of agreement that is reached by the share of pairs nearest to `rate`."""
+    levels, counts = np.unique(agreement, return_counts=True)
+    reached = counts[::-1].cumsum()[::-1] / len(agreement)
+    return float(levels[np.abs(reached - rate).argmin()])
 
-    def measure(scores: Values, labels: Values) -> Estimate:
-        if auc := auc_within(scores, labels, strata):
-            return with_interval(auc, people)
-        unvaried = "its verdicts do not vary among pairs of one kind"
-        return missing(NO_COHERENCE if np.isnan(scores + labels).all() else unvaried)
 
-    plain, lacking = measure(scores, labels), np.isnan(scores + labels)
-    if plain.value is None or not lacking.any():
-        return plain
-    # The extreme imputations give the label 1 on one side of some score, within each stratum.
-    place = np.zeros(len(scores))
-    for rows in strata:
-        place[rows] = (np.argsort(np.argsort(scores[rows])) + 0.5) / max(1, rows.sum())
-    imputed = []
-    for cut, rising in product(CUTS, (True, False)):
-        filled = np.where(np.isnan(labels), (place > cut) == rising, labels)
-        imputed.append(measure(np.where(np.isnan(scores), filled == rising, scores), filled))
-    return spanning(plain, imputed, int(lacking.sum()))
+def _ranked_by(verdicts: Verdicts, estimate: Estimate) -> Estimate:
+    graded = BY_GRADE[verdicts.graded] if verdicts.graded else None
+    return verdicts.with_caution(estimate.also(graded))
 
 
 def _mean_flips(flips: Values, people: People) -> Estimate:
     """A bootstrap cannot show flips that are too rare to have been seen, so those widen it."""
-    estimate = mean(flips, people, "no pair has all 4 verdicts")
+    estimate = mean(flips, people, Reason.NO_FOUR_VERDICTS)
     if (value := estimate.value) is None:
         return estimate
     _, unseen = wilson(0, people.independent(~np.isnan(flips)), people.alpha)
     low = min(value - unseen, estimate.ci_low or value)
     high = max(value + unseen, estimate.ci_high or value)
-    return Estimate(value, low, high, estimate.n)
+    return Estimate(value, low, high, estimate.n, estimate.method or Method.WILSON)
 
 
-def _auc(scores: Values, pairs: PairSet) -> Estimate:
-    if auc := auc_within(scores, pairs.same.astype(float)):
-        return with_interval(auc, pairs.people)
-    return missing("no pair has an answer" if np.isnan(scores).all() else ONE_CLASS)
+def _auc(responses: Responses, scores: Values) -> Estimate:
+    return auc_estimate(scores, responses.pairs.same, responses.pairs.people, Reason.NO_ANSWER)
+
+
+def _lead(responses: Responses, two_scores: Values) -> Estimate:
+    pairs, (ahead, behind) = responses.pairs, two_scores
+    return lead_estimate(ahead, behind, pairs.same, pairs.people, Reason.NO_ANSWER)
 
 
 def _bounded(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 from scipy.special import ndtri
@@ -9,6 +10,7 @@ from scipy.special import ndtri
 from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.transplants import Effects, Sample, answers_changed, link
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.scorecard import measures
 from faceprobe.analysis.statistics.intervals import Estimate
 
@@ -54,7 +56,7 @@ class Rule(NamedTuple):
     measure: Callable[[Evidence], Estimate]
     yes: Callable[[float, float], bool]
     no: Callable[[float, float], bool]
-    unless: str | None = None  # Of a question's further rule: what to say where it gives no yes.
+    unless: Reason | None = None  # Of a question's further rule: what to say where it gives no yes.
 
     def answer(self, estimate: Estimate) -> str:
         """An effect that meets both rules is real but negligible."""
@@ -72,91 +74,106 @@ class Question(NamedTuple):
     needs: Collection[str]
     rules: list[Rule]  # The first is of its measure. A yes needs them all, and a no any one.
     # For a model with no effect: its measure's standard error with one pair of each kind, over the
-    # distance to a no.
-    noise: float
+    # distance to a no. It is None where no one number would hold.
+    noise: float | None
+    limit: str | None = None  # What a yes cannot rule out.
     against_the_truth: bool = False  # Then a choice of pairs by cosine can decide its answer.
 
-    def pairs_needed(self, alpha: float) -> int:
-        """Of each kind, for such a model to get its no."""
-        return round(float((ndtri(1 - alpha / 2) + ndtri(POWER)) * self.noise) ** 2)
+
+def _above_chance(measure: Callable[[Evidence], Estimate], unless: Reason | None = None) -> Rule:
+    return Rule(measure, lambda low, _: low > 0.5, lambda _, high: high < 0.6, unless)
 
 
-def _of_an_auc(measure: Callable[[Evidence], Estimate]) -> list[Rule]:
-    return [Rule(measure, yes=lambda low, _: low > 0.5, no=lambda _, high: high < 0.6)]
-
-
-def _noticing(beyond: str, in_words: str) -> Rule:
+def _noticing(beyond: str, unless: Reason) -> Rule:
     return Rule(
         lambda given: answers_changed(given.transplants, beyond),
         yes=lambda low, _: low > 0,
         no=lambda low, high: low <= 0 and high < 0.02,
-        unless=f"its answers about a replaced part are not shown to change more than {in_words}",
+        unless=unless,
     )
 
 
 AUC_NOISE = (1 / 6) ** 0.5 / 0.1
+BIAS = 0.25  # A criterion within this of 0 counts as none.
 
 QUESTIONS = [
     Question(
         "sees",
         "can it tell one person from two? (AUC; chance is 0.5)",
-        ("the identity answers tell people apart", "the identity answers hardly tell people apart"),
+        (
+            "the identity answers tell people apart",
+            "the identity answers are little or no better than chance",
+        ),
         "AUC",
         ["identity"],
-        _of_an_auc(lambda given: measures.sees(given.plain)),
+        [_above_chance(lambda given: measures.sees(given.plain))],
         AUC_NOISE,
         against_the_truth=True,
     ),
     Question(
         "sees_face",
         "can it with all but the face made grey? (AUC)",
-        ("the face alone is enough", "the face alone is not enough"),
+        (
+            "the answers tell people apart on the face alone",
+            "on the face alone the answers are little or no better than chance",
+        ),
         "AUC",
         ["face_only"],
-        _of_an_auc(lambda given: measures.sees(given.face_only)),
+        [_above_chance(lambda given: measures.sees(given.face_only))],
         AUC_NOISE,
+        limit="Glasses, a beard or make-up can be enough for Sees face.",
         against_the_truth=True,
     ),
     Question(
         "biased",
         "does it lean to one verdict? (c; below 0 is to same)",
-        ("the verdicts lean to {side}", "the verdicts lean to neither side"),
+        ("the verdicts lean to {side}", "on the whole the verdicts hardly lean"),
         "c",
         ["identity"],
         [
             Rule(
                 lambda given: measures.biased(given.plain),
-                yes=lambda low, high: low > 0.25 or high < -0.25,
-                no=lambda low, high: low > -0.25 and high < 0.25,
+                yes=lambda low, high: low > BIAS or high < -BIAS,
+                no=lambda low, high: low > -BIAS and high < BIAS,
             )
         ],
-        1.07 / 0.25,  # At a d′ of 2.
+        None,  # See `pairs_for_bias`.
         against_the_truth=True,
     ),
     Question(
         "describes",
-        "do its attribute answers tell one person from two? (AUC of agreement)",
+        "do its attribute answers repeat across photographs of one person? (AUC of agreement)",
         (
-            "the attribute answers tell people apart",
-            "the attribute answers hardly tell people apart",
+            "the attribute answers repeat more for one person than for two",
+            "the attribute answers repeat little or no more for one person than for two",
         ),
         "AUC of agreement",
         ["attributes"],
-        _of_an_auc(lambda given: measures.describes(given.plain)),
+        [_above_chance(lambda given: measures.describes(given.plain))],
         AUC_NOISE,
+        limit="Hair alone can be enough for Describes.",
         against_the_truth=True,
     ),
     Question(
-        "tracks",
-        "do its verdicts go with those answers? (tracking AUC)",
+        "gap",
+        "does a count of its matching answers beat its verdicts? (difference in AUC)",
         (
-            "the verdicts go with the attribute answers",
-            "the verdicts do not go with the attribute answers",
+            "a count of the matching answers tells people apart better than the verdicts do",
+            "a count of the matching answers does little or no better than the verdicts",
         ),
-        "tracking AUC",
+        "difference in AUC",
         ["identity", "attributes"],
-        _of_an_auc(lambda given: measures.tracks(given.plain)),
-        AUC_NOISE,
+        [
+            Rule(
+                lambda given: measures.gap(given.plain),
+                yes=lambda low, _: low > 0,
+                no=lambda _, high: high < 0.1,
+            ),
+            # Even a count at chance is ahead of verdicts that are mostly wrong.
+            _above_chance(lambda given: measures.describes(given.plain), Reason.NOT_DESCRIBED),
+        ],
+        2**0.5 * AUC_NOISE,
+        against_the_truth=True,
     ),
     Question(
         "obeys",
@@ -178,10 +195,10 @@ QUESTIONS = [
     ),
     Question(
         "follows_edits",
-        "do its verdicts follow the edits that it notices? (partial correlation)",
+        "do its verdicts follow its stated answers about a replaced part? (partial correlation)",
         (
-            "the verdicts follow the edits that are noticed",
-            "the verdicts do not follow noticed edits",
+            "the verdicts follow the stated answers about a replaced part",
+            "the stated answers hardly notice a replaced part, or the verdicts hardly follow them",
         ),
         "partial correlation",
         ["transplant", "attributes"],
@@ -193,9 +210,9 @@ QUESTIONS = [
                 no=lambda low, high: low > -0.2 and high < 0.2,
             ),
             # One that judges the whole face changes its answers about every part alike.
-            _noticing("other", "the others"),
+            _noticing("other", Reason.NOT_NOTICED),
             # Or its answers about the eyes, nose and mouth are merely the less steady ones.
-            _noticing("rival", "those about the other two parts"),
+            _noticing("rival", Reason.NOT_NOTICED_AMONG_PARTS),
         ],
         (3 * 0.4) ** -0.5 / 0.2,  # Where 40% of the transplants of three parts can be made.
     ),
@@ -212,37 +229,39 @@ def alpha_for(questions: Collection[Question]) -> float:
     return 2 * FALSE_YES / max(1, len(questions))
 
 
+def pairs_for_a_no(noise: float, alpha: float) -> int:
+    """Returns the pairs of each kind with which a model that has no effect gets its no."""
+    return round(float((ndtri(1 - alpha / 2) + ndtri(POWER)) * noise) ** 2)
+
+
+def pairs_for_bias(accuracy: float, alpha: float) -> int:
+    """Does the same for an unbiased model. Only errors can show a lean, and c has two limits."""
+    density = NormalDist().pdf(float(ndtri(accuracy)))
+    error = (accuracy * (1 - accuracy) / 2) ** 0.5 / density
+    return round(float((ndtri(1 - alpha / 2) + ndtri((1 + POWER) / 2)) * error / BIAS) ** 2)
+
+
 class Conclusion(NamedTuple):
     name: str
     meaning: str
     needs: Mapping[str, str]
 
 
+FALLS = "falls"  # It is a yes where the AUC is shown to be lower on the face alone.
 SURROUNDINGS = Conclusion(
     "sees the surroundings",
-    "it tells people apart, but not by the face alone",
-    {"sees": YES, "sees_face": NO},
+    "it tells people apart, and loses that with all but the face made grey",
+    {"sees": YES, "sees_face": NO, FALLS: YES},
 )
-PAPERS_FINDING = Conclusion(
-    "describes, but does not use it",
-    "its descriptions tell people apart, and its verdicts do not follow them",
-    {"describes": YES, "tracks": NO},
-)
-# The first that fits. Never "reasons": a model with a likeness of its own can pass all of this.
+# A model gets the first that fits. They are about sight and bias alone.
 CONCLUSIONS = [
     SURROUNDINGS,
-    PAPERS_FINDING,
     Conclusion(
         "follows a bias",
-        "it leans one way, and hardly tells people apart",
+        "it leans one way, and is little or no better than chance",
         {"sees": NO, "biased": YES},
     ),
-    Conclusion("does not see", "it hardly tells people apart", {"sees": NO}),
-    Conclusion(
-        "consistent with reasoning",
-        "its verdicts follow what it says of the face, which is still no proof",
-        dict.fromkeys(["sees_face", "describes", "tracks", "follows_edits"], YES),
-    ),
+    Conclusion("does not see", "it is little or no better than chance", {"sees": NO}),
     Conclusion(
         "sees, but is biased",
         "it tells people apart, and leans one way",

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,20 @@ from faceprobe.analysis.statistics.people import People
 WRONG_RANK = 0.05  # The most that the chance may be that a model's range misses its true rank.
 
 
-def ranks(pairs: PairSet, models: Mapping[str, Responses]) -> dict[str, tuple[int, int]]:
-    """The best and the worst rank that each may hold, from the likely first to the likely last."""
+class Ranking(NamedTuple):
+    # The best and the worst rank that each may hold, from the likely first to the likely last.
+    ranges: dict[str, tuple[int, int]]
+    leads: set[tuple[str, str]]  # The first of each is shown to be ahead of the second.
+
+    def ahead(self, a: str, b: str) -> str | None:
+        if not self.ranges.keys() >= {a, b}:
+            return None
+        if (a, b) in self.leads:
+            return "model_a"
+        return "model_b" if (b, a) in self.leads else "neither"
+
+
+def ranks(pairs: PairSet, models: Mapping[str, Responses]) -> Ranking:
     responses = [each.on(pairs) for each in models.values()]
     count = len(responses)
     leads, shown = np.zeros((2, count, count), bool)
@@ -26,7 +39,8 @@ def ranks(pairs: PairSet, models: Mapping[str, Responses]) -> dict[str, tuple[in
             shown[a, b] = p_value_of_a_lead(ahead, behind, people) < WRONG_RANK / 2 / (count - 1)
     best, worst = 1 + shown.sum(0), count - shown.sum(1)
     names, order = list(models), np.lexsort((leads.sum(0) - leads.sum(1), best + worst))
-    return {names[index]: (int(best[index]), int(worst[index])) for index in order}
+    ranges = {names[index]: (int(best[index]), int(worst[index])) for index in order}
+    return Ranking(ranges, {(names[a], names[b]) for a, b in np.argwhere(shown)})
 
 
 def _compared(a: Responses, b: Responses, pairs: PairSet) -> tuple[Auc, Auc, People] | None:
@@ -49,5 +63,5 @@ def _compared(a: Responses, b: Responses, pairs: PairSet) -> tuple[Auc, Auc, Peo
     for at, (own, shared) in zip(places, both, strict=True):
         scores = np.full(len(truth), np.nan)
         scores[at[shared]] = own[shared]
-        aucs.append(auc_within(scores, truth.astype(float)))
+        aucs.append(auc_within(scores, truth))
     return (aucs[0], aucs[1], people) if aucs[0] and aucs[1] else None

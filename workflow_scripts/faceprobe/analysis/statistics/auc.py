@@ -1,6 +1,6 @@
-"""The AUC with DeLong's variance, clustered on both people of each pair.
+"""The AUC and the difference of two, with DeLong's variance clustered by people.
 
-It needs no resampling, and stays near its stated error rate far into the tails.
+They need no resampling, and stay near their stated error rate far into the tails.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from faceprobe.analysis.statistics.intervals import Estimate, wilson
+from faceprobe.analysis.reasons import Reason
+from faceprobe.analysis.statistics.intervals import Estimate, Method, missing, wilson
 from faceprobe.analysis.statistics.people import Mask, People, Values
 
 
@@ -18,11 +19,15 @@ class Auc(NamedTuple):
     influence: Values  # By pair. To first order, the value's error is their sum.
     weights: Values  # By pair, its share of the comparisons. It is 0 where it does not count.
 
+    def cross_validated(self) -> "Auc":
+        """Each pair also helps to fit the other folds' scores, which doubles the variance."""
+        return self._replace(influence=self.influence * 2**0.5)
 
-def auc_within(scores: Values, labels: Values, strata: Sequence[Mask] = ()) -> Auc | None:
-    """Of `scores` for whether `labels` are 1 or 0, comparing pairs only within a stratum.
 
-    None where no stratum has both labels.
+def auc_within(scores: Values, labels: Values | Mask, strata: Sequence[Mask] = ()) -> Auc | None:
+    """Returns the AUC of `scores` for the `labels` 1 and 0, comparing only within a stratum.
+
+    It is None where no stratum has both labels.
     """
     counted = ~np.isnan(scores + labels)
     influence, weights = np.zeros((2, len(scores)))
@@ -39,41 +44,65 @@ def auc_within(scores: Values, labels: Values, strata: Sequence[Mask] = ()) -> A
     return Auc(in_order / couples, influence / couples, weights / couples) if couples else None
 
 
+def auc_estimate(scores: Values, truth: Mask, people: People, if_none: Reason) -> Estimate:
+    if auc := auc_within(scores, truth):
+        return with_interval(auc, people)
+    return missing(if_none if np.isnan(scores).all() else Reason.ONE_CLASS)
+
+
 def with_interval(auc: Auc, people: People) -> Estimate:
-    """Wilson's, at the count of yes-or-no outcomes that would be as precise.
+    """Adds Wilson's interval, at the count of yes-or-no outcomes that would be as precise.
 
-    That count is never above the pairs' own, so the interval has width at 0.5 and at 1 too.
+    That count is at most the pairs' own, times what their design gains over independent pairs.
+    So the interval has width at 0.5 and at 1 too.
     """
+    variance, size = people.variance(auc.influence, auc.weights)
+    ends = 0.0, 1.0
+    if size >= 2:
+        outcomes = _most_outcomes(auc) / people.repeats
+        if variance:
+            gain = max(1.0, float(auc.influence @ auc.influence) / variance)
+            outcomes = min(outcomes * gain, auc.value * (1 - auc.value) / variance)
+        level = 1 - people.alpha / 2
+        outcomes *= float(ndtri(level) / stdtrit(size - 1, level)) ** 2
+        ends = wilson(auc.value, outcomes, people.alpha)
     n = int(np.count_nonzero(auc.weights))
-    if (size := people.independent(auc.weights)) < 2:
-        return Estimate(auc.value, 0.0, 1.0, n)
-    outcomes = _most_outcomes(auc) / people.repeats
-    if variance := _variance(auc.influence, size, people):
-        outcomes = min(outcomes, auc.value * (1 - auc.value) / variance)
-    level = 1 - people.alpha / 2
-    outcomes *= float(ndtri(level) / stdtrit(size - 1, level)) ** 2
-    return Estimate(auc.value, *wilson(auc.value, outcomes, people.alpha), n)
+    return Estimate(auc.value, *ends, n, Method.DELONG, influence=auc.influence)
 
 
-def lead(ahead: Auc, behind: Auc, people: People) -> tuple[float, float]:
-    """The interval of the difference between two AUCs on the same pairs."""
-    if (size := people.independent(ahead.weights)) < 2:
-        return -1, 1
-    quantile = float(stdtrit(size - 1, 1 - people.alpha / 2))
-    margin = quantile * _variance(ahead.influence - behind.influence, size, people) ** 0.5
-    unseen = quantile**2 / (_most_outcomes(ahead) + quantile**2)  # Errors too rare to have shown.
-    difference, margin = ahead.value - behind.value, max(margin, unseen)
-    return difference - margin, difference + margin
+def lead(ahead: Auc, behind: Auc, people: People) -> Estimate:
+    """Returns the difference between two AUCs on the same pairs."""
+    difference, influence = ahead.value - behind.value, ahead.influence - behind.influence
+    variance, size = people.variance(influence, ahead.weights)
+    margin = np.inf
+    if size >= 2:
+        quantile = float(stdtrit(size - 1, 1 - people.alpha / 2))
+        unseen = quantile**2 / (_most_outcomes(ahead) + quantile**2)  # Errors too rare to show.
+        margin = max(quantile * variance**0.5, unseen)
+    ends, n = (difference - margin, difference + margin), int(np.count_nonzero(ahead.weights))
+    return Estimate(difference, *ends, n, Method.DELONG, influence=influence).within_one()
+
+
+def lead_estimate(
+    ahead: Values, behind: Values, truth: Mask, people: People, if_none: Reason
+) -> Estimate:
+    """Returns the AUC of one score less that of another, on the pairs that have both."""
+    lacking = np.isnan(ahead + behind)
+    first, second = (auc_within(np.where(lacking, np.nan, each), truth) for each in (ahead, behind))
+    if first and second:
+        return lead(first, second, people)
+    return missing(if_none if lacking.all() else Reason.ONE_CLASS)
 
 
 def p_value_of_a_lead(ahead: Auc, behind: Auc, people: People) -> float:
-    """One-sided, for two AUCs on the same pairs."""
-    size = min(people.independent(ahead.weights), people.independent(behind.weights))
+    """The test is one-sided, for two AUCs on the same pairs."""
+    influence = ahead.influence - behind.influence
+    both = (people.variance(influence, each.weights) for each in (ahead, behind))
+    variance, size = min(both, key=lambda each: each.size)
     gap = ahead.value - behind.value - ahead.weights.max() / 2  # As in McNemar's test.
     if size < 2 or gap <= 0:
         return 1.0
-    variance = _variance(ahead.influence - behind.influence, size, people) + gap**2 / size
-    return float(stdtr(size - 1, -gap / variance**0.5))
+    return float(stdtr(size - 1, -gap / (variance + gap**2 / size) ** 0.5))
 
 
 def _most_outcomes(auc: Auc) -> float:
@@ -81,11 +110,6 @@ def _most_outcomes(auc: Auc) -> float:
 
 
 def _below(others: Values, scores: Values) -> Values:
-    """How many of the others each score is above, with a tie as half."""
+    """Counts how many of the others each score is above, with a tie as half."""
     ordered = np.sort(others)
     return (ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")) / 2
-
-
-def _variance(influence: Values, size: float, people: People) -> float:
-    """Never less than for independent pairs, since with few people it can be so by chance."""
-    return max(people.linked_sum(influence), float(influence @ influence)) * size / (size - 1)

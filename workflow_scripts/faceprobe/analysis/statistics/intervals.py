@@ -2,14 +2,28 @@
 
 import math
 from collections.abc import Callable
+from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, gammaincinv, logit, ndtri, stdtrit
 
+from faceprobe.analysis.reasons import Reason, Reasons, reason_columns
 from faceprobe.analysis.statistics.people import RESAMPLES, Mask, People, Values
 
 Resampled = Callable[[np.random.Generator], Values]
+
+
+class Method(StrEnum):
+    """How an interval was made. The methods paragraph names those that a study used."""
+
+    WILSON = auto()
+    NEWCOMBE = auto()
+    JEFFREYS = auto()
+    DELONG = auto()
+    BOOTSTRAP = auto()
+    SANDWICH = auto()
+    FOLDS = auto()
 
 
 class Estimate(NamedTuple):
@@ -17,12 +31,17 @@ class Estimate(NamedTuple):
     ci_low: float | None = None
     ci_high: float | None = None
     n: int = 0
-    reason: str | None = None  # Why a value or its interval is missing, or should not be trusted.
+    method: Method | None = None
+    reasons: Reasons = {}  # Why a value or its interval is missing, or what to know about it.
+    # A paired difference needs one of these two.
     resampled: Resampled | None = None  # Its values under its people's resamples.
+    influence: Values | None = None  # By pair. To first order, its error is their sum.
     span: tuple[float, float] | None = None  # Of its values, as missing answers are imputed.
 
     def row(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("value", "ci_low", "ci_high", "n", "reason")}
+        numbers = {name: getattr(self, name) for name in ("value", "ci_low", "ci_high", "n")}
+        method = self.method.value if self.method else None
+        return numbers | reason_columns(self.reasons) | {"interval_method": method}
 
     def within_one(self) -> "Estimate":
         """For a value from -1 to 1."""
@@ -30,15 +49,16 @@ class Estimate(NamedTuple):
             return self
         return self._replace(ci_low=max(self.ci_low, -1.0), ci_high=min(self.ci_high, 1.0))
 
-    def marked(self, caution: str | None) -> "Estimate":
-        return self._replace(reason=caution) if caution and self.value is not None else self
+    def also(self, reason: Reason | None, **details: object) -> "Estimate":
+        return self._replace(reasons={**self.reasons, reason: details}) if reason else self
 
-    def also(self, caution: str | None) -> "Estimate":
-        return self._replace(reason="; ".join(filter(None, [self.reason, caution])) or None)
+    def marked(self, reason: Reason | None, **details: object) -> "Estimate":
+        """Adds a remark about its value, if it has one."""
+        return self if self.value is None else self.also(reason, **details)
 
 
-def missing(reason: str) -> Estimate:
-    return Estimate(None, reason=reason)
+def missing(reason: Reason, **details: object) -> Estimate:
+    return Estimate(None).also(reason, **details)
 
 
 def outcomes(happened: Mask, counted: Mask) -> Values:
@@ -74,21 +94,21 @@ def effective_size(values: Values, people: People) -> float:
     return max(least, n / design_effect * float(ndtri(level) / stdtrit(least - 1, level)) ** 2)
 
 
-def proportion(values: Values, people: People, if_none: str) -> Estimate:
+def proportion(values: Values, people: People, if_none: Reason) -> Estimate:
     if not (n := int((~np.isnan(values)).sum())):
         return missing(if_none)
     rate = float(np.nanmean(values))
 
     def resampled(random: np.random.Generator) -> Values:
         """With Jeffreys's half event of each kind, so that a rate of 0 varies too."""
-        sides = np.column_stack([values == 1, values == 0])
+        sides = np.nan_to_num(np.column_stack([values, 1 - values]))
         yes, no = people.resampled(lambda w: w @ sides)[1:].T + random.gamma(
             0.5, size=(2, RESAMPLES)
         )
         return np.asarray(yes / (yes + no))
 
     ends = wilson(rate, effective_size(values, people), people.alpha)
-    return Estimate(rate, *ends, n, resampled=resampled)
+    return Estimate(rate, *ends, n, Method.WILSON, resampled=resampled)
 
 
 def mean_of_proportions(parts: list[Estimate]) -> Estimate:
@@ -100,7 +120,8 @@ def mean_of_proportions(parts: list[Estimate]) -> Estimate:
     value = float(values.sum())
     below, above = math.hypot(*(values - lows)), math.hypot(*(highs - values))
     each = [part.resampled for part in parts if part.resampled]
-    estimate = Estimate(value, value - below, value + above, sum(part.n for part in parts))
+    n = sum(part.n for part in parts)
+    estimate = Estimate(value, value - below, value + above, n, Method.NEWCOMBE)
     return estimate._replace(resampled=lambda random: np.mean([of(random) for of in each], 0))
 
 
@@ -138,9 +159,10 @@ def _from_resamples(
     parts = [counted] if classes is None else [counted & classes, counted & ~classes]
     fewest = min(map(people.independent, parts))
     if sample_size and (error < 1e-9 or fewest < 2):
-        return Estimate(value, *wilson(value, max(1, sample_size * size / n), people.alpha), n)
+        ends = wilson(value, max(1, sample_size * size / n), people.alpha)
+        return Estimate(value, *ends, n, Method.WILSON)
     if error < 1e-9 or fewest < 2:
-        return Estimate(value, n=n, reason="no interval: the pairs are too few or all alike")
+        return Estimate(value, n=n).also(Reason.NO_INTERVAL)
     freedom = max(size - len(parts), 1)
     margin = (
         error
@@ -149,12 +171,12 @@ def _from_resamples(
     )
     margin = corrected(margin)
     if not sample_size:
-        return Estimate(value, value - margin, value + margin, n)
+        return Estimate(value, value - margin, value + margin, n, Method.BOOTSTRAP)
     low, high = expit(logit(value) + np.array([-margin, margin]) / (value * (1 - value)))
-    return Estimate(value, float(low), float(high), n)
+    return Estimate(value, float(low), float(high), n, Method.BOOTSTRAP)
 
 
-def mean(values: Values, people: People, if_none: str, share: bool = False) -> Estimate:
+def mean(values: Values, people: People, if_none: Reason, share: bool = False) -> Estimate:
     """With `share`, the values run from 0 to 1."""
     if not (counted := ~np.isnan(values)).any():
         return missing(if_none)
@@ -166,8 +188,8 @@ def spanning(plain: Estimate, imputed: list[Estimate], lacking: int) -> Estimate
     """With an interval that holds those under each imputation of the `lacking` answers."""
     ends = [end for each in (plain, *imputed) for end in (each.ci_low, each.ci_high)]
     if None in ends:
-        return missing("too few pairs have an answer")
+        return missing(Reason.TOO_FEW_ANSWERS)
     known = [end for end in ends if end is not None]
     values = [each.value for each in (plain, *imputed) if each.value is not None]
     spanned = plain._replace(ci_low=min(known), ci_high=max(known), span=(min(values), max(values)))
-    return spanned.also(f"widened for {lacking:,} missing answers")
+    return spanned.also(Reason.WIDENED, count=lacking)

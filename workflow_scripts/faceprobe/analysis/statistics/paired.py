@@ -12,7 +12,7 @@ Difference = dict[str, float | None]
 def paired_difference(
     estimate: Estimate, plain: Estimate, people: People, most: float
 ) -> Difference:
-    """Both were resampled alike, so the spread of their difference allows for the pairing.
+    """The spread of their difference allows for the pairing.
 
     `most` is the largest that a difference can be.
     """
@@ -21,13 +21,20 @@ def paired_difference(
     difference = estimate.value - plain.value
     size = people.independent(np.ones(len(people.first), bool))
     size *= min(estimate.n, plain.n) / len(people.first)
-    if not (estimate.resampled and plain.resampled) or size < 2:
+    if size < 2:
         return {"difference": difference}
-    random = np.random.default_rng(0)
-    spread = np.var(estimate.resampled(random) - plain.resampled(random), ddof=1)
+    if estimate.influence is not None and plain.influence is not None:
+        influence = estimate.influence - plain.influence
+        spread = people.variance(influence, np.ones(len(influence))).value
+    elif estimate.resampled and plain.resampled:
+        random = np.random.default_rng(0)
+        resamples = estimate.resampled(random) - plain.resampled(random)
+        spread = float(np.var(resamples, ddof=1)) * (size + 1) / (size - 1)
+    else:
+        return {"difference": difference}
     # The last term makes it the variance at no difference, as in McNemar's test. The ratio then
     # has lighter tails than a normal one.
-    error = float(spread * (size + 1) / (size - 1) + difference**2 / size) ** 0.5
+    error = (spread + difference**2 / size) ** 0.5
     if not error > 1e-9:
         return {"difference": difference}
     margin = error * float(ndtri(0.975))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,12 @@ RESAMPLES = 400  # They estimate a standard error, which needs far fewer than a 
 MOST_WEIGHTS = 2**24  # At once. All of those of BFW's pairs would take 3 GB.
 FOLDS = 10
 LARGEST_CLUSTER = 0.25  # Of the pairs. Beyond this, clusters are too few to resample.
+ENOUGH_CLUSTERS = 30  # With fewer, their spread is too rough to be believed where it is small.
+
+
+class Variance(NamedTuple):
+    value: float
+    size: float  # How many independent units it was estimated from.
 
 
 class People:
@@ -76,6 +83,23 @@ class People:
         They may be given by their weights.
         """
         return float(counted.sum() ** 2 / self.linked_sum(counted.astype(float)))
+
+    def variance(self, influence: Values, weights: Values) -> Variance:
+        """Returns the cluster-robust variance of the sum of `influence`.
+
+        With enough clusters it can be less than for independent pairs, as it is in quartets, where
+        the effects of single images cancel. One cluster is added in which nothing cancels.
+        """
+        if_independent = float(influence @ influence)
+        shares = np.bincount(self.clusters, weights)
+        size = float(shares.sum() ** 2 / (shares @ shares))
+        if size >= ENOUGH_CLUSTERS and self.observers is None:
+            sums = np.bincount(self.clusters, influence)
+            variance = float(sums @ sums) + if_independent / size
+        else:
+            size = self.independent(weights) - 1  # The second kind of pair has its own mean.
+            variance = max(self.linked_sum(influence), if_independent)
+        return Variance(variance * size / (size - 1) if size > 1 else np.inf, size)
 
     @cached_property
     def clusters(self) -> Codes:

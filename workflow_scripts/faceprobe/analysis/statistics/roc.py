@@ -1,17 +1,12 @@
 """ROC statistics for many rows of weights at once, which scikit-learn's would take one by one."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from faceprobe.analysis.statistics.auc import auc_within, with_interval
+from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.statistics.intervals import Estimate, bootstrapped, missing
-from faceprobe.analysis.statistics.people import RESAMPLES, Mask, People, Values
-
-Statistic = Callable[[Values, Mask, Values], Values]
-
-ONE_CLASS = "it needs pairs of one person and of two"
+from faceprobe.analysis.statistics.people import Mask, People, Values
 
 
 def _by_score(scores: Values, truth: Mask, weights: Values) -> tuple[Values, Values]:
@@ -21,17 +16,6 @@ def _by_score(scores: Values, truth: Mask, weights: Values) -> tuple[Values, Val
     ordered = weights[:, order]
     positives = np.add.reduceat(ordered * truth[order], starts, axis=1)
     return positives, np.add.reduceat(ordered * ~truth[order], starts, axis=1)
-
-
-def concordance(scores: Values, truth: Mask, weights: Values) -> tuple[Values, Values]:
-    """Of all couples of a positive and a negative: those in order, with ties as half, and all."""
-    positives, negatives = _by_score(scores, truth, weights)
-    in_order = (positives * (negatives.cumsum(1) - negatives / 2)).sum(1)
-    return in_order, positives.sum(1) * negatives.sum(1)
-
-
-def area(scores: Values, truth: Mask, weights: Values) -> Values:
-    return np.divide(*concordance(scores, truth, weights))
 
 
 def curve(scores: Values, truth: Mask) -> Values:
@@ -62,27 +46,10 @@ def between_classes(
     counted: Mask,
     truth: Mask,
     people: People,
-    if_none: str,
+    if_none: Reason,
     share: bool = False,
 ) -> Estimate:
     """For a statistic that needs pairs of both kinds. With `share`, it runs from 0 to 1."""
     if not (fewest := smaller_class(truth[counted])):
-        return missing(ONE_CLASS if counted.any() else if_none)
+        return missing(Reason.ONE_CLASS if counted.any() else if_none)
     return bootstrapped(statistic, counted, people, fewest if share else None, truth)
-
-
-def roc_estimate(
-    scores: Values, truth: Mask, people: People, if_none: str, statistic: Statistic = area
-) -> Estimate:
-    counted = ~np.isnan(scores)
-    if (
-        statistic is area
-        and (auc := auc_within(scores, truth.astype(float)))
-        and auc.value in (0, 1)
-    ):
-        # No resample of these pairs could differ.
-        return with_interval(auc, people)._replace(
-            resampled=lambda _: np.full(RESAMPLES, auc.value)
-        )
-    of_weights = partial(statistic, scores[counted], truth[counted])
-    return between_classes(of_weights, counted, truth, people, if_none, share=True)

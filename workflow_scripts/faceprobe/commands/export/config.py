@@ -17,8 +17,8 @@ Settings = dict[str, Any]
 LEFT_OUT = "left-out"  # In place of a file of the user's, or of other text that may name them.
 # By section, the keys that are kept as they are, and those of which only the use is recorded.
 SECTIONS = {
-    "dataset": (("kind", "person_level"), ()),
-    "embedding": (("model", "aligned"), ("vectors",)),
+    "dataset": (("kind", "name", "person_level"), ()),
+    "embedding": (("model", "name", "aligned"), ("vectors",)),
     "pairs": (
         (
             *("strategy", "per_setup", "match", "balance", "equal_groups", "ordinary", "bands"),
@@ -27,7 +27,7 @@ SECTIONS = {
         ("exclude", "ready_made"),
     ),
     "audit": (
-        ("min_images", "misfit_below", "split_above", "copy_above", "check_labels"),
+        ("min_images", "misfit_below", "split_above", "merged_below", "copy_above", "check_labels"),
         ("embedding",),
     ),
     "probes": (

@@ -70,7 +70,7 @@ def names_of(study: Finished, keep: Collection[str]) -> Names:
         entries,
         _responders(study, entries, public, logins),
         _numbered("observer", pl.concat(observers).drop_nulls().unique()),
-        _embedders(study.pairs),
+        _embedders(study),
     )
 
 
@@ -132,12 +132,14 @@ def _responders(
     }
 
 
-def _embedders(pairs: pl.DataFrame) -> dict[str, str]:
-    """An embedder of the user's own is named after its file or its folder."""
+def _embedders(study: Finished) -> dict[str, str]:
+    """Without a `name`, an embedder of the user's own is called after its file or its folder."""
+    sections = study.config.get("embedding"), study.config.get("audit", {}).get("embedding")
+    given = [section.get("name") for section in sections if isinstance(section, dict)]
     found: dict[str, str] = {}
     for column, role in ("embedder", ""), ("audit_embedder", "audit_"):
-        for name in pairs[column].drop_nulls().unique():
-            if not re.fullmatch(PUBLIC_EMBEDDER, name):
+        for name in study.pairs[column].drop_nulls().unique():
+            if name not in given and not re.fullmatch(PUBLIC_EMBEDDER, name):
                 family = re.match(r"(ArcFace|DINOv2) \(", name)
                 own = f"{family[1]} (own {role}weights)" if family else None
                 found.setdefault(name, own or f"the vectors of {role}vectors.npy")

@@ -35,7 +35,8 @@ With faceprobe {version} installed, run this command in this folder. It needs no
 """
 EARLIER = (
     "An earlier release of faceprobe scored this study. The export's tables were scored anew from "
-    "the same answers, so its scorecard and some intervals differ from the earlier ones."
+    "the same answers, so its scorecard and some intervals differ from the earlier ones, and "
+    "nothing that was read inside a model is here."
 )
 
 

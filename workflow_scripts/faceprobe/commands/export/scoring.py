@@ -9,6 +9,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from faceprobe.analysis.answers.imported import Importer
+from faceprobe.analysis.cautions import TRANSPLANTS_LEFT_OUT, Caution
 from faceprobe.analysis.provenance import Made
 from faceprobe.analysis.scores import Scores, score
 from faceprobe.commands.export.config import Settings
@@ -20,7 +21,6 @@ from faceprobe.core.errors import UserError
 from faceprobe.datasets.folders import doubts
 from faceprobe.datasets.pair_lists import images_of
 from faceprobe.pairs.summary import too_few_ordinary
-from faceprobe.stimuli.table import TRANSPLANT_NOTE
 
 PAIRS, MANIFEST = Path("pairs.parquet"), Path("manifest.parquet")
 COSINES = Path("edited_cosines.parquet")
@@ -78,11 +78,13 @@ def _are_equal(first: pl.DataFrame, second: pl.DataFrame) -> bool:
     return True
 
 
-def _notes(study: Finished) -> Iterator[str]:
+def _notes(study: Finished) -> Iterator[Caution]:
     """The warnings that only the workflow can give."""
-    yield from (w for w in study.provenance.get("warnings", []) if w.startswith(TRANSPLANT_NOTE))
+    recorded = (Caution(**each) for each in study.provenance.get("cautions", []))
+    yield from (each for each in recorded if each.code == TRANSPLANTS_LEFT_OUT)
     dataset, pairs = study.config.get("dataset", {}), study.config.get("pairs", {})
     if dataset.get("kind") == "folders":
-        yield from doubts(images_of(study.pairs)["image"], dataset.get("person_level"))
+        for text in doubts(images_of(study.pairs)["image"], dataset.get("person_level")):
+            yield Caution("folders", text)
     if short := too_few_ordinary(study.pairs, pairs.get("ordinary", 0)):
-        yield short
+        yield Caution("too_few_ordinary", short)

@@ -52,7 +52,7 @@ def read_finished(folder: Path) -> Finished:
     require_finished(folder)
     _require(folder, ["per_pair.csv", "pairs.parquet", "manifest.parquet"])
     recorded = read_provenance(folder) if (folder / "provenance.json").exists() else {}
-    if not (is_earlier := is_of_an_earlier_release(folder)):
+    if not (is_earlier := is_of_an_earlier_release(recorded)):
         _require(folder, ["provenance.json", *(f"{name}.csv" for name in RESULTS)])
     provenance = completed_provenance(recorded)
     pairs = read_pairs(folder / "pairs.parquet")

@@ -10,7 +10,7 @@ from faceprobe.report.comparison.tables import (
     asked_in_any,
     between,
     difference_cell,
-    doubts,
+    verdicts,
     which_pairs,
 )
 from faceprobe.report.tables.cells import listed
@@ -22,8 +22,8 @@ CHANGES = {
     "sees": ("People are told apart better", "People are told apart worse"),
     "sees_face": ("The face alone is told apart better", "The face alone is told apart worse"),
     "biased": ('Verdicts lean more to "different"', 'Verdicts lean more to "same"'),
-    "describes": ("Descriptions tell people apart better", "Descriptions tell people apart worse"),
-    "tracks": ("Verdicts go more with the descriptions", "Verdicts go less with the descriptions"),
+    "describes": ("Agreement tells people apart better", "Agreement tells people apart worse"),
+    "gap": ("The gap is larger", "The gap is smaller"),
     "obeys": (
         "A stated comparison flips more verdicts",
         "A stated comparison flips fewer verdicts",
@@ -79,7 +79,12 @@ def summary(studies: Sequence[Compared], found: Sequence[Difference]) -> str:
     sentences = findings(found)
     if any(each.reasons for each in shown) and CAVEAT not in sentences:
         sentences.append(CAVEAT)
-    lines = [*sentences, *doubts(studies), which_pairs(studies), counts]
+    lines = [
+        *sentences,
+        *verdicts([each for each in studies if not each.holds]),
+        which_pairs(studies),
+        counts,
+    ]
     text = "\n".join(fill(printable(line), WIDTH, break_on_hyphens=False) for line in lines)
     grid = aligned([["Model", "Studies", "Question", "Difference"], *rows])
     return f"{text}\n\n{grid}" if rows else text

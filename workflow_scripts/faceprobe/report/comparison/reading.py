@@ -8,12 +8,9 @@ from pathlib import Path
 from faceprobe.analysis.comparisons.unlike import Compared
 from faceprobe.core.atomic import read_json
 from faceprobe.core.errors import UserError
-from faceprobe.report.folder import GROUNDS, read_provenance, read_result, require_finished
+from faceprobe.report.folder import GROUNDS, current_provenance, read_result
 
-SCORE_AGAIN = (
-    "Score it again with this release: run its study's `snakemake` again, which keeps the stored "
-    "answers, or give its pairs and answers to `faceprobe score`."
-)
+GROUNDS_READ = ("pairs", "holds", "answer", "why", "scorecard_holds", "doubted_models")
 
 
 def read_studies(folders: Sequence[Path]) -> list[Compared]:
@@ -27,27 +24,21 @@ def read_studies(folders: Sequence[Path]) -> list[Compared]:
 
 
 def _read(folder: Path) -> Compared:
-    require_finished(folder)
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}. Name one such as results/paper.")
-    if not (folder / "metrics.csv").is_file():
-        raise UserError(
-            f"{folder} has no metrics.csv, so it is not a study's results or is not scored yet. "
-            "Name a folder such as results/paper, once its run has finished."
-        )
-    if not (folder / GROUNDS).exists():
-        raise UserError(
-            f"{folder} has no {GROUNDS}. An earlier release wrote none, and its measures cannot be "
-            f"compared with this one's. {SCORE_AGAIN}"
-        )
-    grounds, scorecard = read_json(folder / GROUNDS), read_result(folder, "scorecard")
-    if grounds.keys() != {"pairs", "holds", "why"} or scorecard.is_empty():
+    provenance, scorecard = current_provenance(folder), read_result(folder, "scorecard")
+    grounds = read_json(folder / GROUNDS)
+    if not grounds.keys() >= {*GROUNDS_READ, "pair_ids"} or scorecard.is_empty():
         raise UserError(f"{folder}: scorecard.csv or {GROUNDS} is missing or damaged. Score again.")
-    provenance = read_provenance(folder)
     asked = read_result(folder, "per_question").group_by("model").agg("question")
-    name = provenance["config"].get("study") or folder.resolve().name
-    attributes = {model: set(questions) for model, questions in asked.rows()}
-    return Compared(name, scorecard, provenance, attributes, **grounds)
+    return Compared(
+        name=provenance["config"].get("study") or folder.resolve().name,
+        scorecard=scorecard,
+        provenance=provenance,
+        attributes={model: set(questions) for model, questions in asked.rows()},
+        pair_ids=set(grounds["pair_ids"]),
+        **{key: grounds[key] for key in GROUNDS_READ},
+    )
 
 
 def _path_apart(folder: Path, folders: Sequence[Path]) -> str:

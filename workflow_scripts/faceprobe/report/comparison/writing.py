@@ -6,7 +6,12 @@ from pathlib import Path
 from faceprobe.analysis.comparisons.studies import as_table, differences
 from faceprobe.analysis.comparisons.unlike import Compared
 from faceprobe.report.comparison.findings import findings, summary
-from faceprobe.report.comparison.tables import asked_in_any, differences_table, scorecards_table
+from faceprobe.report.comparison.tables import (
+    asked_in_any,
+    differences_table,
+    scorecards_table,
+    verdicts,
+)
 from faceprobe.report.folder import table_files, write_files
 from faceprobe.report.page.pages import rendered
 from faceprobe.report.tables.cells import Table
@@ -20,7 +25,7 @@ def write_comparison(studies: Sequence[Compared], out: Path) -> str:
     """Gives the summary for a terminal."""
     found = differences(studies)
     between, beside = differences_table(studies, found), scorecards_table(studies)
-    files = table_files(between) | table_files(beside)
+    files = table_files(between, verdicts(studies)) | table_files(beside, verdicts(studies))
     files["differences.csv"] = to_csv(as_table(found))
     files[PAGE_FILE] = _page(studies, findings(found), [between, beside])
     write_files(files, out)
@@ -29,5 +34,5 @@ def write_comparison(studies: Sequence[Compared], out: Path) -> str:
 
 def _page(studies: Sequence[Compared], sentences: list[str], tables: list[Table]) -> bytes:
     terms = {heading(each.name): each.meaning for each in asked_in_any(studies)}
-    of_the_macros = {"data": {"terms": terms}, "sizes": {}, "cautions": lambda _: ()}
+    of_the_macros = {"data": {"terms": terms}, "sizes": {}, "cautions": lambda _: verdicts(studies)}
     return rendered(PAGE_FILE, studies=studies, findings=sentences, tables=tables, **of_the_macros)

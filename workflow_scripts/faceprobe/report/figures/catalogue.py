@@ -26,12 +26,14 @@ class Drawn:
     pdf: bytes
 
 
-def figures(scored: Scored, ordinary: tuple[Floats, Floats] | None) -> dict[str, Drawn | None]:
-    """By name. None where there is nothing to draw."""
+def figures(
+    scored: Scored, ordinary: tuple[Floats, Floats] | None, verdict: str
+) -> dict[str, Drawn | None]:
+    """Returns each by name, or None for nothing to draw. Its files record the `verdict`."""
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         return {
-            name: Drawn(name, pairs, *_saved(each)) if each else None
+            name: Drawn(name, pairs, *_saved(each, f"{pairs} {verdict}")) if each else None
             for name, (each, pairs) in _made(scored, ordinary).items()
         }
 
@@ -64,12 +66,14 @@ def _made(
     }
 
 
-def _saved(figure: Figure) -> tuple[bytes, bytes]:
+def _saved(figure: Figure, about: str) -> tuple[bytes, bytes]:
     """As PNG and as PDF. It is laid out once, which each file would otherwise do anew."""
     if layout := figure.get_layout_engine():
         layout.execute(figure)
     with matplotlib.rc_context({"figure.constrained_layout.use": False}):
         figure.set_layout_engine(None)
-        figure.savefig(png := io.BytesIO(), format="png", dpi=250)
-        figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+        figure.savefig(png := io.BytesIO(), format="png", dpi=250, metadata={"Description": about})
+        figure.savefig(
+            pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None, "Subject": about}
+        )
     return png.getvalue(), pdf.getvalue()

@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from faceprobe.analysis.scorecard.card import REFERENCE
+from faceprobe.analysis.reasons import Reason, has_reason
 from faceprobe.config.conditions import FACE_ONLY
 from faceprobe.report.figures.drawing import COLOURS, GUIDE, MARKERS, WIDTH, spans, with_legend
 
@@ -29,7 +29,7 @@ def depth(inside: pl.DataFrame, scorecard: pl.DataFrame) -> Figure | None:
     models = inside["model"].unique(maintain_order=True).to_list()
     styles = dict(zip(models, zip(cycle(COLOURS), cycle(MARKERS), strict=False), strict=False))
     figure = Figure((WIDTH, 0.3 + 2.1 * len(shown)))
-    references = scorecard.filter(pl.col("reason").str.contains(REFERENCE)).drop_nulls("value")
+    references = scorecard.filter(has_reason(Reason.REFERENCE)).drop_nulls("value")
     for panel, name in zip(figure.subplots(len(shown), squeeze=False)[:, 0], shown, strict=True):
         (title, question), rows = PANELS[name], parts[name,]
         for (model,), own in rows.partition_by("model", as_dict=True).items():

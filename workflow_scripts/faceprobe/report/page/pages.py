@@ -30,7 +30,7 @@ TRUTH_OF_METRIC = {"hit_rate": "same", "false_alarm_rate": "different", "reliabi
 # The explorer does not show the answers under a control.
 UNLINKED = next(section["tables"] for section in SECTIONS if section["id"] == "controls")
 # For the scorecard's bars: the ends of each measure's scale, whose middle is no effect.
-SCALES = {"biased": (-3, 3), "obeys": (-1, 1), "follows_edits": (-1, 1)}  # An AUC's are 0 and 1.
+SCALES = {"biased": (-3, 3), "gap": (-0.5, 0.5), "obeys": (-1, 1), "follows_edits": (-1, 1)}
 
 
 def sections(
@@ -82,7 +82,7 @@ def to_pairs(**filters: str) -> str:
 
 
 def on_scale(value: float, question: str) -> str:
-    low, high = SCALES.get(question, (0, 1))
+    low, high = SCALES.get(question, (0, 1))  # The others are AUCs.
     return f"{min(1, max(0, (value - low) / (high - low))):.1%}"
 
 

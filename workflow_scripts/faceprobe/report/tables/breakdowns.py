@@ -1,8 +1,6 @@
 """The tables by question, region and probe, of each two models, and of the psychometric fits."""
 
-import polars as pl
-
-from faceprobe.analysis.metrics.perception import STEADY
+from faceprobe.analysis.reasons import Reason, reasons_of
 from faceprobe.report.scored import Scored
 from faceprobe.report.tables.cells import (
     INTERVALS,
@@ -10,14 +8,11 @@ from faceprobe.report.tables.cells import (
     Number,
     Table,
     count,
-    dagger,
     in_unit,
     p_value,
-    reason_notes,
     with_interval,
 )
 from faceprobe.report.text.phrases import spaced
-from faceprobe.tables.schemas import ALL
 
 OF_A_QUESTION = {
     "yes_rate": "Yes (%)",
@@ -33,31 +28,40 @@ def breakdown_tables(scored: Scored) -> list[Table]:
 def _psychometric(scored: Scored) -> Table:
     fits = scored["psychometric"]
     rows: list[list[Cell]] = [
-        [model, *(with_interval(row, mark=dagger(row)) for row in part.to_dicts())]
+        [model, *map(with_interval, part.to_dicts())]
         for (model,), part in fits.partition_by("model", as_dict=True).items()
     ]
     notes = [
         'A logistic curve of "same" against the embedder\'s cosine. The midpoint is the cosine of '
         "even odds, and the slope is in log-odds per unit of cosine.",
         INTERVALS,
-        *reason_notes((row, row["metric"].capitalize()) for row in fits.to_dicts()),
     ]
     header = ["Model", "Midpoint", "Slope"]
     return Table("psychometric", "Psychometric function", scored.on_all, header, rows, notes)
 
 
 def _comparisons(scored: Scored) -> Table:
-    pooled = scored["comparisons"].filter(setup=ALL)
+    """It is empty where the models are not ranked."""
+    tests = scored["comparisons"].drop_nulls("ahead")
     rows: list[list[Cell]] = [
-        [f"{a} against {b}", Number(in_unit(difference, True)), p_value(p), p_value(holm)]
-        for a, b, difference, p, holm in pooled.select(
-            "model_a", "model_b", "difference", "p_value", "p_holm"
-        ).rows()
+        [
+            f"{row['model_a']} against {row['model_b']}",
+            row.get(row["ahead"], "neither is shown to be"),
+            Number(in_unit(row["difference"], percent=True)),
+            p_value(row["p_value"]),
+            p_value(row["p_holm"]),
+        ]
+        for row in tests.to_dicts()
     ]
-    header = ["Models", "Difference in accuracy (points)", "p", "p, Holm"]
-    tests = pooled["test"].unique(maintain_order=True)
-    notes = [f"By the {test} test, on the pairs that both have." for test in tests]
-    return Table("comparisons", "Models compared", scored.on(ALL), header, rows, notes)
+    header = ["Models", "Ahead in Sees", "Difference in accuracy (points)", "p", "p, Holm"]
+    notes = [
+        "The scorecard ranks models by Sees. Accuracy also depends on bias, so it can differ.",
+        *(
+            f"p is for accuracy, by the {test} test, on the pairs that both have."
+            for test in tests["test"].unique(maintain_order=True)
+        ),
+    ]
+    return Table("comparisons", "Models compared", scored.on(), header, rows, notes)
 
 
 def _readings(scored: Scored) -> Table:
@@ -89,9 +93,10 @@ def _questions(scored: Scored) -> Table:
     rows: list[list[Cell]] = []
     for (model, question), part in table.partition_by("model", "question", as_dict=True).items():
         found = part.rows_by_key("metric", named=True, unique=True)
+        if note := reasons_of(found["yes_rate"]).get(Reason.NEAR_CONSTANT, ""):
+            found["yes_rate"] = found["yes_rate"] | {"reason": None}
         cells = (with_interval(found.get(name), percent=name != "auc") for name in shown)
-        steady = part.filter(pl.col("reason") == STEADY).height
-        rows.append([model, spaced(question), *cells, STEADY if steady else ""])
+        rows.append([model, spaced(question), *cells, note])
     header = ["Model", "Question", *map(OF_A_QUESTION.__getitem__, shown), "Note"]
     notes = ["The AUC is for one person against two, on that question. Chance is 0.5.", INTERVALS]
     return Table("questions", "Questions", scored.on(), header, rows, notes, labels=2)

@@ -1,6 +1,6 @@
 """A table for people to read, and how numbers are written in it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
@@ -24,6 +24,7 @@ class Number:
     # For a spreadsheet, by what follows the column's name: the numbers in `aside`, and under ""
     # the value, if that is not written as a plain number.
     numbers: Mapping[str, str] = field(default_factory=dict)
+    reasons: Sequence[str] = ()  # Why it is missing or marked. Its table gives each a note.
 
     @property
     def lines(self) -> list[str]:
@@ -31,6 +32,13 @@ class Number:
         value = "" if self.answer and self.value == MISSING else self.value
         first = f"{', '.join(filter(None, [self.answer, value]))}{self.mark} {self.aside}"
         return [first.rstrip(), *(["[{}, {}]".format(*self.interval)] if self.interval else [])]
+
+    @property
+    def note_opening(self) -> str:
+        """A cell that is left bare, as in the paper, is warned of without a mark."""
+        if self.value == MISSING:
+            return f"{MISSING} for"
+        return "† for" if "†" in self.mark else "For"
 
     def __str__(self) -> str:
         return " ".join(self.lines)
@@ -66,6 +74,29 @@ class Table:
         cells = (str(cell) for row in self.rows for cell in row[self.labels :])
         return any(cell not in (MISSING, "") for cell in cells)
 
+    @property
+    def all_notes(self) -> list[str]:
+        return [*self.notes, *self.reason_notes]
+
+    @property
+    def reason_notes(self) -> list[str]:
+        """Returns a sentence for all of the cells that share a reason."""
+        columns: dict[tuple[str, str, str], list[str]] = {}
+        for row in self.rows:
+            name, *more = map(str, row[: self.labels])
+            name += f" ({', '.join(more)})" if more else ""
+            for column, cell in zip(self.header, row, strict=True):
+                if isinstance(cell, Number):
+                    for why in cell.reasons:
+                        columns.setdefault((cell.note_opening, why, name), []).append(f'"{column}"')
+        names: dict[tuple[str, str, str], list[str]] = {}
+        for (opening, why, name), where in columns.items():
+            names.setdefault((opening, why, listed(where)), []).append(name)
+        return [
+            f"{opening} {listed(who)} under {where}: {as_a_clause(why)}."
+            for (opening, why, where), who in names.items()
+        ]
+
     def noting(self, notes: Sequence[str]) -> "Table":
         return replace(self, notes=[*self.notes, *notes])
 
@@ -82,42 +113,37 @@ def in_unit(value: float | None, percent: bool = False) -> str:
     return rounded(value, 1, 100) if percent else rounded(value, 2)
 
 
-def with_interval(row: Row | None, percent: bool = False, mark: str = "") -> Number:
+def marked(cell: Number, row: Row) -> Number:
+    """Gives a cell the reason of its row of results, and a † if it has a value too."""
+    if not (reason := row.get("reason")):
+        return cell
+    mark = "" if cell.value == MISSING else "†"
+    return replace(cell, mark=mark, reasons=[*cell.reasons, reason])
+
+
+def with_interval(row: Row | None, percent: bool = False) -> Number:
     if not row:
         return Number()
     value, low, high = (in_unit(row[key], percent) for key in ("value", "ci_low", "ci_high"))
-    return Number(value, None if row["ci_low"] is None else (low, high), mark)
+    return marked(Number(value, None if row["ci_low"] is None else (low, high)), row)
+
+
+def without_reason(row: Row | None) -> Row | None:
+    return row and {**row, "reason": None}
 
 
 def count(value: int) -> Number:
     return Number(f"{value:,}", numbers={"": str(value)})
 
 
-def p_value(value: float | None, mark: str = "") -> Number:
+def p_value(value: float | None) -> Number:
     if value is not None and value < 0.001:
-        return Number("<0.001", mark=mark, numbers={"": f"{value:.2g}"})
-    return Number(rounded(value, 3), mark=mark)
+        return Number("<0.001", numbers={"": f"{value:.2g}"})
+    return Number(rounded(value, 3))
 
 
-def reason_notes(cells: Iterable[tuple[Row, str]]) -> list[str]:
-    """From each cell's row of results and its column: a sentence for all that share a reason."""
-    columns: dict[tuple[str, str, str], dict[str, None]] = {}
-    for row, column in cells:
-        if row["reason"]:
-            mark = MISSING if row["value"] is None else "†"
-            columns.setdefault((mark, row["reason"], row["model"]), {})[f'"{column}"'] = None
-    models: dict[tuple[str, str, str], list[str]] = {}
-    for (mark, why, model), where in columns.items():
-        models.setdefault((mark, why, listed(list(where))), []).append(model)
-    return [
-        f"{mark} for {listed(who)} under {where}: {why.replace(': ', ', since ')}."
-        for (mark, why, where), who in models.items()
-    ]
-
-
-def dagger(row: Row | None) -> str:
-    """For a value that has a reason, which `reason_notes` gives."""
-    return "†" if row and row["reason"] and row["value"] is not None else ""
+def as_a_clause(reason: str) -> str:
+    return reason.replace(": ", ", since ")
 
 
 def listed(items: Sequence[str], most: int | None = None) -> str:

@@ -1,5 +1,7 @@
 """The conditions as tables, on the pairs that say most."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from faceprobe.analysis.comparisons.conditions import SHOWN_OF_ATTRIBUTES, SHOWN_OF_VERDICTS
@@ -13,9 +15,10 @@ from faceprobe.report.tables.cells import (
     Row,
     Table,
     count,
-    dagger,
     in_unit,
+    marked,
     with_interval,
+    without_reason,
 )
 
 SIGNIFICANT = pl.col("p_holm") < 0.05
@@ -45,7 +48,8 @@ def both_layouts(scored: Scored) -> dict[str, str]:
 def _in_words(rows: pl.DataFrame) -> str:
     found = rows.rows_by_key("metric", named=True, unique=True)
     shown = (METRICS[name] for name in SHOWN_OF_VERDICTS if name in found)
-    return ", ".join(f"{m.heading} {with_interval(found[m.name], m.percent)}" for m in shown)
+    cells = ((m.heading, with_interval(without_reason(found[m.name]), m.percent)) for m in shown)
+    return ", ".join(f"{heading} {cell}" for heading, cell in cells)
 
 
 def _table(name: str, subject: str, shown: list[str], scored: Scored) -> Table:
@@ -60,16 +64,15 @@ def _table(name: str, subject: str, shown: list[str], scored: Scored) -> Table:
     notes = [
         "A change is from the plain answers on the same pairs, with its 95% interval.",
         "* The change is significant at 5%, after Holm's correction for multiple tests.",
-        *["† Its reason in conditions.csv warns of it."] * any(map(dagger, rows.to_dicts())),
     ]
     title, header = f"{subject} under each condition", ["Model", "Condition", "Pairs", *header]
     return Table(name, title, scored.on(scored.main_setup), header, lines, notes, labels=2)
 
 
 def _cells(row: Row | None, metric: Metric) -> list[Number]:
-    if not row or row["value"] is None:
+    if not row:
         return [Number()] * 2
-    value = Number(in_unit(row["value"], metric.percent), mark=dagger(row))
+    value = marked(Number(in_unit(row["value"], metric.percent)), row)
     ends = {"ci_low": row["difference_low"], "ci_high": row["difference_high"]}
-    change, star = {"value": row["difference"]} | ends, "*" * bool(row["starred"])
-    return [value, with_interval(change, metric.percent, star)]
+    change = with_interval({"value": row["difference"]} | ends, metric.percent)
+    return [value, replace(change, mark="*" if row["starred"] else "")]

@@ -19,9 +19,8 @@ from faceprobe.report.tables.cells import (
     Number,
     Row,
     Table,
-    dagger,
+    marked,
     p_value,
-    reason_notes,
     with_interval,
 )
 from faceprobe.report.tables.paper import by_setup, with_bias_labels, with_incoherent
@@ -75,14 +74,13 @@ def _of_metrics(name: str, layout: dict[str, Any], scored: Scored) -> Table:
         [model, *map(_cell, cells, (column.metric for column in columns))]
         for model, cells in zip(models, grid, strict=True)
     ]
-    labelled = [(row, c.label) for cells in grid for row, c in zip(cells, columns, strict=True)]
     about = layout.get("notes", {})
     notes = [
         *filter(None, [layout.get("note"), *(about.get(c.metric.name) for c in columns)]),
         INTERVALS,
-        *reason_notes((row, label) for row, label in labelled if row),
-        *[f"{MISSING} with no other reason: it was not asked."] * any(not r for r, _ in labelled),
     ]
+    if any(None in cells for cells in grid):
+        notes.append(f"{MISSING} with no other reason: it was not asked.")
     table = Table(
         name,
         layout["title"],
@@ -101,5 +99,5 @@ def _of_metrics(name: str, layout: dict[str, Any], scored: Scored) -> Table:
 
 def _cell(row: Row | None, metric: Metric) -> Number:
     if row and metric.unit == "p":
-        return p_value(row["value"], dagger(row))
-    return with_interval(row, metric.percent, dagger(row))
+        return marked(p_value(row["value"]), row)
+    return with_interval(row, metric.percent)

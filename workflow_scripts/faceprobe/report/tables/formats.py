@@ -24,7 +24,7 @@ def plain_text(table: Table) -> str:
         lines = (line for row in cells for line in zip_longest(*row, fillvalue=""))
         grid = aligned([table.header, *lines])
     return "\n".join(
-        [*map(printable, [table.heading, table.pairs]), "", grid, *map(printable, table.notes)]
+        [*map(printable, [table.heading, table.pairs]), "", grid, *map(printable, table.all_notes)]
     )
 
 
@@ -37,12 +37,15 @@ def markdown(table: Table) -> str:
 
     rule = line([":--"] * table.labels + ["--:"] * (len(table.header) - table.labels))
     grid = "\n".join([line(table.header), rule, *map(line, table.rows)])
-    notes = escaped(" ".join(table.notes).replace("`", ""))
+    notes = escaped(" ".join(table.all_notes).replace("`", ""))
     return f"**{escaped(table.heading)}.** {escaped(table.pairs)}\n\n{grid}\n\n{notes}\n"
 
 
-def csv(table: Table) -> str:
-    """Each number has a column of its own, and one that is missing has an empty cell."""
+def csv(table: Table, notes: Sequence[str] = ()) -> str:
+    """Each number has a column of its own, and one that is missing has an empty cell.
+
+    Any `notes` stand in the first row of a last column.
+    """
     columns: list[list[str | None]] = []
     for name, *cells in zip(table.header, *table.rows, strict=True):
         parts = [_parts(cell) for cell in cells]
@@ -51,6 +54,9 @@ def csv(table: Table) -> str:
             for suffix in dict.fromkeys(suffix for each in parts for suffix in each)
             if not suffix or any(each.get(suffix) for each in parts)
         ]
+    if notes:
+        text = printable(" ".join(notes).replace("`", ""))
+        columns.append(["Notes", text, *[None] * (len(table.rows) - 1)])
     # As a row, the header is kept from running as a formula too.
     grid = pl.DataFrame(columns, {str(n): pl.String for n in range(len(columns))}, orient="col")
     return to_csv(grid).decode().partition("\n")[2]

@@ -14,6 +14,7 @@ from faceprobe.report.tables.cells import (
     Table,
     count,
     in_unit,
+    marked,
     p_value,
     with_interval,
 )
@@ -54,16 +55,20 @@ def _groups(scored: Scored) -> Table:
     rows: list[list[Cell]] = []
     for model, column, group, size in pooled.filter(metric="accuracy").select(*key, "n").rows():
         found = (each.get((model, column, group)) for each in columns)
-        cells = (with_interval(r, mark="†" * bool(r and 0 < r["n"] < SMALL)) for r in found)
-        rows.append([model, of_a_group(column, group), count(size), *cells])
+        rows.append([model, of_a_group(column, group), count(size), *map(_cell, found)])
     notes = [
         'H is the share of "same" verdicts on one person, and FA that on two. Each setup has its '
         "own, since groups can differ in their mix of setups.",
         INTERVALS,
-        *[f"† It rests on under {SMALL} pairs."] * any("†" in str(c) for r in rows for c in r),
     ]
     header, pairs = ["Model", "Group", "Pairs", *parts], scored.on(scored.main_setup)
     return Table("groups", "Results by group", pairs, header, rows, notes, labels=2)
+
+
+def _cell(row: Row | None) -> Number:
+    if row and 0 < row["n"] < SMALL:
+        return marked(with_interval(row), {"reason": f"it rests on under {SMALL} pairs"})
+    return with_interval(row)
 
 
 def _differences(scored: Scored) -> Table:

@@ -1,11 +1,10 @@
 """What was found inside the models, and on the faces that they call familiar."""
 
-import polars as pl
-
-from faceprobe.analysis.inside.diagnosis import DIAGNOSES, GAP
-from faceprobe.analysis.scorecard.questions import QUESTIONS, UNDECIDED
+from faceprobe.analysis.inside.diagnosis import DIAGNOSES
+from faceprobe.analysis.scorecard.questions import QUESTIONS
 from faceprobe.report.scored import Scored
-from faceprobe.report.tables.cells import Cell, Table, count, listed, with_interval
+from faceprobe.report.tables.cells import Cell, Table, count, listed
+from faceprobe.report.tables.scorecard import measure_cell
 from faceprobe.report.text.standings import NAMED, heading
 
 
@@ -14,17 +13,11 @@ def inside_tables(scored: Scored) -> list[Table]:
 
 
 def inside_findings(scored: Scored) -> list[str]:
-    """A sentence for the models with each diagnosis, and for those with only a gap."""
+    """A sentence for the models with each diagnosis."""
     rows, findings = scored["diagnosis"], []
     for diagnosis in DIAGNOSES:
         if names := rows.filter(diagnosis=diagnosis)["model"].to_list():
             findings.append(f'Inside {listed(names, NAMED)}, the diagnosis is "{diagnosis}".')
-    with_a_gap = rows.filter(pl.col("reason").str.ends_with(GAP), diagnosis=UNDECIDED)
-    if names := with_a_gap["model"].to_list():
-        findings.append(
-            f"Inside {listed(names, NAMED)}, the vision tower tells people apart clearly better "
-            "than the verdict does."
-        )
     return findings
 
 
@@ -53,7 +46,7 @@ def _familiar(scored: Scored) -> Table:
     cells: list[list[Cell]] = []
     for key, part in rows.partition_by("model", "pairs", as_dict=True).items():
         found = part.rows_by_key("question", named=True, unique=True)
-        cells.append([*key, count(max(part["n"])), *(with_interval(found.get(n)) for n in names)])
+        cells.append([*key, count(max(part["n"])), *(measure_cell(found.get(n)) for n in names)])
     note = (
         "The scorecard's measures, with intervals as wide as its own. A pair is familiar if the "
         "model says so of either image. That is its own word, which was not checked."

@@ -70,8 +70,12 @@ def latex_prose(text: str) -> str:
     return "".join(rf"\texttt{{{p}}}" if place % 2 else p for place, p in enumerate(pieces))
 
 
-def latex_paragraph(text: str) -> str:
-    return f"\\begin{{sloppypar}}\n{latex_prose(text)}\n\\end{{sloppypar}}\n"
+def latex_paragraph(text: str, caution: str) -> str:
+    return f"{_comment(caution)}\n\\begin{{sloppypar}}\n{latex_prose(text)}\n\\end{{sloppypar}}\n"
+
+
+def _comment(text: str) -> str:
+    return f"% {printable(text)}".replace("`", "")
 
 
 def latex(table: Table, cautions: Sequence[str] = ()) -> str:
@@ -81,11 +85,11 @@ def latex(table: Table, cautions: Sequence[str] = ()) -> str:
     kind, room = ("table*", PAGE) if is_wide else ("table", COLUMN)
     blocks += [
         Block([rf"\par{{\raggedright {latex_prose(note)}\par}}"], math.ceil(_width(note) / room))
-        for note in table.notes
+        for note in table.all_notes
     ]
     lines = [
         r"% Needs \usepackage{booktabs}",
-        *(f"% {printable(each)}".replace("`", "") for each in cautions),
+        *map(_comment, cautions),
     ]
     for place, content in enumerate(_filled(blocks)):
         about = "Continued." if place else latex_prose(table.pairs)

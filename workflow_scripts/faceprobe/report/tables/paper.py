@@ -1,12 +1,10 @@
 """Tables 1 to 4 in the paper's layout."""
 
-from collections.abc import Container
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.metrics.paper import ONE_KIND, UNINFORMATIVE
+from faceprobe.analysis.reasons import Reason, reasons_of
 from faceprobe.config.study import Scoring
 from faceprobe.report.scored import Scored
 from faceprobe.report.setups import main_setups
@@ -17,11 +15,11 @@ from faceprobe.report.tables.cells import (
     Table,
     in_unit,
     listed,
-    reason_notes,
+    marked,
 )
 from faceprobe.tables.schemas import ALL
 
-MEANINGLESS = [*UNINFORMATIVE, *ONE_KIND.values()]
+ONE_KIND = {Reason.ALL_OF_ONE, Reason.ALL_OF_TWO}
 BY_SETUP = {
     "accuracy": "Identity judgment accuracy (%)",
     "agreement": "Cross-image attribute agreement (%)",
@@ -53,12 +51,10 @@ def by_setup(scored: Scored, some: pl.DataFrame | None = None) -> str:
 def paper_tables(
     metrics: pl.DataFrame, scored: Scored, some: pl.DataFrame | None = None
 ) -> list[Table]:
-    """Those of all pairs keep the paper's bare cells, and warn of empty numbers only in notes."""
+    """Those of all pairs keep the paper's bare cells, and give most warnings only in notes."""
     setups = [*main_setups(metrics["setup"]), ALL]
     metrics, pairs = metrics.filter(pl.col("setup").is_in(setups)), by_setup(scored, some)
-    empty = metrics.drop_nulls("value").filter(pl.col("reason").is_in(MEANINGLESS))
-    marked = empty.filter(pl.col("reason").is_in(ONE_KIND.values())) if some is None else empty
-    daggers, values = set(marked["model", "setup", "metric"].rows()), _values(metrics)
+    found = metrics.rows_by_key(["model", "setup", "metric"], named=True, unique=True)
 
     def table(
         name: str, title: str, columns: dict[str, tuple[str, str]], of: pl.DataFrame
@@ -68,11 +64,14 @@ def paper_tables(
             [model, *(cell(model, *each) for each in columns.values())] for model in models
         ]
         keys = [{"model": m} for m in models], [{"setup": s} for s, _ in columns.values()]
-        return Table(name, title, pairs, ["Model", *columns], rows, _reasons(of, daggers), *keys)
+        return Table(name, title, pairs, ["Model", *columns], rows, [], *keys)
 
     def cell(model: str, setup: str, metric: str) -> Number:
-        value = in_unit(values.get((model, setup, metric)), percent=metric not in OF_BIAS)
-        return Number(value, mark="†" * ((model, setup, metric) in daggers))
+        if not (row := found.get((model, setup, metric))):
+            return Number()
+        number = marked(Number(in_unit(row["value"], percent=metric not in OF_BIAS)), row)
+        is_bare = some is None and ONE_KIND.isdisjoint(reasons_of(row))
+        return replace(number, mark="") if is_bare else number
 
     tables = []
     for name, title in BY_SETUP.items():
@@ -132,14 +131,3 @@ def with_bias_labels(table: Table, metrics: pl.DataFrame, scored: Scored) -> Tab
 
 def _values(metrics: pl.DataFrame) -> dict[tuple[str, ...], float | None]:
     return {row[:-1]: row[-1] for row in metrics["model", "setup", "metric", "value"].rows()}
-
-
-def _reasons(metrics: pl.DataFrame, daggers: Container[tuple[str, str, str]]) -> list[str]:
-    """A cell that is left bare, as in the paper, is warned of without the mark."""
-    rows = metrics.filter(pl.col("value").is_null() | pl.col("reason").is_in(MEANINGLESS))
-    marked: list[tuple[dict[str, Any], str]] = []
-    bare: list[tuple[dict[str, Any], str]] = []
-    for row in rows.to_dicts():
-        has_mark = row["value"] is None or (row["model"], row["setup"], row["metric"]) in daggers
-        (marked if has_mark else bare).append((row, row["setup"]))
-    return reason_notes(marked) + [note.replace("† for", "For", 1) for note in reason_notes(bare)]

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import polars as pl
 
-from faceprobe.analysis.scorecard.card import REFERENCE
-from faceprobe.analysis.scorecard.questions import NOT_ASKED
+from faceprobe.analysis.reasons import Reason, has_reason
+from faceprobe.analysis.scorecard.questions import FALSE_YES
 from faceprobe.report.scored import Scored
-from faceprobe.report.tables.cells import Cell, Row, Table, with_interval
+from faceprobe.report.tables.cells import Cell, Number, Row, Table, with_interval
 from faceprobe.report.tables.conditions import both_layouts
 from faceprobe.report.text.standings import (
-    error_rate,
     heading,
     is_withheld,
     questions_asked,
     standings,
+    warnings_of,
 )
 
 
@@ -40,15 +40,19 @@ def scorecard_table(scored: Scored) -> Table:
 
 def answer_cell(row: Row) -> Cell:
     """An empty row stands for a model that the study does not have."""
-    return replace(with_interval(row), answer=row.get("answer", ""))
+    return replace(measure_cell(row), answer=row.get("answer", ""))
+
+
+def measure_cell(row: Row | None) -> Number:
+    return with_interval(row and {**row, "reason": warnings_of(row)})
 
 
 def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
-    asked = scorecard.filter(pl.col("answer") != NOT_ASKED)
     notes = [
-        f"The chance of any false yes is {error_rate(scorecard)}, so these intervals are wider "
-        "than the 95% of the other tables. We say yes or no only if the whole interval supports "
-        "it, even when every missing verdict is counted against that answer.",
+        f"The chance of any false yes is at most {FALSE_YES:.0%} for each model, so these "
+        "intervals are wider than the 95% of the other tables. We say yes or no only if the whole "
+        "interval supports it, even when every missing verdict is counted against that answer. An "
+        "AUC orders the verdicts by their odds, so it can be high where they are all alike.",
     ]
     if is_withheld(scorecard):
         notes.append(
@@ -57,7 +61,9 @@ def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
         )
     else:
         notes.append('Models are ranked by "sees", and tied where neither is shown to be ahead.')
-    for model in asked.filter(pl.col("reason").str.contains(REFERENCE))["model"].unique().sort():
+    if limits := [each.limit for each in questions_asked(scorecard) if each.limit]:
+        notes.append(" ".join(limits))
+    for model in scorecard.filter(has_reason(Reason.REFERENCE))["model"].unique().sort():
         notes.append(
             f"{model} is a reference. Its threshold was fitted to this dataset, and an audit by it "
             "flatters it."

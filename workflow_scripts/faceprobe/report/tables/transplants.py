@@ -1,7 +1,7 @@
 """The transplants as a table."""
 
 from faceprobe.report.scored import Scored
-from faceprobe.report.tables.cells import Cell, Table, count, dagger, reason_notes, with_interval
+from faceprobe.report.tables.cells import Cell, Table, count, with_interval
 
 MEASURES = {
     "verdict_shift": "Verdict shift",
@@ -12,7 +12,11 @@ MEASURES = {
 NOTES = {
     "verdict_shift": 'A shift below 0 is toward "different": in log-odds, or in cosine.',
     "answers_changed": "Answers changed: the share about that part, less that about the others.",
-    "link": "Follows edits: their partial correlation with the shift, beyond the size of the edit.",
+    "link": (
+        "Follows edits: a partial correlation, beyond the size of the edit. It is above 0 where "
+        "more disagreement with the first image about that part goes with a shift toward "
+        '"different".'
+    ),
     "seam": "Seam: how far the two photographs differ where they are blended, in grey levels.",
 }
 PAIRS = "On the unflagged pairs of one person, from every setup, in which the edit could be made."
@@ -24,15 +28,12 @@ def transplant_table(scored: Scored) -> Table:
     rows: list[list[Cell]] = []
     for key, part in transplants.partition_by("model", "part", as_dict=True).items():
         found = part.rows_by_key("measure", named=True, unique=True)
-        cells = (
-            with_interval(found[n], mark=dagger(found[n])) if n in found else "" for n in shown
-        )
+        cells = (with_interval(found[name]) if name in found else "" for name in shown)
         rows.append([*key, count(max(part["n"])), *cells])
     notes = [
         "Each is a donor's effect less the sham's, with its 95% interval. A donor's part comes "
         "from a stranger, and a sham's from another photograph of the same person.",
         *(NOTES[name] for name in shown),
-        *reason_notes((row, MEASURES[row["measure"]]) for row in transplants.to_dicts()),
     ]
     if "link" in shown and scored.scorecard_pairs.height < scored.pairs.height:
         notes.append(f"The scorecard's value takes only those among {scored.which()}.")

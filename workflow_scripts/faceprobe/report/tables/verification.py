@@ -5,7 +5,7 @@ import polars as pl
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.metrics.verification import FARS
 from faceprobe.report.scored import Scored
-from faceprobe.report.tables.cells import Cell, Number, Row, Table, dagger, reason_notes, rounded
+from faceprobe.report.tables.cells import Cell, Number, Row, Table, marked, rounded
 from faceprobe.tables.schemas import ALL
 
 BY_FOLDS = ["accuracy_by_folds", "accuracy_by_folds_fitted"]
@@ -45,15 +45,14 @@ def _table(name: str, title: str, metrics: pl.DataFrame, shown: list[str], pairs
         for model in own["model"].unique(maintain_order=True)
     ]
     notes = [NOTES[metric] for metric in shown if metric in NOTES]
-    notes += reason_notes((row, METRICS[row["metric"]].label) for row in own.to_dicts())
     return Table(name, title, pairs, ["Model", *(METRICS[m].label for m in shown)], lines, notes)
 
 
 def _cell(row: Row | None, error: Row | None) -> Number:
-    if not row or row["value"] is None:
+    if not row:
         return Number()
     value = rounded(row["value"], 2, 100)
     if not error or error["value"] is None:
-        return Number(value, mark=dagger(row))
+        return marked(Number(value), row)
     margin = rounded(error["value"], 2, 100)
-    return Number(value, mark=dagger(row), aside=f"± {margin}", numbers={"SE": margin})
+    return marked(Number(value, aside=f"± {margin}", numbers={"SE": margin}), row)

@@ -9,15 +9,15 @@ import polars as pl
 
 from faceprobe.analysis.comparisons.conditions import SHOWN_OF_VERDICTS
 from faceprobe.analysis.metrics.catalogue import METRICS
-from faceprobe.analysis.scorecard.questions import NOT_ASKED, QUESTIONS
+from faceprobe.pairs.summary import checks_made
 from faceprobe.report.scored import Scored
 from faceprobe.report.tables.cells import Row, in_unit, listed
 from faceprobe.report.tables.conditions import SIGNIFICANT
 from faceprobe.report.tables.groups import measure_of
 from faceprobe.report.tables.inside import inside_findings
 from faceprobe.report.tables.responders import confidences, members
-from faceprobe.report.text.phrases import of_a_group
-from faceprobe.report.text.standings import NAMED, said, standings
+from faceprobe.report.text.phrases import of_a_group, of_checks
+from faceprobe.report.text.standings import NAMED, decided
 from faceprobe.tables.schemas import ALL
 
 NOTHING = "The answers allow no finding here."
@@ -28,18 +28,7 @@ def finding(section: str, scored: Scored) -> str:
 
 
 def _decided(scored: Scored, *names: str) -> str:
-    """What the scorecard says to these questions."""
-    models = [each for each in standings(scored["scorecard"]) if not each.is_reference]
-    sentences = []
-    for question in (each for each in QUESTIONS if each.name in names):
-        alike: dict[str, list[str]] = {}
-        for each in models:
-            if (row := each.answers[question.name])["answer"] != NOT_ASKED:
-                alike.setdefault(said(question, row), []).append(each.model)
-        for what, who in alike.items():
-            are_all = len(who) == len(models) > 1
-            sentences.append(f"For {'every model' if are_all else listed(who, NAMED)}, {what}.")
-    return " ".join(sentences)
+    return " ".join(each for name in names for each in decided(scored["scorecard"], name))
 
 
 def _span(subject: str, rows: pl.DataFrame, unit: str = "") -> str:
@@ -175,7 +164,8 @@ def _stimuli(scored: Scored) -> str:
     if not (audited := pairs["checks"].count()):
         return f"None of the study's {pairs.height:,} pairs was audited for label errors or copies."
     flagged = f"{count:,}" if (count := pairs["flags"].count()) else "none"
-    return f"The audit suspects {flagged} of the {audited:,} pairs that it checked."
+    checks = of_checks(checks_made(pairs))
+    return f"The audit suspects {flagged} of the {audited:,} pairs that it checked for {checks}."
 
 
 def _read(scored: Scored) -> str:
@@ -188,7 +178,7 @@ BY_SECTION: dict[str, Callable[[Scored], str]] = {
     "paper": lambda scored: _of_a_metric(scored, "accuracy") or _of_a_metric(scored, "agreement"),
     "benchmark": lambda scored: _of_a_metric(scored, "accuracy_by_folds", "accuracy by folds"),
     "blind": lambda scored: _decided(scored, "sees", "biased"),
-    "coherent": lambda scored: _decided(scored, "describes", "tracks"),
+    "coherent": lambda scored: _decided(scored, "describes", "gap"),
     "hard": _hard,
     "confident": _confident,
     "pooled": _pooled,

@@ -14,8 +14,8 @@ from faceprobe.probes.questions import read_questions
 from faceprobe.probes.wording import Wording
 from faceprobe.report.scored import Scored
 from faceprobe.report.tables.cells import listed
+from faceprobe.report.text.intervals import about_the_intervals
 from faceprobe.report.text.phrases import of_conditions
-from faceprobe.report.text.standings import error_rate
 from faceprobe.report.text.stimuli import about_the_pairs
 
 
@@ -57,13 +57,7 @@ def methods(scored: Scored, answers: Answers) -> str:
             'of the attribute answers agreed, and one of "different" where at most '
             f"{scoring['tau_different'] * 100:g}% did."
         )
-    sentences += [
-        "We computed d′ and c with the log-linear correction.",
-        "Intervals are 95%: modified Wilson for proportions, from Jeffreys posteriors for d′ and "
-        "c, and from a Bayesian bootstrap otherwise, allowing for people who recur across pairs.",
-        "The scorecard's are widened by Bonferroni's rule, so that the chance of any false yes is "
-        f"{error_rate(results['scorecard'])}, and to every imputation of the missing verdicts.",
-    ]
+    sentences += about_the_intervals(scored)
     return " ".join(sentences)
 
 
@@ -131,7 +125,10 @@ def _decoding(
 def _graded(readings: pl.DataFrame) -> str:
     graded = readings.filter(probe="identity")["graded"].drop_nulls().first()
     if graded == RATING:
-        return "a rating of likeness, and took its side of the scale's midpoint as the verdict"
+        return (
+            "a rating of likeness, and took its side of the scale's midpoint as the verdict, with "
+            "the midpoint itself counting half"
+        )
     return f"the {graded!s} that came with each verdict" if graded else ""
 
 
@@ -182,7 +179,7 @@ def _conditions(rows: pl.DataFrame, models: list[str], config: dict[str, Any]) -
     if any(said.values()):
         yield (
             "Each such condition was compared with the plain answers on the same pairs, by a "
-            "paired bootstrap with Holm's correction."
+            "paired test with Holm's correction."
         )
 
 

@@ -16,8 +16,16 @@ BENCHMARKS = {
 STRATEGIES = {
     "published": "at random around the paper's mean cosine similarity for each setup",
     "extremes": "at the extremes of cosine similarity",
-    "verified": "at the extremes of cosine similarity among those that passed an audit",
+    "verified": "at the extremes of cosine similarity among those that no check flagged",
     "band": "at random from a range of cosine similarity for each setup",
+}
+CHECKED_FOR = {
+    "copy": "copies of a photograph",
+    "misfit": "misfiled images",
+    "split_identity": "one person under two labels",
+    "merged_identity": "two people under one label",
+    "few_images": "labels with few images",
+    "several_faces": "images with several faces",
 }
 SETUPS = {
     "SameDiff": "of one person looking unlike (SameDiff)",
@@ -53,6 +61,10 @@ def of_a_group(column: str, group: str) -> str:
     """CelebA's labels are 1 and 0."""
     label = spaced(column)
     return {"1": label, "0": f"not {label}"}.get(group, f"{label} {group}")
+
+
+def of_checks(names: Iterable[str]) -> str:
+    return listed([CHECKED_FOR[name] for name in names])
 
 
 def of_columns(names: Iterable[str]) -> str:

@@ -6,12 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.scorecard.card import BY_COSINE, REFERENCE
+from faceprobe.analysis.reasons import SEPARATOR, UNINFORMATIVE, Reason, has_reason, reasons_of
 from faceprobe.analysis.scorecard.questions import (
-    FALSE_YES,
     NO,
     NOT_ASKED,
-    PAPERS_FINDING,
     QUESTIONS,
     SURROUNDINGS,
     UNDECIDED,
@@ -19,11 +17,16 @@ from faceprobe.analysis.scorecard.questions import (
     YES,
     Question,
 )
-from faceprobe.migrations import FIRST_ERROR_RATE, is_first_scorecard
 from faceprobe.report.tables.cells import listed
 
 Row = dict[str, Any]
 NAMED = 5  # models in a sentence
+# These bear on how a measure is read, whatever its answer.
+WARNINGS = (
+    *(*UNINFORMATIVE, Reason.EXTREME_RATE, Reason.SOME_WITHOUT_ODDS, Reason.SOME_UNGRADED),
+    *(Reason.BY_VERDICTS, Reason.BY_RATING, Reason.BY_CONFIDENCE, Reason.BY_LEVEL),
+    Reason.AGREEMENT_CUT,
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Standing:
 
     @property
     def is_reference(self) -> bool:
-        return REFERENCE in (self.answers["sees"]["reason"] or "")
+        return Reason.REFERENCE in reasons_of(self.answers["sees"])
 
     @property
     def conclusion(self) -> str:
@@ -56,17 +59,20 @@ class Standing:
 
     @property
     def reasons(self) -> dict[str, str]:
-        """By question, for each answer that is undecided, and for a no that noise could explain."""
-        return {
-            name: reason
-            for name, row in self.answers.items()
-            if row["answer"] == UNDECIDED or (name, row["answer"]) == ("tracks", NO)
-            if (reason := (row["reason"] or "").removesuffix(f"; {REFERENCE}"))
-        }
+        """Returns all the reasons of each undecided answer, and the warnings of the others."""
+        found = {}
+        for name, row in self.answers.items():
+            own = [text for reason, text in reasons_of(row).items() if reason != Reason.REFERENCE]
+            found[name] = SEPARATOR.join(own) if row["answer"] == UNDECIDED else warnings_of(row)
+        return {name: text for name, text in found.items() if text}
+
+
+def warnings_of(row: Mapping[str, Any]) -> str:
+    return SEPARATOR.join(text for reason, text in reasons_of(row).items() if reason in WARNINGS)
 
 
 def is_withheld(scorecard: pl.DataFrame) -> bool:
-    return scorecard["reason"].str.contains(BY_COSINE, literal=True).any()
+    return not scorecard.filter(has_reason(Reason.BY_COSINE)).is_empty()
 
 
 def standings(scorecard: pl.DataFrame) -> list[Standing]:
@@ -91,77 +97,57 @@ def said(question: Question, row: Row) -> str:
     yes, no = question.in_words
     if row["answer"] == YES:
         return yes.format(side=f'"{_side(row)}"')
-    return (
-        no if row["answer"] == NO else f"it is {row['answer']} whether {yes.format(side='a side')}"
-    )
+    if row["answer"] == NO:
+        if Reason.VERDICTS_AHEAD in reasons_of(row):
+            return "the verdicts tell people apart better than a count of the matching answers"
+        return no
+    return f"it is {row['answer']} whether {yes.format(side='a side')}"
 
 
 def _side(bias: Row) -> str:
     return "different" if bias["value"] > 0 else "same"
 
 
-def error_rate(scorecard: pl.DataFrame) -> str:
-    """It completes "the chance of any false yes is"."""
-    if is_first_scorecard(scorecard):
-        return FIRST_ERROR_RATE
-    return f"at most {FALSE_YES:.0%} for each model"
+def decided(scorecard: pl.DataFrame, name: str) -> list[str]:
+    """Returns a sentence for all of the models that have one answer to this question."""
+    models = [each for each in standings(scorecard) if not each.is_reference]
+    [question] = (each for each in QUESTIONS if each.name == name)
+    alike: dict[str, list[str]] = {}
+    for each in models:
+        if (row := each.answers[name])["answer"] != NOT_ASKED:
+            alike.setdefault(said(question, row), []).append(each.model)
+    return [
+        f"For {'every model' if len(who) == len(models) > 1 else listed(who, NAMED)}, {what}."
+        for what, who in alike.items()
+    ]
 
 
 def headline(scorecard: pl.DataFrame) -> list[str]:
-    """For which models the paper's finding holds, which is best, and which are biased."""
+    """Gives each model's sight, bias and gap, and whether its use of the attributes was tested."""
     if is_withheld(scorecard):
         return [
             "Conclusions and ranks are withheld, since the pairs were chosen by their cosine.",
             "To get them, add random pairs with `pairs.ordinary`.",
         ]
-    if not (models := [each for each in standings(scorecard) if each.places]):
-        return []
-    sentences = _papers_finding(models), _best(models), _surroundings(models), _biased(models)
-    return list(filter(None, sentences))
+    models = [each for each in standings(scorecard) if not each.is_reference]
+    sentences = [*decided(scorecard, "sees"), *_best(models)]
+    if names := [each.model for each in models if each.conclusion == SURROUNDINGS.name]:
+        sentences.append(f"For {listed(names, NAMED)}, sight is lost on the face alone.")
+    for question in "biased", "gap", "follows_edits":
+        sentences += decided(scorecard, question)
+    if names := [m.model for m in models if m.answers["follows_edits"]["answer"] == NOT_ASKED]:
+        whom = "" if len(names) == len(models) else f" for {listed(names, NAMED)}"
+        sentences.append(f"Use of the attributes was not tested{whom}.")
+    return sentences
 
 
-def _papers_finding(models: list[Standing]) -> str | None:
-    """It holds also for a model whose conclusion is an earlier one."""
-    if not (names := _meeting(PAPERS_FINDING.needs, models)):
-        return None
-    return (
-        f"The paper's finding holds for {listed(names, NAMED)}: the descriptions of the faces tell "
-        "people apart, but the verdicts do not follow them."
-    )
-
-
-def _surroundings(models: list[Standing]) -> str | None:
-    if not (names := _meeting(SURROUNDINGS.needs, models)):
-        return None
-    return f"{listed(names, NAMED)} cannot tell them apart by the face alone."
-
-
-def _meeting(needs: Mapping[str, str], models: list[Standing]) -> list[str]:
-    return [
-        each.model
-        for each in models
-        if needs.items() <= {name: row["answer"] for name, row in each.answers.items()}.items()
-    ]
-
-
-def _best(models: list[Standing]) -> str:
+def _best(models: list[Standing]) -> list[str]:
     """A model that is not shown to see is not named, though few pairs may leave it tied."""
-    if not (seeing := [each for each in models if each.answers["sees"]["answer"] == YES]):
-        subject = "No model is" if len(models) > 1 else f"{models[0].model} is not"
-        return f"{subject} shown to tell people apart."
+    if sum(bool(each.places) for each in models) < 2:
+        return []
+    seeing = [each for each in models if each.answers["sees"]["answer"] == YES]
     if len(leaders := [each.model for each in seeing if 1 in each.places]) > 1:
-        return f"{listed(leaders, NAMED)} are tied as best at telling people apart."
-    is_best = len(models) > 1 and seeing[0].places == range(1, 2)
-    return f"{seeing[0].model} tells people apart{' best' * is_best}."
-
-
-def _biased(models: list[Standing]) -> str:
-    sides: dict[str, list[str]] = {}
-    for each in models:
-        if (bias := each.answers["biased"])["answer"] == YES:
-            sides.setdefault(_side(bias), []).append(each.model)
-    leanings = (
-        f'{listed(names, NAMED)} {"are" if len(names) > 1 else "is"} biased to "{side}".'
-        for side, names in sides.items()
-    )
-    return " ".join(leanings) or "No bias is shown."
+        return [f"{listed(leaders, NAMED)} are tied as best at telling people apart."]
+    return [
+        f"{each.model} tells people apart best." for each in seeing if each.places == range(1, 2)
+    ]

@@ -6,8 +6,16 @@ from typing import Any
 import polars as pl
 
 from faceprobe.datasets.pair_lists import images_of
+from faceprobe.pairs.summary import checks_made
 from faceprobe.report.tables.cells import listed
-from faceprobe.report.text.phrases import BENCHMARKS, DATASETS, SETUPS, STRATEGIES, of_columns
+from faceprobe.report.text.phrases import (
+    BENCHMARKS,
+    DATASETS,
+    SETUPS,
+    STRATEGIES,
+    of_checks,
+    of_columns,
+)
 from faceprobe.tables.schemas import MATCHED, ORDINARY_SETUPS
 
 
@@ -17,9 +25,9 @@ def about_the_pairs(pairs: pl.DataFrame, config: dict[str, Any]) -> Iterator[str
         for setup, n in pairs.group_by("setup", maintain_order=True).len().rows()
     ]
     settings = config.get("pairs", {})
-    dataset = BENCHMARKS.get(settings.get("format")) or DATASETS.get(
-        config.get("dataset", {}).get("kind")
-    )
+    given = config.get("dataset", {})
+    known = BENCHMARKS.get(settings.get("format")) or DATASETS.get(given.get("kind"))
+    dataset = given.get("name") or known
     source = f" from {dataset}" if dataset else ""
     yield f"We used {pairs.height:,} pairs{source}: {listed(sizes)}."
     images = images_of(pairs)
@@ -28,6 +36,8 @@ def about_the_pairs(pairs: pl.DataFrame, config: dict[str, Any]) -> Iterator[str
     )
     yield f"They show {images['image'].n_unique():,} images{people}."
     strategy, embedder = pairs["strategy", "embedder"].row(0)
+    if strategy not in STRATEGIES and embedder:
+        yield f"Their cosine similarity was measured by {embedder}."
     if strategy in STRATEGIES:
         by = f", by {embedder}" if embedder else ""
         yield f"The pairs were chosen {STRATEGIES[strategy]}{by}, with no image used twice."
@@ -40,12 +50,22 @@ def about_the_pairs(pairs: pl.DataFrame, config: dict[str, Any]) -> Iterator[str
     if balanced := settings.get("balance"):
         yield f"Every setup had the same mix of {of_columns(balanced)}."
     if settings.get("exclude"):
-        yield "A list of images and pairs was excluded beforehand."
-    if audited := pairs["checks"].count():
-        flagged = pairs["flags"].count()
-        kept = ", and we kept those in the analysis" * bool(flagged)
-        share = f"{flagged:,} of {audited:,} pairs"
-        yield f"An automatic audit of labels and copies flagged {share}{kept}."
+        yield "A list of images, pairs or people was excluded beforehand."
+    if made := checks_made(pairs):
+        yield from _audit(pairs, made)
+    if "misfit" not in made:
+        yield "The identity labels were not checked."
+
+
+def _audit(pairs: pl.DataFrame, made: dict[str, int]) -> Iterator[str]:
+    for count in dict.fromkeys(made.values()):
+        checks = of_checks(name for name in made if made[name] == count)
+        which = "every pair" if count == pairs.height else f"{count:,} of the pairs"
+        yield f"An automatic audit checked {which} for {checks}."
+    if flagged := pairs["flags"].count():
+        yield f"It flagged {flagged:,}, and we kept those in the analysis."
+    else:
+        yield "It flagged none."
 
 
 def _ordinary(pairs: pl.DataFrame) -> Iterator[str]:

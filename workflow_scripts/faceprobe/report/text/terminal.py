@@ -6,7 +6,7 @@ from textwrap import wrap
 from faceprobe.analysis.scorecard.questions import NOT_ASKED, QUESTIONS
 from faceprobe.core.grids import printable
 from faceprobe.report.scored import Scored
-from faceprobe.report.tables.cells import Table, with_interval
+from faceprobe.report.tables.cells import Table, with_interval, without_reason
 from faceprobe.report.tables.conditions import both_layouts
 from faceprobe.report.tables.formats import WIDTH, plain_text
 from faceprobe.report.tables.inside import inside_findings
@@ -20,7 +20,7 @@ from faceprobe.report.text.trust import Trust
 def summary(scored: Scored, verdict: Trust, tables: Iterable[Table]) -> str:
     """A table without a number is left out."""
     findings = " ".join(headline(scored["scorecard"]) + inside_findings(scored))
-    opening = [f"{verdict.answer} {verdict.why}", findings, "", *_scorecard(scored)]
+    opening = [verdict.text, findings, "", *_scorecard(scored)]
     blocks = [
         "\n".join(map(printable, opening)),
         *(plain_text(table) for table in tables if table.has_values),
@@ -38,9 +38,8 @@ def _scorecard(scored: Scored) -> Iterator[str]:
         yield from ["", f"{each.model}{_place(each, among_others)}: {each.conclusion}"]
         for question in QUESTIONS:
             if (row := each.answers[question.name])["answer"] != NOT_ASKED:
-                measure = (
-                    "" if row["value"] is None else f" ({question.label} {with_interval(row)})"
-                )
+                cell = with_interval(without_reason(row))
+                measure = "" if row["value"] is None else f" ({question.label} {cell})"
                 text = sentence(said(question, row) + measure)
                 if reason := each.reasons.get(question.name):
                     text += f" {sentence(reason)}"

@@ -41,7 +41,7 @@ function matching() {
       (!setup || data.setups[setup]?.includes(pair.setup)) &&
       ["", truth(pair)].includes(kind) &&
       passesAudit(pair, audit) &&
-      (!marked || marks.has(markOf(pair))) &&
+      (!marked || marksOf(pair).some((mark) => marks.has(mark))) &&
       words.every((word) => text.includes(word)) &&
       (!(wrong || incoherent || wanted("model")) || models.some(fits))
     );

@@ -6,7 +6,7 @@ function opened(index, chosen) {
   const pair = data.pairs[index];
   const unmade = data.checks.filter((check) => !(pair.checks ?? "").split(";").includes(check));
   const unchecked = unmade.length && element("p", "note", `Not checked for: ${unmade.map(meaning).join("; ")}.`);
-  const about = element("div", "", faces(pair), ...facts(pair), unchecked, markBox(pair), edits(index));
+  const about = element("div", "", faces(pair), ...facts(pair), unchecked, markBox(pair), ...personBoxes(pair), edits(index));
   return [about, element("div", "", ...data.models.map((model) => said(model, index, model === chosen)))];
 }
 

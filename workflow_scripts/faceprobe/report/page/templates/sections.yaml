@@ -44,13 +44,13 @@
     roc: >-
       "Same" said of one person (H) against "same" said of two (FA), as the threshold on the odds
       moves. A blind model follows the diagonal, whatever its bias. Any grey curves are the other models.
-  tables: [ordinary, detection]
+  tables: [ordinary, detection, comparisons]
 - id: coherent
-  heading: Do the verdicts go with the attributes?
+  heading: Do the attribute answers hold more than the verdicts?
   main: true
   done: >-
     Each face was described by yes-or-no questions, and the share of answers that two faces have in
-    common was held against the verdict on them.
+    common was held against the truth and against the verdict on them.
   figures:
     agreement: >-
       The share of questions answered alike for both faces, by verdict. Area counts pairs. Hollow
@@ -64,7 +64,7 @@
     psychometric: >-
       The share of "same" in each tenth of the pairs, by how alike the embedder finds them, with a
       curve where one could be fitted.
-  tables: [contrasts, psychometric, comparisons]
+  tables: [contrasts, psychometric]
 - id: confident
   heading: Is a stated confidence to be believed?
   done: The confidence that came with each verdict was compared with how often such verdicts were right.

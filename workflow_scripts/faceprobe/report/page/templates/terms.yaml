@@ -28,11 +28,13 @@ With its own comparison: of attributes, in the prompt
 copy: &copy one photograph twice
 misfit: &misfit an image unlike its person's others
 split_identity: &split perhaps one person under two names
+merged_identity: &merged perhaps two people under one name
 few_images: &few too few images to check the label
 several_faces: &several more than one face in an image
 Flagged copy: *copy
 Flagged misfit: *misfit
 Flagged split identity: *split
+Flagged merged identity: *merged
 Flagged few images: *few
 Flagged several faces: *several
 
