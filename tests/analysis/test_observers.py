@@ -81,7 +81,7 @@ def test_one_that_reads_hair_hats_and_jewellery_and_obeys_sees_the_surroundings(
     cards = outcomes(observer, runs=5)
     assert share(cards, sees="yes", describes="yes", obeys="yes") == 1
     assert share(cards, conclusion="sees the surroundings") == 1
-    assert "For m, sight is lost on the face alone." in headline(cards[0])
+    assert "m could no longer tell people apart on the face alone." in headline(cards[0])
 
 
 @pytest.mark.parametrize("side", ["a", "b"])
@@ -268,7 +268,7 @@ def test_one_whose_verdicts_are_reversed_has_no_gap_and_is_not_said_to_hold_no_i
     [card] = outcomes(observer, runs=1)
     assert card.filter(question="gap")["ci_low"].item() > 0.3
     assert share([card], gap="no", sees="no") == 1
-    assert "For m, the identity answers are little or no better than chance." in headline(card)
+    assert "m did little or no better than chance." in headline(card)
 
 
 @pytest.mark.parametrize("size", [3, 750])
@@ -287,7 +287,7 @@ def test_one_that_guesses_is_not_said_to_beat_a_count_that_is_below_chance():
 
     [card] = outcomes(observer, runs=1)
     assert card.filter(question="gap")["ci_high"].item() < 0
-    assert not any("verdicts tell people apart" in each for each in headline(card))
+    assert not any("verdicts told people apart" in each for each in headline(card))
 
 
 # Honest observers.

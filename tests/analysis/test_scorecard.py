@@ -96,9 +96,9 @@ def test_models_are_ranked_by_sight_and_the_headline_gives_sight_bias_and_gap(ca
     sentences = headline(card)
     [best] = (each for each in sentences if "tied as best" in each)
     assert "blind" not in best
-    assert "For hair, sight is lost on the face alone." in sentences
-    assert 'For sighted and constant, the verdicts lean to "different".' in sentences
-    assert any("the verdicts tell people apart better than a count" in s for s in sentences)
+    assert "hair could no longer tell people apart on the face alone." in sentences
+    assert 'sighted and constant leaned to "different".' in sentences
+    assert any("the verdicts told people apart better than a count" in s for s in sentences)
     assert sentences[-1] == "Use of the attributes was not tested."
 
 
@@ -358,7 +358,7 @@ def test_on_pairs_chosen_by_their_cosine_there_are_tables_and_no_conclusion_rank
     assert set(pl.read_csv("out/tables/scorecard.csv")["Rank"]) == {"not ranked"}
     summary = Path("out/tables/summary.txt").read_text()
     assert "Conclusions and ranks are withheld" in summary
-    assert not re.search("best|ranked|is biased|For copies", summary)
+    assert not re.search("best|ranked|leaned|told people apart", summary)
 
 
 def test_a_bias_that_is_not_shown_and_an_empty_number_are_marked_in_every_format(faceprobe):

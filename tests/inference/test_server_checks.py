@@ -160,7 +160,7 @@ def test_the_report_says_when_a_server_was_asked_and_what_it_was(server, ask, fa
     days = [datetime.now(UTC).date()]
     ask()
     days.append(datetime.now(UTC).date())
-    assert "the host of eye is reported to blur faces" in scored(faceprobe)
+    assert "The host of eye is reported to blur faces" in scored(faceprobe)
     faceprobe("report", "--pairs", "p.csv", "--answers", "a.csv", "--scores", "out")
     page = Path("out/report.html").read_text()
     assert any(

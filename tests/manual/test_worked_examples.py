@@ -73,12 +73,16 @@ def name_of(heading):
     return heading.lower().replace(" ", "_")
 
 
-@pytest.mark.parametrize("heading", ["Sees", "Sees face", "Describes", "Tracks"])
+@pytest.mark.parametrize("heading", ["Sees", "Sees face", "Describes"])
 def test_counting_comparisons_by_hand_gives_the_scorecards_auc(heading):
     value = example_card(1)[name_of(heading)]["value"]
     won, compared = numbers(heading, "{} of {} comparisons")
     assert value == won / compared
     assert [value] == shown(numbers(heading, "is **{}**"))
+
+
+def test_the_example_of_the_gap():
+    assert [example_card(1)["gap"]["value"]] == numbers("Gap", "is **{}**")
 
 
 def test_the_example_of_a_bias():
@@ -110,11 +114,13 @@ def test_the_example_of_the_transplant():
     [rows] = tables(section(PAGE, "Follows edits"))
     *given, changed, fallen = np.array(rows * 5, float).T
     pairs = strangers([True] * len(changed))
-    table = pl.DataFrame(given, ["own_donor", "own_sham", "odds_donor", "odds_sham"])
+    table = pl.DataFrame(
+        given, ["disagreeing_donor", "disagreeing_sham", "odds_donor", "odds_sham"]
+    )
     alike = {f"{name}_{each}": 0.0 for name in [*SIZES, "other"] for each in ("donor", "sham")}
     table = table.with_columns(pairs.table["pair_id"], part=pl.lit("nose"), **alike)
     sample = Effects(table, None).on(pairs)
-    assert sample.beyond_sham("own") == pytest.approx(changed)
+    assert sample.beyond_sham("disagreeing") == pytest.approx(changed)
     assert -sample.beyond_sham("odds") == pytest.approx(fallen)
     assert [link(sample).value] == shown(numbers("Follows edits", "is **{}**"))
 
@@ -133,13 +139,14 @@ def test_the_example_models_scorecard_on_few_pairs_and_on_many():
 
 def test_the_conclusions_are_listed_in_order_with_what_they_require():
     [rows] = tables(section(PAGE, "The conclusions"))
-    listed = [(name, dict(re.findall(r"`(\w+)` (yes|no)", needs))) for name, needs, _ in rows]
+    cells = ((name, needs.replace("a fall", "`falls` yes")) for name, needs, _ in rows)
+    listed = [(name, dict(re.findall(r"`(\w+)` (yes|no)", needs))) for name, needs in cells]
     assert listed == [(each.name, each.needs) for each in CONCLUSIONS]
 
 
-@pytest.mark.parametrize("heading", ["Sees", "Obeys"])
+@pytest.mark.parametrize("heading", ["Sees", "Gap", "Obeys"])
 def test_a_rule_turns_at_the_limits_that_are_stated(heading):
-    [rule] = next(each.rules for each in QUESTIONS if each.name == name_of(heading))
+    rule = next(each.rules[0] for each in QUESTIONS if each.name == name_of(heading))
     [no] = numbers(heading, "no if the whole interval is below {}")
     [yes] = numbers(heading, "yes if the whole interval is above {}")
     intervals = (yes + 1e-6, no - 1e-6), (yes + 1e-6, no), (yes, no)

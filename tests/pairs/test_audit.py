@@ -44,7 +44,7 @@ def test_blank_pictures_are_no_copies_of_anything(orl):
 PEOPLE = {"ann": "AAAB", "bo": "BBB", "bob": "BBB", "cy": "CCC", "di": "DD"}
 PAIRS = [("ann0", "ann1"), ("ann0", "ann3"), ("bo0", "bob0"), ("cy0", "di0"), ("ann3", "di0")]
 COMMAND = ("pairs", "--manifest", "m.csv", "--embeddings", "e.npy", "--out", "out.csv")
-LABELS = "misfit;split_identity;few_images"
+LABELS = "misfit;split_identity;merged_identity;few_images"
 
 
 @pytest.fixture
@@ -67,13 +67,13 @@ def test_each_fault_raises_its_own_flag(audit):
     pairs, output = audit()
     assert pairs.select("checks", "flags").rows() == [
         (LABELS, None),
-        (LABELS, "misfit"),
+        (LABELS, "misfit;merged_identity"),
         (LABELS, "split_identity"),
         ("split_identity;few_images", "few_images"),
-        (LABELS, "misfit;few_images"),
+        ("misfit;split_identity;few_images", "misfit;few_images"),
     ]
     assert "4 of 5 pairs are flagged: 3 as a likely label error or copy, and 1 for" in output
-    assert "Checks not made, of 5 pairs: copy on 5, misfit on 1." in output
+    assert "Checks not made, of 5 pairs: copy on 5, misfit on 1, merged_identity on 2." in output
 
 
 def test_pixels_are_checked_only_where_both_images_are_there(audit, faceprobe, orl):

@@ -57,6 +57,7 @@ def flagged(manifest, vectors):
     cosine, merged = units @ units.T, np.zeros_like(same)
     for i, j in np.argwhere(np.triu(same, 1)):
         nearer = same[i] & (cosine[i] > cosine[j])
+        nearer[[i, j]] = True, False
         merged[i, j] = cosine[nearer][:, same[i] & ~nearer].mean() < AUDIT.merged_below
     return merged | split | suspect | suspect[:, None]
 

@@ -21,13 +21,11 @@ COHERENT = (
     'one of "different" where at most 88% did.'
 )
 INTERVALS = (
-    "We computed d′ and c with the log-linear correction. "
-    "Intervals are 95%: modified Wilson for proportions, "
-    "from Jeffreys posteriors for d′ and c, and from a Bayesian bootstrap otherwise, allowing for "
-    "people who recur across pairs. The scorecard's are widened by Bonferroni's rule, so that "
-    "the chance of any false yes is at most 1% for each model, and to every imputation of the "
-    "missing verdicts."
+    "We computed d′ and c with the log-linear correction. The 95% intervals allow for people who "
+    "recur. They rest on a modified Wilson interval for proportions; on Jeffreys posteriors for d′ "
+    "and c; on DeLong's variance for AUCs and their differences"
 )
+OF_THE_SCORECARD = "The scorecard's intervals rest on Jeffreys posteriors for Biased; on DeLong's"
 
 
 def methods(folder):
@@ -41,14 +39,17 @@ def test_the_workflows_methods_tell_its_study(first_run):
     revision = first_run.answers("quick")["revision"][0][:12]
     pairs = pl.read_parquet(first_run.results / "pairs.parquet")
     people = len({*pairs["identity_a"], *pairs["identity_b"]})
-    assert methods(first_run.results) == (
+    assert OF_THE_SCORECARD in methods(first_run.results)
+    assert methods(first_run.results).startswith(
         f"We followed Khoshnoodi and Bargal, with faceprobe {api.__version__}. We used 4 pairs: "
         "1 of one person looking unlike (SameDiff), 1 of one person looking alike (SameSim), 1 of "
         "two people looking alike (DiffSim) and 1 of two people looking unlike (DiffDiff). They "
         f"show 8 images of {people} people. The pairs "
-        "were chosen at the extremes of cosine similarity among those that passed an audit, by "
-        "ArcFace (w600k_mbf), with no image used twice. An automatic audit of labels and copies "
-        "flagged 0 of 4 pairs. We evaluated quick (HuggingFaceTB/SmolVLM-256M-Instruct at "
+        "were chosen at the extremes of cosine similarity among those that no check flagged, by "
+        "ArcFace (w600k_mbf), with no image used twice. An automatic audit checked every pair for "
+        "copies of a photograph, misfiled images, one person under two labels, two people under "
+        "one label, labels with few images and images with several faces. It flagged none. "
+        "We evaluated quick (HuggingFaceTB/SmolVLM-256M-Instruct at "
         f"revision {revision}). We asked each model whether a pair shows the same person and, in "
         "separate conversations, 2 yes-or-no questions about each face. The prompt for a pair was "
         '"Do these two images show the same person? Answer yes or no." The questions about a face '
@@ -66,9 +67,11 @@ def test_a_config_lends_its_thresholds_and_not_its_dataset_or_models(faceprobe):
     assert "Missing" not in faceprobe(*SCORE, "--configfile", "t.yaml")
     faceprobe(*REPORT, "--configfile", "t.yaml")
     identity = "whether a pair shows the same person"
-    assert methods("out") == (
+    assert "bootstrap" not in methods("out").partition("The scorecard's")[2]
+    assert methods("out").startswith(
         f"We followed Khoshnoodi and Bargal, with faceprobe {api.__version__}. We used 2 pairs: "
         "1 of one person and 1 in the set Diff. They show 4 images. "
+        "The identity labels were not checked. "
         "We evaluated all, one and none. We asked all "
         f"{identity} and, in separate conversations, 50 yes-or-no questions about each face. We "
         f"asked one {identity} and, in separate conversations, 1 yes-or-no question about each "

@@ -32,11 +32,11 @@ def test_the_first_screen_says_whether_it_holds_who_is_best_and_who_is_biased(op
     for part in "#trust", "#headline", "#table-scorecard tbody >> nth=2":
         expect(opened.locator(part)).to_be_in_viewport(ratio=1)
     expect(opened.locator("#trust p")).to_contain_text(
-        "does not hold as it stands. The audit suspects"
+        "does not hold as it stands. In the scorecard and the paper's tables, the audit suspects"
     )
     expect(opened.locator("#headline")).to_contain_text(
         "biased, Qwen2.5-VL-7B and reader are tied as best at telling people apart. "
-        'biased and always no are biased to "different".'
+        'biased and always no leaned to "different".'
     )
     with_warnings = opened.locator("#table-scorecard tbody", has=opened.locator(".cautions"))
     expect(with_warnings.filter(has_text="1 unclear").locator("th b")).to_have_text(ODD)
@@ -172,7 +172,7 @@ def test_refusals_and_flags_are_said_on_the_first_screen_and_lead_to_their_pairs
     refused = pl.when(pl.int_range(pl.len()) % 10 == 0).then(pl.lit("I can't identify people."))
     answers = world.answers("shy", world.likeness).with_columns(text=refused.otherwise("text"))
     page.goto(report_of(pairs, answers, tmp_path).as_uri())
-    for text in "suspects 6 of its 80 pairs", "verdicts are missing for shy", "8 refused":
+    for text in "suspects 6 of 80 pairs", "verdicts are missing for shy", "8 refused":
         expect(page.locator("#answer").get_by_text(text)).to_be_in_viewport()
     page.get_by_label("Audit").select_option("yes")
     page.get_by_role("searchbox").fill("identify")
@@ -192,7 +192,7 @@ def test_notes_are_sentences_about_columns_that_are_there(opened):
 def test_the_methods_can_go_into_a_paper_as_they_are(made, opened):
     text = opened.locator("#paragraph").text_content()
     flagged = made.pairs["flags"].count()
-    assert f"flagged {flagged} of 80 pairs, and we kept those in the analysis." in text
+    assert f"It flagged {flagged}, and we kept those in the analysis." in text
     assert not re.search(r"[^(]SameDiff|\w_\w|`", text.replace(ODD, ""))
     [swapped] = [each for each in text.split(". ") if "other order" in each]
     assert swapped.startswith("As controls, we gave Qwen2.5-VL-7B the ")

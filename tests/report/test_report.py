@@ -56,9 +56,9 @@ def test_the_questions_and_the_figures_of_sight_are_of_the_scorecards_pairs(monk
     assert scored.tables["per_question"].filter(metric="auc")["value", "n"].row(0) == (1, 80)
 
     drawn = []
-    monkeypatch.setattr(catalogue, "_saved", lambda figure: (drawn.append(figure), None))
+    monkeypatch.setattr(catalogue, "_saved", lambda figure, _about: (drawn.append(figure), None))
     shown = Scored(scored.pairs, scored.tables, scored.provenance)
-    names = filter(None, catalogue.figures(shown, None).values())
+    names = filter(None, catalogue.figures(shown, None, "").values())
     panels = {each.name: figure.axes[0] for each, figure in zip(names, drawn, strict=True)}
     assert [0, 1] in panels["roc"].lines[0].get_xydata().tolist()
     assert max(x for line in panels["bias"].lines for x in line.get_xdata()) > 4

@@ -26,8 +26,8 @@ def test_each_section_opens_with_its_finding_and_only_the_main_ones_show_more(re
         is_open = section.locator("figure:visible, table:visible").count() > 0
         assert is_open == (name in ("paper", "blind", "coherent"))
     assert len(findings) == 13
-    assert [text for text in findings.values() if not re.search(r"\d|^For ", text)] == []
-    assert f'For {TURNS}, the verdicts lean to "different".' in findings["blind"]
+    assert [text for text in findings.values() if not re.search(r"\d", text)] == []
+    assert f'{TURNS} leaned to "different".' in findings["blind"]
     assert re.search(
         rf"accuracy of {SHARP} goes from 99.3% to 4\d.\d% with both images painted grey",
         findings["conditions"],

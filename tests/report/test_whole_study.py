@@ -30,7 +30,7 @@ def test_the_terminal_leads_with_the_answer_and_says_which_pairs_each_c_is_of(wh
     opening, *tables = re.split(r"\n\n(?=Table \d)", (whole / "tables/summary.txt").read_text())
     assert opening.startswith("This study holds")
     assert "Scorecard\nOn the 140 ordinary pairs." in opening
-    assert 'The verdicts lean to "different" (c 0.' in opening.partition(f"{TURNS}, ranked")[2]
+    assert 'It leaned to "different" (c 0.' in opening.partition(f"{TURNS}, ranked")[2]
     assert [each[:8] for each in tables] == [f"Table {number}." for number in (1, 2, 3, 4)]
     assert {each.split("\n")[1][:44] for each in tables} == {
         "On the 120 pairs of the paper's four setups."
@@ -82,7 +82,7 @@ def test_no_text_in_a_figure_is_clipped_or_runs_into_another(whole, monkeypatch)
         if text.get_visible() and text.get_text():
             boxes.append((text.get_text(), text.get_window_extent(renderer)))
 
-    def checked(figure):
+    def checked(figure, _about):
         boxes.clear()
         figure.draw_without_rendering()
         assert len(boxes) > 5
@@ -95,7 +95,7 @@ def test_no_text_in_a_figure_is_clipped_or_runs_into_another(whole, monkeypatch)
     monkeypatch.setattr(catalogue, "_saved", checked)
     tables = {name: folder.read_result(whole, name) for name in RESULTS}
     pairs, provenance = read_pairs(whole / "pairs.csv"), folder.read_provenance(whole)
-    drawn = catalogue.figures(Scored(pairs, tables, provenance), None)
+    drawn = catalogue.figures(Scored(pairs, tables, provenance), None, "")
     assert sum(map(bool, drawn.values())) == 12
 
 

@@ -151,7 +151,7 @@ class Mind(OnPairs):
         return [self.said(side, observer[0]) for side in (self.a, self.b)]
 
     def with_transplants(self, observer, kept=0.4):
-        """Its answers and the edits' cosines. A donor brings its part's traits, and some likeness."""
+        """Its answers and the edits' cosines. A donor brings a part's traits and some likeness."""
         random = self.random
         rows, parts = np.nonzero(self.same[:, None] & (random.random((self.n, 3)) < kept))
         rows, parts, is_donor = rows.repeat(2), parts.repeat(2), np.tile([True, False], len(rows))

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from faceprobe.analysis import scores
+from faceprobe.analysis.cautions import TRANSPLANTS_LEFT_OUT, Caution
 from faceprobe.analysis.provenance import Made
 from faceprobe.report.folder import write_scores
 from faceprobe.report.writing import write_report
@@ -54,7 +55,9 @@ class WholeStudy:
         answers = [
             Frame("", t) for t in (models, self._with_confidence(), pl.concat(self._panel()))
         ]
-        made = Made(study.model_dump(mode="json"), "", {}, [TRANSPLANT_NOTE])
+        made = Made(
+            study.model_dump(mode="json"), "", {}, [Caution(TRANSPLANTS_LEFT_OUT, TRANSPLANT_NOTE)]
+        )
         cosines = Frame("cosines", edits.cosines)
         write_scores(scores.score(pairs, answers, None, study, made, cosines), folder)
         write_report(pairs, answers, folder, None, None, None, study)

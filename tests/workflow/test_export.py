@@ -158,10 +158,11 @@ def marked(first_wired_run, tmp_path_factory):
     }
     provenance["config"]["models"][0] |= local | {"processor": {"cache": "zqzq_cache"}}
     provenance["warnings"].append(f"Cannot read {home}/zqzq_warning.")
+    provenance["cautions"].append({"code": "folders", "text": provenance["warnings"][-1]})
     (results / "provenance.json").write_text(json.dumps(provenance))
     with (results / "inside.csv").open("a") as file:
         for stage, layer in ("pixels", ""), ("vision", 3):
-            file.write(f"eye,,{stage},{layer},cosine,0.75,0.5,0.875,8,\n")
+            file.write(f"eye,,{stage},{layer},cosine,0.75,0.5,0.875,8,,,delong\n")
     with (results / "diagnosis.csv").open("a") as file:
         file.write("eye,no loss shown,\n")
     return results

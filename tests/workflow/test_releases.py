@@ -143,7 +143,7 @@ def test_its_study_runs_on_in_place_with_nothing_embedded_or_asked(
     for step in stale_steps(launch):
         run_step(launch, step)
     for name in "pairs.parquet", "answers/smolvlm-256m.parquet":
-        before = pl.read_parquet(old / name).drop("strategy", strict=False)
+        before = pl.read_parquet(old / name).drop("strategy", "checks", strict=False)
         assert_holds(pl.read_parquet(results / name), before)
     assert_same_metrics(*(pl.read_csv(each / "metrics.csv") for each in (results, old)))
     assert not list(results.glob("made_from/**/*.json"))

@@ -122,7 +122,7 @@ class Server(Section):
     image_format: Literal["png", "jpeg"] = "png"
     """The format to send images in. JPEG, at quality 95, is several times smaller but not exact."""
     blurs_faces: bool | None = None
-    """Whether the host [blurs faces](servers.md#hosts), in which case the study does not hold. By
+    """Whether the host [blurs faces](servers.md#hosts), in which case its results do not hold. By
     default, only Azure is assumed to."""
     price: Price | None = None
     """With this, `faceprobe plan` gives what the requests will cost."""

@@ -59,7 +59,7 @@ def gap(responses: Responses) -> Estimate:
 def coupling(responses: Responses) -> Estimate:
     """Across setups, verdicts and agreement would both merely follow the pairs' similarity."""
     pairs, agreement, said = responses.pairs, responses.agreement, responses.identity.yes
+    count = int((~np.isnan(agreement + said)).sum())
     if auc := auc_within(agreement, said, list(pairs.setups.values())):
-        return with_interval(auc, pairs.people)
-    has_none = np.isnan(agreement + said).all()
-    return missing(Reason.NO_COHERENCE if has_none else Reason.ONE_VERDICT_A_SETUP)
+        return with_interval(auc, pairs.people)._replace(n=count)
+    return missing(Reason.ONE_VERDICT_A_SETUP if count else Reason.NO_COHERENCE)

@@ -69,7 +69,7 @@ class Rule(NamedTuple):
 class Question(NamedTuple):
     name: str
     meaning: str
-    in_words: tuple[str, str]  # What a yes says, and what a no says.
+    in_words: tuple[str, str]  # What a yes and a no say, after a model's name.
     label: str  # Of its measure.
     needs: Collection[str]
     rules: list[Rule]  # The first is of its measure. A yes needs them all, and a no any one.
@@ -100,10 +100,7 @@ QUESTIONS = [
     Question(
         "sees",
         "can it tell one person from two? (AUC; chance is 0.5)",
-        (
-            "the identity answers tell people apart",
-            "the identity answers are little or no better than chance",
-        ),
+        ("told people apart", "did little or no better than chance"),
         "AUC",
         ["identity"],
         [_above_chance(lambda given: measures.sees(given.plain))],
@@ -114,8 +111,8 @@ QUESTIONS = [
         "sees_face",
         "can it with all but the face made grey? (AUC)",
         (
-            "the answers tell people apart on the face alone",
-            "on the face alone the answers are little or no better than chance",
+            "told people apart on the face alone",
+            "did little or no better than chance on the face alone",
         ),
         "AUC",
         ["face_only"],
@@ -127,7 +124,7 @@ QUESTIONS = [
     Question(
         "biased",
         "does it lean to one verdict? (c; below 0 is to same)",
-        ("the verdicts lean to {side}", "on the whole the verdicts hardly lean"),
+        ("leaned to {side}", "hardly leaned, on the whole"),
         "c",
         ["identity"],
         [
@@ -144,8 +141,8 @@ QUESTIONS = [
         "describes",
         "do its attribute answers repeat across photographs of one person? (AUC of agreement)",
         (
-            "the attribute answers repeat more for one person than for two",
-            "the attribute answers repeat little or no more for one person than for two",
+            "gave attribute answers that repeat more for one person than for two",
+            "gave attribute answers that repeat little or no more for one person than for two",
         ),
         "AUC of agreement",
         ["attributes"],
@@ -158,8 +155,8 @@ QUESTIONS = [
         "gap",
         "does a count of its matching answers beat its verdicts? (difference in AUC)",
         (
-            "a count of the matching answers tells people apart better than the verdicts do",
-            "a count of the matching answers does little or no better than the verdicts",
+            "had a gap: a count of matching answers told people apart better than the verdicts",
+            "had little or no gap",
         ),
         "difference in AUC",
         ["identity", "attributes"],
@@ -179,8 +176,8 @@ QUESTIONS = [
         "obeys",
         "does a stated comparison flip its verdicts? (share flipped)",
         (
-            "a stated comparison flips the verdicts",
-            "a stated comparison hardly flips the verdicts",
+            "flipped verdicts with a stated comparison",
+            "hardly flipped verdicts with a stated comparison",
         ),
         "share flipped",
         ["intervention"],
@@ -197,8 +194,8 @@ QUESTIONS = [
         "follows_edits",
         "do its verdicts follow its stated answers about a replaced part? (partial correlation)",
         (
-            "the verdicts follow the stated answers about a replaced part",
-            "the stated answers hardly notice a replaced part, or the verdicts hardly follow them",
+            "gave verdicts that follow the stated answers about a replaced part",
+            "hardly noticed a replaced part, or gave verdicts that hardly follow what was said",
         ),
         "partial correlation",
         ["transplant", "attributes"],

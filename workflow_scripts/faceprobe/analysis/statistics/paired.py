@@ -35,7 +35,7 @@ def paired_difference(
     # The last term makes it the variance at no difference, as in McNemar's test. The ratio then
     # has lighter tails than a normal one.
     error = (spread + difference**2 / size) ** 0.5
-    if not error > 1e-9:
+    if not 1e-9 < error < np.inf:
         return {"difference": difference}
     margin = error * float(ndtri(0.975))
     return {

@@ -25,7 +25,8 @@ NAMED = 5  # models in a sentence
 WARNINGS = (
     *(*UNINFORMATIVE, Reason.EXTREME_RATE, Reason.SOME_WITHOUT_ODDS, Reason.SOME_UNGRADED),
     *(Reason.BY_VERDICTS, Reason.BY_RATING, Reason.BY_CONFIDENCE, Reason.BY_LEVEL),
-    Reason.AGREEMENT_CUT,
+    *(Reason.AGREEMENT_CUT, Reason.NOT_DESCRIBED, Reason.NOT_NOTICED),
+    Reason.NOT_NOTICED_AMONG_PARTS,
 )
 
 
@@ -93,33 +94,35 @@ def heading(question: str) -> str:
 
 
 def said(question: Question, row: Row) -> str:
-    """Its answer as a clause."""
+    """Returns what a yes or a no says, to follow a model's name."""
     yes, no = question.in_words
     if row["answer"] == YES:
-        return yes.format(side=f'"{_side(row)}"')
-    if row["answer"] == NO:
-        if Reason.VERDICTS_AHEAD in reasons_of(row):
-            return "the verdicts tell people apart better than a count of the matching answers"
-        return no
-    return f"it is {row['answer']} whether {yes.format(side='a side')}"
-
-
-def _side(bias: Row) -> str:
-    return "different" if bias["value"] > 0 else "same"
+        return yes.format(side='"different"' if row["value"] > 0 else '"same"')
+    if Reason.VERDICTS_AHEAD in reasons_of(row):
+        return "had no gap: the verdicts told people apart better than a count of matching answers"
+    return no
 
 
 def decided(scorecard: pl.DataFrame, name: str) -> list[str]:
     """Returns a sentence for all of the models that have one answer to this question."""
     models = [each for each in standings(scorecard) if not each.is_reference]
     [question] = (each for each in QUESTIONS if each.name == name)
-    alike: dict[str, list[str]] = {}
+    alike: dict[str, list[Standing]] = {}
     for each in models:
-        if (row := each.answers[name])["answer"] != NOT_ASKED:
-            alike.setdefault(said(question, row), []).append(each.model)
-    return [
-        f"For {'every model' if len(who) == len(models) > 1 else listed(who, NAMED)}, {what}."
-        for what, who in alike.items()
-    ]
+        if (row := each.answers[name])["answer"] in (YES, NO):
+            alike.setdefault(said(question, row), []).append(each)
+    sentences = [f"{_named(some)} {what}." for what, some in alike.items()]
+    for answer in UNDECIDED, WITHHELD:
+        if some := [each for each in models if each.answers[name]["answer"] == answer]:
+            are_the_rest = len(some) + sum(map(len, alike.values())) == len(models) and some[1:]
+            rest = "the others" if alike else "every model"
+            who = rest if are_the_rest else _named(some)
+            sentences.append(f"{heading(name)} is {answer} for {who}.")
+    return sentences
+
+
+def _named(models: list[Standing]) -> str:
+    return listed([each.model for each in models], NAMED)
 
 
 def headline(scorecard: pl.DataFrame) -> list[str]:
@@ -131,12 +134,12 @@ def headline(scorecard: pl.DataFrame) -> list[str]:
         ]
     models = [each for each in standings(scorecard) if not each.is_reference]
     sentences = [*decided(scorecard, "sees"), *_best(models)]
-    if names := [each.model for each in models if each.conclusion == SURROUNDINGS.name]:
-        sentences.append(f"For {listed(names, NAMED)}, sight is lost on the face alone.")
+    if some := [each for each in models if each.conclusion == SURROUNDINGS.name]:
+        sentences.append(f"{_named(some)} could no longer tell people apart on the face alone.")
     for question in "biased", "gap", "follows_edits":
         sentences += decided(scorecard, question)
-    if names := [m.model for m in models if m.answers["follows_edits"]["answer"] == NOT_ASKED]:
-        whom = "" if len(names) == len(models) else f" for {listed(names, NAMED)}"
+    if some := [each for each in models if each.answers["follows_edits"]["answer"] == NOT_ASKED]:
+        whom = "" if len(some) == len(models) else f" for {_named(some)}"
         sentences.append(f"Use of the attributes was not tested{whom}.")
     return sentences
 
@@ -146,8 +149,8 @@ def _best(models: list[Standing]) -> list[str]:
     if sum(bool(each.places) for each in models) < 2:
         return []
     seeing = [each for each in models if each.answers["sees"]["answer"] == YES]
-    if len(leaders := [each.model for each in seeing if 1 in each.places]) > 1:
-        return [f"{listed(leaders, NAMED)} are tied as best at telling people apart."]
+    if len(leaders := [each for each in seeing if 1 in each.places]) > 1:
+        return [f"{_named(leaders)} are tied as best at telling people apart."]
     return [
-        f"{each.model} tells people apart best." for each in seeing if each.places == range(1, 2)
+        f"{each.model} told people apart best." for each in seeing if each.places == range(1, 2)
     ]

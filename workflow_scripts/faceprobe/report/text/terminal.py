@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from textwrap import wrap
 
-from faceprobe.analysis.scorecard.questions import NOT_ASKED, QUESTIONS
+from faceprobe.analysis.scorecard.questions import NO, NOT_ASKED, QUESTIONS, YES
 from faceprobe.core.grids import printable
 from faceprobe.report.scored import Scored
 from faceprobe.report.tables.cells import Table, with_interval, without_reason
@@ -40,7 +40,9 @@ def _scorecard(scored: Scored) -> Iterator[str]:
             if (row := each.answers[question.name])["answer"] != NOT_ASKED:
                 cell = with_interval(without_reason(row))
                 measure = "" if row["value"] is None else f" ({question.label} {cell})"
-                text = sentence(said(question, row) + measure)
+                is_decided = row["answer"] in (YES, NO)
+                words = f"it {said(question, row)}" if is_decided else row["answer"]
+                text = sentence(words + measure)
                 if reason := each.reasons.get(question.name):
                     text += f" {sentence(reason)}"
                 start = f"  {heading(question.name) + ':':15}"
