@@ -65,5 +65,5 @@ def test_the_intervals_hold_the_true_differences(design, d_primes, refusing):
 
 
 def test_a_real_difference_is_found():
-    """The AUCs are 0.82 and 0.89. Margins that were simply added would find it in about half."""
+    """The AUCs are 0.82 and 0.89."""
     assert simulate("other people", (1.3, 1.75), each=1000, runs=20)[1] >= 0.8
