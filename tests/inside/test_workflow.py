@@ -38,7 +38,10 @@ def test_it_joins_a_finished_study_in_one_job_and_its_features_stay_out_of_the_r
     card = pl.read_csv(finished.results / "scorecard.csv").filter(model="quick")
     assert verdicts.to_list() == card["value"].head(2).to_list()
     diagnosis = pl.read_csv(finished.results / "diagnosis.csv")
-    assert diagnosis["model", "diagnosis"].rows() == [("quick", "undecided"), ("eye", "not asked")]
+    assert diagnosis["model", "diagnosis"].rows() == [
+        ("quick", "not above the pixels"),
+        ("eye", "not asked"),
+    ]
     assert (finished.results / "figures" / "depth.pdf").exists()
 
     stored = sum(path.stat().st_size for path in finished.path.glob("work/features/*/*"))

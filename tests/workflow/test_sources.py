@@ -23,7 +23,7 @@ def test_a_study_in_lfws_format_runs_end_to_end(study, orl, server):
     study.run_here(until="scores")
     assert len(server.requests) == 2
     summary = (study.results / "tables/summary.txt").read_text()
-    assert "Pairs were ready-made. They were audited" in summary.replace("\n", " ")
+    assert "Pairs were ready-made. Their labels were audited" in summary.replace("\n", " ")
     assert pl.read_csv(study.results / "per_pair.csv")["setup"].to_list() == ["Same", "Different"]
     baseline = pl.read_csv(study.results / "baseline.csv").filter(metric="accuracy")
     assert baseline["value"].to_list() == [1, 1, 1]
