@@ -100,13 +100,20 @@ def _cautions(given: Answers, design: Design) -> list[Caution]:
     ]
 
 
+def folder_cautions(images: pl.Series, person_level: int | None) -> list[Caution]:
+    return [Caution("folders", text) for text in doubts(images, person_level)]
+
+
+def ordinary_cautions(pairs: pl.DataFrame, wanted: int) -> list[Caution]:
+    short = too_few_ordinary(pairs, wanted)
+    return [Caution("too_few_ordinary", short)] if short else []
+
+
 def _of_the_config(given: Answers, design: Design) -> Iterator[Caution]:
     study = design.study
     if study.dataset.kind == "folders" and design.manifest is not None:
-        for text in doubts(design.manifest["image"], study.dataset.person_level):
-            yield Caution("folders", text)
-    if short := too_few_ordinary(design.pairs.table, study.pairs.ordinary):
-        yield Caution("too_few_ordinary", short)
+        yield from folder_cautions(design.manifest["image"], study.dataset.person_level)
+    yield from ordinary_cautions(design.pairs.table, study.pairs.ordinary)
     entries = set(map(entry_of, given.readings))
     if absent := [model.name for model in study.models if model.name not in entries]:
         text = f"Missing from these tables, with no answers yet: {', '.join(absent)}."

@@ -23,12 +23,9 @@ class IdentityChecks:
     """Each check answers None where it cannot be made. Images are given by their row."""
 
     def __init__(self, pool: Pool, embedder: str | None, settings: Audit) -> None:
-        self.identity, self.units, self.merged_below = (
-            pool.identity,
-            pool.units,
-            settings.merged_below,
-        )
+        self.identity, self.units = pool.identity, pool.units
         self.misfit_below, self.split_above = settings.misfit_below, settings.split_above
+        self.merged_below = settings.merged_below
         if _like_arcface(pool, embedder or ""):
             if self.misfit_below is None:
                 self.misfit_below = ARCFACE_MISFIT_BELOW

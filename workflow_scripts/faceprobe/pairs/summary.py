@@ -75,8 +75,9 @@ def warnings(pairs: pl.DataFrame) -> list[str]:
             misfits = pairs.select(_holds("flags", "misfit").any()).item()
             advice = " Pose or age alone can raise a flag." * misfits + " They all stay in."
         notes.append(f"Warning: {flagged:,} of {pairs.height:,} pairs are flagged: {why}.{advice}")
-    unmade = {check: pairs.filter(~_holds("checks", check)).height for check in CHECKS}
-    if unmade["several_faces"] == pairs.height:
+    made = checks_made(pairs)
+    unmade = {check: pairs.height - made.get(check, 0) for check in CHECKS}
+    if "several_faces" not in made:
         del unmade["several_faces"]  # Only ArcFace's detector counts them.
     if pairs["checks"].is_null().all():
         notes.append("The pairs were not audited for label errors or copies.")

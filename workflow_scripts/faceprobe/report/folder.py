@@ -105,6 +105,8 @@ def require_finished(folder: Path) -> None:
 
 
 def read_provenance(folder: Path) -> dict[str, Any]:
+    if not (folder / "provenance.json").exists():
+        return {}
     try:
         return dict(json.loads((folder / "provenance.json").read_bytes()))
     except (TypeError, ValueError) as error:
@@ -119,7 +121,7 @@ def current_provenance(folder: Path) -> dict[str, Any]:
             f"{folder} has no metrics.csv, so it is not a study's results or is not scored yet. "
             "Name a folder such as results/paper, once its run has finished."
         )
-    provenance = read_provenance(folder) if (folder / "provenance.json").exists() else {}
+    provenance = read_provenance(folder)
     if is_of_an_earlier_release(provenance):
         raise UserError(
             f"An earlier release scored {folder}, by other measures than this one's. Give its "

@@ -41,7 +41,7 @@ def of_folder(folder: Path) -> Results:
     require_finished(folder)
     if not (folder / "metrics.csv").is_file():
         raise UserError(f"{folder} has no metrics.csv. Name a folder such as results/paper.")
-    provenance = read_provenance(folder) if (folder / "provenance.json").exists() else {}
+    provenance = read_provenance(folder)
     per_pair = read_result(folder, "per_pair")
     study = (
         folder.parent if folder.name == "partial" and not (folder / "answers").exists() else folder

@@ -50,6 +50,11 @@ class Verdicts:
         return np.where(np.isnan(self.yes) & (self.evidence == 0), 0.5, self.yes)
 
     @property
+    def by_grade(self) -> Reason | None:
+        """What to note of a measure that takes its grades for odds."""
+        return BY_GRADE[self.graded] if self.graded else None
+
+    @property
     def has_odds(self) -> bool:
         """Or ratings, or confidence."""
         return not np.isnan(self.evidence).all()

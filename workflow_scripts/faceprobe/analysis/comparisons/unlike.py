@@ -153,7 +153,7 @@ def _settings(entry: Row) -> Row:
     """Returns those that can change an answer. Two models of one name may be on two servers."""
     settings = {key: value for key, value in entry.items() if key not in HARMLESS}
     if isinstance(server := entry.get("server"), dict):
-        settings["server"] = {key: value for key, value in server.items() if key not in HARMLESS}
+        settings["server"] = _settings(server)
     return settings
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from faceprobe.analysis.answers.readings import LARGEST_LOG_ODDS
-from faceprobe.analysis.answers.responses import BY_GRADE, Responses, Verdicts, row_means
+from faceprobe.analysis.answers.responses import Responses, Verdicts, row_means
 from faceprobe.analysis.metrics.metric import Metric, Metrics
 from faceprobe.analysis.metrics.paper import right
 from faceprobe.analysis.reasons import Reason
@@ -140,9 +140,8 @@ def _mean_slope(responses: Responses, arm: str) -> Estimate | None:
     levels = levels_of(responses, arm)
     if not levels:
         return None
-    graded = levels[0][1].graded
     slopes = mean(_slopes(levels), responses.pairs.people, Reason.NO_ODDS_AT_TWO_LEVELS)
-    return slopes.marked(BY_GRADE[graded] if graded else None)
+    return slopes.marked(levels[0][1].by_grade)
 
 
 def levels_of(responses: Responses, wanted: str) -> list[tuple[float, Verdicts]]:

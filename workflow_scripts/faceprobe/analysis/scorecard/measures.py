@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from faceprobe.analysis.answers.readings import LARGEST_LOG_ODDS
-from faceprobe.analysis.answers.responses import BEYOND_ANY_ODDS, BY_GRADE, Responses, Verdicts
+from faceprobe.analysis.answers.responses import BEYOND_ANY_ODDS, Responses, Verdicts
 from faceprobe.analysis.metrics.controls import levels_of
 from faceprobe.analysis.metrics.sensitivity import ONE_VERDICT, sensitivity
 from faceprobe.analysis.reasons import Reason
@@ -117,8 +117,7 @@ def _cut(agreement: Values, rate: float) -> float:
 
 
 def _ranked_by(verdicts: Verdicts, estimate: Estimate) -> Estimate:
-    graded = BY_GRADE[verdicts.graded] if verdicts.graded else None
-    return verdicts.with_caution(estimate.also(graded))
+    return verdicts.with_caution(estimate.also(verdicts.by_grade))
 
 
 def _mean_flips(flips: Values, people: People) -> Estimate:

@@ -11,16 +11,14 @@ from polars.testing import assert_frame_equal
 from faceprobe.analysis.answers.imported import Importer
 from faceprobe.analysis.cautions import TRANSPLANTS_LEFT_OUT, Caution
 from faceprobe.analysis.provenance import Made
-from faceprobe.analysis.scores import Scores, score
+from faceprobe.analysis.scores import Scores, folder_cautions, ordinary_cautions, score
 from faceprobe.commands.export.config import Settings
 from faceprobe.commands.export.names import Names
 from faceprobe.commands.export.source import Finished
 from faceprobe.commands.export.tables import renamed
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
-from faceprobe.datasets.folders import doubts
 from faceprobe.datasets.pair_lists import images_of
-from faceprobe.pairs.summary import too_few_ordinary
 
 PAIRS, MANIFEST = Path("pairs.parquet"), Path("manifest.parquet")
 COSINES = Path("edited_cosines.parquet")
@@ -84,7 +82,5 @@ def _notes(study: Finished) -> Iterator[Caution]:
     yield from (each for each in recorded if each.code == TRANSPLANTS_LEFT_OUT)
     dataset, pairs = study.config.get("dataset", {}), study.config.get("pairs", {})
     if dataset.get("kind") == "folders":
-        for text in doubts(images_of(study.pairs)["image"], dataset.get("person_level")):
-            yield Caution("folders", text)
-    if short := too_few_ordinary(study.pairs, pairs.get("ordinary", 0)):
-        yield Caution("too_few_ordinary", short)
+        yield from folder_cautions(images_of(study.pairs)["image"], dataset.get("person_level"))
+    yield from ordinary_cautions(study.pairs, pairs.get("ordinary", 0))

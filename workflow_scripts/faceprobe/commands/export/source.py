@@ -51,7 +51,7 @@ class Finished:
 def read_finished(folder: Path) -> Finished:
     require_finished(folder)
     _require(folder, ["per_pair.csv", "pairs.parquet", "manifest.parquet"])
-    recorded = read_provenance(folder) if (folder / "provenance.json").exists() else {}
+    recorded = read_provenance(folder)
     if not (is_earlier := is_of_an_earlier_release(recorded)):
         _require(folder, ["provenance.json", *(f"{name}.csv" for name in RESULTS)])
     provenance = completed_provenance(recorded)

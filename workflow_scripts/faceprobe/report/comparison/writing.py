@@ -25,7 +25,8 @@ def write_comparison(studies: Sequence[Compared], out: Path) -> str:
     """Gives the summary for a terminal."""
     found = differences(studies)
     between, beside = differences_table(studies, found), scorecards_table(studies)
-    files = table_files(between, verdicts(studies)) | table_files(beside, verdicts(studies))
+    cautions = verdicts(studies)
+    files = table_files(between, cautions) | table_files(beside, cautions)
     files["differences.csv"] = to_csv(as_table(found))
     files[PAGE_FILE] = _page(studies, findings(found), [between, beside])
     write_files(files, out)

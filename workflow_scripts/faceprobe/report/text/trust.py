@@ -52,18 +52,21 @@ def trust(scored: Scored) -> Trust:
     clauses += [fault.format(listed(names, NAMED)) for fault, names in of_models.items()]
     why = " ".join(map(sentence, clauses or [_grounds(scored, on_the_scorecard)]))
 
-    doubted = [f"the results of {listed(models, NAMED)}"] if models else []
     if (of_the_scorecard and of_the_tables) or set(models) >= set(per_pair["model"]):
         answer = "This study does not hold as it stands."
     elif clauses:
-        doubted = [part for part, faults in parts.items() if faults] + doubted
-        is_one = doubted == ["the scorecard"]
-        verb = "does not hold as it stands" if is_one else "do not hold as they stand"
-        answer = sentence(f"{listed(doubted)} {verb}")
-        answer += " The rest holds, as far as faceprobe can check."
+        answer = _holds_in_part([part for part, faults in parts.items() if faults], models)
     else:
         answer = "This study holds, as far as faceprobe can check."
     return Trust(not of_the_scorecard, not of_the_tables, models, answer, why)
+
+
+def _holds_in_part(parts: list[str], models: list[str]) -> str:
+    """`parts` and `models` are those that do not hold."""
+    doubted = [*parts, f"the results of {listed(models, NAMED)}"] if models else parts
+    is_one = doubted == ["the scorecard"]
+    verb = "does not hold as it stands" if is_one else "do not hold as they stand"
+    return sentence(f"{listed(doubted)} {verb}") + " The rest holds, as far as faceprobe can check."
 
 
 def _faults_of_pairs(pairs: pl.DataFrame, by_cosine: bool) -> Iterator[str]:
