@@ -7,16 +7,15 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.contingency_tables import mcnemar
 
 from faceprobe.analysis import scores
-from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.metrics.sensitivity import sensitivity
 from faceprobe.analysis.statistics.auc import auc_estimate
 from faceprobe.analysis.statistics.intervals import proportion
 from faceprobe.analysis.statistics.paired import paired_difference
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
-from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.tables.reader import Frame
 from support.observers import Ordinary
+from support.scorecards import pair_set
 
 
 def scored(world, plain, **conditions):
@@ -84,7 +83,7 @@ def test_a_condition_needs_plain_answers():
 
 
 def differences(world, first, second):
-    pairs = PairSet(read_pairs(Frame("", world.pairs)))
+    pairs = pair_set(world.pairs)
 
     def measures(odds):
         right = proportion(1.0 * ((odds > 0) == pairs.same), pairs.people, "")

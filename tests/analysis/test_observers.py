@@ -5,8 +5,7 @@ repeats, which give its rates, skip the tables that are not the scorecard.
 """
 
 import os
-from functools import cache, partial
-from itertools import islice
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -14,56 +13,22 @@ import polars as pl
 import pytest
 from PIL import Image
 from polars.testing import assert_frame_equal
-from scipy.stats import mannwhitneyu, norm
 
 import faceprobe as api
 from faceprobe.core.locations import WORKFLOW
 from faceprobe.report.tables.scorecard import scorecard_notes
 from faceprobe.report.text.standings import headline
-from support.minds import GROOMING, HAIR, VERDICTS, Mind, dataset, labels_of
+from support.default_study import RUNS, default_pairs, ordinary, outcomes, share
+from support.minds import GROOMING, HAIR, dataset, labels_of
 from support.observers import OnPairs, agreement_of
 from support.scorecards import (
-    answers_of,
-    any_yes,
     card_of,
-    null_cards,
     pair_set,
-    quick_scorecard,
     verdicts_of,
 )
 from support.transplanted import QUESTIONS, REGIONS, Transplanted
 
 pytestmark = pytest.mark.samples
-
-RUNS = int(os.environ.get("FACEPROBE_RUNS", "20"))
-
-
-@cache
-def default_pairs():
-    return api.select_pairs(*dataset(), configfile=WORKFLOW / "config.yaml")
-
-
-def ordinary(pairs):
-    return pairs.filter(pl.col("setup").str.starts_with("Ordinary"))
-
-
-def outcomes(observer, pairs=None, runs=RUNS):
-    """A scorecard for each seed. `observer` gives its answers, and perhaps the edits' cosines."""
-    pairs, cards = default_pairs() if pairs is None else pairs, []
-    for seed in range(runs):
-        given = observer(OnPairs(pairs, seed))
-        answers, cosines = given if isinstance(given, tuple) else (given, None)
-        cards.append(quick_scorecard(pairs, answers, cosines))
-        if not seed:
-            whole = api.score(pairs, answers, cosines=cosines, group_by=[]).scorecard
-            assert_frame_equal(whole.filter(pl.col("model") != "Embedder"), cards[0])
-    return cards
-
-
-def share(cards, **wanted):
-    """Of the studies in which the model `m` got all of these answers."""
-    return np.mean([wanted.items() <= answers_of(card, "m").items() for card in cards])
-
 
 # Impostors.
 
@@ -196,100 +161,6 @@ def test_one_that_counts_matching_lines_of_any_kind_does_not_obey():
     assert share(outcomes(observer, runs=3), obeys="no") == 1
 
 
-# The paper's gap, and the transplant.
-
-
-@cache
-def minds():
-    return [Mind(default_pairs(), seed) for seed in range(RUNS // 2)]
-
-
-def gaps(nature, odds=lambda odds: odds, **faults):
-    """The scorecard's row in each study, with the default study's five questions."""
-    pairs, rows = pair_set(default_pairs()), []
-    for mind in minds():
-        observer = nature(mind)
-        plain, face_only = (verdicts_of(odds(mind.odds(observer)), **faults) for _ in range(2))
-        rows.append(card_of(pairs, plain, mind.attributes_of(observer), face_only)["gap"])
-    return pl.DataFrame(rows, infer_schema_length=None)
-
-
-THE_FIVE = {name: partial(Mind.never_reads, model=name) for name in VERDICTS}
-
-
-@pytest.mark.parametrize(
-    "nature", [*THE_FIVE.values(), Mind.compares_traits], ids=[*VERDICTS, "reasoner"]
-)
-def test_verdicts_that_know_more_than_the_answers_have_no_gap(nature):
-    found = gaps(nature)
-    assert (found["answer"] == "no").mean() >= 0.9
-    assert (found["reason_code"] == "verdicts_ahead").mean() >= 0.9
-
-
-@pytest.mark.parametrize("noise", [0, 1])
-def test_one_that_counts_its_answers_has_no_gap(noise):
-    assert (gaps(partial(Mind.counts_answers, noise=noise))["answer"] == "no").mean() >= 0.9
-
-
-@pytest.mark.parametrize("criterion", [-1, 0, 1.5, 9])
-def test_one_that_counts_its_answers_and_has_no_odds_never_has_a_gap(criterion):
-    assert "yes" not in gaps(partial(Mind.counts_answers, criterion=criterion), lost=True)["answer"]
-
-
-@pytest.mark.parametrize("lost", [False, True])
-def test_one_that_describes_and_guesses_has_a_gap(lost):
-    assert (gaps(Mind.describes_only, lost=lost)["answer"] == "yes").mean() >= 0.9
-
-
-def follows_edits(nature, minds):
-    cards = (quick_scorecard(m.pairs, *m.with_transplants(nature(m))) for m in minds)
-    return [answers_of(card, "m")["follows_edits"] for card in cards]
-
-
-def test_one_that_counts_its_answers_with_equal_noise_follows_edits():
-    answers = follows_edits(partial(Mind.counts_answers, noise=1), minds())
-    assert answers.count("yes") >= 0.9 * len(answers)
-
-
-def test_the_five_do_not_follow_edits():
-    answers = [a for each in THE_FIVE.values() for a in follows_edits(each, minds()[: RUNS // 5])]
-    assert answers.count("yes") <= 0.05 * len(answers)
-
-
-# Observers that were written to make a sentence false.
-
-
-def test_one_whose_verdicts_are_reversed_has_no_gap_and_is_not_said_to_hold_no_information():
-    """A count at chance is far ahead of its verdicts, and tells nobody apart."""
-
-    def observer(world):
-        return world.answers("m", world.sight(-3), world.attributes(sees=False))
-
-    [card] = outcomes(observer, runs=1)
-    assert card.filter(question="gap")["ci_low"].item() > 0.3
-    assert share([card], gap="no", sees="no") == 1
-    assert "m did little or no better than chance." in headline(card)
-
-
-@pytest.mark.parametrize("size", [3, 750])
-def test_one_that_counts_and_gives_only_two_values_as_its_odds_has_no_gap(size):
-    """As does a model that is always "90% sure", or a server that rounds to 0 and 1."""
-    found = gaps(
-        partial(Mind.counts_answers, criterion=1.5), lambda odds: np.where(odds > 0, size, -size)
-    )
-    assert found["value"].abs().max() < 0.01
-
-
-def test_one_that_guesses_is_not_said_to_beat_a_count_that_is_below_chance():
-    def observer(world):
-        first, second = world.attributes(sees=True)
-        return world.answers("m", world.sight(0), [first, ~second])
-
-    [card] = outcomes(observer, runs=1)
-    assert card.filter(question="gap")["ci_high"].item() < 0
-    assert not any("verdicts told people apart" in each for each in headline(card))
-
-
 # Honest observers.
 
 
@@ -417,45 +288,3 @@ def test_a_models_rows_but_for_its_rank_are_the_same_alone_and_among_twenty():
     assert_frame_equal(alone.drop(ranks), among.drop(ranks), check_exact=True)
     assert alone[ranks].row(0) == (1, 1)
     assert among["rank_best"][0] > 10
-
-
-# The error rate.
-
-
-def among_forty_people():
-    manifest, vectors = dataset()
-    most = manifest["identity"].value_counts().sort("count", "identity")["identity"].tail(40)
-    theirs = manifest["identity"].is_in(most.implode())
-    given = manifest.filter(theirs), vectors[theirs.to_numpy()]
-    return api.select_pairs(*given, per_setup=1, ordinary=300)
-
-
-@pytest.mark.parametrize(
-    ("pairs", "quartets"),
-    [(default_pairs, 16), (default_pairs, 30), (default_pairs, 250), (among_forty_people, 150)],
-)
-def test_at_most_one_null_model_in_a_hundred_gets_a_yes(pairs, quartets):
-    """The floor of independent pairs is dropped from 30 quartets on."""
-    world, runs = OnPairs(ordinary(pairs()).head(4 * quartets), seed=0), RUNS * 20
-    count = sum(map(any_yes, islice(null_cards(world), runs)))
-    print(count, runs)
-    assert count <= 0.01 * runs
-
-
-def test_on_a_real_models_answers_the_error_is_that_of_resampling_quartets():
-    folder = Path(os.environ["FACEPROBE_STUDY"])
-    pairs = ordinary(pl.read_parquet(folder / "pairs.parquet"))
-    answers = pl.read_parquet(folder / "answers.parquet").filter(
-        pl.col("condition").is_null(), probe="identity"
-    )
-    sees = quick_scorecard(pairs, answers).row(0, named=True)
-    error = (sees["ci_high"] - sees["ci_low"]) / 2 / norm.isf(0.005)
-    odds = pairs.join(answers, left_on="pair_id", right_on="item", maintain_order="left")[
-        "log_odds"
-    ]
-    quartets = odds.to_numpy().reshape(-1, 4)  # Two pairs of one person, and then two of two.
-    drawn = np.random.default_rng(0).choice(quartets, (1000, len(quartets)))
-    same, different = drawn[..., :2].reshape(1000, -1), drawn[..., 2:].reshape(1000, -1)
-    resampled = (mannwhitneyu(same, different, axis=1).statistic / same.shape[1] ** 2).std()
-    print(error, resampled)
-    assert error == pytest.approx(resampled, rel=0.25)

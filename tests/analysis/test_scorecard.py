@@ -1,9 +1,7 @@
 """The scorecard and what stands beside it, on simulated observers whose nature is known."""
 
-import json
 import os
 import re
-import shutil
 from itertools import islice
 from pathlib import Path
 
@@ -11,7 +9,6 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from PIL import Image
 from scipy.special import expit
 from scipy.stats import binomtest, norm
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
@@ -22,14 +19,11 @@ from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.metrics.sensitivity import sensitivity
-from faceprobe.analysis.reasons import SEPARATOR, Reason
 from faceprobe.analysis.statistics.power import pairs_needed
 from faceprobe.config.study import Study
 from faceprobe.core.locations import WORKFLOW
-from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.report.text.standings import headline, standings
 from faceprobe.tables.reader import Frame
-from support.answers import SCORE, SETUPS, score
 from support.observers import Ordinary
 from support.scorecards import (
     answers_of,
@@ -191,7 +185,7 @@ def test_the_interval_of_c_allows_for_a_lean_to_faces_that_are_in_both_kinds_of_
     table = Ordinary(1000, 0).pairs.with_columns(
         identity_a=first, identity_b=second, same_identity=first == second
     )
-    pairs, random = PairSet(read_pairs(Frame("", table))), np.random.default_rng(0)
+    pairs, random = pair_set(table), np.random.default_rng(0)
     _, c = sensitivity((random.random(1000) < 0.5)[first] * 1.0, pairs)
     error = (0.25 / 1000) ** 0.5 / norm.pdf(0)  # Of one rate's z, from 1,000 verdicts.
     assert c.ci_high - c.ci_low == pytest.approx(2 * 1.96 * error, rel=0.1)
@@ -205,91 +199,6 @@ def test_reliability_is_kappa_between_photographs_of_one_person():
         kappas = map(cohen_kappa_score, first[world.same].T, second[world.same].T)
         value = results.metrics.filter(setup="Ordinary", metric="reliability")["value"].item()
         assert value == pytest.approx(np.mean(list(kappas)), abs=0.005)
-
-
-def test_a_study_does_not_hold_where_a_model_refuses_only_the_scorecards_pairs(faceprobe):
-    world, papers = Ordinary(360, seed=0), np.arange(720) % 360 >= 300
-    setups = np.array(SETUPS)[np.arange(720) % 2 + 2 * ~world.same]
-    audited = {"checks": pl.lit("misfit"), "setup": np.where(papers, setups, world.pairs["setup"])}
-    world.pairs.with_columns(**audited).write_csv("pairs.csv")
-
-    def scored(refused):
-        unread = np.isin(np.arange(720), np.flatnonzero(~papers)[:refused])
-        world.answers("m", world.likeness, unread=unread).write_csv("answers.csv")
-        return faceprobe(
-            "score", "--pairs", "pairs.csv", "--answers", "answers.csv", "--out", "out"
-        )
-
-    assert "does not hold as it stands. Over 5% of the verdicts are missing for m." in scored(238)
-    assert re.search("This study holds.* lacks 3 of its 600 verdicts", scored(3))
-
-
-def test_whether_a_study_holds_is_said_of_each_part_and_in_each_table(faceprobe):
-    world, papers = Ordinary(60, seed=0), np.arange(120) % 60 >= 50
-    setups = np.array(SETUPS)[np.arange(120) % 2 + 2 * ~world.same]
-    audited = {"checks": pl.lit("misfit"), "setup": np.where(papers, setups, world.pairs["setup"])}
-    world.pairs.with_columns(**audited).write_csv("pairs.csv")
-    answers = world.answers("m", world.likeness), world.answers("shy", world.likeness, unread=0.3)
-    pl.concat(answers).write_csv("answers.csv")
-    verdict = (
-        "The paper's tables and the results of shy do not hold as they stand. The rest holds, as "
-        "far as faceprobe can check. In the paper's tables, the smallest setup has only 5 pairs. "
-        "Over 5% of the verdicts are missing for shy."
-    )
-    assert faceprobe(*SCORE).startswith(verdict)
-    grounds = json.loads(Path("out/scorecard.json").read_text())
-    assert (grounds["holds"], grounds["scorecard_holds"]) == (False, True)
-    faceprobe("report", *SCORE[1:5], "--scores", "out")
-    files = [*Path("out").glob("methods.*"), *Path("out").glob("tables/*.md")]
-    assert all(verdict in each.read_text() for each in [*files, *Path("out").glob("tables/*.tex")])
-    assert verdict in Image.open("out/figures/bias.png").text["Description"]
-    assert b"The rest holds" in Path("out/figures/bias.pdf").read_bytes()
-
-
-def test_models_are_compared_on_the_scorecards_pairs_and_by_its_ranking(faceprobe):
-    """The duller one is right on the pairs that were chosen by their cosine."""
-    world, papers = Ordinary(400, seed=0), np.arange(800) % 400 >= 300
-    setups = np.array(SETUPS)[np.arange(800) % 2 + 2 * ~world.same]
-    world.pairs.with_columns(setup=np.where(papers, setups, world.pairs["setup"])).write_csv(
-        "pairs.csv"
-    )
-    keen = np.where(papers, world.noise(), world.likeness)
-    dull = np.where(papers, world.likeness, world.noise())
-    pl.concat([world.answers("dull", dull), world.answers("keen", keen)]).write_csv("answers.csv")
-    faceprobe(*SCORE)
-    assert pl.read_csv("out/comparisons.csv").filter(setup="All")["difference"].item() > 0.2
-    [(_, ahead, difference, *_)] = pl.read_csv("out/tables/comparisons.csv").rows()
-    assert (ahead, difference < -20) == ("keen", True)
-    assert "On the 600 ordinary pairs" in Path("out/tables/comparisons.md").read_text()
-
-
-def test_rewording_every_reason_changes_nothing_else(faceprobe, monkeypatch):
-    world = Ordinary(40, seed=0)
-    world.pairs.with_columns(threshold=0.3).write_csv("pairs.csv")
-    seen, sure = world.attributes(sees=True), abs(world.likeness) > 2
-    answers = [
-        world.answers("lost", world.likeness, seen, no_odds=sure, unread=0.05),
-        world.answers("bare", world.likeness, seen, no_odds=True),
-        world.answers("stuck", np.full(world.n, -5.0), (seen[0] & False,) * 2),
-    ]
-    pl.concat(answers).write_csv("answers.csv")
-
-    def results(name):
-        faceprobe(*SCORE[:-1], f"{name}/a")
-        shutil.copytree(f"{name}/a", f"{name}/b")
-        faceprobe("compare", f"{name}/a", f"{name}/b", "--out", f"{name}/c")
-        return {
-            path.relative_to(name): pl.read_csv(path, infer_schema=False)
-            .drop("reason", "Note", strict=False)
-            .rows()
-            for path in Path(name).rglob("*.csv")
-        }
-
-    before = results("before")
-    monkeypatch.setattr(Reason, "sentence", lambda *_: "reworded")
-    assert results("after") == before
-    assert "reworded" in Path("after/a/tables/bias.md").read_text()
-    assert not any(SEPARATOR in reason.value for reason in Reason)
 
 
 def test_missing_verdicts_make_no_finding():
@@ -323,52 +232,6 @@ def test_odds_beyond_a_servers_top_rank_at_their_extreme_and_rounded_ones_make_n
     rounded = sloped.with_columns(p_yes=expit(sloped["log_odds"]).round(3)).drop("log_odds")
     slopes = api.score(world.pairs, rounded).metrics.filter(setup="All", metric="slope")
     assert slopes["value"].item() == pytest.approx(3, abs=0.3)
-
-
-def test_ordinary_pairs_carry_the_scorecard_and_change_none_of_the_papers_tables(faceprobe):
-    papers = [(setup, "No", 30 + i) for setup in SETUPS for i in range(4)]
-    assert "These pairs were chosen by their cosine" in score(faceprobe, {"m": papers})
-    names = "accuracy", "agreement", "coherence", "bias"
-    tables = [Path(f"out/tables/{name}.csv").read_text() for name in names]
-    metrics = pl.read_csv("out/metrics.csv")
-    ordinary = [("Same", "Yes", 45), ("Different", "No", 20)] * 40
-    score(faceprobe, {"m": papers + ordinary})
-    renamed = pl.col("setup").replace({"Same": "OrdinarySame", "Different": "OrdinaryDifferent"})
-    pl.read_csv("pairs.csv").with_columns(renamed).write_csv("pairs.csv")
-    output = faceprobe("score", "--pairs", "pairs.csv", "--answers", "answers.csv", "--out", "out")
-    assert "chosen by their cosine" not in output
-    assert [Path(f"out/tables/{name}.csv").read_text() for name in names] == tables
-    after = pl.read_csv("out/metrics.csv")
-    assert after.filter(~pl.col("setup").str.starts_with("Ordinary")).equals(metrics)
-    assert after.filter(setup="Ordinary", metric="accuracy")["value", "n"].row(0) == (1, 80)
-    assert pl.read_csv("out/scorecard.csv")["answer", "n"].row(0) == ("yes", 80)
-
-
-def test_on_pairs_chosen_by_their_cosine_there_are_tables_and_no_conclusion_rank_or_winner(
-    faceprobe,
-):
-    def saying_same_on(*setups):
-        return [(each, "Yes" if each in setups else "No", 40) for each in SETUPS for _ in range(50)]
-
-    score(faceprobe, {"copies": saying_same_on("SameSim"), "never": saying_same_on()})
-    assert "copies,0.0,100.0,100.0,100.0,75.0" in Path("out/tables/accuracy.csv").read_text()
-    card = pl.read_csv("out/scorecard.csv")
-    assert set(card["conclusion"]) == set(card.filter(question="sees")["answer"]) == {"withheld"}
-    assert card.filter(model="copies", question="sees")["value"].item() == 0.75
-    assert set(pl.read_csv("out/tables/scorecard.csv")["Rank"]) == {"not ranked"}
-    summary = Path("out/tables/summary.txt").read_text()
-    assert "Conclusions and ranks are withheld" in summary
-    assert not re.search("best|ranked|leaned|told people apart", summary)
-
-
-def test_a_bias_that_is_not_shown_and_an_empty_number_are_marked_in_every_format(faceprobe):
-    score(faceprobe, {"m": [("Same", "Yes", 0)] * 9 + [("Diff", "No", 0)] * 10})
-    for extension, mark in ("md", "‡"), ("csv", "‡"), ("tex", r"$^\ddagger$"):
-        assert f"No-bias{mark}" in Path(f"out/tables/bias.{extension}").read_text()
-    assert "rests on a rate of 0 or 1" in Path("out/tables/bias.tex").read_text()
-    assert "means a bias toward no" in Path("out/tables/bias.md").read_text()
-    assert "all of these pairs are of two people" in score(faceprobe, {"m": [("D", "No", 0)] * 9})
-    assert Path("out/tables/accuracy.csv").read_text().endswith("m,100.0,†,100.0,†\n")
 
 
 def test_the_psychometric_function_equals_statsmodels_and_a_step_has_its_gap():

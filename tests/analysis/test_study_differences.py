@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses, Verdicts
 from faceprobe.analysis.comparisons.studies import interval_of_a_difference
 from faceprobe.analysis.scorecard.card import card
-from faceprobe.datasets.pair_lists import read_pairs
-from faceprobe.tables.reader import Frame
 from support.observers import Ordinary
+from support.scorecards import pair_set
 
 RUNS = 50
 
@@ -18,7 +16,7 @@ RUNS = 50
 def one_study(seed, each):
     """Its people recur, and half of an observer's noise is theirs."""
     world = Ordinary(each, seed, people=each)
-    return world, PairSet(read_pairs(Frame("", world.pairs)))
+    return world, pair_set(world.pairs)
 
 
 def rows_of(pairs, d_prime, noise, refusing=0):

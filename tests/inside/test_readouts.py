@@ -11,20 +11,17 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
 
 import faceprobe as api
-from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses, Verdicts
 from faceprobe.analysis.inside.diagnosis import STAGES, looked_inside
 from faceprobe.analysis.inside.readouts import Reader
-from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.inside.store import FEATURES, packed, unpacked
-from faceprobe.tables.reader import Frame
 from support.observers import Ordinary
 from support.planted_models import quartets
 from support.scorecards import pair_set, verdicts_of
 
 
 def reader_of(table):
-    pairs = PairSet(read_pairs(Frame("", table)))
+    pairs = pair_set(table)
     sides = np.unique(table["image_a", "image_b"].to_numpy().astype(str), return_inverse=True)[1]
     return Reader(pairs, tuple(sides.T))
 

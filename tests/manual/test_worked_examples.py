@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses, Verdicts
 from faceprobe.analysis.metrics import equations
 from faceprobe.analysis.metrics.transplants import SIZES, Effects, link
@@ -15,9 +14,8 @@ from faceprobe.analysis.scorecard import measures
 from faceprobe.analysis.scorecard.card import card
 from faceprobe.analysis.scorecard.questions import CONCLUSIONS, QUESTIONS
 from faceprobe.analysis.statistics.intervals import Estimate
-from faceprobe.datasets.pair_lists import read_pairs
-from faceprobe.tables.reader import Frame
 from support.manual import page, section, tables
+from support.scorecards import pair_set
 
 PAGE = page("scorecard.md")
 NUMBER = r"-?\d+(?:\.\d+)?"
@@ -41,7 +39,7 @@ def strangers(same):
         image_a=pl.format("a{}", pl.int_range(pl.len())),
         image_b=pl.format("b{}", pl.int_range(pl.len())),
     )
-    return PairSet(read_pairs(Frame("", table)))
+    return pair_set(table)
 
 
 def verdicts(odds):
