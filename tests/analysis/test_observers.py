@@ -240,6 +240,17 @@ def test_only_one_that_uses_what_it_says_obeys_and_follows_edits(coherent, answe
     assert share(cards, follows_edits=answer) >= 0.8
 
 
+@pytest.mark.parametrize(
+    ("coherent", "right", "wrong"), [(False, "no", "yes"), (True, "yes", "no")]
+)
+def test_a_few_missing_verdicts_leave_obeys_right_and_follows_edits_not_wrong(
+    coherent, right, wrong
+):
+    cards = outcomes(lambda world: with_transplants(coherent)(world, 0.02), runs=RUNS // 2)
+    assert share(cards, obeys=right) >= 0.7
+    assert share(cards, follows_edits=wrong) == 0
+
+
 def test_a_perfect_score_on_a_hundred_pairs_has_a_high_lower_end():
     def observer(world):
         odds = world.sight(30)

@@ -67,6 +67,20 @@ def follows_edits(nature, minds):
     return [answers_of(card, "m")["follows_edits"] for card in cards]
 
 
+def test_one_that_counts_its_answers_follows_edits_with_a_few_verdicts_missing():
+    cards = []
+    for seed in range(RUNS // 2):
+        mind = Mind(default_pairs(), seed)
+        answers, cosines = mind.with_transplants(mind.counts_answers())
+        drawn = pl.Series(mind.random.random(answers.height) < 0.02)
+        kept = ~(pl.col("probe").is_in(["identity", "transplant"]) & drawn)
+        answers = answers.with_columns(
+            pl.when(kept).then("text").otherwise(pl.lit("Hm")), pl.when(kept).then("log_odds")
+        )
+        cards.append(quick_scorecard(mind.pairs, answers, cosines))
+    assert share(cards, follows_edits="yes") >= 0.7
+
+
 def test_one_that_counts_its_answers_with_equal_noise_follows_edits():
     answers = follows_edits(partial(Mind.counts_answers, noise=1), minds())
     assert answers.count("yes") >= 0.9 * len(answers)
