@@ -35,13 +35,9 @@ def says_same(per_pair):  # zqzq_code
 def flipped(image):
     return image.rotate(180)
 """
-# In the order of their names, which is not that of the file.
-OBSERVERS = {"zqzq_ann": "observer-1", "zqzq_bob": "observer-2", "zqzq_cy": "observer-3"}
-RENAMED = {f"people/{old}": f"people/{new}" for old, new in OBSERVERS.items()} | {
-    "apart/zqzq_dee": "apart/responder-1",
-    "apart/zqzq_eve": "apart/responder-2",
+RENAMED = {
     "the vectors of zqzq_vectors.npy": "the vectors of vectors.npy",
-    **{f"{LOGIN}-ft{end}": f"anonymous-1{end}" for end in ("", "/seed-1", "/seed-2")},
+    f"{LOGIN}-ft": "anonymous-1",
 }
 
 
@@ -92,7 +88,7 @@ def write_own_files(study, home):
 
 
 def write_imported(pairs, home):
-    """Gives their entries: a panel, people apart, and another lab's models."""
+    """Gives their entries: a panel, people apart, one alone, and another lab's models."""
     random = np.random.default_rng(0)
 
     def trials(who, some=pairs, **more):
@@ -108,6 +104,7 @@ def write_imported(pairs, home):
     pl.concat(people).write_csv(home / "zqzq_trials.csv")
     apart = (trials({"subject": name}) for name in ("zqzq_dee", "zqzq_eve"))
     pl.concat(apart).write_csv(home / "zqzq_apart.csv")
+    trials({}).write_csv(home / "zqzq_fay.csv")
     origin = dict.fromkeys(["prompt", "device", "packages", "served_as"], "zqzq_host.example")
     origin |= {"probe": "identity", "adapter": f"zqzq_lora@{'a1' * 20}", "revision": "b2" * 20}
     checkpoints = {"base": "Qwen/Qwen2.5-VL-7B-Instruct", "own": f"{home}/zqzq_weights"}
@@ -117,6 +114,7 @@ def write_imported(pairs, home):
     return [
         {"name": "people", "answers": f"{home}/zqzq_trials.csv", "absent": "not_shown"},
         {"name": "apart", "answers": f"{home}/zqzq_apart.csv", "panel": False},
+        {"answers": f"{home}/zqzq_fay.csv"},
         {"name": "lab", "answers": f"{home}/zqzq_lab.parquet"},
     ]
 
@@ -170,7 +168,7 @@ def marked(first_wired_run, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def exported(marked):
-    export(marked, out := marked.parent / "export", [])
+    export(marked, out := marked.parent / "export", ["base"])
     return out
 
 
@@ -226,6 +224,7 @@ def test_nothing_that_was_planted_is_in_it(marked, exported):
             "zqzq_comment",
             "zqzq_ann",
             "zqzq_dee",
+            "zqzq_fay",
         ),
         *(LOGIN, "127.0.0.1", "30.125125", "a1" * 20, str(marked.parent)),
     ]
@@ -249,25 +248,80 @@ def test_its_own_command_gives_its_scorecard(exported, faceprobe, monkeypatch):
         assert (again / f"{name}.csv").read_bytes() == (exported / f"{name}.csv").read_bytes()
 
 
+def by_verdicts(folder):
+    """Returns the names of the imported responders and of the observers, by what each said."""
+    rows = pl.read_csv(folder / "per_pair.csv").filter(pl.col("seed").is_null())
+    said = rows.group_by(name=pl.coalesce("observer", "model")).agg("verdict")
+    return {tuple(verdicts): name for name, verdicts in said.rows()}
+
+
 def test_its_tables_are_the_studys_own(marked, exported):
-    for name in RESULTS:
-        own = (marked / f"{name}.csv").read_text()
-        for old, new in sorted((RENAMED | OBSERVERS).items(), reverse=True):
-            own = own.replace(old, new)
-        assert (exported / f"{name}.csv").read_text() == own, name
+    old_names, new_names = by_verdicts(marked), by_verdicts(exported)
+    renamed = RENAMED | {old_names[said]: new_names[said] for said in old_names}
+    assert len(renamed) == 11
+    for name in RESULTS.keys() - {"comparisons"}:
+        text = (marked / f"{name}.csv").read_text()
+        for old, new in renamed.items():
+            text = text.replace(old, new)
+        own, public = (pl.read_csv(each) for each in (text.encode(), exported / f"{name}.csv"))
+        order = [
+            *own.select(pl.col(pl.String)).columns,
+            pl.col(pl.Int64),
+            pl.col(pl.Float64).round(6),
+        ]
+        assert_frame_equal(public.sort(order), own.sort(order), rel_tol=1e-12)
     assert "says_same" in pl.read_csv(exported / "metrics.csv")["metric"]
-    assert "lab/own" in pl.read_csv(exported / "scorecard.csv")["model"]
+    assert "lab/base" in pl.read_csv(exported / "scorecard.csv")["model"]
     assert pl.read_csv(exported / "settled.csv").height
+
+
+@pytest.mark.reruns
+def test_it_is_the_same_whatever_the_peoples_ids_and_their_order(wired):
+    """One who has the list of ids learns nothing. Some people have been handed on as answers."""
+    Path("mine.py").write_text(OWN_CODE)
+    wired.config |= {"pairs": {"per_setup": 1, "ordinary": 4}, "probes": {"attributes": False}}
+    wired.config["scoring"] = {"metrics": ["mine.py:says_same"], "group_by": ["odd"]}
+    wired.run_here("pairs")
+    ids = pl.read_parquet(wired.results / "pairs.parquet")["pair_id"]
+    said = np.random.default_rng(1).choice(["same", "different"], (7, len(ids)))
+
+    def exported_with(letters):
+        people = {f"zqzq_{letter}": texts for letter, texts in zip(letters, said, strict=True)}
+        names = list(people)
+        for file, some in {
+            "panel": names[:3],
+            "apart": names[3:5],
+            names[5]: names[5:6],
+            names[6]: names[6:],
+        }.items():
+            trials = (
+                pl.DataFrame({"subject": n, "item": ids, "text": people[n]}) for n in sorted(some)
+            )
+            pl.concat(trials).write_csv(f"{file}.csv")
+        wired.config["models"] = [{"answers": "apart.csv", "panel": False}]
+        wired.run_here("answers/apart")
+        shutil.copy(wired.results / "answers/apart.parquet", "theirs.parquet")
+        files = ["panel.csv", "theirs.parquet", *(f"{name}.csv" for name in sorted(names[5:]))]
+        wired.config["models"] = [{"answers": file} for file in files]
+        wired.run_here("scores")
+        export(wired.results, Path(letters), [])
+        return all_bytes(Path(letters))
+
+    first, second = exported_with("abcdefg"), exported_with("gfedcba")
+    assert [name for name in first if b"zqzq_" in first[name]] == []
+    assert [name for name in first if first[name] != second.get(name)] == []
 
 
 def test_it_loads_with_the_answers_as_they_were_given(marked, exported):
     results, given = load(exported), pl.read_parquet(marked / "answers" / "eye.parquet")
     assert "  Hmm,\nhard to say." in given["text"]
     assert results.answers.filter(model="eye")["text"].equals(given["text"])
-    assert set(results.answers["observer"].drop_nulls()) == set(OBSERVERS.values())
+    assert set(results.answers["observer"].drop_nulls()) == {f"observer-{n}" for n in "123"}
     base = results.answers.filter(model="lab/base")["checkpoint", "revision"].row(0)
     assert base == ("Qwen/Qwen2.5-VL-7B-Instruct", "b2" * 20)
-    assert results.answers.filter(model="lab/own")["revision"].count() == 0
+    own = results.answers.filter(pl.col("model").str.starts_with("lab/responder-"))
+    assert own.height
+    assert own["revision"].count() == 0
 
 
 def test_its_report_and_readme_say_how_it_was_made(exported):

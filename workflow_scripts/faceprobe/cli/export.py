@@ -13,7 +13,7 @@ def export(
         list[str] | None,
         Option(
             metavar="ID",
-            help="A model's id to publish, though it is not in the catalogue. Repeat it for more.",
+            help="A model's id, or a name from an imported file, to publish. Repeat it for more.",
         ),
     ] = None,
 ) -> None:

@@ -10,6 +10,7 @@ from faceprobe.analysis.answers.coverage import check_answers, scored, unrelated
 from faceprobe.analysis.answers.imported import Importer
 from faceprobe.analysis.answers.readings import read_out
 from faceprobe.analysis.answers.settling import Settling, open_cases, text_tables
+from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
 from faceprobe.probes.catalogue import REASONING
 from faceprobe.probes.reading import with_readings
@@ -68,7 +69,7 @@ def joined_answers(parts: Sequence[Mapping[str, pl.DataFrame]], readings: Source
         sum(part["aside"].item() for part in parts),
         text_tables([part["cases"] for part in parts]),
         settling,
-        {name: digest for part in parts for name, digest in part["digests"].rows()},
+        dict(row for part in parts for row in part["digests"].rows()),
     )
 
 
@@ -100,6 +101,7 @@ def read_answers(
         if not used:
             raise unrelated(pairs, batch, str(source))
     joined = {key: _joined(key[0], each) for key, each in parts.items()}
+    joined = _with_turns(joined)
     plain = {model: each for (model, name), each in joined.items() if not name}
     conditioned = {(model, name): each for (model, name), each in joined.items() if name}
     _require_plain(plain, conditioned)
@@ -112,6 +114,28 @@ def by_name(
     plain: Mapping[str, pl.DataFrame], conditioned: Mapping[tuple[str, str], pl.DataFrame]
 ) -> dict[str, pl.DataFrame]:
     return {**plain, **{" under ".join(key): each for key, each in conditioned.items()}}
+
+
+def observers_by_their_answers(readings: Iterable[pl.DataFrame]) -> list[str]:
+    """Returns the observers in the order of a digest of their answers, whatever their names."""
+    trials = pl.concat(each.drop_nulls("observer") for each in readings)
+    columns = [name for name in [*KEY, "checksum"] if name != "observer"]
+    answer = pl.concat_str(pl.col(columns).cast(TEXT).fill_null(""), separator="\t")
+    answers = trials.select(pl.col("observer").cast(TEXT), answer).group_by("observer").all()
+    digests = {name: digest(sorted(given)) for name, given in answers.rows()}
+    return sorted(digests, key=lambda name: (digests[name], name))
+
+
+def _with_turns(
+    readings: Mapping[tuple[str, ...], pl.DataFrame],
+) -> dict[tuple[str, ...], pl.DataFrame]:
+    """Adds each observer's `turn` in a bootstrap, so that no interval depends on their names."""
+    turns = {}
+    for model in {model for model, _ in readings}:
+        own = (each for key, each in readings.items() if key[0] == model)
+        order = pl.Enum(observers_by_their_answers(own))
+        turns[model] = pl.col("observer").cast(TEXT).cast(order).to_physical().cast(pl.UInt32)
+    return {key: each.with_columns(turn=turns[key[0]]) for key, each in readings.items()}
 
 
 def _summed(origins: pl.DataFrame) -> pl.DataFrame:

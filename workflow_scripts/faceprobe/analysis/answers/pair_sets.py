@@ -31,7 +31,7 @@ class PairSet:
         alpha: float = 0.05,
         trials: pl.DataFrame | None = None,
     ) -> None:
-        """`trials` has each row's TRIAL, and its `place` among all of one responder's."""
+        """`trials` has each row's TRIAL, its observer's `turn`, and its `place` among all."""
         self.study, self.alpha, self.trials = table, alpha, trials
         self.rows = np.arange(table.height) if rows is None else rows
         self.places: Codes = self.rows if trials is None else trials["place"].to_numpy()
@@ -53,18 +53,21 @@ class PairSet:
             wanted, key = listed.join(readings[MEMBER].unique(), how="cross"), ["item", *MEMBER]
         absent = wanted.join(given, on=key, how="anti", nulls_equal=True)
         trials = pl.concat([given, absent], how="diagonal").sort("row", *TRIAL)
-        places = trials.select(*TRIAL).with_row_index("place")
+        turns = readings["observer", "turn"].unique()
+        trials = trials.join(turns, on="observer", how="left", maintain_order="left")
+        places = trials.select(*TRIAL, "turn").with_row_index("place")
         return PairSet(self.study, trials["row"].to_numpy(), self.alpha, places)
 
     def beside(self, other: "PairSet") -> People:
         """Of these rows and then another responder's, whose observers are taken to be others."""
-        observers = [
-            pl.Series([None] * len(each.rows), dtype=TEXT)
+        first, second = (
+            pl.Series([None] * len(each.rows), dtype=COUNT)
             if each.trials is None
-            else f"{number} " + each.trials["observer"]
-            for number, each in enumerate([self, other])
-        ]
-        trials = pl.concat(observers).to_frame("observer").with_row_index("place")
+            else each.trials["turn"].cast(COUNT)
+            for each in (self, other)
+        )
+        turns = pl.concat([2 * first, 2 * second + 1])
+        trials = turns.to_frame("turn").with_row_index("place")
         return PairSet(
             self.study, np.concatenate([self.rows, other.rows]), self.alpha, trials
         ).people
@@ -130,9 +133,9 @@ class PairSet:
         first, second = np.unique(names, return_inverse=True)[1].reshape(2, -1)
         if self.trials is None:
             return People(first, second, self.alpha)
-        observer = pl.col("observer").rank("dense").cast(COUNT)
-        codes = self.trials.select(observer.fill_null(-1 - pl.int_range(pl.len())))["observer"]
-        several = self.trials["observer"].drop_nulls().n_unique() > 1
+        turn = pl.col("turn").cast(COUNT)
+        codes = self.trials.select(turn.fill_null(-1 - pl.int_range(pl.len())))["turn"]
+        several = self.trials["turn"].drop_nulls().n_unique() > 1
         repeats = len(self.rows) / max(1, len(np.unique(self.rows)))
         return People(first, second, self.alpha, codes.to_numpy() if several else None, repeats)
 

@@ -66,7 +66,8 @@ def public_config(study: Finished, names: Names) -> Settings:
     if "conditions" in config:
         public["conditions"] = {n: _condition(c, names) for n, c in config["conditions"].items()}
     if "models" in config:
-        public["models"] = [_model(entry, names) for entry in config["models"]]
+        entries = sorted(config["models"], key=lambda entry: names.place(entry["name"]))
+        public["models"] = [_model(entry, names) for entry in entries]
     return public | {"scoring": _scoring(study), "report": {"faces": False}}
 
 

@@ -3,7 +3,7 @@
 import getpass
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -11,10 +11,10 @@ from typing import Any
 
 import polars as pl
 
+from faceprobe.analysis.answers.loading import observers_by_their_answers
 from faceprobe.commands.export.source import Finished
 from faceprobe.config.models import OF_SEVERAL, catalogue
 from faceprobe.core.errors import UserError, suggestion
-from faceprobe.tables.columns import TEXT
 
 WITHHELD = "name withheld"
 # InsightFace's own recognition models, and Meta's checkpoints.
@@ -29,6 +29,7 @@ class Names:
     logins: set[str]
     public: set[str]  # The ids of models that may be published.
     withheld: list[str]  # The study's other ids.
+    imported: list[str]  # The responders of imported files whose names are withheld.
     entries: dict[str, str]  # Those of `models`, and their series.
     responders: dict[str, str]
     observers: dict[str, str]
@@ -36,6 +37,10 @@ class Names:
 
     def of_entry(self, name: str) -> str:
         return self.entries.get(name, name)
+
+    def place(self, name: str) -> str:
+        """Returns a key to sort entries or responders by. The order of ids would give them away."""
+        return self.responders[name] if name in self.imported else ""
 
     def of_row(self, name: str) -> str:
         """For a table's `model`: a responder, an embedder, or a member such as people/ann."""
@@ -53,23 +58,28 @@ class Names:
 
 
 def names_of(study: Finished, keep: Collection[str]) -> Names:
-    logins, ids = _logins(study.config), _ids(study)
+    logins, ids, imported = _logins(study.config), _ids(study), _imported_names(study)
+    observers = observers_by_their_answers(_readings(study))
+    known = [*ids, *imported, *imported.values(), *observers]
     for name in keep:
-        if name not in ids:
-            hint = suggestion(name, ids) if ids else ""
-            raise UserError(f"--keep {name}: no model of {study.folder} has that id. {hint}")
+        if name not in known:
+            hint = suggestion(name, known) if known else ""
+            raise UserError(f"--keep {name}: nothing in {study.folder} has that id. {hint}")
     public = {entry["checkpoint"] for entry in catalogue().values()} | set(keep)
+    hidden = [n for n, own in imported.items() if not {n, own} & {*public, *catalogue()}]
+    numbers = _numbered("responder", sorted(hidden, key=lambda name: _answers_of(name, study)))
     series = [entry["series"] for entry in study.config.get("models", []) if entry.get("series")]
-    telling = [name for name in [*study.answer_files, *series] if holds_any(name, logins)]
-    entries = _numbered("anonymous", telling)
-    observers = (each["observer"].cast(TEXT) for each in _readings(study))
+    telling = {name for name in [*study.answer_files, *series] if holds_any(name, logins)}
+    entries = _numbered("anonymous", sorted(telling - set(hidden)))
+    entries |= {name: number for name, number in numbers.items() if OF_SEVERAL not in name}
     return Names(
         logins,
         public,
         [name for name in ids if name not in public],
+        hidden,
         entries,
-        _responders(study, entries, public, logins),
-        _numbered("observer", pl.concat(observers).drop_nulls().unique()),
+        {name: _responder(name, entries, numbers) for name in study.answers.readings},
+        _numbered("observer", [name for name in observers if name not in keep]),
         _embedders(study),
     )
 
@@ -104,32 +114,37 @@ def _readings(study: Finished) -> list[pl.DataFrame]:
     return [*study.answers.readings.values(), *study.answers.conditioned.values()]
 
 
-def _numbered(stem: str, names: Iterable[str]) -> dict[str, str]:
-    """They sort as the names did, since the bootstrap deals its weights in that order."""
-    in_order = sorted(set(names))
-    digits = len(str(len(in_order)))
-    return {name: f"{stem}-{number:0{digits}}" for number, name in enumerate(in_order, 1)}
+def _numbered(stem: str, names: Sequence[str]) -> dict[str, str]:
+    digits = len(str(len(names)))
+    return {name: f"{stem}-{number:0{digits}}" for number, name in enumerate(names, 1)}
 
 
-def _responders(
-    study: Finished, entries: dict[str, str], public: set[str], logins: set[str]
-) -> dict[str, str]:
-    """A file's several responders are people under `panel: false`, and otherwise models."""
-    # Where the config does not record `panel`, they may be either.
-    entries_given = study.config.get("models", [])
-    of_models = [e["name"] for e in entries_given if e.get("panel", False) is not False]
-    parts = {name: name.partition(OF_SEVERAL)[::2] for name in study.answers.readings}
+def _imported_names(study: Finished) -> dict[str, str]:
+    """Returns each responder whose name may come from an imported file, with that part of it.
 
-    def may_stay(entry: str, own: str) -> bool:
-        is_plain = re.fullmatch(r"[\w.+ -]+", own) and not holds_any(own, logins)
-        return not own or own in public or (entry in of_models and bool(is_plain))
+    Any of them may be a person. A file's only responder has the name of its entry, which may be
+    that of the file, or an observer's id in it.
+    """
+    entries = {entry["name"] for entry in study.config.get("models", []) if entry.get("answers")}
+    found = {}
+    for name, readings in study.answers.readings.items():
+        if own := name.partition(OF_SEVERAL)[2]:
+            found[name] = own
+        elif name in entries and readings["observer"].drop_nulls().n_unique() < 2:
+            found[name] = name
+    return found
 
-    hidden = [name for name, (entry, own) in parts.items() if not may_stay(entry, own)]
-    numbered = _numbered("responder", hidden)
-    return {
-        name: OF_SEVERAL.join(filter(None, [entries.get(entry, entry), numbered.get(name, own)]))
-        for name, (entry, own) in parts.items()
-    }
+
+def _answers_of(responder: str, study: Finished) -> list[str]:
+    """Returns the digests of a responder's answers, under each condition too."""
+    digests, under = study.answers.digests, f"{responder} under "
+    return [digests[responder], *sorted(each for n, each in digests.items() if n.startswith(under))]
+
+
+def _responder(name: str, entries: dict[str, str], numbers: dict[str, str]) -> str:
+    entry, _, own = name.partition(OF_SEVERAL)
+    entry = entries.get(entry, entry)
+    return entry + OF_SEVERAL + numbers.get(name, own) if own else entry
 
 
 def _embedders(study: Finished) -> dict[str, str]:

@@ -71,6 +71,8 @@ def _left_out(study: Finished, names: Names, public: Settings) -> Iterator[str]:
     yield f"Other files and texts of the authors, which the settings show as `{LEFT_OUT}`."
     if names.withheld:
         yield f"The ids of models that may name their authors, which show as `{WITHHELD}`."
+    if names.imported:
+        yield "The names of responders whose answers were imported. Each has a number instead."
     if names.observers:
         yield "The observers' ids. Each observer has a number instead."
     edits = (each.get("image", {}).get("custom") for each in public.get("conditions", {}).values())

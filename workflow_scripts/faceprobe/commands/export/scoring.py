@@ -28,6 +28,8 @@ IN_EVERY_RELEASE = {
     "per_pair": ["model", "pair_id", "verdict", "agreement", "coherent"],
     "per_region": ["model", "region"],
 }
+IN_EITHER_ORDER = ["setup", "test", "n", "p_value", "p_holm"]  # Of the two models of a comparison.
+ROW_KEY = ("model", "condition", "column", "group", "setup")
 VERSIONS = ("faceprobe", "source_digest", "packages")
 
 
@@ -51,7 +53,20 @@ def checked_scores(study: Finished, names: Names, public: Settings, settings: St
     if study.is_earlier:
         return again
     versions: dict[str, Any] = {key: study.provenance[key] for key in VERSIONS}
-    return replace(again, tables=own, provenance=again.provenance | versions)
+    tables = dict(again.tables)
+    for name in own.keys() - _to_compare(study).keys():
+        tables[name] = _in_order_of(
+            again.tables["per_pair" if name in NEED_THE_MODELS else name], own[name]
+        )
+    return replace(again, tables=tables, provenance=again.provenance | versions)
+
+
+def _in_order_of(other: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    """The study's own order of responders and observers may give their ids away."""
+    key = [name for name in ROW_KEY if name in table and name in other]
+    places = other[key].unique(maintain_order=True).with_row_index("place")
+    placed = table.join(places, key, "left", nulls_equal=True, maintain_order="left")
+    return placed.sort("place", "model", maintain_order=True).drop("place")
 
 
 def _to_compare(study: Finished) -> dict[str, list[str]]:
@@ -60,7 +75,7 @@ def _to_compare(study: Finished) -> dict[str, list[str]]:
         return {name: each for name, each in IN_EVERY_RELEASE.items() if name in study.tables}
     custom = [each.rpartition(":")[2] for each in study.config["scoring"].get("metrics", [])]
     return {
-        name: table.columns
+        name: IN_EITHER_ORDER if name == "comparisons" else table.columns
         for name, table in study.tables.items()
         if name not in NEED_THE_MODELS
         and not ("metric" in table and table["metric"].is_in(custom).any())
@@ -68,9 +83,10 @@ def _to_compare(study: Finished) -> dict[str, list[str]]:
 
 
 def _are_equal(first: pl.DataFrame, second: pl.DataFrame) -> bool:
-    """Another machine may round the last digits differently."""
+    """The rows may be in any order. Another machine may round the last digits differently."""
+    order = [*first.select(pl.exclude(pl.Float64)).columns, pl.col(pl.Float64).round(6)]
     try:
-        assert_frame_equal(first, second, check_dtypes=False)
+        assert_frame_equal(first.sort(order), second.sort(order), check_dtypes=False)
     except AssertionError:
         return False
     return True

@@ -72,7 +72,11 @@ def public_answers(file: Path, pairs: pl.DataFrame, names: Names) -> pl.DataFram
     columns |= {name: pl.col(name) for name in AS_THEY_ARE}
     for name, pattern in PATTERNS.items():
         columns[name] = pl.when(pl.col(name).str.contains(f"^({pattern})$")).then(name)
-    return renamed(answers.select(**columns | _origin(names)), names)
+    places = {name: names.place(name) for name in answers["model"].unique()}
+    order = answers["model"].replace_strict(places)
+    return renamed(answers.select(**columns | _origin(names)), names).sort(
+        order, "observer", maintain_order=True
+    )
 
 
 def _origin(names: Names) -> dict[str, pl.Expr]:

@@ -76,7 +76,8 @@ def _write_inputs(study: Finished, names: Names, public: Settings, folder: Path)
         write_table(study.questions.select(*QUESTIONS.columns), folder / "questions.csv")
     if readings := public["scoring"]["readings"]:
         write_table(study.tables["settled"], folder / readings)
-    files = {names.of_entry(entry): file for entry, file in study.answer_files.items()}
+    entries = sorted(study.answer_files, key=names.place)
+    files = {names.of_entry(entry): study.answer_files[entry] for entry in entries}
     for entry, file in files.items():
         answers = public_answers(file, study.pairs, names)
         write_table(answers, folder / "answers" / f"{entry}.parquet")
@@ -89,9 +90,10 @@ def _to_review(study: Finished, names: Names, folder: Path) -> Iterator[str]:
         yield EARLIER
     yield f"Its models are called {', '.join(names.responders.values())}."
     for old, new in names.entries.items():
-        yield f"{old} holds a login name, so it is called {new}."
-    if names.withheld:
-        yield f"Withheld: {', '.join(names.withheld)}. To publish one, name it with --keep."
+        if old not in names.imported:
+            yield f"{old} holds a login name, so it is called {new}."
+    if withheld := [*names.withheld, *names.imported]:
+        yield f"Withheld: {', '.join(withheld)}. To publish one, name it with --keep."
     for file, text in _own_words(folder):
         if found := sorted(each for each in names.logins if holds_any(text, [each])):
             yield f"Warning: {file} has the word {found[0]!r}, which is a login name. Check it."
