@@ -13,7 +13,7 @@ from benchmarks.timing import timed
 from faceprobe.config.study import validate
 from faceprobe.core.contents import content_digests
 from faceprobe.core.images import load_image
-from faceprobe.stages.editing import faces_in
+from faceprobe.stages.landmarks import LandmarkStore
 from faceprobe.stimuli.edits import CannotEdit
 from faceprobe.stimuli.grafts import Photo, grafted
 from faceprobe.stimuli.png import to_png
@@ -30,7 +30,7 @@ def photos_in(scratch: Path) -> dict[str, Photo]:
     embedding = {"pack": str(WORK / "pack"), "device": "cpu"}
     study = validate({"embedding": embedding, "work": work, "controls": {"transplant": True}}, "")
     digests = content_digests(scratch, [path.name for path in scratch.glob("*.jpg")], work)
-    faces = faces_in(digests, scratch, study)
+    faces = LandmarkStore(digests, scratch, study).read()
     return {
         image: Photo(np.asarray(load_image(scratch / image)), outline)
         for image, key in digests.items()

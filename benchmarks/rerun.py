@@ -41,7 +41,7 @@ def main(scratch: Path) -> None:
                 checkpoints.resolve(model.checkpoint, model.revision, study.work)
         launch = Launch.of(study)
         for step in launch.steps:
-            launch.stamps.write(step, [])
+            launch.stamps.write(step, {}, {})
     command = *SNAKEMAKE, WORKFLOW / "Snakefile"
     (scratch / "empty.smk").write_text("rule all:\n    input: 'empty.smk'\n")
 

@@ -14,7 +14,7 @@ from faceprobe.inference.engine import Answer
 from faceprobe.inference.keys import answer_key, model_key
 from faceprobe.inference.lookup import Lookup
 from faceprobe.inference.pictures import Pictures
-from faceprobe.inference.store import CHUNK, Store
+from faceprobe.inference.store import CHUNK, AnswerChunks
 from faceprobe.probes.requests import REQUESTS
 from support.study import SMOLVLM
 
@@ -86,9 +86,9 @@ def chunk(**texts):
 
 
 def test_of_two_jobs_that_overlap_the_earlier_decides(tmp_path):
-    Store(tmp_path, "acme/eye").add(chunk(a="first", b="first", unwanted=""))
-    Store(tmp_path, "acme/eye").add(chunk(b="second", c="second"))
-    found = Store(tmp_path, "acme/eye").find(pl.Series(["a", "b", "c", "d"]))
+    AnswerChunks(tmp_path, "acme/eye").add(chunk(a="first", b="first", unwanted=""))
+    AnswerChunks(tmp_path, "acme/eye").add(chunk(b="second", c="second"))
+    found = AnswerChunks(tmp_path, "acme/eye").find(pl.Series(["a", "b", "c", "d"]))
     assert found.select("key", "text").rows() == [("a", "first"), ("b", "first"), ("c", "second")]
 
 

@@ -12,7 +12,7 @@ from faceprobe.config.study import validate
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.inference.transformers_engine import reference
 from faceprobe.inside import recorder, worker
-from faceprobe.stages.looking import Look
+from faceprobe.stages.looking import FeatureStore
 from faceprobe.tables.reader import Frame
 from support.planted_models import BACKGROUND, Planted, Processor, draw_faces, quartets
 
@@ -43,7 +43,7 @@ def look_at(faces, monkeypatch, request):
         monkeypatch.setattr(reference, "load_model", lambda *_: model)
         monkeypatch.setattr(reference, "load_processor", lambda *_: Processor())
         study = study_in(checkpoint)
-        return Look(study.asked[0], pairs[:count], edits, folder / "faces", study)
+        return FeatureStore(study.asked[0], pairs[:count], edits, folder / "faces", study)
 
     return look
 
@@ -59,7 +59,7 @@ def tables_of(look):
     answers = pl.DataFrame(rows, columns, orient="row", infer_schema_length=None)
     design = Design(Frame("", look.pairs.table), None, look.study)
     given = read_answers([Frame("", answers)], design.pairs.table)
-    return score_each(given, design, look.scores())
+    return score_each(given, design, look.read())
 
 
 @pytest.mark.long
@@ -75,7 +75,7 @@ def tables_of(look):
     ids=["background", "lost", "uncompared", "unsaid", "said"],
 )
 def test_each_planted_model_gets_its_diagnosis(look_at, nature, diagnosis):
-    (look := look_at(Planted(**nature))).fill()
+    (look := look_at(Planted(**nature))).compute()
     tables = tables_of(look)
     assert tables["diagnosis"]["diagnosis"].item() == diagnosis, tables["diagnosis"]["reason"][0]
     chosen = tables["inside"].filter(pl.col("layer").is_null(), pl.col("condition").is_null())
@@ -94,16 +94,16 @@ def test_each_image_passes_through_the_tower_once_and_a_killed_job_continues(loo
     with monkeypatch.context() as patch:
         patch.setattr(worker.Chunks, "add", add_until_killed)
         with pytest.raises(KeyboardInterrupt):
-            look.fill()
-    assert len(look.lacking()) == 2 * (24 + 24) - worker.PART
+            look.compute()
+    assert len(look.missing()) == 2 * (24 + 24) - worker.PART
 
     recorder.Recorder(look.model, Path())
     model.encoded = 0
     recorder.Recorder(look.model, Path())
     at_the_start, model.encoded = model.encoded, 0
-    look.fill()
+    look.compute()
     assert model.encoded - at_the_start == 2 * 24 - worker.PART // 2
-    assert not look_at(model, 24).lacking()
+    assert not look_at(model, 24).missing()
 
 
 def test_a_model_whose_layers_need_the_pixels_gets_them_and_the_same_features(look_at):

@@ -157,7 +157,7 @@ def test_a_condition_shows_its_reasoning_as_text_and_its_edits_only_with_the_fac
         study = validate(
             config | {"embedding": {"model": "dinov2"}, "report": {"faces": faces}}, ""
         )
-        edits = editing.edit(pairs, made.orl, study)
+        edits = editing.EditStore(pairs, made.orl, study).read()
         write_report(*inputs, made.orl, None, None, study, edits)
         page.goto((inputs[2] / "report.html").as_uri())
         page.locator(".card a").first.click()

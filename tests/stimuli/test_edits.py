@@ -124,7 +124,7 @@ def edit(tmp_path, orl, pack, workers_in_this_process):
         conditions = {name: {"image": each} for name, each in edits.items()}
         config = {"work": tmp_path / "work", "embedding": {"pack": str(pack)}}
         study = validate(config | {"conditions": conditions}, "")
-        table = editing.edit(pairs, tmp_path, study)
+        table = editing.EditStore(pairs, tmp_path, study).read()
         return table, shown_pairs(pairs, table, study)["condition", "pair_id"].rows()
 
     return run

@@ -9,7 +9,7 @@ from faceprobe.config.study import validate
 from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import ArcFace
 from faceprobe.environments import workers
-from faceprobe.stages.transplanting import Transplants
+from faceprobe.stages.transplanting import TransplantStore
 from faceprobe.stimuli.table import edited_file, transplant_notes, transplants_in
 from faceprobe.stimuli.transplants import Surgeon
 from support.seams import detector_auc, seam_features
@@ -35,13 +35,13 @@ def made(orl, pack, tmp_path_factory):
     study = validate(config, "")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(workers, "run", lambda _, call: call())
-        transplants = Transplants(pairs, manifest, vectors, orl, study)
-        assert transplants.lacking() == set(pairs["pair_id"])
-        table = transplants.table()
+        transplants = TransplantStore(pairs, manifest, vectors, orl, study)
+        assert transplants.missing() == set(pairs["pair_id"])
+        table = transplants.read()
         patch.delattr(Surgeon, "operate")  # The second time, the store has them all.
-        again = Transplants(pairs, manifest, vectors, orl, study)
-        assert again.lacking() == set()
-        assert again.table().equals(table)
+        again = TransplantStore(pairs, manifest, vectors, orl, study)
+        assert again.missing() == set()
+        assert again.read().equals(table)
     rows = transplants_in(table).join(pairs, on="pair_id", maintain_order="left")
     pictures = [load_image(edited_file(study.stimuli, file)) for file in rows["file"]]
     return table, rows, pictures, arcface, dict(zip(images, vectors, strict=True))

@@ -20,6 +20,7 @@ from faceprobe.config.models import catalogue
 from faceprobe.core.digests import digest, file_digest, source_digest, visible_files
 from faceprobe.workflow.launch import Launch
 from faceprobe.workflow.studies import load_study
+from faceprobe.workflow.usage import note_usage
 from support.locations import CACHE, REPOSITORY
 from support.steps import run_step, stale_steps
 
@@ -178,6 +179,8 @@ class StudyFolder:
         """Without Snakemake, and in this process. Gives the steps that were stale."""
         with chdir(self.path):
             steps = stale_steps(launch := self.launch())
+            launch.register(launch.save())
+            note_usage(launch, is_scored="scores" not in steps)
             for step in steps:
                 run_step(launch, step)
                 if step == until:

@@ -1,6 +1,7 @@
 """A user's own edits and metrics, and additions to the package, as the docs give them."""
 
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +66,69 @@ def test_the_manuals_edit_and_metric_reach_the_report_and_follow_their_files(wir
     assert len(server.requests) == ASKED_AGAIN + 20
 
 
+READING_EDITS = {
+    "as it is loaded": """
+ANGLE = int(open("angle.txt").read())
+def turned(image):
+    return image.rotate(ANGLE)
+""",
+    "only for a face of the dataset": """
+def turned(image):
+    return image.rotate(int(open("angle.txt").read())) if image.size == (92, 112) else image
+""",
+    "beside a random number": """
+import random
+def turned(image):
+    image.putpixel((45, 55), tuple(random.randrange(256) for _ in "rgb"))
+    return image.rotate(int(open("angle.txt").read()))
+""",
+}
+
+
+@pytest.mark.parametrize("when", READING_EDITS)
+def test_an_edit_follows_a_file_that_it_reads(wired, when):
+    Path("mine.py").write_text(READING_EDITS[when])
+    wired.config["conditions"] = {"mine": {"image": {"custom": "mine.py:turned"}}}
+    for angle, step in (0, 1), (180, -1):
+        Path("angle.txt").write_text(str(angle))
+        wired.run_here(until="edits")
+        plain, turned = edited(wired, "mine")
+        assert np.array_equal(turned[:40], plain[::step, ::step][:40])
+        assert "edits" not in wired.stale()
+
+
+@pytest.mark.parametrize("draw", ["np.random.random()", "np.random.default_rng().random()"])
+def test_a_random_edit_is_made_once_for_each_image(wired, draw):
+    Path("mine.py").write_text(
+        f"import numpy as np\ndef turned(image): return image.rotate(360 * {draw})"
+    )
+    wired.config["conditions"] = {"mine": {"image": {"custom": "mine.py:turned"}}}
+    wired.run_here(until="edits")
+    before = pl.read_parquet(wired.results / "edits.parquet")
+    for photo in Path("faces").glob("*/*"):
+        if photo.relative_to("faces").as_posix() not in before["image"]:
+            photo.write_bytes(photo.read_bytes() + b" ")
+    assert "edits" in wired.run_here(until="edits")
+    assert pl.read_parquet(wired.results / "edits.parquet").equals(before)
+
+
+def test_a_metric_follows_a_module_that_it_imports(wired, monkeypatch):
+    """It knows only the study's own pairs, so that no made-up sample would show the change."""
+    monkeypatch.syspath_prepend(wired.path)
+    Path("mine.py").write_text(
+        "from my_notes import HARD\ndef hard(pairs): return pairs['pair_id'].is_in(HARD)"
+    )
+    wired.config["scoring"] = {"metrics": ["mine.py:hard"]}
+    ids = pl.read_parquet(wired.results / "pairs.parquet")["pair_id"].to_list()
+    for count in 1, 3:
+        Path("my_notes.py").write_text(f"HARD = {ids[:count]}")
+        monkeypatch.delitem(sys.modules, "my_notes", raising=False)  # As in a new process.
+        wired.run_here(until="scores")
+        rows = pl.read_csv(wired.results / "metrics.csv").filter(setup="All", metric="hard")
+        assert rows["value"].item() == count / 4
+        assert wired.stale() == ["report"]
+
+
 @pytest.mark.parametrize(
     ("code", "message"),
     [
@@ -72,6 +136,8 @@ def test_the_manuals_edit_and_metric_reach_the_report_and_follow_their_files(wir
         ("import no_such_package", r"mine\.py cannot be loaded, on line 1: ModuleNotFoundError"),
         ("def flipped(image:", r"mine\.py cannot be loaded: SyntaxError"),
         ("def flipped(image):\n  1 / 0", r"^mine\.py failed in flipped, on line 2: ZeroDivision"),
+        ("import sys\nsys.exit()", r"mine\.py cannot be loaded, on line 2: it called sys\.exit"),
+        ("def flipped(image): exit(0)", r"failed in flipped, on line 1: it called sys\.exit\(0\)"),
         ("def flipped(image): image.rotate(9)", "must return a PIL image, and gave None"),
     ],
 )

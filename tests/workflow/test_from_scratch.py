@@ -143,7 +143,7 @@ def test_with_snakemake_and_its_jobs_killed_at_random_moments(wired):
     chance = random.Random(3)
     for _ in range(3):
         disturb(wired, chance)
-        run = wired.start("snakemake", "--cores", "1", "--nolock")
+        run = wired.start("snakemake", "--cores", "1")
         time.sleep(chance.uniform(3, 10))
         with suppress(ProcessLookupError):
             os.killpg(run.pid, signal.SIGKILL)

@@ -10,6 +10,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from faceprobe.commands.clean import clean
+from faceprobe.core.errors import UserError
+from faceprobe.workflow.studies import load_study
+from support.stub_server import completion
 from support.study import jobs, ran, wait_for
 from support.wired import replies, results_of
 
@@ -78,6 +82,23 @@ def test_edits_during_a_run_reach_only_the_next_one_and_partial_runs_beside_it(w
         "Is the jaw square? Answer yes or no."
     }
     assert jobs(wired.snakemake("--dry-run"))["ask_server"] == 2
+
+
+def test_a_study_has_one_run_at_a_time_and_a_killed_run_leaves_no_lock(wired, server):
+    wired.config["models"].append(wired.served("slow"))
+    Path("other.yaml").write_text(
+        str({"scoring": {"tau_same": 0.1}, "models": [wired.served("eye")]})
+    )
+    go_on, run = held(server), wired.start(*RUN, "score")
+    wait_for(lambda: server.requests, run)
+    second = wired.run(*RUN, "score", "--configfile", "other.yaml", fails=True)
+    assert "results/small is in use by a run" in second
+    with pytest.raises(UserError, match="is in use by a run"):
+        clean(load_study([]), yes=True)
+    os.killpg(run.pid, signal.SIGKILL)
+    run.communicate(timeout=60)
+    go_on.set()
+    assert ran(wired.snakemake("results/small/answers/slow.parquet"))["ask_server"] == 1
 
 
 def test_two_folders_with_one_config_and_one_work_folder_do_not_collide(wired, server, tmp_path):
@@ -152,3 +173,19 @@ def test_a_bare_copy_knows_what_is_stale_and_needs_only_the_stores(finished, tmp
     )
     assert pl.read_csv(copy.results / "per_pair.csv").height == 3
     assert not (copy.path / "work/envs").exists()
+
+
+def test_the_next_run_tries_a_failed_request_again_and_a_dry_run_does_not(wired, server):
+    def all_but_one(number, request):
+        is_the_first = request == next((r for r in server.requests if r["model"] == "other"), None)
+        return completion("") if is_the_first else replies(number, request)
+
+    server.reply = all_but_one
+    wired.config["models"].append(wired.served("other"))
+    assert "its server failed on 1 requests" in wired.snakemake()
+    server.reply = replies
+    wired.snakemake("--dry-run")
+    assert wired.stale() == []
+    assert ran(output := wired.snakemake())["ask_server"] == 1
+    assert "failed on" not in output
+    assert not ran(wired.snakemake())

@@ -114,6 +114,11 @@ def test_shards_run_side_by_side_and_one_that_ran_out_of_time_gets_twice_as_much
     assert sorted(job["JobState"] for job in first) == ["COMPLETED", "TIMEOUT"]
     assert (retry["TimeLimit"], retry["MinMemoryNode"]) == ("01:00:00", "4G")
 
+    # A failed job's log is kept, and may name an image.
+    assert list(study.path.glob(".snakemake/slurm_logs/**/*.log"))
+    study.run("faceprobe", "forget", "s1/1.pgm", "--yes")
+    assert not list(study.path.glob(".snakemake/*log*/**/*.log"))
+
 
 @pytest.mark.slurm
 def test_check_names_a_job_that_slurm_would_refuse(study, cluster, tmp_path):

@@ -5,11 +5,12 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 from faceprobe.config.models import merged
 from faceprobe.core.errors import UserError
-from faceprobe.workflow import keys
+from faceprobe.workflow import keys, running
 from faceprobe.workflow.jobs import Job
 from faceprobe.workflow.missing import missing_jobs
 from support.steps import run_step
@@ -157,3 +158,41 @@ def test_a_step_refuses_what_has_changed_since_the_launch(wired, step, change, n
     change(wired)
     with pytest.raises(UserError, match=f"{named} has changed. Run again"):
         run_step(launch, step)
+
+
+def with_a_rival(monkeypatch, rule, rival):
+    """Another process does this between the rule's last write and its stamp."""
+    own = running.STAMPED[rule]
+
+    def disturbed(*arguments):
+        result = own(*arguments)
+        rival()
+        return result
+
+    monkeypatch.setitem(running.STAMPED, rule, disturbed)
+
+
+def test_a_stamp_does_not_vouch_for_what_another_process_wrote(wired, monkeypatch):
+    pairs = wired.results / "pairs.parquet"
+    with_a_rival(monkeypatch, "pairs", lambda: pl.read_parquet(pairs)[1:].write_parquet(pairs))
+    run_step(wired.launch(), "pairs")
+    assert "pairs" in wired.stale()
+
+
+def test_a_step_leaves_no_stamp_if_another_run_replaced_its_inputs_meanwhile(wired, monkeypatch):
+    launch = wired.launch()
+    wired.config["pairs"]["per_setup"] = 2
+    with_a_rival(monkeypatch, "gather_answers", lambda: run_step(wired.launch(), "pairs"))
+    with pytest.raises(UserError, match="a file in results/small has changed"):
+        run_step(launch, "answers/eye")
+
+
+def test_a_run_leaves_a_users_files_among_its_stamps(wired):
+    folders = "pairs", "mine", "model_scores/eye/tables"
+    mine = [wired.results / "made_from" / folder / "notes.json" for folder in folders]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("{}")
+    wired.config |= {"models": [wired.served("ear")], "audit": {"min_images": 2, "copy_above": 1}}
+    wired.run_here(until="scores")
+    assert all(path.exists() for path in mine)

@@ -100,5 +100,5 @@ def completed_provenance(provenance: dict[str, Any]) -> dict[str, Any]:
 
 def released_records(made_from: Path) -> list[tuple[str, Path]]:
     """Each step that the second release ran, with the JSON file that it kept in place of stamps."""
-    files = (path for path in made_from.rglob("*.json") if path.is_file())
+    files = (path for path in made_from.rglob("*.json") if "made_from" in read_json(path))
     return [(path.relative_to(made_from).as_posix().removesuffix(".json"), path) for path in files]

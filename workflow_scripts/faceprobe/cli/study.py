@@ -64,7 +64,7 @@ def status(configfiles: Configfiles = None) -> None:
 
 
 def clean(yes: Yes = False, configfiles: Configfiles = None) -> None:
-    """Free what no study uses in the work folder. Answers are never deleted."""
+    """Free what faceprobe made and no study uses. Answers are never deleted."""
     from faceprobe.commands import clean
 
     clean.clean(load_study(configfiles or []), yes)
@@ -75,7 +75,7 @@ def forget(
     yes: Yes = False,
     configfiles: Configfiles = None,
 ) -> None:
-    """Remove all that shows or names these images from the work folder and the results."""
+    """Delete what faceprobe derived from these images, and list what is left."""
     from faceprobe.commands import forget
 
     forget.forget(images, load_study(configfiles or []), yes)

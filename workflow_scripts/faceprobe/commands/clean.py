@@ -1,105 +1,59 @@
-"""`faceprobe clean`: freeing what no study used when it was last launched."""
+"""`faceprobe clean`: freeing what faceprobe made in a work folder, and no study uses."""
 
+import os
 from collections.abc import Iterator
-from contextlib import chdir
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 
-from faceprobe.commands.removals import (
-    Known,
-    Removal,
-    carry_out,
-    from_chunks,
-    other_edits,
-    studies_of,
-    vector_keys,
-    whole,
-)
+from faceprobe.commands.removals import carry_out, without_the_named
+from faceprobe.commands.work_folder import STORES, WorkFolder, locked_work_folder
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
-from faceprobe.environments.pinned import (
-    editing_environments,
-    embedding_environment,
-    model_environment,
-)
-from faceprobe.inference.finetunes import of_model_offline
-from faceprobe.inside.models import for_hooks
-from faceprobe.inside.store import feature_store
-from faceprobe.stages.embedding import store_of
-from faceprobe.stages.looking import features_key
-from faceprobe.workflow.jobs import Job
-from faceprobe.workflow.launch import Launch
-
-
-@dataclass
-class Used:
-    paths: set[Path] = field(default_factory=set)  # Resolved.
-    images: set[str] = field(default_factory=set)  # By their digests.
-    edits: set[str] = field(default_factory=set)
-    edited_vectors: set[str] = field(default_factory=set)
+from faceprobe.core.ownership import Removal
+from faceprobe.datasets.formats.unpacking import unpacked_files
+from faceprobe.environments.contents import environment_folders, installed_files, uv_cache_files
+from faceprobe.inference.finetunes import merged_weights
+from faceprobe.stages.stores import Kept
+from faceprobe.stimuli.table import NO_EDITS
+from faceprobe.workflow.launch import launch_files
 
 
 def clean(study: Study, yes: bool) -> None:
-    used, studies = Used(), studies_of(study.work)
-    for each in studies:
-        _add(each, used)
-    names = ", ".join(each.results.name for each in studies) or "no study"
-    print(f"Kept: all answers, and what these use: {names}.")
-    carry_out(list(_unused(study, used)), yes)
+    with locked_work_folder(study) as work:
+        if work.unrecorded:
+            raise UserError(
+                f"It is not known what {os.path.relpath(work.unrecorded[0])} uses. Run Snakemake "
+                "on that study once more, or move it out of results/ if you are done with it."
+            )
+        names = ", ".join(sorted(known.results.name for known in work.studies)) or "no study"
+        print(f"Kept: all answers, and what these use: {names}.")
+        carry_out(without_the_named(_unused(work), work)[0], work, yes)
 
 
-def _add(known: Known, used: Used) -> None:
-    if not (launch := known.launch):
-        raise UserError(
-            f"It is not known what {known.results} uses. Run `snakemake --dry-run` with its config "
-            "once, or delete that folder if you are done with it."
-        )
-    with chdir(known.folder):
-        used.paths |= {
-            path.resolve() for path in [Path(str(known.launch_file)).parent, *_paths(launch)]
-        }
-        used.images |= set(filter(None, launch.images.values()))
-        if launch.paths.edits.exists():
-            edits = pl.read_parquet(launch.paths.edits)
-            used.edits |= set(edits["file"].drop_nulls())
-            used.edited_vectors |= vector_keys(edits)
+def _unused(work: WorkFolder) -> Iterator[Removal]:
+    images = [known.usage.images.filter("in_use") for known in work.studies]
+    edits = [NO_EDITS, *(known.edits() for known in work.studies)]
+    kept = Kept(
+        {digest for table in images for digest in table["digest"].drop_nulls()},
+        pl.concat(table["file", "landmarks"] for table in edits),
+        {work.path / folder for known in work.studies for folder in known.usage.folders},
+    )
+    for store in STORES:
+        yield from store.purge(work.path, kept)
+    for path, digest in unpacked_files(work.path).items():
+        if digest not in kept.images:
+            yield Removal("unpacked images", path)
+    for path in launch_files(work.path):
+        if not kept.has_folder(path.parent):
+            yield Removal("launches", path)
+    yield from (Removal("merged weights", path) for path in merged_weights(work.path))
+    yield from (Removal("environments", path) for path in _of_environments(work.path, kept))
 
 
-def _paths(launch: Launch) -> Iterator[Path]:
-    study = launch.study
-    copies = (copy for _, copy in launch.copies.values())
-    yield from (Path(file).parent for file in [launch.manifest_file, launch.images_file, *copies])
-    if launch.paths.images == study.unpacked:
-        yield from (study.unpacked / name for name in launch.images)
-    yield from (model_environment(model, study).folder for model in study.asked)
-    yield from (each.folder for each in editing_environments(study))
-    for role, settings in study.embedders.items():
-        yield embedding_environment(settings, settings.model, study).folder
-        yield store_of(role, Job.of("vectors", launch).weights(role), study).folder
-    for hooked in (for_hooks(study.model(name)) for name in study.looked_inside):
-        if checkpoint := of_model_offline(hooked, study.work):
-            yield feature_store(study.work, features_key(hooked, checkpoint, study)).folder
-
-
-def _unused(study: Study, used: Used) -> Iterator[Removal]:
-    work, key = study.work, pl.col("key")
-    folders = {"launches": work / "launches", "fine-tunes": work / "finetunes"}
-    folders["unpacked images"] = study.unpacked
-    if not (work / "envs").is_symlink():  # Other work folders may link to the same one.
-        folders["environments"] = work / "envs"
-    for kind, folder in folders.items():
-        yield from (
-            whole(kind, p) for p in sorted(folder.glob("*")) if p.resolve() not in used.paths
-        )
-    yield from other_edits(study.stimuli, used.edits)[0]
-    yield from from_chunks("landmarks", work / "landmarks", ~key.is_in(list(used.images)))
-    known = pl.col("images").list.eval(pl.element().is_in(list(used.images | used.edits)))
-    for kind, unwanted in (
-        ("vectors", ~key.is_in(list(used.images | used.edited_vectors))),
-        ("features", ~known.list.all()),
-    ):
-        for store in sorted((work / kind).glob("*")):
-            is_used = store.resolve() in used.paths
-            yield from from_chunks(kind, store, unwanted) if is_used else [whole(kind, store)]
+def _of_environments(work: Path, kept: Kept) -> Iterator[Path]:
+    for environment in environment_folders(work):
+        if not kept.has_folder(environment):
+            # If this is interrupted, the environment must no longer count as built.
+            yield from sorted(installed_files(environment), key=lambda path: path.name != "ready")
+    yield from uv_cache_files(work)

@@ -1,64 +1,110 @@
-"""`faceprobe forget`: removing all that shows or names some images, but for the stored answers."""
+"""`faceprobe forget`: deleting what faceprobe derived from some images."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import chdir
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from faceprobe.commands.mentions import holds, mentions, table_at
-from faceprobe.commands.removals import (
-    Known,
-    Removal,
-    carry_out,
-    from_chunks,
-    other_edits,
-    studies_of,
-    vector_keys,
-    whole,
-)
+from faceprobe.commands.derived_results import derived_from, own_files
+from faceprobe.commands.removals import as_lines, carry_out, show, without_the_named
+from faceprobe.commands.work_folder import STORES, KnownStudy, WorkFolder, locked_work_folder
 from faceprobe.config.study import Study
-from faceprobe.core.atomic import read_json
-from faceprobe.core.contents import last_digest
+from faceprobe.core.contents import cache_files, cached_digests, last_digest, uncache
 from faceprobe.core.digests import file_digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import on_disk
+from faceprobe.core.locations import RESULTS_FOLDER
+from faceprobe.core.ownership import Removal, names_under
+from faceprobe.datasets.formats.unpacking import unpacked_files
 from faceprobe.datasets.layout import image_root
-from faceprobe.embedding.vectors import write_vectors
-from faceprobe.tables.columns import TEXT, plain_path
-from faceprobe.workflow.paths import VECTOR_FILES, Paths
+from faceprobe.stages.stores import Kept, is_among
+from faceprobe.stimuli.table import NO_EDITS
+from faceprobe.tables.columns import plain_path
+from faceprobe.workflow.launch import launch_files
+from faceprobe.workflow.paths import USAGE, USED_IMAGES
 
-PAGES = ("report.html", "pairs.html")
-OUR_OWN = ("launch.json", "images.json", "manifest.parquet")  # The rest of a launch is the user's.
+# In the work folder, these hold software, weights, the demo's dataset, and the names of jobs.
+NOT_LISTED = re.compile(
+    r"(envs|packs|revisions|datasets/orl)(/.*)?|finetunes/(merged-)?[0-9a-f]{16,32}/.*"
+    r"|studies/[^/]+/(latest|runs)/.*"
+)
 
 
-def forget(images: Sequence[str], study: Study, yes: bool) -> None:
-    work, root, studies = study.work, image_root(study), studies_of(study.work)
-    digests = {name: _digests_of(name, study) for name in (_name(i, root) for i in images)}
-    if unknown := [name for name, found in digests.items() if not found]:
-        raise UserError(
-            f"{unknown[0]} is not in {root}, and no study in {work} has used it. Name it as the "
-            "manifest does, and give the --configfile of its study."
-        )
-    contents = set().union(*digests.values())
-    removals, names, kept = list[Removal](), set(digests), set[str]()
-    for each in studies:
-        own = _names_in(each, set(digests), contents, root)
-        removals += _of_results(each.results, own, _named_by(each, study)) if own else []
-        names, kept = names | own, kept | _edits_without(each.results, own)
-    removals += _of_the_stores(study, contents, kept)
-    removals += _of_the_records(study, names, {each.folder for each in studies})
-    carry_out(removals, yes)
+class Images:
+    """The images to forget. Copies under other names and in other datasets have their content."""
+
+    def __init__(self, given: Sequence[str], root: Path, work: WorkFolder) -> None:
+        self.root, self.names = root, {_name_of(image, root) for image in given}
+        self.digests: set[str] = set()
+        for name in sorted(self.names):
+            digests = [
+                digest
+                for known in work.studies
+                for digest in known.usage.images.filter(self._by_name(known, {name}))["digest"]
+            ]
+            if (file := on_disk(root / name)).is_file():
+                digests.append(file_digest(file))
+            if last := last_digest(root, name, work.path):
+                digests.append(last)
+            if not digests:
+                raise UserError(
+                    f"{name} is not in {root}, and no study in {os.path.relpath(work.path)} has "
+                    "used it. Name it as the manifest does, and give the --configfile of its study."
+                )
+            self.digests |= set(filter(None, digests))
+
+    def among(self, study: KnownStudy) -> pl.Expr:
+        """Marks these images in the study's record of its images."""
+        return is_among(pl.col("digest"), self.digests) | self._by_name(study, self.names)
+
+    def names_in(self, study: KnownStudy) -> set[str]:
+        return set(study.usage.images.filter(self.among(study))["image"])
+
+    def _by_name(self, study: KnownStudy, names: set[str]) -> pl.Expr:
+        """In another dataset, the same name is another image's."""
+        roots = study.usage.images["root"].unique()
+        ours = {root for root in roots if (study.folder / root).resolve() == self.root.resolve()}
+        return is_among(pl.col("root"), ours) & is_among(pl.col("image"), names)
+
+
+def forget(given: Sequence[str], study: Study, yes: bool) -> None:
+    with locked_work_folder(study) as work:
+        images = Images(given, image_root(study), work)
+        removals, protected = without_the_named(_removals(images, work), work)
+        going = {removal.path.resolve() for removal in removals if not removal.rewrite}
+        originals = {file for file in _originals(images, work) if file.resolve() not in going}
+        left = {
+            "Left, since a config names them": as_lines(protected),
+            "Left, since faceprobe cannot show that it wrote them": as_lines(_others_files(work)),
+            "Not reached": list(_unreached(images, work)),
+        }
+        if yes:
+            _save_earlier_usage(work)
+        carry_out(removals, work, yes)
+    for heading, lines in left.items():
+        show(heading, lines)
+    if any(left.values()):
+        print("So this is not complete. Those may show or name the images, so look through them.")
+    show("Still in your dataset", sorted(map(os.path.relpath, originals)))
     print(
-        "Take these images out of your dataset too, or the next run brings them back. Then run "
-        "each study again, to make its tables and pages without them."
+        "Take the images out of your dataset and of the tables that your config names, or the "
+        "next run brings them back. Then run each study again, to make its results without them."
     )
 
 
-def _name(image: str, root: Path) -> str:
-    """As the manifest has it, from that or from the path of its file."""
+def _save_earlier_usage(work: WorkFolder) -> None:
+    """That of an earlier release's study is read from its launches, which are about to go."""
+    for known in work.studies:
+        if not (known.is_linked or (known.results / USAGE).exists()):
+            known.usage.save(known.results)
+
+
+def _name_of(image: str, root: Path) -> str:
+    """Returns an image's name in the manifest, from that name or from the path of its file."""
     path, name = Path(image).absolute(), image
     for top in root.absolute(), root.resolve():
         if path.is_relative_to(top) and (Path(image).is_absolute() or not (root / image).exists()):
@@ -66,91 +112,72 @@ def _name(image: str, root: Path) -> str:
     return str(pl.select(plain_path(pl.lit(name))).item())
 
 
-def _digests_of(name: str, study: Study) -> set[str]:
-    """Of its file, and of each file that has had its name in this dataset, which may be gone."""
-    root, dataset = image_root(study), study.dataset.model_dump(mode="json")
-    found = [file_digest(path) if (path := on_disk(root / name)).is_file() else None]
-    found.append(last_digest(root, name, study.work))
-    for launch in map(read_json, study.work.glob("launches/*/launch.json")):
-        if launch.get("config", {}).get("dataset") == dataset:
-            found.append(read_json(Path(launch["images_file"])).get(name))
-    return set(filter(None, found))
+def _removals(images: Images, work: WorkFolder) -> Iterator[Removal]:
+    """The records of the images go last, so that an interrupted command can be repeated."""
+    kept = _kept(images, work)
+    for store in STORES:
+        yield from store.purge(work.path, kept)
+    affected = [known for known in work.studies if images.names_in(known) and not known.is_linked]
+    for known in affected:
+        yield from derived_from(images.names_in(known), known, work.path)
+    yield from (Removal("launches", path) for path in launch_files(work.path))
+    for path, digest in unpacked_files(work.path).items():
+        if digest in images.digests:
+            yield Removal("unpacked images", path)
+    for cache in cache_files(work.path):
+        entries = cached_digests(cache)
+        if names := {name for name, digest in entries.items() if digest in images.digests}:
+            yield Removal("records", cache, len(names), partial(uncache, cache, names))
+        elif cache.suffix == ".partial":
+            yield Removal("records", cache)
+    for known in affected:
+        rest = replace(known.usage, images=known.usage.images.remove(images.among(known)))
+        rows = known.usage.images.height - rest.images.height
+        yield Removal(
+            "records", known.results / USED_IMAGES, rows, partial(rest.save, known.results)
+        )
 
 
-def _names_in(study: Known, names: set[str], contents: set[str], root: Path) -> set[str]:
-    """With those of copies. In another dataset, the same name is another image's."""
-    if not study.launch:
-        return names
-    ours = root.resolve()
-    with chdir(study.folder):
-        copies = {name for name, content in study.launch.images.items() if content in contents}
-        return copies | names if study.launch.paths.images.resolve() == ours else copies
+def _kept(images: Images, work: WorkFolder) -> Kept:
+    """The stores do not say whom an edit shows, so only what is known to be of others is kept."""
+    digests, edits = set(), [NO_EDITS]
+    for cache in cache_files(work.path):
+        # An edited image is named by its digest.
+        digests |= {digest for name, digest in cached_digests(cache).items() if digest not in name}
+    for known in work.studies:
+        digests |= set(known.usage.images["digest"].drop_nulls())
+        theirs = is_among(pl.col("^(image|source)$"), images.names_in(known))
+        edits.append(known.edits().remove(pl.any_horizontal(theirs)))
+    return Kept(digests - images.digests, pl.concat(table["file", "landmarks"] for table in edits))
 
 
-def _named_by(known: Known, study: Study) -> set[Path]:
-    """The user's own tables. Without its line in a list of exclusions, an image would be back."""
-    if not known.launch:
-        return Paths(study).named_by_the_config
-    with chdir(known.folder):
-        return known.launch.paths.named_by_the_config
+def _originals(images: Images, work: WorkFolder) -> Iterator[Path]:
+    files = {on_disk(images.root / name).absolute() for name in images.names}
+    for known in work.studies:
+        rows = known.usage.images.filter(images.among(known))["root", "image"].rows()
+        files |= {on_disk(known.folder / root / name) for root, name in rows}
+    return (file for file in files if file.is_file() and file_digest(file) in images.digests)
 
 
-def _of_results(results: Path, names: set[str], spared: set[Path]) -> Iterator[Removal]:
-    manifest, found = table_at(results / "manifest.parquet"), list[Removal]()
-    wanted = ~manifest.get_column("image", default=pl.Series(dtype=TEXT)).is_in(list(names))
-    if not wanted.all():
-        vectors = filter(Path.exists, (results / name for name in VECTOR_FILES.values()))
-        found += [_without_rows(path, wanted) for path in vectors]
-        # A page may show a part of the face in another's, without its name.
-        found += [whole("pages", page) for name in PAGES for page in results.rglob(name)]
-    done = spared | {each.path.resolve() for each in found}
-    files = (path for path in sorted(results.rglob("*")) if path.is_file())
-    others = (path for path in files if path.resolve() not in done)
-    yield from found
-    yield from mentions("results", others, names, _pairs_with(results, names))
+def _others_files(work: WorkFolder) -> set[Path]:
+    """Returns the files and links in the work and the results that are not known to be ours."""
+    found = {work.path / n for n in names_under(work.path) if not NOT_LISTED.fullmatch(n)}
+    for folder in {Path.cwd(), *(known.folder for known in work.studies)}:
+        found |= {folder / RESULTS_FOLDER / name for name in names_under(folder / RESULTS_FOLDER)}
+    ours = [*launch_files(work.path), *cache_files(work.path), *unpacked_files(work.path)]
+    for store in STORES:
+        ours += store.own_files(work.path)
+    for known in *work.studies, *work.with_another_work:
+        ours += own_files(known, work.path)
+    return found.difference(ours)
 
 
-def _without_rows(vectors: Path, wanted: pl.Series) -> Removal:
-    array = np.load(vectors, mmap_mode="r")
-    if len(array) != len(wanted):  # A run was stopped between the two files.
-        return whole("results", vectors)
-    rewrite = partial(write_vectors, np.array(array[wanted.to_numpy()]), vectors)
-    return Removal("results", vectors, rewrite, f"{(~wanted).sum():,} rows")
-
-
-def _pairs_with(results: Path, names: Collection[str]) -> set[str]:
-    pairs = table_at(results / "pairs.parquet")
-    return set(pairs.filter(holds(names))["pair_id"]) if pairs.height else set()
-
-
-def _edits_without(results: Path, names: Collection[str]) -> set[str]:
-    """The edited images that a study uses, and that owe nothing to these."""
-    edits = table_at(results / "edits.parquet")
-    return set(edits.filter(~holds(names))["file"].drop_nulls()) if edits.height else set()
-
-
-def _of_the_stores(study: Study, contents: set[str], kept: set[str]) -> Iterator[Removal]:
-    """The store does not say whom an edit shows, so those that no study accounts for go too."""
-    edits, gone = other_edits(study.stimuli, kept)
-    yield from edits
-    keys = pl.col("key").is_in(list(contents | vector_keys(gone)))
-    yield from from_chunks("vectors", study.work / "vectors", keys)
-    yield from from_chunks("landmarks", study.work / "landmarks", keys)
-    shown = pl.element().is_in(list(contents | set(gone["file"].drop_nulls())))
-    yield from from_chunks(
-        "features", study.work / "features", pl.col("images").list.eval(shown).list.any()
-    )
-
-
-def _of_the_records(study: Study, names: set[str], folders: set[Path]) -> Iterator[Removal]:
-    work, searched = study.work, []
-    for path in sorted(work.glob("launches/*/*")):
-        if path.name in OUR_OWN:
-            searched.append(path)
-        else:  # A workbook cannot be searched, and each launch copies them anew.
-            yield whole("copies of your tables", path)
-    searched += [*work.glob("digests/*"), *work.glob("studies/**/*.*")]
-    searched += [log for folder in folders for log in folder.glob(".snakemake/log/*")]
-    yield from mentions("records", filter(Path.is_file, searched), names)
-    if (root := image_root(study)).is_relative_to(work / "datasets"):  # faceprobe unpacked them.
-        yield from (whole("images", root / name) for name in names if (root / name).is_file())
+def _unreached(images: Images, work: WorkFolder) -> Iterator[str]:
+    for known in work.with_another_work:
+        if images.names_in(known):
+            yield (
+                f"{os.path.relpath(known.results)} has these images, and uses {known.usage.work}. "
+                "Run this command with its --configfile too."
+            )
+    for results in work.lost():
+        yield f"{results} is gone. If it was moved, run this command in its new folder too."

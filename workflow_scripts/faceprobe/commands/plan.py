@@ -24,7 +24,6 @@ from faceprobe.pairs.setups import setups_of
 from faceprobe.probes.catalogue import switched_on
 from faceprobe.probes.questions import read_wording
 from faceprobe.probes.requests import most_requests
-from faceprobe.stages import asking
 from faceprobe.stimuli.table import PARTS, VERSIONS
 from faceprobe.workflow.jobs import Job
 from faceprobe.workflow.launch import Launch
@@ -84,8 +83,8 @@ def _costs(step: Job, study: Study, current: set[str], size: tuple[int, int]) ->
         exact = not (study.unswept or study.transplants or second_round)
     if "pairs" in current and fetched:
         unedited = not current.issuperset(step.step.after)
-        job = replace(step, has_edits=step.has_edits and not unedited).requests()
-        answers, missing = asking.stored(job)
+        store = replace(step, has_edits=step.has_edits and not unedited).answer_store()
+        answers, missing = store.so_far()
         count, exact = (count - answers.height, exact) if missing or unedited else (0, True)
         tokens = answers.select(pl.col("prompt_tokens").mean()).item()
     if not count:

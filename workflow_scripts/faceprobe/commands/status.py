@@ -6,7 +6,6 @@ from typing import Any
 from faceprobe.config.study import Study
 from faceprobe.inference.finetunes import of_model_offline
 from faceprobe.probes.catalogue import switched_on
-from faceprobe.stages import asking
 from faceprobe.tables.schemas import PLAIN
 from faceprobe.workflow import slurm
 from faceprobe.workflow.jobs import Job
@@ -76,8 +75,9 @@ def _stored(step: Job, current: set[str]) -> str:
         return "waiting for the pairs"
     if not current.issuperset(step.step.after):
         return "waiting for the edited images"
-    job = step.requests()
-    (answers, missing), lookup = asking.stored(job), job.lookup()
+    store = step.answer_store()
+    job, (answers, missing) = store.job, store.so_far()
+    lookup = job.lookup()
     later = [probe.name for probe in switched_on(study.controls) if probe.second_round]
     reasoned = [each.name for each in job.settings if each.condition.reason_first]
     verdicts = answers.filter(~PLAIN, probe="identity")["condition"]

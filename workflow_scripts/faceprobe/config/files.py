@@ -1,6 +1,7 @@
 """The files that a config names, wherever in it they stand."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,25 @@ def named_files(study: Study) -> dict[str, Path]:
     found: dict[str, Path] = {}
     _replaced(study, "", lambda key, path: found.setdefault(key, path))
     return {key: path for key, path in found.items() if key not in FOLDERS}
+
+
+def named_paths(value: object) -> Iterator[Path]:
+    """Yields every path in a config, and every text in it that is the path of something.
+
+    A checkpoint, an adapter, a pack or an engine's argument may be a folder or a name.
+    """
+    match value:
+        case Path():
+            yield value
+        case str() if value and os.path.exists(os.path.expanduser(value)):  # noqa: PTH110, PTH111
+            yield Path(value).expanduser()
+        case BaseModel():
+            yield from named_paths([each for key, each in value if key != "work"])
+        case dict():
+            yield from named_paths(list(value.values()))
+        case list():
+            for each in value:
+                yield from named_paths(each)
 
 
 def with_files(study: Study, files: Mapping[str, Path]) -> Study:

@@ -96,6 +96,7 @@ class Function(BaseModel):
 
     file: UserPath
     name: str
+    returns: str | None = None  # A digest of what an edit gives for a sample, once it is tried.
 
     @model_validator(mode="before")
     @classmethod

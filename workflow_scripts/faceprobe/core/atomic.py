@@ -4,10 +4,28 @@ import errno
 import json
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from faceprobe.core.errors import UserError
+
+PARTIAL = r"\.[0-9a-f]{32}\.partial"  # The name of a file while it is being written.
+_written: ContextVar[dict[Path, str] | None] = ContextVar("written", default=None)
+
+
+@contextmanager
+def noting_writes() -> Iterator[dict[Path, str]]:
+    """Gathers the SHA-256 of what `write_bytes` writes, whatever happens to the files later."""
+    written: dict[Path, str] = {}
+    token = _written.set(written)
+    try:
+        yield written
+    finally:
+        _written.reset(token)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -30,6 +48,8 @@ def write_bytes(path: Path, content: bytes) -> None:
             f"Cannot write {path}: {error.strerror}. {fix}, then run again. "
             "Nothing already stored was harmed."
         ) from error
+    if (written := _written.get()) is not None:
+        written[path] = sha256(content).hexdigest()
 
 
 def to_json(value: object) -> bytes:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +11,7 @@ from faceprobe.core.atomic import read_json, write_bytes
 from faceprobe.core.digests import digest, file_digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import on_disk
+from faceprobe.core.ownership import files_named, or_partial
 from faceprobe.core.progress import say
 
 THREADS = 8  # A shared file system answers each request slowly, and many at once.
@@ -46,6 +47,21 @@ def last_digest(root: Path, name: str, work: Path) -> str | None:
     """As the file was when it was last read, though it may be gone."""
     found: str | None = read_json(_cache(root, work)).get(name, [None, None])[1]
     return found
+
+
+def cache_files(work: Path) -> list[Path]:
+    """Returns the caches. Each maps a file's name to its size and times, and to its digest."""
+    return files_named(work, "digests", or_partial(r"[0-9a-f]{16}\.json"))
+
+
+def cached_digests(cache: Path) -> dict[str, str]:
+    entries = read_json(cache).items()
+    return {name: entry[-1] for name, entry in entries if isinstance(entry, list) and all(entry)}
+
+
+def uncache(cache: Path, names: Collection[str]) -> None:
+    rest = {name: entry for name, entry in read_json(cache).items() if name not in names}
+    write_bytes(cache, json.dumps(rest).encode())
 
 
 def _cache(root: Path, work: Path, of_pixels: bool = False) -> Path:

@@ -29,8 +29,11 @@ def load_function(file: Path, name: str) -> Callable[[Any], object]:
 def _explained(file: Path, what: str) -> Iterator[None]:
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == str(file)]
         where = f", on line {lines[-1]}" if lines else ""
-        raise UserError(f"{file} {what}{where}: {type(error).__name__}: {error}") from error
+        cause = f"{type(error).__name__}: {error}"
+        if isinstance(error, SystemExit):
+            cause = f"it called sys.exit({error.code!r}). Your file must return, and not exit."
+        raise UserError(f"{file} {what}{where}: {cause}") from error

@@ -43,6 +43,11 @@ def vector_store(
     return Chunks(work / "vectors" / f"{weights.model}-{key[:16]}", VECTORS)
 
 
+def edited_key(file: str, landmarks: list[float] | None) -> str:
+    """Returns the key of an edited image's vector. Only ArcFace takes the landmarks."""
+    return digest(file, landmarks)
+
+
 def lacking(store: Chunks, images: Mapping[str, str | None]) -> dict[str, str]:
     """From each image's digest: by digest, one image for each vector that is yet to be made."""
     held = set(store.find(_keys(images.values()), ["key"])["key"])

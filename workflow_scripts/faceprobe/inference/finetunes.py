@@ -11,6 +11,7 @@ from faceprobe.config.models import Model
 from faceprobe.core.atomic import read_json, write_json
 from faceprobe.core.digests import digest, visible_files
 from faceprobe.core.errors import UserError
+from faceprobe.core.ownership import files_named
 from faceprobe.inference import downloads
 from faceprobe.inference.checkpoints import (
     ADAPTER_CONFIG,
@@ -106,6 +107,12 @@ def files(checkpoint: Checkpoint, engine: str = "transformers", weights: bool = 
     if not folder.exists():
         _link(targets, folder)
     return folder
+
+
+def merged_weights(work: Path) -> list[Path]:
+    """Returns the weights that jobs merged for vLLM, and left behind when they were killed."""
+    weights = r"model(-\d{5}-of-\d{5})?\.safetensors"
+    return files_named(work, "finetunes", f"merged-[0-9a-f]{{32}}/{weights}")
 
 
 def _is_a_processors(name: str) -> bool:

@@ -10,7 +10,7 @@ from faceprobe.core.conversations import Conversation
 from faceprobe.inference.checkpoints import Checkpoint
 from faceprobe.inference.keys import answer_key, model_key, with_thinking_tokens
 from faceprobe.inference.pictures import Known, Pictures
-from faceprobe.inference.store import Store
+from faceprobe.inference.store import AnswerChunks
 from faceprobe.inference.thinking import with_reasoning_opened
 from faceprobe.tables.columns import TEXT
 from faceprobe.tables.schemas import FAILED
@@ -28,7 +28,7 @@ class Lookup:
     ) -> None:
         self.model, self.checkpoint = model, checkpoint
         self.key = model_key(model, checkpoint, pins)
-        self.store = Store(store, checkpoint.source)
+        self.store = AnswerChunks(store, checkpoint.source)
         self.pictures = Pictures(image_root, known)
 
     def find(

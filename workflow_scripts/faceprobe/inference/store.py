@@ -30,7 +30,7 @@ CHUNK: dict[str, pl.DataType] = {
 }
 
 
-class Store(Chunks):
+class AnswerChunks(Chunks):
     def __init__(self, root: Path, checkpoint: str) -> None:
         super().__init__(root / Path(checkpoint).name, CHUNK)
         # The keys of requests that a server failed on. An answer to one overrules that.

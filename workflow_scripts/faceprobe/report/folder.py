@@ -44,8 +44,8 @@ PRINTED = [
 ]
 
 
-def write_scores(scores: Scores, folder: Path) -> list[Path]:
-    """Gives the files. Nothing is replaced until every file's content is ready."""
+def write_scores(scores: Scores, folder: Path) -> None:
+    """Nothing is replaced until every file's content is ready."""
     scored = Scored(scores.pairs, scores.tables, provenance := scores.provenance)
     readings = scored.scoring.readings
     if readings and readings.resolve() == (folder / "unclear.csv").resolve():
@@ -63,9 +63,8 @@ def write_scores(scores: Scores, folder: Path) -> list[Path]:
     files[GROUNDS] = to_json(_grounds(scored, verdict))
     files["provenance.json"] = to_json(provenance)
     write_bytes(folder / UNFINISHED, f"{WHY_UNFINISHED}\n".encode())
-    written = write_files(files, folder)
+    write_files(files, folder)
     (folder / UNFINISHED).unlink()
-    return written
 
 
 def _grounds(scored: Scored, verdict: Trust) -> dict[str, Any]:
@@ -81,14 +80,13 @@ def table_files(table: Table, cautions: Sequence[str] = ()) -> dict[str, bytes |
     return {name: text.encode() for name, text in zip(names, texts, strict=True)}
 
 
-def write_files(files: Mapping[str, bytes | None], folder: Path) -> list[Path]:
+def write_files(files: Mapping[str, bytes | None], folder: Path) -> None:
     """None stands for a file that this study has nothing for, and an earlier one may have left."""
     for name, content in files.items():
         if content is None:
             (folder / name).unlink(missing_ok=True)
         else:
             write_bytes(folder / name, content)
-    return [folder / name for name, content in files.items() if content is not None]
 
 
 def read_result(folder: Path, name: str) -> pl.DataFrame:

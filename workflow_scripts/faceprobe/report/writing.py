@@ -55,7 +55,7 @@ def write_report(
     study: Study,
     edits: pl.DataFrame = NO_EDITS,
     importer: Importer = AS_THEY_ARE,
-) -> list[Path]:
+) -> None:
     """Into the folder of scores. The pairs and the answers must be those that were scored."""
     table, provenance = read_pairs(pairs), folder.current_provenance(scores)
     folder.require_scored_pairs(scores, provenance, table)
@@ -95,7 +95,7 @@ def write_report(
     for stem, figure in drawn.items():
         files[f"figures/{stem}.png"] = figure.png if figure else None
         files[f"figures/{stem}.pdf"] = figure.pdf if figure else None
-    return folder.write_files(files | {"report.html": html}, scores)
+    folder.write_files(files | {"report.html": html}, scores)
 
 
 def write_contact_sheet(

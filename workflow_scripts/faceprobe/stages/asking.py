@@ -1,5 +1,6 @@
 """From pairs to a model's answers: find what the store lacks, run the worker, read the store."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import polars as pl
 from faceprobe.config.models import Model
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
+from faceprobe.core.ownership import Removal, files_named, or_partial
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import model_environment
 from faceprobe.inference import finetunes
@@ -15,7 +17,57 @@ from faceprobe.probes.questions import read_wording
 from faceprobe.stages.conditions import edited_pictures, settings_of, transplants_of
 from faceprobe.stages.engines import require_loadable, with_engine
 from faceprobe.stages.rounds import Job, announce, fill_store, in_rounds
+from faceprobe.stages.stores import Kept, Store
 from faceprobe.stimuli.table import NO_EDITS
+from faceprobe.tables.chunks import CHUNK_NAME
+
+
+class AnswerStore(Store[pl.DataFrame]):
+    kind = "answers"
+
+    def __init__(self, job: Job, study: Study) -> None:
+        self.job, self.study = job, study
+        self._whole: pl.DataFrame | None = None  # The answers, once all are known to be stored.
+
+    def so_far(self) -> tuple[pl.DataFrame, int]:
+        """Returns the answers that the store holds, and a count of the missing ones."""
+        return in_rounds(self.job, self.job.lookup().find)
+
+    def missing(self) -> int:
+        return self.so_far()[1]
+
+    def compute(self) -> None:
+        """Installs the model's environment only if some answer is missing."""
+        model, (answers, missing) = self.job.model, self.so_far()
+        if not missing:
+            announce(model, 0, answers.height)
+            self._whole = answers
+            return
+        if not model.server:
+            require_loadable(model, self.study)
+        workers.run(model_environment(model, self.study), partial(fill_store, self.job))
+
+    def read(self) -> pl.DataFrame:
+        if self._whole is not None:
+            return self._whole
+        job = self.job
+        answers, missing = in_rounds(job, partial(job.lookup().find, with_failed=True))
+        if missing:
+            raise UserError(
+                f"{job.store} lacks {missing:,} answers of {job.model.name}. An image, the "
+                "checkpoint or the store has changed since it was asked. Run again."
+            )
+        return answers
+
+    @classmethod
+    def own_files(cls, work: Path) -> list[Path]:
+        jobs = or_partial(r"\d{20}-[0-9a-f]{16}\.json")
+        return files_named(work, "store", f"[^/]+/(?:(failed/)?{CHUNK_NAME}|jobs/{jobs})")
+
+    @classmethod
+    def purge(cls, work: Path, kept: Kept) -> Iterator[Removal]:
+        """Keeps every answer. They cost the most, and hold no image and no image's name."""
+        return iter(())
 
 
 def ask(
@@ -27,21 +79,9 @@ def ask(
     edits: pl.DataFrame = NO_EDITS,
 ) -> pl.DataFrame:
     model = with_engine(study.model(name), study.work)
-    job = job_of(model, pairs, image_root, study, store, edits)
-    answers = fill(job, study)
-    return all_stored(job) if answers is None else answers
-
-
-def fill(job: Job, study: Study) -> pl.DataFrame | None:
-    """Gives the answers if the store had them all. Only otherwise is an environment installed."""
-    answers, missing = stored(job)
-    if not missing:
-        announce(job.model, 0, answers.height)
-        return answers
-    if not job.model.server:
-        require_loadable(job.model, study)
-    workers.run(model_environment(job.model, study), partial(fill_store, job))
-    return None
+    answers = AnswerStore(job_of(model, pairs, image_root, study, store, edits), study)
+    answers.compute()
+    return answers.read()
 
 
 def job_of(
@@ -65,18 +105,3 @@ def job_of(
         transplants_of(pairs, edits, study),
         edited_pictures(edits, study),
     )
-
-
-def stored(job: Job) -> tuple[pl.DataFrame, int]:
-    """The answers that the store holds, and a count of missing ones."""
-    return in_rounds(job, job.lookup().find)
-
-
-def all_stored(job: Job) -> pl.DataFrame:
-    answers, missing = in_rounds(job, partial(job.lookup().find, with_failed=True))
-    if missing:
-        raise UserError(
-            f"{job.store} lacks {missing:,} answers of {job.model.name}. An image, the checkpoint "
-            "or the store has changed since it was asked. Run again."
-        )
-    return answers

@@ -1,66 +1,48 @@
 """What the embedder makes of the edited images, through the vector store."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from faceprobe.config.study import Study
-from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
-from faceprobe.embedding.store import Weights, lacking
+from faceprobe.embedding.store import Weights, edited_key
 from faceprobe.embedding.vectors import Floats
-from faceprobe.embedding.worker import Job, fill_store
-from faceprobe.environments import workers
-from faceprobe.environments.pinned import embedding_environment
-from faceprobe.stages.embedding import store_of
+from faceprobe.stages.embedding import VectorStore
 from faceprobe.stimuli.table import discard_damaged, edited_file, shown_pairs, transplants_in
-from faceprobe.tables.columns import NUMBER, TEXT
+from faceprobe.tables.columns import NUMBER
 
 
-def edited_key(file: str, landmarks: list[float] | None) -> str:
-    """In the vector store. Only ArcFace takes the landmarks."""
-    return digest(file, landmarks)
+class EditedVectors(VectorStore):
+    """Its images are edited ones, which are named by their `file`."""
 
-
-class EditedVectors:
     def __init__(self, edits: pl.DataFrame, weights: Weights, study: Study) -> None:
-        self.edits, self.weights, self.study = edits, weights, study
-        self.store = store_of("ranking", weights, study)
+        self.edits = edits
         points = dict(edits.drop_nulls("file")["file", "landmarks"].rows())
         self.points = points if weights.model == "arcface" else dict.fromkeys(points)
         self.keys = {file: edited_key(file, each) for file, each in self.points.items()}
+        super().__init__(self.keys, "ranking", weights, study)
 
-    def lacking(self) -> list[str]:
-        return list(lacking(self.store, self.keys).values())
-
-    def embed(self, weights_folder: Path) -> None:
-        study, settings, files = self.study, self.study.embedding, self.lacking()
+    def compute(self) -> None:
+        study, files = self.study, self.missing()
         if discard_damaged(self.edits.filter(pl.col("file").is_in(files)), study):
             raise UserError(f"Some files in {study.stimuli} are gone or damaged. Run again.")
         if files:
             given = {str(edited_file(Path(), f)): (self.keys[f], self.points[f]) for f in files}
-            images, aligned = (study.stimuli, [*given]), study.takes_as_aligned(settings)
-            embedder = self.weights, weights_folder, settings.device
-            job = Job(*embedder, *images, self.store.folder, given, aligned)
-            environment = embedding_environment(settings, self.weights.model, study)
-            workers.run(environment, partial(fill_store, job))
+            self._embed(study.stimuli, list(given), given)
 
     def cosines(self, pairs: pl.DataFrame, unedited: dict[str, Floats]) -> pl.DataFrame:
         """The embedder's `cosine` for each `condition` and `pair_id`. `unedited` has its vectors.
 
         `likeness` is that of the second image to its unedited self. Only a transplant has a `seam`.
         """
-        if self.lacking():
-            raise UserError(f"{self.store.folder} has changed since this run began. Run again.")
-        keys = pl.Series(list(self.keys.values()), dtype=TEXT)
-        found = self.store.find(keys, ["key", "vector"]).drop_nulls()
-        vectors = dict(zip(found["key"], map(np.asarray, found["vector"]), strict=True))
+        found = self.read()["image", "vector"].drop_nulls()
+        vectors = dict(zip(found["image"], map(np.asarray, found["vector"]), strict=True))
 
         def cosine(image: str, file_a: str | None, file_b: str) -> float | None:
-            a = vectors.get(self.keys.get(file_a)) if file_a else unedited.get(image)
-            b = vectors.get(self.keys.get(file_b))
+            a = vectors.get(file_a) if file_a else unedited.get(image)
+            b = vectors.get(file_b)
             return None if a is None or b is None else float(a @ b)
 
         grafted = transplants_in(self.edits).select("condition", "pair_id", "seam", file_b="file")

@@ -1,48 +1,100 @@
-"""From pairs to their edited images."""
+"""From pairs to their edited images, through the store of edits."""
 
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from faceprobe.config.edits import Edit
 from faceprobe.config.study import Study
 from faceprobe.core.contents import content_digests
-from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
-from faceprobe.embedding import landmarks
-from faceprobe.embedding.devices import cpu_count
-from faceprobe.embedding.packs import pack_digest, pack_with_outlines
-from faceprobe.embedding.store import lacking
-from faceprobe.environments import workers
-from faceprobe.environments.pinned import editing_environments
-from faceprobe.migrations import UNREAD_LANDMARKS
-from faceprobe.stages.embedding import Images, fetch_weights
+from faceprobe.core.ownership import Removal, files_named, or_partial
+from faceprobe.stages.embedding import Images
+from faceprobe.stages.landmarks import LandmarkStore, threads
+from faceprobe.stages.stores import Kept, Store, is_among, keeping_rows
+from faceprobe.stages.user_functions import sampled_edits
 from faceprobe.stimuli.edits import Face
 from faceprobe.stimuli.store import Source, edit_images, look_up
-from faceprobe.stimuli.table import (
-    NO_EDITS,
-    discard_damaged,
-    shown_pairs,
-)
-from faceprobe.tables.chunks import Chunks
-from faceprobe.tables.columns import TEXT
+from faceprobe.stimuli.table import NO_EDITS, discard_damaged, shown_pairs
+from faceprobe.tables.chunks import CHUNK_NAME
 
-MOST_THREADS = 4  # `faceprobe ask` may run on a login node. A job that needs more takes shards.
-
-Wanted = tuple[str, str, Edit]  # A condition, an image and its edit.
+PICTURE_NAME = or_partial(r"[0-9a-f]{64}\.png")
 
 
-def threads() -> int:
-    return min(cpu_count(), MOST_THREADS)
+class EditStore(Store[pl.DataFrame]):
+    kind = "edits"
 
+    def __init__(
+        self,
+        pairs: pl.DataFrame,
+        root: Path,
+        study: Study,
+        shard: int | None = None,
+        dataset: Images | None = None,
+    ) -> None:
+        """A user's own edit is tried on a sample of the `dataset`, or else of the pairs' images."""
+        self.pairs, self.root, self.study = pairs, root, study
+        self.wanted = _wanted(pairs, study, shard)
+        self.images = content_digests(root, sorted(set(self.wanted["image"])), study.work)
+        self.dataset = dataset or self.images
+        self.landmarks = LandmarkStore(self.images, root, study)
 
-def edit(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
-    """The table of edits. What the store lacks is made."""
-    return undamaged(partial(_edited, pairs, root, study), study) if study.edits else NO_EDITS
+    def missing(self) -> dict[str, str] | dict[str, dict[str, Edit]]:
+        """An edit's key has the landmarks in it, so those are missing first."""
+        if landmarks := self.landmarks.missing():
+            return landmarks
+        return look_up(self._edits, self._sources, self.study.stimuli).lacking
+
+    def compute(self) -> None:
+        self._made()
+
+    def read(self) -> pl.DataFrame:
+        """Returns the table of edits. Any that are missing or damaged are made first."""
+        return undamaged(self._table, self.study) if self.study.edits else NO_EDITS
+
+    @classmethod
+    def own_files(cls, work: Path) -> list[Path]:
+        return files_named(work, "stimuli", f"index/{CHUNK_NAME}|[0-9a-f]{{2}}/{PICTURE_NAME}")
+
+    @classmethod
+    def purge(cls, work: Path, kept: Kept) -> Iterator[Removal]:
+        wanted = is_among(pl.col("file"), kept.edited)
+        for path in cls.own_files(work):
+            if path.parent.name == "index":
+                yield from keeping_rows(cls.kind, path, wanted)
+            elif path.stem not in kept.edited:
+                yield Removal(cls.kind, path)
+
+    @cached_property
+    def _edits(self) -> list[tuple[str, Edit]]:
+        edits = sampled_edits(self.study, self.root, self.dataset)
+        return [(image, edits[condition]) for condition, image in self.wanted.rows()]
+
+    @cached_property
+    def _sources(self) -> dict[str, Source]:
+        faces = self.landmarks.read()
+        return {
+            image: Source(self.root / image, key, faces.get(key, Face(None, None)))
+            for image, key in self.images.items()
+        }
+
+    def _made(self) -> pl.DataFrame:
+        return edit_images(self._edits, self._sources, self.study.stimuli, threads())
+
+    def _table(self) -> pl.DataFrame:
+        table = pl.concat([NO_EDITS, self.wanted.hstack(self._made())], how="diagonal")
+        left = shown_pairs(self.pairs, table, self.study)["condition"]
+        if emptied := [name for name in self.study.edits if name not in left]:
+            failed = table.filter(pl.col("file").is_null(), condition=emptied[0])
+            image, problem = failed["image", "problem"].row(0)
+            raise UserError(
+                f"No pair can be edited for the condition {emptied[0]}. Of {image}: {problem}. "
+                "Change that condition, or turn it off."
+            )
+        return table
 
 
 def undamaged(make: Callable[[], pl.DataFrame], study: Study) -> pl.DataFrame:
@@ -52,95 +104,15 @@ def undamaged(make: Callable[[], pl.DataFrame], study: Study) -> pl.DataFrame:
     return make() if discard_damaged(table, study, made_since=started) else table
 
 
-def fill(pairs: pl.DataFrame, root: Path, study: Study, shard: int) -> None:
-    """Makes the edits of one shard's images, which the store then has for `edit`."""
-    if wanted := _wanted(pairs, study, shard):
-        sources = _sources(_digests(wanted, root, study), root, study)
-        edit_images((row[1:] for row in wanted), sources, study.stimuli, threads())
-
-
-def lacks(pairs: pl.DataFrame, root: Path, study: Study, shard: int) -> bool:
-    """Whether `fill` has anything to do."""
-    digests = _digests(wanted := _wanted(pairs, study, shard), root, study)
-    if lacks_landmarks(digests, study):
-        return True
-    sources = _sources(digests, root, study)
-    return bool(look_up((row[1:] for row in wanted), sources, study.stimuli).lacking)
-
-
-def _wanted(pairs: pl.DataFrame, study: Study, shard: int | None = None) -> list[Wanted]:
+def _wanted(pairs: pl.DataFrame, study: Study, shard: int | None) -> pl.DataFrame:
+    """Returns each `condition` with each `image` of the shard that it edits."""
     sides = {"both": pl.concat(pairs["image_a", "image_b"]), "second": pairs["image_b"]}
     images = sides["both"].unique(maintain_order=True)
     own = set(images if shard is None else images[shard :: study.editing.shards])
-    return [
-        (name, image, each)
-        for name, each in study.edits.items()
-        for image in sides[each.apply_to].unique(maintain_order=True)
+    rows = [
+        (name, image)
+        for name, edit in study.edits.items()
+        for image in sides[edit.apply_to].unique(maintain_order=True)
         if image in own
     ]
-
-
-def _digests(wanted: list[Wanted], root: Path, study: Study) -> Images:
-    return content_digests(root, sorted({image for _, image, _ in wanted}), study.work)
-
-
-def _sources(digests: Images, root: Path, study: Study) -> dict[str, Source]:
-    faces = faces_in(digests, root, study)
-    return {
-        image: Source(root / image, key, faces.get(key, Face(None, None)))
-        for image, key in digests.items()
-    }
-
-
-def _edited(pairs: pl.DataFrame, root: Path, study: Study) -> pl.DataFrame:
-    sources = _sources(_digests(wanted := _wanted(pairs, study), root, study), root, study)
-    made = edit_images((row[1:] for row in wanted), sources, study.stimuli, threads())
-    names = pl.DataFrame([row[:2] for row in wanted], ["condition", "image"], orient="row")
-    table = pl.concat([NO_EDITS, names.hstack(made)], how="diagonal")
-    left = shown_pairs(pairs, table, study)["condition"]
-    if emptied := [name for name in study.edits if name not in left]:
-        image, problem = table.filter(pl.col("file").is_null(), condition=emptied[0])[
-            "image", "problem"
-        ].row(0)
-        raise UserError(
-            f"No pair can be edited for the condition {emptied[0]}. Of {image}: {problem}. "
-            "Change that condition, or turn it off."
-        )
-    return table
-
-
-def lacks_landmarks(images: Images, study: Study) -> bool:
-    store = _landmark_store(study)
-    return bool(store and lacking(store, images))
-
-
-def _landmark_store(study: Study) -> Chunks | None:
-    """None if no edit and no embedder needs landmarks."""
-    if not (environments := editing_environments(study)):
-        return None
-    settings, version = study.embedding, environments[0].pins()["insightface"]
-    weights, aligned = pack_digest(settings.pack, study.work), study.takes_as_aligned(settings)
-    name = digest(landmarks.RECIPE, weights, study.needs_outlines, version, *["aligned"] * aligned)
-    return Chunks(study.work / "landmarks" / name[:16], landmarks.LANDMARKS, UNREAD_LANDMARKS)
-
-
-def faces_in(images: Images, root: Path, study: Study) -> dict[str | None, Face]:
-    """By each image's digest. Those that the store lacks are found."""
-    if not (store := _landmark_store(study)):
-        return {}
-    settings, outlines = study.embedding, study.needs_outlines
-    aligned = study.takes_as_aligned(settings)
-    if files := {key: root / image for key, image in lacking(store, images).items()}:
-        if outlines:
-            pack = pack_with_outlines(settings.pack, study.work)
-        else:
-            _, pack = fetch_weights(settings, study.work)
-        arguments = store.folder, files, pack, outlines, aligned, threads()
-        [environment] = editing_environments(study)
-        workers.run(environment, partial(landmarks.fill_store, *arguments))
-    keys = pl.Series(list(images.values()), dtype=TEXT)
-    rows = store.find(keys, ["key", "landmarks", "outline"]).rows()
-    return {
-        key: Face(*(None if each is None else np.reshape(each, (-1, 2)) for each in points))
-        for key, *points in rows
-    }
+    return pl.DataFrame(rows, NO_EDITS["condition", "image"].schema, orient="row")

@@ -1,6 +1,6 @@
 """From images to vectors: find what the store lacks, run the worker, read the store."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -8,9 +8,11 @@ import polars as pl
 
 from faceprobe.config.study import Embedding, Study
 from faceprobe.core.errors import UserError
+from faceprobe.core.ownership import Removal, files_named
 from faceprobe.core.progress import say
 from faceprobe.datasets.layout import image_root
 from faceprobe.embedding.embedded import Embedded, embedded
+from faceprobe.embedding.embedder import Given
 from faceprobe.embedding.given import vectors_from_file
 from faceprobe.embedding.packs import pack_digest, pack_to_use
 from faceprobe.embedding.store import Weights, lacking, stored_vectors, vector_store
@@ -18,7 +20,8 @@ from faceprobe.embedding.worker import Job, fill_store
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import embedding_environment
 from faceprobe.inference import checkpoints, downloads
-from faceprobe.tables.chunks import Chunks
+from faceprobe.stages.stores import Kept, Store, is_among, keeping_rows
+from faceprobe.tables.chunks import CHUNK_NAME, Chunks
 
 Images = Mapping[str, str | None]  # The digest of each.
 
@@ -44,21 +47,63 @@ def fetch_weights(settings: Embedding, work: Path) -> tuple[Weights, Path]:
     return weights_of(settings, checkpoint.revision), downloads.files(checkpoint)
 
 
-def lacking_by_shard(images: Images, role: str, weights: Weights, study: Study) -> list[list[str]]:
-    """An image's shard goes by its content, so that no two shards embed one picture."""
-    shards: list[list[str]] = [[] for _ in range(study.embeddings[role].shards)]
-    for key, image in lacking(store_of(role, weights, study), images).items():
-        shards[int(key, 16) % len(shards)].append(image)
-    return shards
+class VectorStore(Store[pl.DataFrame]):
+    kind = "vectors"
 
+    def __init__(
+        self, images: Images, role: str, weights: Weights, study: Study, shard: int | None = None
+    ) -> None:
+        """An image's shard goes by its content, so that no two shards embed one picture."""
+        self.settings, self.weights, self.study = study.embeddings[role], weights, study
+        self.chunks = store_of(role, weights, study)
+        self.images = {
+            name: key
+            for name, key in images.items()
+            if shard is None or (key and int(key, 16) % self.settings.shards == shard)
+        }
 
-def embed(images: list[str], role: str, weights: Weights, folder: Path, study: Study) -> None:
-    say(f"{len(images):,} images to embed")
-    if images:
-        settings, store = study.embeddings[role], store_of(role, weights, study).folder
-        aligned = study.takes_as_aligned(settings)
-        job = Job(weights, folder, settings.device, image_root(study), images, store, None, aligned)
-        environment = embedding_environment(settings, weights.model, study)
+    def missing(self) -> list[str]:
+        return list(lacking(self.chunks, self.images).values())
+
+    def compute(self) -> None:
+        images = self.missing()
+        say(f"{len(images):,} images to embed")
+        if images:
+            self._embed(image_root(self.study), images, None)
+
+    def read(self) -> pl.DataFrame:
+        """Returns a row for each image, with its vector or else its problem."""
+        found = stored_vectors(self.chunks, self.images)
+        absent = found.filter(pl.col("vector").is_null(), pl.col("problem").is_null())
+        if absent.height:
+            raise UserError(
+                f"{self.chunks.folder} lacks the vector of {absent['image'][0]}. The image or the "
+                "store has changed since this run began. Run again."
+            )
+        return found
+
+    @classmethod
+    def own_files(cls, work: Path) -> list[Path]:
+        return files_named(work, "vectors", f"(arcface|dinov2)-[0-9a-f]{{16}}/{CHUNK_NAME}")
+
+    @classmethod
+    def purge(cls, work: Path, kept: Kept) -> Iterator[Removal]:
+        wanted = is_among(pl.col("key"), kept.vector_keys)
+        for chunk in cls.own_files(work):
+            if kept.has_folder(chunk.parent):
+                yield from keeping_rows(cls.kind, chunk, wanted)
+            else:
+                yield Removal(cls.kind, chunk)
+
+    def _embed(self, root: Path, images: list[str], given: Given | None) -> None:
+        study, settings = self.study, self.settings
+        _, folder = fetch_weights(settings, study.work)
+        embedder, aligned = (
+            (self.weights, folder, settings.device),
+            study.takes_as_aligned(settings),
+        )
+        job = Job(*embedder, root, images, self.chunks.folder, given, aligned)
+        environment = embedding_environment(settings, self.weights.model, study)
         workers.run(environment, partial(fill_store, job))
 
 
@@ -70,15 +115,8 @@ def gather(
     for role, settings in study.embeddings.items():
         if settings.vectors:
             found[role] = vectors_from_file(settings.vectors, image_root(study), manifest["image"])
-            continue
-        store = store_of(role, weights[role], study)
-        found[role] = stored_vectors(store, images)
-        absent = found[role].filter(pl.col("vector").is_null(), pl.col("problem").is_null())
-        if absent.height:
-            raise UserError(
-                f"{store.folder} lacks the vector of {absent['image'][0]}. The image or the store "
-                "has changed since this run began. Run again."
-            )
+        else:
+            found[role] = VectorStore(images, role, weights[role], study).read()
     return embedded(manifest, found)
 
 

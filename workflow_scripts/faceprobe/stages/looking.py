@@ -1,5 +1,6 @@
 """From pairs to what can be read inside a model: fill the store of features, and read it out."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from faceprobe.config.models import Model
 from faceprobe.config.study import Study
 from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
+from faceprobe.core.ownership import Removal, files_named
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import model_environment
 from faceprobe.inference import downloads, finetunes
@@ -26,6 +28,8 @@ from faceprobe.inside.store import RECIPE, feature_store, layers_in, unpacked
 from faceprobe.inside.worker import View
 from faceprobe.probes.questions import read_wording
 from faceprobe.stages.conditions import edited_pictures, settings_of
+from faceprobe.stages.stores import Kept, Store, is_among, keeping_rows
+from faceprobe.tables.chunks import CHUNK_NAME
 from faceprobe.tables.columns import TEXT
 
 MOST_PAIRS = 1000  # Of each kind. A readout's cost grows with their cube.
@@ -50,7 +54,9 @@ def features_key(hooked: Model, checkpoint: Checkpoint, study: Study) -> str:
     return digest(RECIPE, model_key(hooked, checkpoint, model_environment(hooked, study).pins()))
 
 
-class Look:
+class FeatureStore(Store[pl.DataFrame]):
+    kind = "features"
+
     def __init__(
         self, model: Model, pairs: pl.DataFrame, edits: pl.DataFrame, root: Path, study: Study
     ) -> None:
@@ -58,7 +64,7 @@ class Look:
         self.checkpoint = finetunes.of_model(self.model, study.work)
         self.environment = model_environment(self.model, study)
         self.key = features_key(self.model, self.checkpoint, study)
-        self.store = feature_store(study.work, self.key)
+        self.chunks = feature_store(study.work, self.key)
         self.pictures = Pictures(root, edited_pictures(edits, study))
         self.prompts = {
             layout: read_wording(study.probes, layout).identity
@@ -77,25 +83,39 @@ class Look:
             if setting.name == FACE_ONLY and edited:
                 self.shown[FACE_ONLY] = edited
 
-    def lacking(self) -> list[View]:
+    def missing(self) -> list[View]:
         """A pair follows its two images, so that what the tower made of them is still at hand."""
         pairs = (images for each in self.shown.values() for images in each.values())
         views = dict(self._view(*each) for a, b in pairs for each in ([a], [b], [a, b]))
-        held = set(self.store.find(pl.Series(list(views), dtype=TEXT), ["key"])["key"])
+        held = set(self.chunks.find(pl.Series(list(views), dtype=TEXT), ["key"])["key"])
         return [View(key, images) for key, images in views.items() if key not in held]
 
-    def fill(self) -> None:
-        if views := self.lacking():
+    def compute(self) -> None:
+        if views := self.missing():
             weights, images = finetunes.files(self.checkpoint), (self.root, self.pictures.known)
-            job = worker.Job(self.model, weights, *images, self.prompts, self.store.folder, views)
+            job = worker.Job(self.model, weights, *images, self.prompts, self.chunks.folder, views)
             workers.run(self.environment, partial(worker.fill_store, job))
 
-    def scores(self) -> pl.DataFrame:
-        """Each pair's score by each readout. Unlike the features, these describe no face."""
+    def read(self) -> pl.DataFrame:
+        """Returns each pair's score by each readout. Unlike the features, they show no face."""
         return pl.concat(
             self._scores(shown).with_columns(condition=pl.lit(condition, TEXT))
             for condition, shown in self.shown.items()
         )
+
+    @classmethod
+    def own_files(cls, work: Path) -> list[Path]:
+        return files_named(work, "features", f"[0-9a-f]{{16}}/{CHUNK_NAME}")
+
+    @classmethod
+    def purge(cls, work: Path, kept: Kept) -> Iterator[Removal]:
+        is_kept = is_among(pl.element(), kept.images | kept.edited)
+        wanted = pl.col("images").list.eval(is_kept).list.all()
+        for chunk in cls.own_files(work):
+            if kept.has_folder(chunk.parent):
+                yield from keeping_rows(cls.kind, chunk, wanted)
+            else:
+                yield Removal(cls.kind, chunk)
 
     def _scores(self, shown: dict[str, tuple[str, str]]) -> pl.DataFrame:
         pairs = self.pairs.where(self.pairs.table["pair_id"].is_in(list(shown)).to_numpy())
@@ -111,9 +131,9 @@ class Look:
 
     def _stored(self, keys: list[str]) -> pl.DataFrame:
         wanted = pl.Series("key", keys, TEXT)
-        rows = wanted.to_frame().join(self.store.find(wanted), on="key", maintain_order="left")
+        rows = wanted.to_frame().join(self.chunks.find(wanted), on="key", maintain_order="left")
         if rows.height < len(keys):
-            raise UserError(f"{self.store.folder} has changed since this run began. Run again.")
+            raise UserError(f"{self.chunks.folder} has changed since this run began. Run again.")
         return rows
 
     def _view(self, *images: str) -> View:

@@ -22,4 +22,4 @@ def ask(
     check_examples(study, root, None, pairs)
     if study.edits and falls_back(study.embedding, study.work):
         study = study.without_the_pack()
-    return asking.ask(name, pairs, root, study, store, editing.edit(pairs, root, study))
+    return asking.ask(name, pairs, root, study, store, editing.EditStore(pairs, root, study).read())

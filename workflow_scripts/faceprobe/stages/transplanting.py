@@ -12,14 +12,18 @@ import numpy as np
 import polars as pl
 
 from faceprobe.config.study import Study
+from faceprobe.core.atomic import read_json
 from faceprobe.core.contents import content_digests
 from faceprobe.core.digests import digest
 from faceprobe.core.images import load_image
+from faceprobe.core.ownership import Removal, files_named, or_partial
 from faceprobe.core.progress import Progress
 from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.exclusions import read_exclusions
-from faceprobe.stages.editing import faces_in, lacks_landmarks, threads
+from faceprobe.stages.editing import undamaged
+from faceprobe.stages.landmarks import LandmarkStore, threads
+from faceprobe.stages.stores import Kept, Store
 from faceprobe.stimuli.edits import CannotEdit, Face
 from faceprobe.stimuli.grafts import Photo
 from faceprobe.stimuli.store import RECIPE, recalled, remembered, stored
@@ -38,7 +42,11 @@ class Operation(NamedTuple):
     donors: list[str]
 
 
-class Transplants:
+class TransplantStore(Store[pl.DataFrame]):
+    """It holds a record of each operation. The pictures are in the store of edits."""
+
+    kind = "transplants"
+
     def __init__(
         self, pairs: pl.DataFrame, manifest: pl.DataFrame, vectors: Floats, root: Path, study: Study
     ) -> None:
@@ -61,10 +69,11 @@ class Transplants:
         targets = [b for _, _, b, flags in self.same if b in self.people and not flags]
         pools = ([b, *self.thirds[self.people[b]], *self.donors[self.strata[b]]] for b in targets)
         self.digests = content_digests(root, sorted(set(chain(*pools))), study.work)
+        self.landmarks = LandmarkStore(self.digests, root, study)
 
-    def lacking(self) -> set[str]:
-        """The ids of the pairs whose transplants may not be in the store."""
-        if lacks_landmarks(self.digests, self.study):
+    def missing(self) -> set[str]:
+        """Returns the ids of the pairs whose transplants may not be in the store."""
+        if self.landmarks.missing():
             return {pair_id for pair_id, *_ in self.same}
         found = set()
         for pair_id, *pair in self.same:
@@ -73,8 +82,25 @@ class Transplants:
                     found.add(pair_id)
         return found
 
-    def table(self) -> pl.DataFrame:
-        """What the store lacks is made."""
+    def compute(self) -> None:
+        self._table()
+
+    def read(self) -> pl.DataFrame:
+        """Returns rows of the table of edits. Any that are missing or damaged are made first."""
+        return undamaged(self._table, self.study)
+
+    @classmethod
+    def own_files(cls, work: Path) -> list[Path]:
+        return files_named(work, "stimuli/transplants", or_partial(r"[0-9a-f]{64}\.json"))
+
+    @classmethod
+    def purge(cls, work: Path, kept: Kept) -> Iterator[Removal]:
+        for record in cls.own_files(work):
+            files = {row["file"] for row in read_json(record).get("rows", []) if "file" in row}
+            if not files or not files <= kept.edited:
+                yield Removal(cls.kind, record)
+
+    def _table(self) -> pl.DataFrame:
         surgeon, folder = self._surgeon, self.study.stimuli
 
         def operated(pair: tuple[Any, ...]) -> list[dict[str, Any]]:
@@ -109,7 +135,7 @@ class Transplants:
 
     @cached_property
     def _faces(self) -> dict[str, Face]:
-        found = faces_in(self.digests, self.root, self.study)
+        found = self.landmarks.read()
         return {image: found[key] for image, key in self.digests.items() if key in found}
 
     @cached_property

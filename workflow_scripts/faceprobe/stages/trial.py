@@ -45,7 +45,7 @@ def try_model(model: Model, images: Iterable[str], study: Study) -> dict[str, An
     with tempfile.TemporaryDirectory() as store:
         job = asking.job_of(model, pair, root, study, Path(store))
         record = workers.run(model_environment(model, study), partial(fill_store, job))
-        answers = asking.all_stored(job)
+        answers = asking.AnswerStore(job, study).read()
         if record and model.engine == "vllm":
             record["against_transformers"] = _compared(job, study)._asdict()
     said = answers.filter(PLAIN, probe="identity")["text"][0]

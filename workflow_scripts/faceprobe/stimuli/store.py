@@ -77,8 +77,12 @@ def _index(folder: Path) -> Chunks:
 
 def _key(source: Source, edit: Edit) -> str:
     points = [None if each is None else each.tolist() for each in source.face]
-    custom = {"custom": [edit.custom.digest, edit.custom.name]} if edit.custom else {}
-    return digest(RECIPE, source.digest, edit.steps | custom, points[: 1 + edit.needs_outlines])
+    steps = edit.steps
+    if function := edit.custom:
+        steps["custom"] = [function.digest, function.name]
+        if function.returns:
+            steps["custom"].append(function.returns)
+    return digest(RECIPE, source.digest, steps, points[: 1 + edit.needs_outlines])
 
 
 def _made(source: Source, edits: Mapping[str, Edit], folder: Path) -> list[Row]:

@@ -15,10 +15,12 @@ import polars as pl
 
 from faceprobe.core.atomic import write_bytes
 from faceprobe.core.digests import file_digest
+from faceprobe.core.ownership import or_partial
 from faceprobe.core.progress import say
 from faceprobe.tables.parquet import FORMAT_KEY, require_known_format, to_parquet
 
 AT_ONCE = 50  # chunks
+CHUNK_NAME = or_partial(r"\d{20}-[0-9a-f]{64}\.(?:parquet|damaged)")
 
 
 class Chunks:
@@ -87,9 +89,13 @@ def _write(rows: pl.DataFrame, folder: Path, written: str) -> None:
     write_bytes(folder / f"{written}-{sha256(content).hexdigest()}.parquet", content)
 
 
+def is_intact(chunk: Path) -> bool:
+    return chunk.stem.endswith(f"-{file_digest(chunk)}")
+
+
 def _is_whole(path: Path) -> bool:
     try:
-        if path.stem.endswith(f"-{file_digest(path)}"):
+        if is_intact(path):
             return True
     except FileNotFoundError:
         return False  # Another job has just set it aside.

@@ -11,7 +11,7 @@ from faceprobe.environments.pinned import (
     model_environment,
 )
 from faceprobe.inference import downloads, finetunes
-from faceprobe.stages import asking, embedding
+from faceprobe.stages import embedding
 from faceprobe.stages.edited_vectors import EditedVectors
 from faceprobe.workflow.jobs import Job
 from faceprobe.workflow.missing import missing_jobs
@@ -47,26 +47,23 @@ def list_missing(job: Job, output: str) -> None:
 
 
 def embed(job: Job, role: str, shard: str) -> None:
-    weights, folder = embedding.fetch_weights(job.study.embeddings[role], job.study.work)
-    lacking = embedding.lacking_by_shard(job.images, role, weights, job.study)[int(shard)]
-    embedding.embed(lacking, role, weights, folder, job.study)
+    weights, _ = embedding.fetch_weights(job.study.embeddings[role], job.study.work)
+    job.vector_store(role, weights, int(shard)).compute()
 
 
 def edit(job: Job, shard: str) -> None:
-    from faceprobe.stages import editing
-
-    editing.fill(job.pairs, job.paths.images, job.study, int(shard))
+    job.edit_store(int(shard)).compute()
     if job.study.transplants and (own := job.to_transplant(int(shard))).height:
-        job.transplants(own).table()
+        job.transplant_store(own).compute()
 
 
 def embed_edits(job: Job) -> None:
-    weights, folder = embedding.fetch_weights(job.study.embedding, job.study.work)
-    EditedVectors(job.edits, weights, job.study).embed(folder)
+    weights, _ = embedding.fetch_weights(job.study.embedding, job.study.work)
+    EditedVectors(job.edits, weights, job.study).compute()
 
 
 def ask(job: Job, shard: str, shards: str) -> None:
-    asking.fill(job.requests(int(shard), int(shards)), job.study)
+    job.answer_store(int(shard), int(shards)).compute()
 
 
 def fetch_for_looking(job: Job) -> None:
@@ -76,4 +73,4 @@ def fetch_for_looking(job: Job) -> None:
 
 
 def look(job: Job) -> None:
-    job.look().fill()
+    job.feature_store().compute()

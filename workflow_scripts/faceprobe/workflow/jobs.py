@@ -13,7 +13,7 @@ from faceprobe.datasets.manifests import IMAGES
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.embedding.store import Weights
 from faceprobe.embedding.vectors import Floats, read_vectors
-from faceprobe.stages import asking, embedding, rounds
+from faceprobe.stages import asking, embedding
 from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.tables.reader import read_table
 from faceprobe.workflow.keys import Step, weights_label
@@ -22,8 +22,9 @@ from faceprobe.workflow.paths import Paths
 from faceprobe.workflow.settings import settings_of
 
 if TYPE_CHECKING:
-    from faceprobe.stages.looking import Look
-    from faceprobe.stages.transplanting import Transplants
+    from faceprobe.stages.editing import EditStore
+    from faceprobe.stages.looking import FeatureStore
+    from faceprobe.stages.transplanting import TransplantStore
 
 
 @dataclass(frozen=True)
@@ -79,20 +80,29 @@ class Job:
         digest = str(self.step.contents[weights_label(role)])
         return embedding.weights_of(self.study.embeddings[role], digest)
 
-    def requests(self, shard: int = 0, shards: int = 1) -> rounds.Job:
+    def vector_store(self, role: str, weights: Weights, shard: int) -> embedding.VectorStore:
+        return embedding.VectorStore(self.images, role, weights, self.study, shard)
+
+    def answer_store(self, shard: int = 0, shards: int = 1) -> asking.AnswerStore:
         pairs = self.pairs[shard::shards]
-        return asking.job_of(self.model, pairs, self.paths.images, self.study, edits=self.edits)
+        job = asking.job_of(self.model, pairs, self.paths.images, self.study, edits=self.edits)
+        return asking.AnswerStore(job, self.study)
+
+    def edit_store(self, shard: int | None = None) -> "EditStore":
+        from faceprobe.stages.editing import EditStore  # It imports OpenCV.
+
+        return EditStore(self.pairs, self.paths.images, self.study, shard, self._launch.images)
 
     def to_transplant(self, shard: int) -> pl.DataFrame:
         return self.pairs.filter("same_identity")[shard :: self.study.editing.shards]
 
-    def transplants(self, pairs: pl.DataFrame) -> "Transplants":
-        from faceprobe.stages.transplanting import Transplants  # It imports OpenCV.
+    def transplant_store(self, pairs: pl.DataFrame) -> "TransplantStore":
+        from faceprobe.stages.transplanting import TransplantStore  # It imports OpenCV.
 
         audited_by = self.vectors([*self.paths.vectors][-1])
-        return Transplants(pairs, self.manifest, audited_by, self.paths.images, self.study)
+        return TransplantStore(pairs, self.manifest, audited_by, self.paths.images, self.study)
 
-    def look(self) -> "Look":
-        from faceprobe.stages.looking import Look  # It imports scipy.
+    def feature_store(self) -> "FeatureStore":
+        from faceprobe.stages.looking import FeatureStore  # It imports scipy.
 
-        return Look(self.model, self.pairs, self.edits, self.paths.images, self.study)
+        return FeatureStore(self.model, self.pairs, self.edits, self.paths.images, self.study)

@@ -9,11 +9,13 @@ from faceprobe.config.models import Model
 from faceprobe.config.study import Study
 from faceprobe.core.contents import content_digest
 from faceprobe.core.digests import digest, source_digest
+from faceprobe.datasets.layout import image_root
 from faceprobe.embedding.packs import pack_digest
 from faceprobe.environments.pinned import embedding_environment, model_environment
 from faceprobe.inference.finetunes import of_model_offline
 from faceprobe.inside.models import for_hooks
-from faceprobe.stages.embedding import known_weights
+from faceprobe.stages.embedding import Images, known_weights
+from faceprobe.stages.user_functions import sampled_edits
 from faceprobe.workflow.settings import plain_values, settings_of
 
 Contents = dict[str, str | None]  # Digests, by what they are of. None if it is not yet known.
@@ -53,18 +55,18 @@ def graph(study: Study) -> dict[str, list[str]]:
     }
 
 
-def keyed_steps(study: Study, data: Mapping[str, object]) -> dict[str, Step]:
+def keyed_steps(study: Study, images: Images, data: Mapping[str, object]) -> dict[str, Step]:
     """`data` has, by the kind of step, what else it is made from, such as the dataset."""
     steps: dict[str, Step] = {}
     for name, after in graph(study).items():
-        contents = contents_of(name, settings_of(name, study))
+        contents = contents_of(name, settings_of(name, study), images)
         earlier = [steps[each].key for each in after]
         key = digest(contents, data.get(name), data.get(kind_of(name)), earlier)
         steps[name] = Step(name, after, contents, key[:16])
     return steps
 
 
-def contents_of(step: str, settings: Study) -> Contents:
+def contents_of(step: str, settings: Study, images: Images) -> Contents:
     """From the settings that the step is handed, and from whatever those name."""
 
     @cache
@@ -78,8 +80,8 @@ def contents_of(step: str, settings: Study) -> Contents:
     kind = kind_of(step)
     if kind in ("vectors", "cosines"):
         contents |= _embedders(settings)
-    elif kind == "edits" and settings.needs_outlines:
-        contents["the embedder's pack"] = pack_digest(settings.embedding.pack, settings.work)
+    elif kind == "edits":
+        contents |= _edits(settings, images)
     elif kind in ("rehearsal", "trial", "answers") and settings.asked:
         contents |= _model(settings.asked[0], settings)
     elif kind == "inside":
@@ -105,6 +107,16 @@ def _embedders(study: Study) -> Contents:
         pins = embedding_environment(settings, settings.model, study).pins()
         contents[weights_label(role)] = weights.digest if weights else None
         contents[f"the {role} embedder's environment"] = digest(pins)
+    return contents
+
+
+def _edits(study: Study, images: Images) -> Contents:
+    contents: Contents = {}
+    if study.needs_outlines:
+        contents["the embedder's pack"] = pack_digest(study.embedding.pack, study.work)
+    for name, edit in sampled_edits(study, image_root(study), images).items():
+        if edit.custom:
+            contents[f"what the edit of {name} returns"] = edit.custom.returns
     return contents
 
 

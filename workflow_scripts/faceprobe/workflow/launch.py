@@ -4,6 +4,8 @@ Jobs read nothing else of a study's settings, whatever is edited while they wait
 """
 
 import json
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -17,11 +19,12 @@ import polars as pl
 from faceprobe.analysis.answers.settling import Settling
 from faceprobe.config.files import named_files, with_files
 from faceprobe.config.study import Study, validate
-from faceprobe.core.atomic import keep_bytes, read_json, to_json
+from faceprobe.core.atomic import PARTIAL, keep_bytes, read_json, to_json
 from faceprobe.core.contents import content_digests
-from faceprobe.core.digests import digest
+from faceprobe.core.digests import digest, file_digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
+from faceprobe.core.ownership import files_named
 from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.layout import image_root
 from faceprobe.datasets.pair_lists import AS_A_TABLE, as_a_table
@@ -61,7 +64,7 @@ class Launch:
             _require_readable(frozen, manifest)
             names = [*manifest["image"], *example_images(frozen)]
             images = content_digests(image_root(study), names, study.work)
-            steps = keyed_steps(frozen, _other_inputs(study, frozen, manifest, images))
+            steps = keyed_steps(frozen, images, _other_inputs(study, frozen, manifest, images))
         return cls(
             study.model_dump(mode="json"),
             copies,
@@ -74,10 +77,11 @@ class Launch:
     def save(self) -> Path:
         return keep(to_json(asdict(self)), "launch.json", self.study.work)
 
-    def note_as_latest(self, file: Path) -> None:
-        """Studies in several folders may share `work`, and `clean` must know what each uses."""
+    def register(self, file: Path) -> None:
+        """Notes in `work` where the study is, since studies in several folders may share that."""
         folder = str(Path.cwd())
-        record = {"format": 1, "folder": folder, "launch": str(file)}
+        from_work = os.path.relpath(folder, self.study.work.resolve())  # Both may move together.
+        record = {"format": 1, "folder": folder, "from_work": from_work, "launch": str(file)}
         keep_bytes(self.paths.work / "latest" / f"{digest(folder)[:16]}.json", to_json(record))
 
     @classmethod
@@ -90,13 +94,17 @@ class Launch:
         return cls(**saved, steps=steps)
 
     @cached_property
+    def as_configured(self) -> Study:
+        return validate(self.config, "the launch")
+
+    @cached_property
     def study(self) -> Study:
         """It names the copies of the user's files."""
-        return _with_copies(validate(self.config, "the launch"), self.copies)
+        return _with_copies(self.as_configured, self.copies)
 
     @cached_property
     def paths(self) -> Paths:
-        return Paths(validate(self.config, "the launch"))
+        return Paths(self.as_configured)
 
     @cached_property
     def stamps(self) -> Stamps:
@@ -113,6 +121,16 @@ def keep(content: bytes, name: str, work: Path) -> Path:
     path = work / "launches" / sha256(content).hexdigest()[:16] / name
     keep_bytes(path, content)
     return path
+
+
+def launch_files(work: Path) -> list[Path]:
+    """Returns the files that `keep` has written, each of which its folder's name vouches for."""
+    files = files_named(work, "launches", "[0-9a-f]{16}/[^/]+")
+    return [
+        path
+        for path in files
+        if file_digest(path).startswith(path.parent.name) or re.fullmatch(PARTIAL, path.name)
+    ]
 
 
 @contextmanager

@@ -8,8 +8,7 @@ from functools import cache, partial
 
 from faceprobe.core.errors import UserError
 from faceprobe.inference.finetunes import of_model_offline
-from faceprobe.inference.store import Store
-from faceprobe.stages import asking, embedding
+from faceprobe.inference.store import AnswerChunks
 from faceprobe.stages.edited_vectors import EditedVectors
 from faceprobe.workflow.jobs import Job
 from faceprobe.workflow.keys import kind_of
@@ -43,18 +42,16 @@ def missing_jobs(job: Job) -> list[str]:
     match kind_of(job.step.name):
         case "vectors":
             needed = [
-                images
-                for role in job.study.embedders
-                for images in embedding.lacking_by_shard(
-                    job.images, role, job.weights(role), job.study
-                )
+                job.vector_store(role, job.weights(role), shard).missing()
+                for role, settings in job.study.embedders.items()
+                for shard in range(settings.shards)
             ]
         case "edits":
             needed = list(_lacking_edits(job))
         case "cosines":
-            needed = [EditedVectors(job.edits, job.weights("ranking"), job.study).lacking()]
+            needed = [EditedVectors(job.edits, job.weights("ranking"), job.study).missing()]
         case "inside":
-            needed = [_lacks(lambda: job.look().lacking())]
+            needed = [_lacks(lambda: job.feature_store().missing())]
         case "trial":
             needed = [True]
         case _:
@@ -68,17 +65,15 @@ def is_new_model(job: Job) -> bool:
         return False
     model, study = job.model, job.study
     known = of_model_offline(model, study.work)
-    return not (known and Store(study.store, model.checkpoint).names())
+    return not (known and AnswerChunks(study.store, model.checkpoint).names())
 
 
 def _lacking_edits(job: Job) -> Iterator[bool]:
     """For each shard."""
-    from faceprobe.stages import editing  # It imports OpenCV.
-
-    transplants = cache(lambda: job.transplants(job.pairs).lacking())
+    transplants = cache(lambda: job.transplant_store(job.pairs).missing())
 
     def lacks(shard: int) -> bool:
-        return editing.lacks(job.pairs, job.paths.images, job.study, shard) or (
+        return bool(job.edit_store(shard).missing()) or (
             job.study.transplants and bool(transplants() & {*job.to_transplant(shard)["pair_id"]})
         )
 
@@ -86,7 +81,7 @@ def _lacking_edits(job: Job) -> Iterator[bool]:
 
 
 def _missing_answers(job: Job, shard: int) -> int:
-    return asking.stored(job.requests(shard, job.model.shards))[1]
+    return job.answer_store(shard, job.model.shards).missing()
 
 
 def _lacks(missing: Callable[[], object]) -> bool:

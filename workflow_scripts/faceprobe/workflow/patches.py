@@ -5,7 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -87,6 +87,17 @@ def notice_forgotten_jobs() -> None:
 
     plugin.Executor.check_active_jobs, plugin.query_job_status = check_active_jobs, query_job_status
     plugin.get_min_job_age = lambda: math.inf
+
+
+def before_executing(workflow: Any, callback: Callable[[], None]) -> None:
+    """Snakemake has no such hook. `onstart` comes once it has chosen the jobs, if it has any."""
+    execute = workflow.execute
+
+    def with_the_callback(*arguments: Any, **options: Any) -> Any:
+        callback()
+        return execute(*arguments, **options)
+
+    workflow.execute = with_the_callback
 
 
 def hand_to_jobs(workflow: Any, configfiles: Sequence[Path]) -> None:

@@ -1,6 +1,7 @@
 """Where a study's files go, and which step makes each."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from faceprobe.config.files import named_files
@@ -10,6 +11,12 @@ from faceprobe.datasets.layout import image_root
 from faceprobe.tables.schemas import RESULTS
 
 VECTOR_FILES = {"ranking": "embeddings.npy", "audit": "audit_embeddings.npy"}
+
+STAMP_NAME = "[0-9a-f]{16}"
+# The records of a study as a whole, under its results.
+RECORDS = Path("made_from", "study")
+LOCK, LEDGER = RECORDS / "lock", RECORDS / "ledger"
+USAGE, USED_IMAGES = RECORDS / "usage", RECORDS / "images.parquet"
 
 # By step, its files under the results. Which tables and figures a study has depends on its data.
 MADE_BY = {
@@ -53,6 +60,10 @@ class Paths:
         """A folder of tables that only the next step reads."""
         return self.made_from / "model_scores" / model / "tables"
 
+    def own_metrics(self, model: str) -> Path:
+        """A digest of the values that the user's own metrics gave for the model's pairs."""
+        return self.model_scores(model).with_name("own_metrics")
+
     def readouts(self, model: str) -> Path:
         """Each pair's held-out scores, which only the next step reads."""
         return self.made_from / "inside" / model / "scores.parquet"
@@ -75,6 +86,22 @@ class Paths:
         """`file` is a path under the results."""
         matching = (step for step, each in self.patterns().items() if re.fullmatch(each, file))
         return next(matching, None)
+
+
+def job_files(extension: str, models: Iterable[str]) -> str:
+    """Returns the pattern of the rules' logs or benchmarks, as paths from their folder."""
+    model = "|".join(map(re.escape, models)) or "/"
+    by_key = "rehearse|trial|gather_answers|import_answers|score_model|read_out"
+    names = (
+        "fetch|fetch_landmarks|gather_(vectors|edits|cosines)|embed_edits|pairs|check_pairs",
+        "trial|score|partial|report|contact_sheet|demo|fetch_embedder/(ranking|audit)",
+        r"(ask/[^/]+|embed/ranking|embed/audit|edit)/\d+-of-\d+",
+        f"({by_key})/[^/]+/{STAMP_NAME}",
+        "list_missing/(vectors|edits|cosines)",
+        f"(fetch_model|fetch_for_looking|look|list_missing/(answers|inside|trial))/({model})",
+        r"result/.+\.(parquet|npy|csv|json|md|tex|txt|html|png|pdf)",
+    )
+    return rf"({'|'.join(names)})\.{extension}"
 
 
 def ending(results: Path) -> str:

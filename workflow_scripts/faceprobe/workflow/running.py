@@ -1,8 +1,10 @@
 """What each rule runs: `faceprobe step LAUNCH RULE STEP ARGUMENTS`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+from faceprobe.core.atomic import noting_writes
 from faceprobe.core.contents import content_digests
 from faceprobe.core.errors import UserError, suggestion
 from faceprobe.core.progress import note_stage
@@ -12,19 +14,15 @@ from faceprobe.workflow import filling, steps, summaries
 from faceprobe.workflow.jobs import Job
 from faceprobe.workflow.keys import contents_of
 from faceprobe.workflow.launch import Launch, naming_the_originals
+from faceprobe.workflow.ledger import note_written
+from faceprobe.workflow.paths import RECORDS
 
-STAMPED: dict[str, Callable[..., list[Path]]] = {
+STAMPED: dict[str, Callable[..., None]] = {
     function.__name__: function
     for function in (
-        *(
-            steps.gather_vectors,
-            steps.pairs,
-            steps.check_pairs,
-            steps.gather_edits,
-            steps.gather_cosines,
-        ),
+        *(steps.gather_vectors, steps.pairs, steps.check_pairs),
+        *(steps.gather_edits, steps.gather_cosines, steps.read_out),
         *(steps.rehearse, steps.try_model, steps.gather_answers, steps.import_answers),
-        steps.read_out,
         *(summaries.score_model, summaries.score, summaries.report, summaries.contact_sheet),
     )
 }
@@ -53,26 +51,52 @@ def run(launch: Launch, rule: str, step: str, *arguments: str) -> None:
         note_stage(label, "started")
     with naming_the_originals(launch.copies):
         if rule in STAMPED:
-            _require_earlier_steps(job, launch)
-            _require_as_launched(rule, job, launch)
-            launch.stamps.clear(step)
-            written = STAMPED[rule](*given)
-            _require_as_launched(rule, job, launch)
-            launch.stamps.write(step, written)
+            _run_and_stamp(rule, job, launch, partial(STAMPED[rule], *given))
         else:
-            UNSTAMPED[rule](*given)
+            _run_and_note(job.paths.results, partial(UNSTAMPED[rule], *given))
     if label:
         note_stage(label, "done", done=True)
 
 
-def _require_earlier_steps(job: Job, launch: Launch) -> None:
+def _run_and_stamp(rule: str, job: Job, launch: Launch, function: Callable[[], None]) -> None:
+    """The stamp has the digests of what the step wrote, and not of what it finds on the disk."""
+    step, stamps = job.step.name, launch.stamps
+    read = _current_inputs(job, launch)
+    _require_as_launched(rule, job, launch)
+    stamps.clear(step)
+    wrote = _run_and_note(job.paths.results, function)
+    _require_as_launched(rule, job, launch)
+    if _current_inputs(job, launch) != read:
+        raise _changed(f"a file in {job.paths.results}")
+    stamps.write(step, read, wrote)
+
+
+def _run_and_note(results: Path, function: Callable[[], None]) -> dict[str, str]:
+    """Returns the digests of the results that it wrote. The ledger gets them even if it fails."""
+    with noting_writes() as written:
+        try:
+            function()
+        finally:
+            digests = {
+                path.relative_to(results).as_posix(): digest
+                for path, digest in sorted(written.items())
+                if path.is_relative_to(results) and not path.is_relative_to(results / RECORDS)
+                if path.exists()
+            }
+            if digests:
+                note_written(results, digests)
+    return digests
+
+
+def _current_inputs(job: Job, launch: Launch) -> dict[str, str]:
     if job.step.after and not launch.stamps.current().issuperset(job.step.after):
         raise _changed(f"a file in {job.paths.results}")
+    return launch.stamps.inputs(job.step.name)
 
 
 def _require_as_launched(rule: str, job: Job, launch: Launch) -> None:
     """Its results would otherwise be stamped with the key of what it did not read."""
-    now = contents_of(job.step.name, job.study)
+    now = contents_of(job.step.name, job.study, launch.images)
     for what, then in job.step.contents.items():
         if then not in (None, now[what]):
             raise _changed(what)

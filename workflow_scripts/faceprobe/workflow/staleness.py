@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from faceprobe.core.errors import UserError
+from faceprobe.stages.user_functions import metrics_digest
 from faceprobe.stimuli.table import discard_damaged
 from faceprobe.tables.schemas import FAILED
 from faceprobe.workflow.launch import Launch
@@ -35,12 +37,29 @@ def reopen_failed(launch: Launch, current: set[str]) -> None:
 
 def _current_steps(launch: Launch) -> set[str]:
     """Edited images may be deleted to save space, and are made again only once one is needed."""
-    current = launch.stamps.current()
+    stale = _with_other_metrics(launch) if launch.study.scoring.metrics else []
+    current = launch.stamps.current(without=stale)
     if "edits" in current and not current.issuperset(_readers_of_edits(launch)):
         edits = pl.read_parquet(launch.paths.edits)
         if discard_damaged(edits, launch.study):
-            return launch.stamps.current(without=["edits"])
+            return launch.stamps.current(without=[*stale, "edits"])
     return current
+
+
+def _with_other_metrics(launch: Launch) -> list[str]:
+    """Returns the steps of the models for whose pairs the user's metrics now give other values."""
+    paths, current = launch.paths, launch.stamps.current()
+
+    def have_changed(model: str) -> bool:
+        per_pair = pl.read_parquet(paths.model_scores(model) / "per_pair.parquet")
+        try:
+            now = metrics_digest(launch.study.scoring.metrics, per_pair)
+        except UserError:
+            return True  # Its own step says why.
+        return now != paths.own_metrics(model).read_text()
+
+    steps = {f"model_scores/{model}": model for model in paths.models}
+    return [step for step, model in steps.items() if step in current and have_changed(model)]
 
 
 def _readers_of_edits(launch: Launch) -> list[str]:

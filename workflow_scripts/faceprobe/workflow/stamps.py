@@ -3,14 +3,14 @@
 It holds nothing of one machine, so it is as true of a copy as of the original.
 """
 
-import shutil
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from faceprobe.core.atomic import read_json, write_json
 from faceprobe.core.contents import content_digests
+from faceprobe.core.ownership import files_named
 from faceprobe.workflow.keys import Step
-from faceprobe.workflow.paths import Paths
+from faceprobe.workflow.paths import STAMP_NAME, Paths
 
 
 class Stamps:
@@ -24,16 +24,27 @@ class Stamps:
         """The digest of each file, by its path under the results."""
         return dict(read_json(self.path(step)).get("wrote", {}))
 
-    def clear(self, step: str) -> None:
-        """Under any key, before its files change. So no stamp outlives the files that it lists."""
-        folder = self.path(step).parent
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True, exist_ok=True)  # It tells of the files of a step that is killed.
+    def inputs(self, step: str) -> dict[str, str]:
+        """Returns the digests of the files that the steps before it wrote.
 
-    def write(self, step: str, files: Iterable[Path]) -> None:
-        names = [path.relative_to(self.paths.results).as_posix() for path in files]
-        read = {k: v for each in self.steps[step].after for k, v in self.written(each).items()}
-        write_json(self.path(step), {"format": 1, "read": read, "wrote": self._digests(names)})
+        A step also reads any file that the config names in the place of the one it would write.
+        """
+        earlier = list(map(self.written, self.steps[step].after))
+        if step.startswith("answers/"):
+            name = f"{step}.parquet"
+            if (self.paths.results / name).resolve() in self.paths.named_by_the_config:
+                earlier.append({name: str(self._digests([name])[name])})
+        return {name: digest for files in earlier for name, digest in files.items()}
+
+    def clear(self, step: str) -> None:
+        """Removes its stamps under any key, so that none outlives the files that it lists."""
+        for stamp in files_named(self.paths.made_from, step, STAMP_NAME):
+            stamp.unlink(missing_ok=True)
+        # The folder tells of the files of a step that is killed.
+        self.path(step).parent.mkdir(parents=True, exist_ok=True)
+
+    def write(self, step: str, read: Mapping[str, str], wrote: Mapping[str, str]) -> None:
+        write_json(self.path(step), {"format": 1, "read": read, "wrote": wrote})
 
     def current(self, without: Collection[str] = ()) -> set[str]:
         """The steps whose stamps still match, and that follow only such steps."""

@@ -1,10 +1,9 @@
-"""The steps up to the answers. Each calls a stage, and gives the files that it wrote.
+"""The steps up to the answers. Each calls a stage, and writes what that gives.
 
 What is slow to import is imported by the step that needs it.
 """
 
 from functools import cache
-from pathlib import Path
 
 import polars as pl
 
@@ -19,7 +18,7 @@ from faceprobe.embedding.vectors import write_vectors
 from faceprobe.inference.pictures import stitched_sizes
 from faceprobe.pairs.groups import group_labels
 from faceprobe.probes.examples import check_examples
-from faceprobe.stages import asking, embedding, rehearsing, trial
+from faceprobe.stages import embedding, rehearsing, trial
 from faceprobe.stages.edited_vectors import EditedVectors
 from faceprobe.tables.columns import COUNT
 from faceprobe.tables.reader import Frame
@@ -28,7 +27,7 @@ from faceprobe.tables.writer import write_table
 from faceprobe.workflow.jobs import Job
 
 
-def gather_vectors(job: Job) -> list[Path]:
+def gather_vectors(job: Job) -> None:
     paths, weights = job.paths, {role: job.weights(role) for role in job.study.embedders}
     say("\n".join(job.dataset_notes))
     found = embedding.gather(job.dataset, job.images, weights, job.study)
@@ -42,10 +41,9 @@ def gather_vectors(job: Job) -> list[Path]:
         write_vectors(found.vectors[role], path)
     write_table(found.manifest, paths.manifest)
     write_table(found.left_out, paths.left_out)
-    return [*paths.vectors.values(), paths.manifest, paths.left_out]
 
 
-def pairs(job: Job) -> list[Path]:
+def pairs(job: Job) -> None:
     from faceprobe.pairs.making import make_pairs
     from faceprobe.pairs.summary import summary
 
@@ -54,10 +52,9 @@ def pairs(job: Job) -> list[Path]:
     table = make_pairs(paths.manifest, *vectors, paths.images, job.study)
     write_table(table, paths.pairs)
     say(summary(table))
-    return [paths.pairs]
 
 
-def check_pairs(job: Job) -> list[Path]:
+def check_pairs(job: Job) -> None:
     """These mistakes would otherwise show only after a wait in the queue."""
     group_labels(job.pairs, job.manifest, job.study.scoring.group_by)
     check_examples(job.study, job.paths.images, job.dataset, job.pairs)
@@ -66,56 +63,46 @@ def check_pairs(job: Job) -> list[Path]:
         for images in job.pairs["image_a", "image_b"].rows():
             if sizes := list(filter(None, map(size, images))):
                 stitched_sizes(sizes, " beside ".join(images))
-    return []
 
 
-def gather_edits(job: Job) -> list[Path]:
-    from faceprobe.stages import editing
-
-    study, paths = job.study, job.paths
-    table = editing.edit(job.pairs, paths.images, study)
-    if study.transplants:
-        table = table.vstack(editing.undamaged(job.transplants(job.pairs).table, study))
+def gather_edits(job: Job) -> None:
+    paths, table = job.paths, job.edit_store().read()
+    if job.study.transplants:
+        table = table.vstack(job.transplant_store(job.pairs).read())
     failed = table.drop_nulls("problem")["condition", "image", "problem"]
     for name, count in failed.group_by("condition", maintain_order=True).len().rows():
         say(f"{name}: {count:,} images cannot be edited, and are listed in {paths.not_edited}.")
     write_table(table, paths.edits)
     write_table(failed, paths.not_edited)
-    return [paths.edits, paths.not_edited]
 
 
-def gather_cosines(job: Job) -> list[Path]:
+def gather_cosines(job: Job) -> None:
     unedited = dict(zip(job.manifest["image"], job.vectors("ranking"), strict=True))
     vectors = EditedVectors(job.edits, job.weights("ranking"), job.study)
     write_table(vectors.cosines(job.pairs, unedited), job.paths.cosines)
-    return [job.paths.cosines]
 
 
-def rehearse(job: Job) -> list[Path]:
+def rehearse(job: Job) -> None:
     sizes = rehearsing.sizes_of(job.dataset["image"], job.paths.images)
     print(f"ok      {job.model_name}: {rehearsing.rehearsed(job.model, job.study, sizes)}")
-    return []
 
 
-def try_model(job: Job) -> list[Path]:
+def try_model(job: Job) -> None:
     path = job.paths.trial(job.model_name)
     write_json(path, trial.try_model(job.model, job.dataset["image"], job.study))
-    return [path]
 
 
-def gather_answers(job: Job) -> list[Path]:
-    path, answers = job.paths.answers(job.model_name), asking.all_stored(job.requests())
+def gather_answers(job: Job) -> None:
+    path, answers = job.paths.answers(job.model_name), job.answer_store().read()
     say(f"{job.model_name}: all {answers.height:,} answers are stored.")
     write_table(answers, path)
-    return [path]
 
 
-def read_out(job: Job) -> list[Path]:
-    write_table(job.look().scores(), path := job.paths.readouts(job.model_name))
-    return [path]
+def read_out(job: Job) -> None:
+    write_table(job.feature_store().read(), job.paths.readouts(job.model_name))
 
 
-def import_answers(job: Job) -> list[Path]:
+def import_answers(job: Job) -> None:
     name, path = job.model_name, job.paths.answers(job.model_name)
     entry = job.study.answered[name]
     source, answers = entry.answers, Importer(tell=say).of_entry(entry, job.pairs)
@@ -127,4 +114,3 @@ def import_answers(job: Job) -> list[Path]:
             f"{path} holds answers under other names than {name}, and would be written over. "
             f"Move it out of {job.paths.results}, and name it there."
         )
-    return [path]

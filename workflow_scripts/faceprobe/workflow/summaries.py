@@ -1,18 +1,17 @@
-"""The steps that score the answers and show the results. Each gives the files that it wrote."""
-
-from pathlib import Path
+"""The steps that score the answers and show the results."""
 
 import polars as pl
 
 from faceprobe.analysis.answers.loading import joined_answers, read_answers
 from faceprobe.analysis.cautions import TRANSPLANTS_LEFT_OUT, Caution
 from faceprobe.analysis.provenance import Made
-from faceprobe.core.atomic import read_json
+from faceprobe.core.atomic import read_json, write_bytes
 from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
 from faceprobe.datasets.pair_lists import images_of
 from faceprobe.stages import trial
+from faceprobe.stages.user_functions import metrics_digest
 from faceprobe.stimuli.table import NO_EDITS, transplant_notes
 from faceprobe.tables.writer import write_table
 from faceprobe.workflow.jobs import Job
@@ -20,9 +19,10 @@ from faceprobe.workflow.keys import weights_label
 from faceprobe.workflow.launch import Launch
 from faceprobe.workflow.paths import ending
 from faceprobe.workflow.tidying import remove_leftovers
+from faceprobe.workflow.usage import note_usage
 
 
-def score_model(job: Job) -> list[Path]:
+def score_model(job: Job) -> None:
     from faceprobe.analysis.design import Design
     from faceprobe.analysis.scores import score_each
 
@@ -34,10 +34,12 @@ def score_model(job: Job) -> list[Path]:
     tables = score_each(given, design, inside) | given.as_tables()
     for table_name, table in tables.items():
         write_table(table, paths.model_scores(name) / f"{table_name}.parquet")
-    return [paths.model_scores(name) / f"{table_name}.parquet" for table_name in tables]
+    if functions := job.study.scoring.metrics:
+        values = metrics_digest(functions, tables["per_pair"])
+        write_bytes(paths.own_metrics(name), values.encode())
 
 
-def score(job: Job, launch: Launch) -> list[Path]:
+def score(job: Job, launch: Launch) -> None:
     """Its key covers the whole config, and so it has the whole launch."""
     from faceprobe.analysis.design import Design
     from faceprobe.analysis.scores import join_scores
@@ -46,16 +48,13 @@ def score(job: Job, launch: Launch) -> list[Path]:
     paths = job.paths
     cosines = paths.cosines if "cosines" in launch.steps else None
     design = Design(paths.pairs, paths.manifest, job.study, cosines)
-    parts = [
-        {path.stem: pl.read_parquet(path) for path in folder.glob("*.parquet")}
-        for folder in map(paths.model_scores, paths.models)
-    ]
+    parts = [_scores_of(name, launch) for name in paths.models]
     given = joined_answers(parts, job.study.scoring.readings)
     made = _made(launch, job.pairs, job.edits)
-    written = write_scores(join_scores(parts, given, design, made), paths.results)
+    write_scores(join_scores(parts, given, design, made), paths.results)
     write_table(design.questions, paths.questions)  # The config has only the path of their file.
     remove_leftovers(launch)
-    return [*written, paths.questions]
+    note_usage(launch, is_scored=True)
 
 
 def partial(job: Job, launch: Launch) -> None:
@@ -73,25 +72,29 @@ def partial(job: Job, launch: Launch) -> None:
     say(ending(paths.results / "partial"))
 
 
-def report(job: Job) -> list[Path]:
+def report(job: Job) -> None:
     from faceprobe.report.writing import write_report
 
     paths = job.paths
     answers = list(map(paths.answers, paths.models))
     images = paths.images, paths.manifest, paths.vectors["ranking"]
-    return write_report(paths.pairs, answers, paths.results, *images, job.study, job.edits)
+    write_report(paths.pairs, answers, paths.results, *images, job.study, job.edits)
 
 
-def contact_sheet(job: Job) -> list[Path]:
+def contact_sheet(job: Job) -> None:
     from faceprobe.report.writing import write_contact_sheet
 
     paths = job.paths
     write_contact_sheet(paths.pairs, paths.contact_sheet, paths.images, job.study, job.edits)
-    return [paths.contact_sheet]
 
 
 def trial_summary(job: Job) -> None:
     print(trial.summary([read_json(job.paths.trial(model.name)) for model in job.study.asked]))
+
+
+def _scores_of(model: str, launch: Launch) -> dict[str, pl.DataFrame]:
+    files = (launch.paths.results / name for name in launch.stamps.written(f"model_scores/{model}"))
+    return {path.stem: pl.read_parquet(path) for path in files if path.suffix == ".parquet"}
 
 
 def _made(launch: Launch, pairs: pl.DataFrame, edits: pl.DataFrame) -> Made:

@@ -1,14 +1,17 @@
 """Removing the results of what a config no longer has."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from faceprobe.core.digests import file_digest
+from faceprobe.core.ownership import delete, files_named
 from faceprobe.core.progress import say
 from faceprobe.migrations import released_records
 from faceprobe.workflow.keys import kind_of
 from faceprobe.workflow.launch import Launch
-from faceprobe.workflow.paths import VECTOR_FILES, Paths
+from faceprobe.workflow.ledger import own_results
+from faceprobe.workflow.paths import RECORDS, STAMP_NAME, VECTOR_FILES, Paths
 
 OF_A_MODEL = ("rehearsal", "trial", "answers", "inside", "model_scores")
 
@@ -23,19 +26,27 @@ def remove_leftovers(launch: Launch) -> None:
         if record.is_file():
             record.unlink()
         elif step not in launch.steps:
-            shutil.rmtree(record)
+            files = own_results(paths.results, f"made_from/{step}/")
+            delete([*files, *files_named(paths.made_from, step, STAMP_NAME)], [paths.made_from])
+            with suppress(OSError):  # A killed step leaves it empty.
+                record.rmdir()
     if "audit" not in paths.vectors:
         _remove(paths.results / VECTOR_FILES["audit"], paths)
 
 
 def _recorded_steps(paths: Paths) -> list[tuple[str, Path]]:
     """Every step that has ever run here, with the folder of its stamps or an older record."""
-    folders = [path for path in paths.made_from.glob("*") if path.name not in OF_A_MODEL]
+    others = (*OF_A_MODEL, RECORDS.name)
+    folders = [path for path in paths.made_from.glob("*") if path.name not in others]
     folders += [path for kind in OF_A_MODEL for path in paths.made_from.glob(f"{kind}/*")]
     steps = [(path.relative_to(paths.made_from).as_posix(), path) for path in folders]
-    return [(step, path) for step, path in steps if path.is_dir()] + released_records(
+    return [(step, path) for step, path in steps if _is_a_folder(path)] + released_records(
         paths.made_from
     )
+
+
+def _is_a_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
 
 
 def _files_of(step: str, paths: Paths) -> list[Path]:

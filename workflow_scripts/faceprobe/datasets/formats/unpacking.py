@@ -8,7 +8,9 @@ from pathlib import Path
 from PIL import Image
 
 from faceprobe.core.atomic import keep_bytes
+from faceprobe.core.digests import file_digest
 from faceprobe.core.errors import UserError
+from faceprobe.core.ownership import files_named
 
 
 def unpacked(content: bytes, folder: Path, where: str, name: str | None = None) -> str:
@@ -21,3 +23,10 @@ def unpacked(content: bytes, folder: Path, where: str, name: str | None = None) 
     file = folder / "-".join(filter(None, [stem, f"{sha256(content).hexdigest()[:16]}.{kind}"]))
     keep_bytes(file, content)
     return file.name
+
+
+def unpacked_files(work: Path) -> dict[Path, str]:
+    """Returns each file that `unpacked` wrote, as its name vouches, with its digest."""
+    files = files_named(work, "datasets/unpacked", r"(\w+-)?[0-9a-f]{16}\.\w+")
+    digests = {path: file_digest(path) for path in files}
+    return {path: digest for path, digest in digests.items() if path.stem.endswith(digest[:16])}

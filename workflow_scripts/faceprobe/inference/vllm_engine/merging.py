@@ -3,10 +3,10 @@
 import atexit
 import gc
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import mkdtemp
 
 from faceprobe.config.models import Model
 from faceprobe.core.errors import UserError
@@ -20,7 +20,7 @@ def with_adapter_merged(model: Model, folder: Path) -> Iterator[Path]:
     if not model.adapter:
         yield folder
         return
-    merged = Path(mkdtemp(prefix="merged-", dir=folder.parent))
+    (merged := folder.parent / f"merged-{uuid.uuid4().hex}").mkdir()
     atexit.register(shutil.rmtree, merged, ignore_errors=True)  # vLLM reads the rest later.
     try:
         _save(model, folder, merged)
