@@ -64,37 +64,24 @@ def _reread(value: Any, theirs: Any, ours: Any) -> Any:
     return {k: _reread(v, theirs[k], ours[k]) if k in both else v for k, v in value.items()}
 
 
-def with_typed_options(config: dict[str, Any], options: Sequence[str]) -> dict[str, Any]:
+def with_typed_options(config: Any, options: Sequence[str]) -> Any:
     """Within a mapping or a list of its --config, Snakemake takes 3, true and null for text."""
-    typed: dict[tuple[str, str], Any] = {}
     for option in options:
         key, _, text = option.partition("=")
         if text.lstrip().startswith(("{", "[")):
             try:
-                both = (
-                    parsed(f"{key}: {text}", Study, "--config"),
-                    YAML(typ="base").load(f"{key}: {text}"),
-                )
+                ours = parsed(f"{key}: {text}", Study, "--config")
+                theirs = YAML(typ="base").load(f"{key}: {text}")
             except (ValueError, YAMLError) as error:
                 raise UserError(f"Cannot read --config {key}: {error}") from error
-            as_meant, as_text = (_scalars(key, each) for each in both)
-            typed |= {where: value for where, (_, value) in zip(as_text, as_meant, strict=True)}
-    retyped: dict[str, Any] = _retyped("", config, typed)
-    return retyped
+            config = _reread_at_any_depth(config, theirs, ours)
+    return config
 
 
-def _scalars(key: str, value: Any) -> list[tuple[str, Any]]:
-    """Each with the key that it stands under."""
-    if isinstance(value, dict):
-        return [found for name, each in value.items() for found in _scalars(name, each)]
-    if isinstance(value, list):
-        return [found for each in value for found in _scalars(key, each)]
-    return [(key, value)]
-
-
-def _retyped(key: str, value: Any, typed: dict[tuple[str, str], Any]) -> Any:
-    if isinstance(value, dict):
-        return {name: _retyped(name, each, typed) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_retyped(key, each, typed) for each in value]
-    return typed.get((key, value), value) if isinstance(value, str) else value
+def _reread_at_any_depth(config: Any, theirs: Any, ours: Any) -> Any:
+    """A workflow that uses this one as a module hands it some inner part of its own config."""
+    if isinstance(theirs, dict):
+        config = _reread(config, theirs, ours)
+        for key in theirs.keys() & ours.keys():
+            config = _reread_at_any_depth(config, theirs[key], ours[key])
+    return config
