@@ -14,30 +14,12 @@ from faceprobe.config.imported import Answered
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.tables.reader import Frame
 from support.answers import SCORE
+from support.importing import FIELD, PAIRS, accuracy, saved, scored
 
-FIELD = Path(__file__).with_name("field")
-IMAGES = {"image_a": [f"a{i}.jpg" for i in range(24)], "image_b": [f"b{i}.jpg" for i in range(24)]}
-PAIRS = pl.DataFrame(IMAGES | {"same_identity": [i % 2 == 0 for i in range(24)]})
 # Shown the first half, and wrong on three of them.
 OBSERVER = PAIRS.head(12).select(
     "image_a", "image_b", response=pl.col("same_identity") ^ (pl.int_range(12) < 3)
 )
-
-
-def accuracy(results, model):
-    return results.metrics.filter(model=model, setup="All", metric="accuracy")["value", "n"].row(0)
-
-
-def scored(tmp_path, answers, pairs=PAIRS, **entry):
-    """By config alone."""
-    config = tmp_path / "study.yaml"
-    config.write_text(json.dumps({"models": [{"name": "x", "answers": str(answers)} | entry]}))
-    return api.score(pairs, configfile=config)
-
-
-def saved(tmp_path, table):
-    table.write_csv(tmp_path / "answers.csv")
-    return tmp_path / "answers.csv"
 
 
 @pytest.mark.parametrize(
@@ -60,12 +42,12 @@ def test_json_lines_by_images_in_any_code_are_read(tmp_path, yes, no, codes):
 @pytest.mark.parametrize(
     ("texts", "line"),
     [
-        ("1 2 5", "scale: [1, 5]"),
-        ("1 1 1", "codes: {1: different}"),
-        ("1 0 -1", "scale: [-1, 1]"),
-        ("5/7 2/7 7/7", "scale: [1, 7]"),
-        ("n n n", "codes: {n: same}"),
-        ("left right left", "codes: {left: different, right: same}"),
+        ("1 2 5", "scale: [LOWEST, HIGHEST]"),
+        ("1 1 1", "codes: {1: MEANING}"),
+        ("1 0 -1", "scale: [LOWEST, HIGHEST]"),
+        ("5/7 2/7 7/7", "scale: [LOWEST, HIGHEST]"),
+        ("n n n", "codes: {n: MEANING}"),
+        ("left right left", "codes: {left: MEANING, right: MEANING}"),
     ],
 )
 def test_a_code_or_a_scale_is_never_guessed(texts, line):
@@ -85,7 +67,7 @@ def test_a_stray_digit_or_a_time_out_is_no_verdict():
         ("truth-in-answer", "may hold the truth", {"columns": {"text": "model_output"}}, 0.5),
         (
             "truth-in-answer-psychopy",
-            "columns: {text: key_resp.keys}",
+            "in another: key_resp.keys",
             {"columns": {"text": "key_resp.keys"}, "codes": {"s": "same"}},
             0.5,
         ),
@@ -104,11 +86,12 @@ def test_files_from_the_field_are_refused_until_their_entry_settles_them(
     assert accuracy(scored(tmp_path, answers, pairs, **settled_by), "x")[0] == value
 
 
-def test_the_line_that_a_refusal_shows_works_as_it_is_and_what_was_used_is_printed(faceprobe):
+def test_the_line_that_a_refusal_shows_works_once_filled_in_and_what_was_used_is_printed(faceprobe):
     Path("it's a: file.csv").write_bytes((FIELD / "button-index.csv").read_bytes())
     score = "score", "--pairs", FIELD / "pairs.csv", "--out", "out"
     refusal = faceprobe(*score, "--answers", "it's a: file.csv", fails=True)
-    Path("mine.yaml").write_text(f"models:\n{refusal.splitlines()[-2]}")
+    line = refusal.splitlines()[-2].replace("MEANING", "same", 1).replace("MEANING", "different")
+    Path("mine.yaml").write_text(f"models:\n{line}")
     output = faceprobe(*score, "--configfile", "mine.yaml")
     assert "response as text" in output
     assert "0 as same, 1 as different" in output
@@ -117,9 +100,13 @@ def test_the_line_that_a_refusal_shows_works_as_it_is_and_what_was_used_is_print
 
 def test_the_truth_in_answer_is_noticed_whatever_the_other_column_is_called():
     answers = PAIRS.select("image_a", "image_b", answer="same_identity", gpt4o=pl.lit("Yes"))
-    with pytest.raises(api.UserError, match="text: gpt4o"):
+    with pytest.raises(api.UserError, match="in another: gpt4o"):
         api.score(PAIRS, answers)
+    with pytest.raises(api.UserError, match="in another: gpt4o"):
+        api.score(PAIRS, answers.with_columns(pl.col("answer").reverse()))
     assert accuracy(api.score(PAIRS, answers.drop("gpt4o")), "answers") == (1, 24)
+    timed = OBSERVER.rename({"response": "answer"}).with_columns(response_time=0.5)
+    assert accuracy(api.score(PAIRS.head(12), timed), "answers") == (0.75, 12)
 
 
 def test_fixations_that_name_their_pair_are_no_trials(tmp_path):
@@ -129,13 +116,6 @@ def test_fixations_that_name_their_pair_are_no_trials(tmp_path):
     with pytest.raises(api.UserError, match="only: "):
         scored(tmp_path, file, panel=True)
     assert accuracy(scored(tmp_path, file, only={"task": "Match"}), "x") == (1, 24)
-
-
-def test_a_list_of_ratings_in_a_cell_is_several_trials(tmp_path):
-    cells = pl.Series(["[4.0, 3.0, 2.0]", "[0.0, 3.0]"] * 12)
-    file = saved(tmp_path, PAIRS.select("image_a", "image_b", output_human=cells))
-    results = scored(tmp_path, file, columns={"text": "output_human"}, scale=[0, 4])
-    assert accuracy(results, "x") == (3.5 / 5, 60)
 
 
 def test_those_shown_some_pairs_are_compared_on_the_shared_ones(faceprobe):

@@ -88,7 +88,7 @@ def test_verdicts_are_ranked_by_their_confidence_and_its_calibration_is_given(tm
 
 def test_a_probability_of_same_is_not_taken_for_a_confidence():
     answers = PAIRS.select("pair_id", response="same_identity", confidence=0.1 + 0.8 * SAME)
-    with pytest.raises(api.UserError, match="p_yes: confidence"):
+    with pytest.raises(api.UserError, match="is `p_yes` if it is the probability"):
         api.score(PAIRS, answers)
 
 

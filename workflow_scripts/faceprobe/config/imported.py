@@ -12,9 +12,10 @@ from faceprobe.core.errors import suggestion
 Absent = Annotated[
     Literal["wrong", "not_shown"], BeforeValidator(lambda word: re.sub("[ -]", "_", str(word)))
 ]
+ConfidenceScale = Literal["probability", "percent"] | Scale
 ROLES = (
     *("text", "model", "item", "image_a", "image_b", "confidence", "p_yes", "log_odds"),
-    *("probe", "question", "variant", "condition", "seed"),
+    *("probe", "question", "variant", "condition", "seed", "truth"),
 )
 MEANINGS = ("same", "different", "yes", "no", "unclear")
 
@@ -54,6 +55,9 @@ class Answered(Section):
     """The [header](sharing.md#columns) of each column, or null for one to leave unread."""
     codes: dict[Cell, Annotated[str, BeforeValidator(_meaning)]] = {}
     """What each [key or button](sharing.md#codes) means, as in `{s: same, d: different}`."""
+    cells: Literal["trials", "first", "last", "text"] | None = None
+    """What [a cell that holds a list](sharing.md#rows-and-cells) is: several `trials`, a list whose
+    `first` or `last` item counts, or a model's own `text`."""
     only: dict[Cell, Cell] = {}
     """Keep just the rows with these values, as in `{trial_type: match}`."""
     scale: Scale | None = None
@@ -61,6 +65,9 @@ class Answered(Section):
     confidence: bool = False
     """Whether its texts state a [confidence](responders.md#confidence). If that is in a column of
     its own, use `columns`."""
+    confidence_scale: ConfidenceScale | None = None
+    """The scale of its [column of confidence](sharing.md#confidence): `probability`, `percent`, or
+    the lowest and the highest level."""
     panel: bool | None = None
     """Whether to [pool its responders](responders.md#a-panel-of-people) as one panel. By default,
     people are pooled and models are not."""

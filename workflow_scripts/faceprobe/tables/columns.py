@@ -27,6 +27,11 @@ def trimmed(cells: pl.Expr) -> pl.Expr:
     return cells.str.strip_chars().replace("", None)
 
 
+def spaced(cells: pl.Expr) -> pl.Expr:
+    """Makes a plain space of a no-break space, and drops those that have no width."""
+    return cells.str.replace_all(r"\p{Zs}", " ").str.replace_all("[\u200b\u2060\ufeff]", "")
+
+
 def plain_path(paths: pl.Expr) -> pl.Expr:
     """With forward slashes, unlike on Windows, and with composed accents, unlike on macOS."""
     return paths.str.replace_all(r"[\\/]+(\.[\\/]+)*", "/").str.strip_prefix("./").str.normalize()
@@ -49,7 +54,7 @@ def _item(cells: pl.Expr) -> pl.Expr:
 
 def _name(cells: pl.Expr, nothing: str) -> pl.Expr:
     """7.0 is 7, since a column of numbers gains the point when one of them is missing."""
-    names = trimmed(cells).str.normalize().str.replace(r"^(-?\d+)\.0{1,2}$", "$1")
+    names = trimmed(spaced(cells)).str.normalize().str.replace(r"^(-?\d+)\.0{1,2}$", "$1")
     return pl.when(~names.str.contains(f"^(?:{nothing})$")).then(names)
 
 
@@ -65,6 +70,7 @@ def _numeric(dtype: pl.DataType, expected: str) -> Column:
 
 
 text = Column(TEXT)
+responder = Column(TEXT, lambda cells: trimmed(spaced(cells)))
 verbatim = Column(TEXT, lambda cells: cells.fill_null(""))
 lower_case = Column(TEXT, lambda cells: trimmed(cells).str.to_lowercase())
 image = Column(TEXT, lambda cells: plain_path(trimmed(cells)))

@@ -16,6 +16,7 @@ from faceprobe.tables.columns import (
     number,
     rating_scale,
     reading,
+    responder,
     text,
     verbatim,
 )
@@ -39,7 +40,7 @@ ORIGIN = [
     *("served_as", "asked_on", "may_blur"),
 ]
 # The columns that tell apart a responder's answers to one request. Mostly they are empty.
-TRIAL: dict[str, Column] = {"observer": text, "seed": count, "repeat": count}
+TRIAL: dict[str, Column] = {"observer": responder, "seed": count, "repeat": count}
 
 
 def in_all(table: pl.DataFrame) -> pl.Series:
@@ -140,7 +141,7 @@ QUESTIONS = Schema(
 
 ANSWERS = Schema(
     "answers",
-    {"model": text, "probe": lower_case, "item": item, "question": text, "text": verbatim},
+    {"model": responder, "probe": lower_case, "item": item, "question": text, "text": verbatim},
     {
         "variant": text,
         "condition": text,

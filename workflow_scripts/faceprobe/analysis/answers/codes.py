@@ -1,6 +1,5 @@
-"""What a file's responses mean: keys, buttons, ratings and confidence. None is guessed."""
+"""What a file's responses mean: keys, buttons and ratings. None is guessed."""
 
-import math
 from collections.abc import Mapping
 
 import polars as pl
@@ -8,11 +7,8 @@ import polars as pl
 from faceprobe.analysis.answers.headers import unsettled
 from faceprobe.config.imported import Answered
 from faceprobe.config.probes import Form
-from faceprobe.core.errors import UserError
 from faceprobe.probes.catalogue import ASK_SAME_PERSON
-from faceprobe.probes.reading import read_answer
-from faceprobe.tables.columns import FLAG, FLAGS, NO_VALUE, NUMBER, TEXT, number, trimmed
-from faceprobe.tables.delimited import ROW
+from faceprobe.tables.columns import NO_VALUE, NUMBER, TEXT, spaced, trimmed
 from faceprobe.tables.reader import Source
 from faceprobe.tables.schemas import scale_name
 
@@ -23,30 +19,34 @@ A_CODE = rf"^(?:{A_NUMBER}|{A_KEY})$"
 A_FRACTION = rf"^\W*(?:\w+: *)?{A_NUMBER} ?(?:/|out of) ?\d"
 NOTHING = rf"^\s*(?:{NO_VALUE}|None|\[\])?\s*$"  # As PsychoPy and others write a time-out.
 PLAIN_CODES = [{"y": "yes", "n": "no"}, {"y": "yes"}, {"1": "yes", "-1": "no"}]
-MEANS_SAME = FLAGS | {"same": True, "different": False}
+A_SCALE: dict[str, object] = {"scale": ["LOWEST", "HIGHEST"]}
 
 
 def as_a_code(cells: pl.Expr) -> pl.Expr:
-    return cells.str.strip_chars().str.to_lowercase().str.replace(r"^(-?\d+)[.,]0+$", "$1")
+    return spaced(cells).str.strip_chars().str.to_lowercase().str.replace(r"^(-?\d+)[.,]0+$", "$1")
 
 
-def _as_a_number(cells: pl.Expr) -> pl.Expr:
+def as_a_number(cells: pl.Expr) -> pl.Expr:
     return cells.str.replace(",", ".").cast(NUMBER, strict=False)
+
+
+def codes_of(entry: Answered) -> dict[str, str]:
+    keys = pl.select(as_a_code(pl.lit(pl.Series(list(entry.codes), dtype=TEXT)))).to_series()
+    return dict(zip(keys, entry.codes.values(), strict=True))
 
 
 def decoded(
     table: pl.DataFrame, entry: Answered, forms: Mapping[str | None, Form], source: Source
 ) -> tuple[pl.DataFrame, list[str]]:
     """With words for its codes, and the form of each answer. The phrases say what was used."""
-    keys = pl.select(as_a_code(pl.lit(pl.Series(list(entry.codes), dtype=TEXT)))).to_series()
-    codes = dict(zip(keys, entry.codes.values(), strict=True))
-    table = _with_forms(_in_words(table, codes), entry, forms)
+    codes = codes_of(entry)
+    table = _with_forms(in_words(table, codes), entry, forms)
     unrated = table.filter(pl.col("rating_scale").is_null(), TEXT_CELL != "")
     counts = unrated.group_by("model", "probe", "text", maintain_order=True).len()
     for (model, probe), own in counts.partition_by("model", "probe", as_dict=True).items():
         plain = _plain_codes(own.with_columns(code=as_a_code(TEXT_CELL)), source, bool(entry.codes))
         is_own = pl.col("model").eq_missing(model) & pl.col("probe").eq_missing(probe)
-        table = _in_words(table, plain, is_own & pl.col("rating_scale").is_null())
+        table = in_words(table, plain, is_own & pl.col("rating_scale").is_null())
         codes |= plain
     scales = table["rating_scale"].drop_nulls().unique(maintain_order=True)
     return table, [
@@ -56,7 +56,7 @@ def decoded(
     ]
 
 
-def _in_words(
+def in_words(
     table: pl.DataFrame, codes: Mapping[str, str], where: pl.Expr | bool = True
 ) -> pl.DataFrame:
     if not codes:
@@ -91,70 +91,15 @@ def _plain_codes(counts: pl.DataFrame, source: Source, some_are_stated: bool) ->
     found = sorted(set(coded["code"]), key=lambda code: (len(code), code))
     strays = int(counts["len"].sum()) * (0.1 if some_are_stated else 0.5)
     if rated["len"].sum() > strays:
-        raise unsettled(source, f"has ratings such as {rated['text'][0][:20]!r}", {"scale": [1, 7]})
+        raise unsettled(source, f"has ratings such as {rated['text'][0][:20]!r}", A_SCALE)
     if coded["len"].sum() <= strays:
         return {}
     for codes in [] if some_are_stated else PLAIN_CODES:
         if codes.keys() == set(found):
             return codes
-    readings: list[dict[str, object]] = [
-        {"codes": dict(zip(found, words, strict=False))}
-        for words in (("same", "different"), ("different", "same"))
-    ]
-    values = coded.select(_as_a_number(pl.col("code")))["code"]
-    if not values.has_nulls() and not set(values) <= {0, 1}:
-        scale: dict[str, object] = {"scale": [math.floor(min(values)), math.ceil(max(values))]}
-        readings = [scale] if len(found) > 2 else [*readings, scale]
-    shown = ", ".join(found[:8]) + ", ..." * (len(found) > 8)
-    raise unsettled(source, f"has responses in a code ({shown})", *readings)
-
-
-def require_no_truth(
-    table: pl.DataFrame, pairs: pl.DataFrame, others: list[str], source: Source
-) -> None:
-    """Of a column `answer`. `others` are the headers that nothing was read from."""
-    rows = table.join(pairs.select(item="pair_id", is_same="same_identity"), on="item")
-    said = as_a_code(TEXT_CELL).replace_strict(MEANS_SAME, default=None, return_dtype=FLAG)
-    if others and rows.height and rows.select(said.eq_missing(pl.col("is_same")).all()).item():
-        problem = (
-            "has the truth in 'answer' on every row, so the responses may be in another column"
-        )
-        readings = ({"columns": {"text": header}} for header in [*others[-3:], "answer"])
-        raise unsettled(source, problem, *readings)
-
-
-def with_confidence(
-    table: pl.DataFrame, is_stated: bool, source: Source
-) -> tuple[pl.DataFrame, str]:
-    """From its column. Levels such as 1 to 5 can rank verdicts, but are no probabilities."""
-    cells = number.clean(pl.col("confidence").cast(TEXT))
-    values = table.select(_as_a_number(cells.str.strip_suffix("%").str.strip_chars()))["confidence"]
-    wrong = table.filter(cells.is_not_null() & ~values.is_between(0, 100).fill_null(False))
-    if wrong.height:
-        row, cell = wrong[ROW, "confidence"].row(0)
-        raise UserError(
-            f"{source}, row {row}: the confidence is {str(cell)[:40]!r}. It must be a number from "
-            "0 to 100. To leave it unread, give its entry `columns: {confidence: null}`."
-        )
-    highest = max(values.drop_nulls(), default=0)
-    in_percent = highest > 10 or table.select(cells.str.ends_with("%").any()).item()
-    name, kind = "confidence", "a percentage" if in_percent else "a probability"
-    if not in_percent and (highest > 1 or set(values.drop_nulls()) <= {0, 1}):
-        name, kind = "confidence_level", "a level"
-    table = table.drop("confidence").with_columns(
-        (values / (100 if in_percent else 1)).cast(NUMBER).alias(name), with_confidence=True
-    )
-    if name == "confidence" and not is_stated:
-        _require_confidence_in_the_verdict(table, source)
-    return table, f"the confidence as {kind}"
-
-
-def _require_confidence_in_the_verdict(table: pl.DataFrame, source: Source) -> None:
-    noes = [text for text in table["text"].unique() if read_answer(text).reading == "no"]
-    if table.filter(TEXT_CELL.is_in(noes)).select((pl.col("confidence") < 0.5).mean() > 0.5).item():
-        raise unsettled(
-            source,
-            'has a low confidence for "different", so that may be the probability of "same"',
-            {"columns": {"p_yes": "confidence"}},
-            {"columns": {"confidence": "confidence"}},
-        )
+    readings: list[dict[str, object]] = [{"codes": dict.fromkeys(found[:12], "MEANING")}]
+    if not coded.select(as_a_number(pl.col("code")))["code"].has_nulls():
+        readings.append(A_SCALE)
+    shown = ", ".join(found[:8]) + (", ..." if len(found) > 8 else "")
+    problem = f"has responses in a code ({shown}). A code means same, different or unclear"
+    raise unsettled(source, problem, *readings)

@@ -8,6 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.analysis.answers import codes
+from faceprobe.analysis.answers.cells import with_plain_cells
+from faceprobe.analysis.answers.confidence import with_confidence
+from faceprobe.analysis.answers.contradictions import Trials
 from faceprobe.analysis.answers.headers import USUAL, expected_headers, headers_of, unsettled
 from faceprobe.config.imported import Answered
 from faceprobe.config.models import OF_SEVERAL
@@ -15,16 +18,16 @@ from faceprobe.config.probes import Form
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.pair_lists import IMAGES, ids_of
-from faceprobe.tables.columns import TEXT, image, trimmed
+from faceprobe.tables.columns import TEXT, image, responder, trimmed
 from faceprobe.tables.delimited import ROW
 from faceprobe.tables.reader import Source, read_batches
 from faceprobe.tables.schemas import ANSWERS, column_name
 
 UNNAMED = "answers"
-OUR_LAYOUT = {"model", "probe", "item", "text", "checkpoint"}  # Such a table is taken as it is.
+OUR_HEADERS = {"model", "probe", "item", "text"}
+OUR_LAYOUT = {*OUR_HEADERS, "checkpoint"}  # Such a table is taken as it is.
 REQUEST = [name for name in ANSWERS.key if name != "repeat"]
 MAY_BE_BLANK = ("observer", "seed", "confidence", "log_odds", "p_yes")
-A_LIST = r"""^\s*\[\s*(?:(?:[-\w.]+|'[^',]*'|"[^",]*")\s*,?\s*)+\]\s*$"""
 
 
 @dataclass(frozen=True)
@@ -76,34 +79,54 @@ class Importer:
     def _converted(
         self, source: Source, entry: Answered, pairs: pl.DataFrame, table: pl.DataFrame
     ) -> pl.DataFrame:
-        """The reader names any column that is still lacking."""
         settings = entry.model_fields_set - {"name", "answers", "absent"}
         if set(table.columns) >= OUR_LAYOUT and not any(getattr(entry, key) for key in settings):
             return table
+        # In a table with our own headers, `text` is whatever a model wrote.
+        cells = entry.cells or ("text" if set(table.columns) >= OUR_HEADERS else None)
         table = table.drop(name for name in MAY_BE_BLANK if _is_blank(table, name))
         headers = headers_of(table.drop(ROW).columns, entry, source)
-        unread = [c for c in table.columns if c not in (ROW, *ANSWERS.columns, *headers.values())]
-        rows, table = table.height, _renamed(_only(table, entry, source), headers)
-        if "text" not in table or not ("item" in table or set(IMAGES) <= set(table.columns)):
-            return table
-        table = _about_pairs(table)
+        rows, table = table.height, _only(table, entry, source)
+        unread = _unread(table, headers, entry)
+        table = _about_pairs(_renamed(table, headers))
         used = [f"{header} as {role}" for role, header in headers.items()]
         used += [f"{table.height:,} of its {rows:,} rows"]
-        table, has_lists = _one_row_a_trial(table, source)
+        table = with_plain_cells(table, cells, source)
         table = _with_items(_with_responders(table, entry, source), pairs)
         if headers["text"] == "answer" and "text" not in entry.columns:
-            codes.require_no_truth(table, pairs, unread, source)
+            in_words = codes.in_words(table, codes.codes_of(entry))
+            Trials(in_words, unread, pairs, source).require_responses_in_answer()
         table, meanings = codes.decoded(table, entry, self.forms, source)
+        _require_no_contradiction(Trials(table, unread, pairs, source), headers, entry)
         if "confidence" in headers:
-            table, how = codes.with_confidence(table, "confidence" in entry.columns, source)
+            table, how = with_confidence(table, entry, source)
             meanings.append(how)
-        table = _with_repeats(
-            table, bool("observer" in headers or entry.panel or has_lists), source
-        )
+        table = _with_repeats(table, _may_repeat(headers, entry), source)
         if "observer" in table:
             meanings.append(f"its {table['observer'].n_unique():,} observers as one panel")
         self.tell(f"{source}: reading {', '.join(used + meanings)}.")
         return table
+
+
+def _unread(table: pl.DataFrame, headers: Mapping[str, str], entry: Answered) -> pl.DataFrame:
+    """Returns the columns from which no answer is read. A stated truth is renamed to `truth`."""
+    read = {*ANSWERS.columns, *headers.values(), *map(column_name, entry.only)}
+    unread = table.select(name for name in table.columns if name not in read)
+    return unread.with_columns(truth=table[headers["truth"]]) if "truth" in headers else unread
+
+
+def _require_no_contradiction(trials: Trials, headers: Mapping[str, str], entry: Answered) -> None:
+    if headers.keys() >= {"item", *IMAGES}:
+        trials.require_the_same_pairs()
+    if entry.codes and not entry.scale:
+        trials.require_fixed_options(entry)
+    trials.require_the_same_truth(entry)
+
+
+def _may_repeat(headers: Mapping[str, str], entry: Answered) -> bool:
+    """Repeated pairs need their observers, unless the entry says that the file names none."""
+    names_none = entry.panel and entry.columns.get("model", "") is None
+    return bool("observer" in headers or names_none or entry.cells == "trials")
 
 
 def _is_blank(table: pl.DataFrame, name: str) -> bool:
@@ -123,7 +146,7 @@ def _only(table: pl.DataFrame, entry: Answered, source: Source) -> pl.DataFrame:
 
 def _renamed(table: pl.DataFrame, headers: Mapping[str, str]) -> pl.DataFrame:
     """A column that only happens to have one of our names is dropped."""
-    table = table.drop({*USUAL, "repeat"} - set(headers.values()), strict=False)
+    table = table.drop({*USUAL, "repeat", "truth"} - set(headers.values()), strict=False)
     return table.rename({header: role for role, header in headers.items()})
 
 
@@ -134,41 +157,10 @@ def _about_pairs(table: pl.DataFrame) -> pl.DataFrame:
     return table.filter(pl.any_horizontal(named))
 
 
-def _one_row_a_trial(table: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, bool]:
-    """A cell such as [0, 4, 3] holds several responses. Their observers may be listed alike."""
-
-    def as_text(name: str) -> pl.Expr:
-        if isinstance(table[name].dtype, pl.List):
-            return "[" + pl.col(name).cast(pl.List(TEXT)).list.join(",") + "]"
-        return pl.col(name) if table[name].dtype.is_nested() else pl.col(name).cast(TEXT)
-
-    names = [name for name in ("text", "observer", "confidence") if name in table]
-    table = table.with_columns(as_text(name).alias(name) for name in names)
-    if any(table[name].dtype != TEXT for name in names):
-        raise UserError(f"{source} holds records in a column of responses. It needs plain values.")
-    lists = [
-        name
-        for name in names
-        if table.select(pl.col(name).str.contains(A_LIST).mean() > 0.5).item()
-    ]
-    if "text" in lists:
-        items = pl.col(lists).str.strip_chars("[] ").str.split(",")
-        table = table.with_columns(items.list.eval(pl.element().str.strip_chars("'\" ")))
-        if (
-            len(lists) > 1
-            and table.select(pl.concat_list(pl.col(lists).list.len()).list.n_unique().max()).item()
-            > 1
-        ):
-            raise UserError(f"{source} has lists of unequal length in one row. Correct them.")
-        table = table.explode(lists)
-    text = pl.when(~codes.TEXT_CELL.str.contains(codes.NOTHING)).then("text").otherwise(pl.lit(""))
-    return table.with_columns(text=text), "text" in lists
-
-
 def _with_responders(table: pl.DataFrame, entry: Answered, source: Source) -> pl.DataFrame:
     """One observer alone is no panel."""
     if "observer" in table:
-        table = table.with_columns(trimmed(pl.col("observer")))
+        table = table.with_columns(responder.clean(pl.col("observer")))
         if table["observer"].has_nulls():
             row = table.filter(pl.col("observer").is_null())[ROW][0]
             raise UserError(f"{source}, row {row}: it names no observer. Fill that in.")
@@ -221,15 +213,15 @@ def _with_repeats(table: pl.DataFrame, may_repeat: bool, source: Source) -> pl.D
     answered = codes.TEXT_CELL != ""
     if table.select((~answered & answered.any().over(request)).mean() > 0.25).item():
         problem = "has many rows with no response beside a pair's row with one, as for a fixation"
-        raise unsettled(source, problem, {"only": {"trial_type": "match"}})
+        raise unsettled(source, problem, {"only": {"HEADER": "VALUE"}})
     if not may_repeat:
         rows = table.filter(pl.struct(request).is_duplicated()).group_by(
             request, maintain_order=True
         )
         first, second, *_ = rows.agg(ROW)[ROW][0]
         problem = (
-            f"answers one request twice, in rows {first} and {second}. Keep one, unless they are "
-            "repeated trials or of two observers"
+            f"answers one request twice, in rows {first} and {second}. Keep one, or name the "
+            "column that says who gave each answer"
         )
-        raise unsettled(source, problem, {"panel": True}, {"columns": {"model": "HEADER"}})
+        raise unsettled(source, problem, {"columns": {"model": "HEADER"}})
     return table.with_columns(repeat=pl.int_range(1, pl.len() + 1).over(request))

@@ -150,7 +150,8 @@ def _require_plain(models: Collection[str], conditioned: Iterable[tuple[str, str
         if model not in models:
             raise UserError(
                 f"{model} has answers under the condition {name!r}, and no plain ones to compare "
-                "them with. Leave `condition` empty for those."
+                "them with. Leave `condition` empty for those. If that column only says what kind "
+                "of pair each is, give the file's entry `columns: {condition: null}`."
             )
 
 
