@@ -20,8 +20,9 @@ from support.wired import replies
 
 @pytest.fixture
 def ask(server, faceprobe, orl, workers_in_this_process):
-    def run(fails=False, pairs=24, model=None, **settings):
-        rows = (f"p{n},S,s{n}/1.pgm,s{n + n % 2}/2.pgm,{1 - n % 2}\n" for n in range(1, pairs + 1))
+    def run(fails=False, pairs=24, model=None, first=1, **settings):
+        people = range(first, pairs + 1)
+        rows = (f"p{n},S,s{n}/1.pgm,s{n + n % 2}/2.pgm,{1 - n % 2}\n" for n in people)
         Path("p.csv").write_text("pair_id,setup,image_a,image_b,same_identity\n" + "".join(rows))
         settings = {"url": server.url, "concurrency": 1, "retries": 0} | settings
         entry = {"checkpoint": "eye", "server": settings} | (model or {})
@@ -38,6 +39,10 @@ def scored(faceprobe):
 
 def with_fields(reply, **fields):
     return reply[0], reply[1] | fields, reply[2]
+
+
+def usage_of(request):
+    return counting_images(request)[1]["usage"]
 
 
 def verdict(odds, with_odds=True):
@@ -69,7 +74,7 @@ def test_a_server_that_drops_an_image_is_stopped(server, ask, which, counts, wit
 
 def test_one_that_counts_the_image_and_ignores_it_is_caught_by_its_odds(server, ask):
     first_only = seeing(slice(1), None, with_odds=True)
-    server.test_reply = lambda r: with_fields(first_only(r), usage=counting_images(r)[1]["usage"])
+    server.test_reply = lambda r: with_fields(first_only(r), usage=usage_of(r))
     assert "follows the first image's colour alone" in ask(fails=True)
 
 
@@ -127,7 +132,7 @@ def test_a_long_retry_after_is_waited_for_within_the_quotas_wait(server, ask, mo
 
 
 OTHER_MODELS = {
-    "by its name": lambda n, r: with_fields(replies(n, r), model="b"),
+    "by its name": lambda n, r: with_fields(replies(n, r), model="eye-2027"),
     "by its verdicts": lambda n, r: completion("No"),
     "by its odds": lambda n, r: verdict(9 if "Yes" in str(replies(n, r)) else -9),
 }
@@ -136,16 +141,76 @@ OTHER_MODELS = {
 @pytest.mark.parametrize("how", OTHER_MODELS)
 def test_another_model_behind_the_same_address_adds_nothing(server, ask, how):
     server.reply = lambda n, r: with_fields(
-        verdict(2 if "Yes" in str(replies(n, r)) else -2), model="a"
+        verdict(2 if "Yes" in str(replies(n, r)) else -2), model="eye-2026"
     )
     ask(pairs=12)
     ask(pairs=14)
     chunks, server.reply = set(Path("work/store").glob("*/*.parquet")), OTHER_MODELS[how]
     if how == "by its name":
-        server.test_reply = lambda request: with_fields(counting_images(request), model="b")
+        server.test_reply = lambda request: with_fields(counting_images(request), model="eye-2027")
     assert "give the entry a new revision" in ask(fails=True)
     assert set(Path("work/store").glob("*/*.parquet")) == chunks
     ask(model={"revision": "next"})
+
+
+@pytest.mark.parametrize(
+    "model", [{"engine_args": {"temperature": None}}, {"sampling": {"seeds": [1, 2]}}, {}]
+)
+@pytest.mark.parametrize("shares_requests", [True, False])
+def test_a_change_from_always_yes_to_always_no_is_caught(server, ask, model, shares_requests):
+    if not shares_requests:
+        server.test_reply = lambda request: with_fields(completion(), usage=usage_of(request))
+    ask(pairs=8, model=model)
+    server.reply, server.test_reply = lambda *_: completion("No"), counting_images
+    more = {"pairs": 10, "first": 1 if shares_requests else 9, "model": model}
+    assert "by more than its own noise" in ask(fails=True, **more)
+    ask(check_model=False, **more)
+
+
+def test_a_server_whose_odds_jitter_goes_on(server, ask):
+    random = np.random.default_rng(0)
+    server.reply = lambda *_: verdict(random.normal(0, 1.5))
+    ask(pairs=8)
+    ask(pairs=9)
+    assert len(server.requests) > 9 + 8  # Its noise was measured.
+
+
+def test_a_server_that_answers_as_another_model_is_stopped_unless_that_is_its_name(server, ask):
+    server.test_reply = lambda request: with_fields(counting_images(request), model="eye-mini.gguf")
+    assert 'set `server.served_as: "eye-mini.gguf"`' in ask(fails=True)
+    assert not server.requests
+    ask(pairs=1, served_as="eye-mini.gguf")
+
+
+def sampling_at(chance):
+    """By its odds, yes has a chance of 0.375."""
+
+    def reply(_, request):
+        word = "Yes" if np.random.default_rng(request["seed"]).random() < chance else "No"
+        return completion(word, steps=[step(word, Yes=np.log(0.375), No=np.log(0.625))])
+
+    return reply
+
+
+def test_a_server_that_does_not_sample_is_stopped_and_its_answers_are_doubted(
+    server, ask, faceprobe
+):
+    model = {"sampling": {"seeds": list(range(16))}}
+    server.reply = sampling_at(0)
+    for _ in range(2):
+        assert "does not sample as it is asked to" in ask(fails=True, pairs=4, model=model)
+    server.reply = sampling_at(0.375)
+    ask(pairs=4, model=model | {"engine_args": {"top_k": 0, "min_p": 0}})
+    assert "top_p" not in server.requests[-1]
+    assert "did not sample" not in " ".join(scored(faceprobe).split())
+    pl.read_csv("a.csv").with_columns(text=pl.lit("No")).write_csv("a.csv")
+    assert "eye did not sample as it was asked to" in " ".join(scored(faceprobe).split())
+
+
+@pytest.mark.parametrize("argument", [{"temperature": None}, {"min_p": 0.1}, {"top_k": 1}])
+def test_no_argument_may_overrule_the_sampling_that_the_methods_state(ask, argument):
+    model = {"sampling": {}, "engine_args": argument}
+    assert f"{min(argument)!r} cannot stand" in ask(fails=True, model=model)
 
 
 def test_a_host_that_flips_one_close_verdict_is_still_the_same_model(server, ask):

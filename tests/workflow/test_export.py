@@ -131,7 +131,10 @@ def marked(first_wired_run, tmp_path_factory):
         study.ask_at(server)
         study.config |= write_own_files(study, home)
         study.run_here("pairs")
-        asked = {"server": {"url": server.url, "name": "zqzq_server"}, "rehearse": False}
+        asked = {
+            "server": {"url": server.url, "name": "zqzq_server", "served_as": "/srv/zqzq_served"},
+            "rehearse": False,
+        }
         study.config["models"] = [
             asked
             | {"name": "eye", "checkpoint": "zqzq_lab/eye", "engine_args": {"user": "zqzq_user"}},

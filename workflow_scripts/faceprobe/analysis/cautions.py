@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 TRANSPLANTS_LEFT_OUT = "transplants_left_out"  # The code of a caution that only one table needs.
+REPEATED_ODDS, NOT_SAMPLED = "repeated_odds", "not_sampled"  # With these, a model is doubted.
 
 
 class Caution(NamedTuple):

@@ -16,6 +16,7 @@ from faceprobe.analysis.answers.coverage import (
     self_tests,
     ties,
 )
+from faceprobe.analysis.answers.implausible import implausible_odds
 from faceprobe.analysis.answers.imported import Importer
 from faceprobe.analysis.answers.loading import AS_THEY_ARE, Answers, read_answers
 from faceprobe.analysis.cautions import Caution
@@ -97,6 +98,7 @@ def _cautions(given: Answers, design: Design) -> list[Caution]:
         *lost_odds(given.readings, given.origins),
         *self_tests(given.origins),
         *ties(given.readings),
+        *implausible_odds(given.readings, given.origins, pairs),
     ]
 
 

@@ -93,6 +93,17 @@ class Sampling(Section):
         return seeds
 
 
+def _overruled(sampling: Sampling, arguments: dict[str, JsonValue]) -> set[str]:
+    """Returns a server's arguments that would make it sample otherwise than the methods say.
+
+    An argument may still turn off a cut that the server makes by default.
+    """
+    harmless: dict[str, list[JsonValue]] = {"temperature": [], "seed": [None], "min_p": [None, 0]}
+    harmless["top_p"] = [None, 1] if sampling.top_p == 1 else []
+    harmless["top_k"] = [None, 0, -1] if sampling.top_k is None else []
+    return {name for name in arguments.keys() & harmless if arguments[name] not in harmless[name]}
+
+
 class Price(Section):
     input: Annotated[float, Field(ge=0, allow_inf_nan=False)]
     """What a million tokens of prompts cost, in any currency, for `faceprobe plan`."""
@@ -105,6 +116,11 @@ class Server(Section):
     """The API's base, such as `http://localhost:8000/v1`."""
     name: Annotated[str, Field(min_length=1)] | None = None
     """A name to store its answers under in place of `url`, so that it can move to another port."""
+    served_as: str | None = None
+    """The name that the server gives the model in its replies, if that is not the `checkpoint`."""
+    check_model: bool = True
+    """`false` skips [the test](servers.md#what-is-checked) that it still runs the model that gave
+    the stored answers."""
     allow_remote: bool = False
     """Let the faces go to a host other than this machine."""
     key_variable: Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")] = "OPENAI_API_KEY"
@@ -256,12 +272,12 @@ class Model(Section):
 
     @model_validator(mode="after")
     def _samples_in_one_way(self) -> Self:
-        given = set(without_nulls(self.engine_args))
-        if self.server and self.sampling:
-            given &= {*Sampling.model_fields, "seed"}
-        elif self.server:
+        if self.server and not self.sampling:
             return self
-        if misplaced := given & (OF_SAMPLING | ({"seed"} if self.server else set())):
+        misplaced = without_nulls(self.engine_args).keys() & OF_SAMPLING
+        if self.server and self.sampling:
+            misplaced = _overruled(self.sampling, self.engine_args)
+        if misplaced:
             raise ValueError(
                 f"{min(misplaced)!r} cannot stand in its `engine_args`. To sample, write "
                 "`sampling: {temperature: 0.7}`, which also takes top_p, top_k and seeds. The "

@@ -124,6 +124,8 @@ class Asker:
         asked = requests[places] if places else requests.clear()
         rows = [vars(finished[place]) | self.origin for place in places]
         chunk = pl.DataFrame(rows, schema=CHUNK).with_columns(asked["key"])
+        if isinstance(self.started, Served):
+            self.started.require_sampled(chunk)
         if rows:
             self.lookup.store.add(chunk)
         return asked.hstack(self.lookup.opened(chunk).select("text", "finish_reason"))

@@ -2,7 +2,7 @@
 
 import time
 from datetime import UTC, datetime
-from statistics import median
+from itertools import zip_longest
 from typing import Any
 
 import polars as pl
@@ -10,15 +10,15 @@ import polars as pl
 from faceprobe.config.models import Layout
 from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
+from faceprobe.inference.draws import TOO_MUCH, evidence_of_greed
 from faceprobe.inference.engine import Scene, first_odds, verdict_of
 from faceprobe.inference.loading import load_server
 from faceprobe.inference.lookup import Lookup
-from faceprobe.inference.server_engine.self_test import server_test
+from faceprobe.inference.server_engine.sameness import Earlier, Reading, asked_again, has_changed
+from faceprobe.inference.server_engine.self_test import drawn_scenes, server_test
 from faceprobe.inference.tolerance import odds_limit
-from faceprobe.tables.schemas import FAILED, FILTERED
 
-ASKED_AGAIN = 8
-FEWEST_FLIPS = 3  # Of those. Hosted models flip a close verdict now and then.
+ASKED_AGAIN = 16  # stored answers
 
 
 class Served:
@@ -27,54 +27,63 @@ class Served:
     def __init__(self, lookup: Lookup, stored: pl.DataFrame, layouts: list[Layout]) -> None:
         """`stored` are answers that the store holds, with their requests."""
         self.lookup, self.model, self.time = lookup, lookup.model, datetime.now(UTC)
+        self._greed = 0.0
+        self.require_sampled(stored)
         began, self.engine = time.monotonic(), load_server(lookup.model)
         self.self_test = server_test(self.model, self.engine, layouts)
-        if sign := self._renamed(stored) or self._other_odds() or self._other_answers(stored):
+        assert self.model.server
+        if self.model.server.check_model and (sign := self._other_model(stored, layouts)):
             raise UserError(
                 f"The server of {self.model.name} is not running the model that gave its stored "
                 f"answers: {sign}. Nothing was added to them. Bring that model back, or give the "
-                f'entry a new revision, such as `revision: "{self.time:%Y-%m-%d}"`, to ask anew.'
+                f'entry a new revision, such as `revision: "{self.time:%Y-%m-%d}"`, to ask anew. '
+                "If you know that the model is the same, set `server.check_model: false`."
             )
         self.seconds, self.answers, self.answer_seconds = time.monotonic() - began, 0, 0.0
         say(f"{self.model.name}: self-test {self.self_test.result}.")
 
-    def _renamed(self, stored: pl.DataFrame) -> str | None:
-        before = [self._last_test().get("served_as"), *stored["served_as"].unique()]
-        now = self.self_test.served_as
-        others = [name for name in before if name and now and name != now]
-        return f"it now calls it {now!r}, and did {others[0]!r}" if others else None
+    def require_sampled(self, answers: pl.DataFrame) -> None:
+        """Holds these answers, with all that it was given before, against their own odds."""
+        if not (sampling := self.model.sampling):
+            return
+        odds, said_yes = [], []
+        for answer in answers["tokens", "log_yes", "log_no"].to_dicts():
+            word = verdict_of("".join((answer["tokens"] or [])[:1]))
+            if word in ("yes", "no") and (own := first_odds(answer)) is not None:
+                odds.append(own)
+                said_yes.append(word == "yes")
+        self._greed += evidence_of_greed(odds, said_yes, sampling.parameters)
+        if self._greed > TOO_MUCH:
+            raise UserError(
+                f"The server of {self.model.name} does not sample as it is asked to: by its own "
+                "odds, far too few of its answers are the less likely of yes and no. It "
+                "may have a default that cuts those off. Turn that off, as with `engine_args: "
+                "{top_k: 0, min_p: 0, top_p: 1}`, which also asks anew."
+            )
 
-    def _last_test(self) -> dict[str, Any]:
-        return dict((self.lookup.store.last_job(self.lookup.key) or {}).get("self_test", {}))
-
-    def _other_odds(self) -> str | None:
-        before = self._last_test().get("odds", [])
-        return _moved(before, self.self_test.odds, odds_limit(self.model))
-
-    def _other_answers(self, stored: pl.DataFrame) -> str | None:
-        """Of each verdict in turn, so that a model which gives only one of them is caught."""
-        plain = stored.filter(pl.col("conversation").is_null(), pl.col("finish_reason") == "stop")
-        plain = plain.unique(["images", "layout", "request"], maintain_order=True)
-        verdicts = pl.Series(list(map(verdict_of, plain["text"].head(5000))), dtype=pl.String)
-        turn = pl.int_range(pl.len()).over("verdict", pl.col("images").list.len())
-        some = plain.head(5000).with_columns(verdict=verdicts).sort(turn, maintain_order=True)
-        rows = some.head(ASKED_AGAIN).to_dicts()
-        shown = self.lookup.pictures.shown
-        again = self.engine.answer(
-            [Scene(shown(row["images"], row["layout"]), [row["request"]]) for row in rows]
+    def _other_model(self, stored: pl.DataFrame, layouts: list[Layout]) -> str | None:
+        """Returns a sign of it. The last job's self-test serves where no request is shared."""
+        last = (self.lookup.store.last_job(self.lookup.key) or {}).get("self_test", {})
+        name, names = (
+            self.self_test.served_as,
+            [last.get("served_as"), *stored["served_as"].unique()],
         )
-        both = [
-            (r, a)
-            for r, a in zip(rows, again, strict=True)
-            if a.finish_reason not in (FAILED, FILTERED)
-        ]
-        before, now = [first_odds(r) for r, _ in both], [first_odds(vars(a)) for _, a in both]
-        if sign := _moved(before, now, odds_limit(self.model)):
-            return sign
-        flips = sum(row["verdict"] != verdict_of(answer.text) for row, answer in both)
-        is_greedy = not self.model.sampling and self.model.engine_args.get("temperature", 0) == 0
-        if is_greedy and flips and flips >= min(FEWEST_FLIPS, max(2, len(both))):
-            return f"{flips} of {len(both)} that were asked again came out otherwise"
+        if others := [each for each in names if each and name and each != name]:
+            return f"it now calls it {name!r}, and did {others[0]!r}"
+
+        recorded = zip_longest(last.get("verdicts", []), last.get("odds", []))
+        tested = Earlier(
+            drawn_scenes(layouts),
+            [Reading(*each) for each in recorded],
+            list(map(Reading, self.self_test.verdicts, self.self_test.odds)),
+        )
+        rows, shown = _to_ask_again(stored), self.lookup.pictures.shown
+        scenes = [Scene(shown(row["images"], row["layout"]), [row["request"]]) for row in rows]
+        sampled = self.model.sampling is not None
+        now = [first for [first] in asked_again(scenes, self.engine, 1, sampled)]
+        samples = tested, Earlier(scenes, list(map(Reading.of, rows)), now)
+        if has_changed(samples, self.engine, odds_limit(self.model), sampled):
+            return "asked the same again, it answers otherwise, and by more than its own noise"
         return None
 
     def count(self, answers: int, seconds: float) -> None:
@@ -96,9 +105,9 @@ class Served:
         }
 
 
-def _moved(before: list[float | None], now: list[float | None], limit: float) -> str | None:
-    both = zip(before, now, strict=False)
-    distances = [abs(a - b) for a, b in both if a is not None and b is not None]
-    if distances and median(distances) > limit:
-        return f"asked again, its log-odds moved by {median(distances):.1f}"
-    return None
+def _to_ask_again(stored: pl.DataFrame) -> list[dict[str, Any]]:
+    """Returns pairs and single images in turn. To pick by their answers would pick out noise."""
+    plain = stored.filter(pl.col("conversation").is_null()).sort("key")
+    plain = plain.unique(["images", "layout", "request"], keep="first", maintain_order=True)
+    turn = pl.int_range(pl.len()).over(pl.col("images").list.len())
+    return plain.sort(turn, maintain_order=True).head(ASKED_AGAIN).to_dicts()

@@ -1,5 +1,6 @@
 """Sending requests through the official client, and sending them again where that can help."""
 
+import json
 import os
 import re
 import time
@@ -17,7 +18,7 @@ from faceprobe.core.progress import say
 from faceprobe.inference.engine import Answer, Interrupted, Scene, limit_for
 from faceprobe.inference.pictures import data_url
 from faceprobe.inference.server_engine.failures import Failure, SentImage, explained, masked
-from faceprobe.inference.server_engine.replies import Reply, no_answer, reply_in
+from faceprobe.inference.server_engine.replies import VIA, Reply, no_answer, reply_in
 from faceprobe.tables.schemas import FAILED, FILTERED
 
 LIMIT, OLDER_LIMIT = "max_completion_tokens", "max_tokens"
@@ -26,6 +27,7 @@ END_OF_TURN = 2  # Tokens that a server may count beyond its limit.
 OPENROUTER = {
     "provider": {"allow_fallbacks": False, "data_collection": "deny", "require_parameters": True}
 }
+A_VERSION = r"(:latest|[-@]\d{4}(-?\d\d){0,2})?"  # A host may add its date to a model's name.
 CONTINUES = "Every answer so far is stored, and the next run continues."
 
 Request = tuple[list[SentImage], Prompt, int | None]  # With its seed.
@@ -125,6 +127,7 @@ class ServerEngine:
     def _is_as_asked(self, reply: Reply, options: dict[str, Any]) -> bool:
         """False if it is to be asked again."""
         name = reply.answer.served_as
+        self._require_the_model(name)
         self.served_as = self.served_as or name
         if name and name != self.served_as:
             raise UserError(
@@ -143,6 +146,17 @@ class ServerEngine:
             f"`thinking_tokens`. To ask with no limit, set `engine_args: {{{LIMIT}: null}}`."
         )
 
+    def _require_the_model(self, served_as: str | None) -> None:
+        """llama.cpp and LM Studio answer for any name, with whichever model they have loaded."""
+        name, asked = (served_as or "").partition(VIA)[0], self.model.checkpoint
+        is_as_asked = re.fullmatch(re.escape(asked) + A_VERSION, name, re.IGNORECASE)
+        if name and not is_as_asked and name != self.server.served_as:
+            raise UserError(
+                f"The server of {self.model.name} was asked for {asked!r}, and answered as "
+                f"{name!r}. Load that model there. Only if this is its name for that model, set "
+                f"`server.served_as: {json.dumps(name)}`."
+            )
+
     def _rename_the_limit(self, options: dict[str, Any]) -> bool:
         """Ollama knows only the older name. False where that would change nothing."""
         if LIMIT not in options or LIMIT in self.model.engine_args:
@@ -154,6 +168,8 @@ class ServerEngine:
         options: dict[str, Any] = {"temperature": 0}
         if self.model.sampling:
             options = self.model.sampling.parameters | {"seed": seed}
+            if options["top_p"] == 1:  # Claude refuses any beside a temperature.
+                del options["top_p"]
         if LIMIT not in self.model.engine_args:
             limit = limit_for(prompt, self.model.token_limit, self.model.thinking_tokens)
             options[self.limit_name] = limit

@@ -15,6 +15,7 @@ from faceprobe.tables.schemas import FILTERED
 Step = dict[str, Any]  # A `token`, with its `top_logprobs`.
 
 SPACES = str.maketrans("▁ĠĊ", "  \n")  # As some servers give the vocabulary's own spelling.
+VIA = " via "  # Between a server's name for the model and the provider that it passed it to.
 UNREPORTED = -9999  # OpenAI's stand-in for a log-probability that it did not compute.
 # By our own `finish_reason`. Any other, such as "abort" or "error", leaves no answer.
 FINISHES = {
@@ -68,7 +69,7 @@ def _answer(reply: dict[str, Any], prompt: str) -> Answer | None:
     tokens, tied = [step["token"] for step in steps], list(map(_tied, steps))
     counts = usage.get("prompt_tokens"), cached
     digits = [[_summed(step, d) for d in DIGITS] for step in steps if is_a_digit(step["token"])]
-    served_as = " via ".join(filter(None, [reply.get("model"), reply.get("provider")])) or None
+    served_as = VIA.join(filter(None, [reply.get("model"), reply.get("provider")])) or None
     hidden = int((usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
     return Answer(
         text, finish, tokens, log_yes, log_no, prompt, *counts, tied, digits, served_as, hidden

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from faceprobe.analysis.cautions import Caution, by_model
+from faceprobe.analysis.cautions import NOT_SAMPLED, REPEATED_ODDS, Caution, by_model
 from faceprobe.analysis.reasons import UNINFORMATIVE, has_reason
 from faceprobe.report.scored import Scored
 from faceprobe.report.tables.cells import as_a_clause, listed
@@ -95,8 +95,15 @@ def _faults_of_models(scored: Scored, verdicts: list[pl.DataFrame]) -> dict[str,
         ],
         "the host of {} is reported to blur faces before a model sees them (if yours does not, "
         "set `server.blurs_faces: false`)": [each["model"] for each in origins if each["may_blur"]],
+        "different pairs got exactly the same odds from {}, as they would from a cache that "
+        "ignores the images": _cautioned(scored, REPEATED_ODDS),
+        "the server of {} did not sample as it was asked to": _cautioned(scored, NOT_SAMPLED),
     }
     return {fault: list(dict.fromkeys(names)) for fault, names in faults.items() if names}
+
+
+def _cautioned(scored: Scored, code: str) -> list[str]:
+    return [model for each in scored.cautions if each.code == code for model in each.models]
 
 
 def _grounds(scored: Scored, verdicts: pl.DataFrame) -> str:
