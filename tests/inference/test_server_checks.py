@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 
 from faceprobe.config.study import validate
+from faceprobe.core.digests import digest
 from faceprobe.inference.server_engine.engine import ServerEngine
 from support.stub_server import completion, counting_images, failure, images_in, step
 from support.wired import replies
@@ -165,6 +166,16 @@ def test_a_change_from_always_yes_to_always_no_is_caught(server, ask, model, sha
     more = {"pairs": 10, "first": 1 if shares_requests else 9, "model": model}
     assert "by more than its own noise" in ask(fails=True, **more)
     ask(check_model=False, **more)
+
+
+def test_a_self_test_in_another_layout_is_not_taken_for_another_model(server, ask):
+    def by_the_pixels(request):
+        odds = int(digest(images_in(request))[:4], 16) / 2**16 + 5 * len(images_in(request))
+        return with_fields(verdict(odds), usage=usage_of(request))
+
+    server.test_reply = by_the_pixels
+    ask(pairs=1)
+    assert "self-test passed" in ask(pairs=1, model={"layout": "stitched"})
 
 
 def test_a_server_whose_odds_jitter_goes_on(server, ask):

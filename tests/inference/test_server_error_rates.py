@@ -45,7 +45,7 @@ def is_stopped(server, earlier=None, shares_requests=True):
         return True
     if not earlier:
         return False
-    tested = drawn_scenes(["separate"])
+    tested = drawn_scenes("separate")
     before = [first for [first] in asked_again(tested, earlier, 1, False)]
     samples = [Earlier(tested, before, list(map(Reading, now.verdicts, now.odds)))]
     if shares_requests:

@@ -6,6 +6,8 @@ import random
 import polars as pl
 import pytest
 
+from faceprobe.inference.server_engine.sameness import REPEATS
+from faceprobe.inference.serving import ASKED_AGAIN
 from support.stub_server import completion, step
 
 
@@ -39,7 +41,8 @@ def test_seeds_are_one_model_and_a_further_seed_is_all_that_is_asked(wired, serv
     sampling["seeds"].append(3)
     wired.run_here()
     assert wired.answers("eye").filter(pl.col("seed") < 3).equals(first)
-    assert len(server.requests) - before == pytest.approx(before / 2, rel=0.2)
+    checks = (1 + REPEATS) * ASKED_AGAIN  # A sampled model's noise has to be measured.
+    assert len(server.requests) - before - checks == pytest.approx(before / 2, rel=0.2)
     metrics = pl.read_csv(wired.results / "metrics.csv").filter(setup="All", metric="accuracy")
     assert metrics["model"].to_list() == ["eye", "eye/seed-1", "eye/seed-2", "eye/seed-3"]
     assert metrics["value"][0] == pytest.approx(metrics["value"][1:].mean())

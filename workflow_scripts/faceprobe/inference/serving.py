@@ -32,7 +32,7 @@ class Served:
         began, self.engine = time.monotonic(), load_server(lookup.model)
         self.self_test = server_test(self.model, self.engine, layouts)
         assert self.model.server
-        if self.model.server.check_model and (sign := self._other_model(stored, layouts)):
+        if self.model.server.check_model and (sign := self._other_model(stored)):
             raise UserError(
                 f"The server of {self.model.name} is not running the model that gave its stored "
                 f"answers: {sign}. Nothing was added to them. Bring that model back, or give the "
@@ -61,19 +61,20 @@ class Served:
                 "{top_k: 0, min_p: 0, top_p: 1}`, which also asks anew."
             )
 
-    def _other_model(self, stored: pl.DataFrame, layouts: list[Layout]) -> str | None:
+    def _other_model(self, stored: pl.DataFrame) -> str | None:
         """Returns a sign of it. The last job's self-test serves where no request is shared."""
         last = (self.lookup.store.last_job(self.lookup.key) or {}).get("self_test", {})
-        name, names = (
-            self.self_test.served_as,
-            [last.get("served_as"), *stored["served_as"].unique()],
-        )
+        name = self.self_test.served_as
+        names = [last.get("served_as"), *stored["served_as"].unique()]
         if others := [each for each in names if each and name and each != name]:
             return f"it now calls it {name!r}, and did {others[0]!r}"
 
+        layout = self.self_test.layout
+        if last.get("layout", layout) != layout:
+            last = {}  # It was shown other pictures.
         recorded = zip_longest(last.get("verdicts", []), last.get("odds", []))
         tested = Earlier(
-            drawn_scenes(layouts),
+            drawn_scenes(layout),
             [Reading(*each) for each in recorded],
             list(map(Reading, self.self_test.verdicts, self.self_test.odds)),
         )

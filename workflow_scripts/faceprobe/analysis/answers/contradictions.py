@@ -9,6 +9,7 @@ from faceprobe.analysis.answers.codes import as_a_code, codes_of
 from faceprobe.analysis.answers.headers import unsettled
 from faceprobe.config.imported import Answered
 from faceprobe.core.errors import UserError
+from faceprobe.core.locations import MANUAL
 from faceprobe.datasets.pair_lists import IMAGES, ids_of
 from faceprobe.tables.columns import FLAG, FLAGS, TEXT, image
 from faceprobe.tables.delimited import ROW
@@ -43,9 +44,8 @@ class Trials:
         sides = self.rows.select(image.clean(pl.col(IMAGES).cast(TEXT)).fill_null(""))
         given = sides.select(ids_of(sides)).to_series()
         listed = dict(self.pairs.select("pair_id", images=ids_of(self.pairs)).rows())
-        is_another = given.is_in(list(listed.values())) & (
-            given != self.rows["item"].replace(listed)
-        )
+        expected = self.rows["item"].replace(listed)
+        is_another = given.is_in(list(listed.values())) & (given != expected)
         if is_another.any():
             row, item = self.rows.filter(is_another)[ROW, "item"].row(0)
             problem = f"has in row {row} the images of another pair than this study's {item!r}"
@@ -68,18 +68,18 @@ class Trials:
                     "mismatch, true or false, or 1 or 0."
                 )
             if errors and (wrong := min(errors, key=pl.Series.sum)).any():
-                cause = (
-                    "Its pairs may be numbered otherwise. Name each by its images or its pair_id."
-                )
-                if codes:
-                    cause += (
-                        f" Or else its options change, which one `codes` cannot read. {IN_WORDS}"
-                    )
-                raise UserError(
-                    f"{self.source}: the truth in its column {header!r} contradicts the pairs in "
-                    f"{wrong.sum():,} of {len(wrong):,} rows, first in row "
-                    f"{self.rows.filter(wrong)[ROW][0]}. {cause}"
-                )
+                raise self._contradicted(header, wrong, bool(codes))
+
+    def _contradicted(self, header: str, wrong: pl.Series, has_codes: bool) -> UserError:
+        row = self.rows.filter(wrong)[ROW][0]
+        causes = "Its pairs may be numbered otherwise. Name each by its images or its pair_id."
+        if has_codes:
+            causes += f" Or else its options change, which one `codes` cannot read. {IN_WORDS}"
+        return UserError(
+            f"{self.source}: the truth in its column {header!r} contradicts the pairs in "
+            f"{wrong.sum():,} of {len(wrong):,} rows, first in row {row}. {causes} "
+            f"{MANUAL / 'sharing.md'} says what to do if that column is not the truth."
+        )
 
     def require_responses_in_answer(self) -> None:
         """Many files call the truth `answer`, and have the responses in another column."""
@@ -120,9 +120,8 @@ class Trials:
 
     def _opposite_observers(self) -> str | None:
         who = "observer" if "observer" in self.rows else "model"
-        right = self.rows.select(
-            who, right=_verdicts(self.rows["text"], {}) == self.rows["is_same"]
-        )
+        is_right = _verdicts(self.rows["text"], {}) == self.rows["is_same"]
+        right = self.rows.select(who, right=is_right)
         counts = right.drop_nulls().group_by(who).agg(pl.sum("right"), n=pl.len()).sort(who).rows()
         below = [name for name, k, n in counts if bdtr(k, n, 0.5) * len(counts) < ALPHA]
         above = [name for name, k, n in counts if bdtr(n - k, n, 0.5) * len(counts) < ALPHA]

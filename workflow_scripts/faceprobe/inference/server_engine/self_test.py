@@ -26,6 +26,7 @@ OLLAMA = "With Ollama, set `engine_args: {reasoning_effort: none}`, or `high` to
 class ServerTest(NamedTuple):
     result: str  # "passed", or "unverified" where nothing shows that both images arrive.
     served_as: str | None
+    layout: Layout
     # Of `drawn_scenes`. They tell one model from another.
     odds: list[float | None]
     verdicts: list[str | None]
@@ -36,15 +37,16 @@ class Sight(NamedTuple):
     only: str | None = None  # "first" or "second", if it ignores the other image.
 
 
-def drawn_scenes(layouts: Iterable[Layout]) -> list[Scene]:
+def drawn_scenes(layout: Layout) -> list[Scene]:
     """Returns a scene for each of PAIRS, and then the first of them with one image fewer."""
-    scenes = _scenes(_layout(layouts), seed=0)
+    scenes = _scenes(layout, seed=0)
     return [*scenes, Scene(scenes[0].pictures[:-1], [ONE_BLUE])]
 
 
-def server_test(model: Model, engine: Engine, layouts: Sequence[Layout]) -> ServerTest:
+def server_test(model: Model, engine: Engine, layouts: Iterable[Layout]) -> ServerTest:
     """A server that is blind passes, so long as it counts each image."""
-    *answers, fewer = engine.answer(drawn_scenes(layouts))
+    layout: Layout = "separate" if "separate" in layouts else "stitched"
+    *answers, fewer = engine.answer(drawn_scenes(layout))
     _require_thinking_as_set(model, answers)
     neither, *with_blue = readings = [Reading.of(vars(each)) for each in answers]
     counts = answers[0].prompt_tokens, fewer.prompt_tokens
@@ -52,7 +54,7 @@ def server_test(model: Model, engine: Engine, layouts: Sequence[Layout]) -> Serv
     seen = [_seems_seen(each, neither) for each in with_blue]
     sight = Sight(both=False)
     if any(seen) and not (all(seen) and counted):
-        sight = _sight(engine, _layout(layouts), bool(counted))
+        sight = _sight(engine, layout, bool(counted))
     sign = None
     if counted is False and not sight.both:
         sign = f"It counts {counts[0]:,} tokens with an image, and {counts[1]:,} without it"
@@ -67,11 +69,7 @@ def server_test(model: Model, engine: Engine, layouts: Sequence[Layout]) -> Serv
     result = "passed" if not sign and (counted or sight.both) else "unverified"
     readings.append(Reading.of(vars(fewer)))
     odds, verdicts = [each.odds for each in readings], [each.verdict for each in readings]
-    return ServerTest(result, answers[0].served_as, odds, verdicts)
-
-
-def _layout(layouts: Iterable[Layout]) -> Layout:
-    return "separate" if "separate" in layouts else "stitched"
+    return ServerTest(result, answers[0].served_as, layout, odds, verdicts)
 
 
 @cache
