@@ -124,8 +124,10 @@ def test_each_answers_on_its_own_engine_and_a_new_one_is_asked_alone(study, hub,
     records = [json.loads(p.read_text()) for p in study.path.glob("work/store/*/jobs/*.json")]
     assert {record["self_test"]["path"] for record in records} == {"fast"}
     origins = json.loads((study.results / "provenance.json").read_text())["models"]
-    raised = {each["model"]: each["self_test_tolerance"] for each in origins}
-    assert {name: value for name, value in raised.items() if value} == {LLAMA: 1.5}
+    raised = {(each["model"], each["self_test_tolerance"]) for each in origins}
+    # The two entries of Llama share some answers, which the first to be run gives.
+    raised = {pair for pair in raised if pair[1] and pair[0] != f"{LLAMA}-stitched"}
+    assert raised == {(LLAMA, 1.5)}
 
 
 @pytest.mark.checkpoints

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import threading
+from base64 import urlsafe_b64encode
 from copy import deepcopy
 from pathlib import Path
 
@@ -99,6 +100,15 @@ def test_a_study_has_one_run_at_a_time_and_a_killed_run_leaves_no_lock(wired, se
     run.communicate(timeout=60)
     go_on.set()
     assert ran(wired.snakemake("results/small/answers/slow.parquet"))["ask_server"] == 1
+
+
+def test_a_kill_just_after_a_stamp_does_not_make_the_next_run_skip_the_later_steps(wired):
+    stamp = wired.launch().stamps.path("scores")
+    marker = Path(".snakemake/incomplete", urlsafe_b64encode(bytes(stamp)).decode())
+    marker.parent.mkdir(exist_ok=True)
+    marker.write_text('{"external_jobid": null}')
+    (wired.results / "report.html").unlink()
+    assert jobs(wired.snakemake("--dry-run")) == {"report": 1, "all": 1}
 
 
 def test_two_folders_with_one_config_and_one_work_folder_do_not_collide(wired, server, tmp_path):

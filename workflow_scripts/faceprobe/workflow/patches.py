@@ -12,6 +12,7 @@ from typing import Any
 
 import snakemake_executor_plugin_slurm as plugin
 import snakemake_executor_plugin_slurm_jobstep as jobstep
+from snakemake.dag import DAG
 from snakemake_executor_plugin_slurm.utils import delete_slurm_environment, set_gres_string
 from snakemake_interface_executor_plugins.executors.real import RealExecutor
 
@@ -87,6 +88,19 @@ def notice_forgotten_jobs() -> None:
 
     plugin.Executor.check_active_jobs, plugin.query_job_status = check_active_jobs, query_job_status
     plugin.get_min_job_age = lambda: math.inf
+
+
+def trust_stamps(folder: Path) -> None:
+    """A stamp is written last, so it is whole even if Snakemake was killed before it noted that.
+
+    Snakemake would force its job again, and then leave out the later jobs whose stamps are missing.
+    """
+    original = DAG.incomplete_files
+
+    async def incomplete_files(self: Any) -> list[Any]:
+        return [file for file in await original(self) if not Path(file).is_relative_to(folder)]
+
+    DAG.incomplete_files = incomplete_files
 
 
 def before_executing(workflow: Any, callback: Callable[[], None]) -> None:
