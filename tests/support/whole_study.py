@@ -70,7 +70,7 @@ class WholeStudy:
         plain = world.answers(SHARP, sharp, said, unread=0.005)
         yield edits.answers(SHARP, *edits.natures()["notices and uses"], plain=plain)
         yield world.answers(TURNS, world.likeness + np.where(self.is_ordinary, -0.8, 0.8), said)
-        yield world.answers(CONSTANT, 3 + np.sin(np.arange(world.n)))
+        yield world.answers(CONSTANT, np.full(world.n, 3.0), no_odds=True)
         for model, odds in (SHARP, sharp), (TURNS, world.likeness):
             yield world.answers(model, odds + world.noise()).with_columns(probe=pl.lit("swapped"))
             yield world.answers(model, -odds).with_columns(probe=pl.lit("inverted"))
