@@ -18,7 +18,7 @@ from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import Outliner
 from faceprobe.inference.pictures import Pictures
 from faceprobe.stages import editing
-from faceprobe.stimuli.edits import Face, edited
+from faceprobe.stimuli.edits import CannotEdit, Face, edited
 from faceprobe.stimuli.store import stored
 from faceprobe.stimuli.table import edited_file, shown_pairs
 from faceprobe.tables.chunks import rewrite
@@ -46,6 +46,43 @@ def test_a_hidden_part_covers_the_detectors_own_points_on_it_and_no_others(portr
     assert not changed[:40].any()
     if part == "brows":
         assert y[0] - 50 < np.nonzero(changed)[0].mean() < y[0]
+
+
+DOTS = """
+def dots(image, landmarks):
+    for point in landmarks.round().astype(int):
+        image.putpixel(tuple(point), (0, 0, 255))
+    return image
+
+def optional(image, angle=180):
+    return image.rotate(angle)
+"""
+
+
+@pytest.mark.parametrize(
+    "first", [{}, {"crop": "face"}, {"rotate": 180}, {"crop": "face", "rotate": 90}, {"rotate": 25}]
+)
+def test_a_users_edit_gets_the_landmarks_where_the_edits_before_it_left_them(
+    portrait, tmp_path, first
+):
+    (tmp_path / "mine.py").write_text(DOTS)
+    pixels, face = portrait
+    marked = pixels.copy()
+    for x, y in face.landmarks.round().astype(int):
+        marked[y - 3 : y + 4, x - 3 : x + 4] = 0, 255, 0
+    edit = Edit(custom=f"{tmp_path}/mine.py:dots", **first)
+    result, _ = edited(marked, face, edit)
+    dots = np.argwhere((result == (0, 0, 255)).all(2))
+    assert [result[y, x + 1].tolist() for y, x in dots] == [[0, 255, 0]] * 5
+    with pytest.raises(CannotEdit, match="no face found"):
+        edited(pixels, Face(None, None), edit)
+
+
+def test_a_second_parameter_with_a_default_is_not_for_the_landmarks(portrait, tmp_path):
+    (tmp_path / "mine.py").write_text(DOTS)
+    edit = Edit(custom=f"{tmp_path}/mine.py:optional")
+    assert not edit.needs_outlines
+    assert np.array_equal(edited(*portrait, edit)[0], portrait[0][::-1, ::-1])
 
 
 def test_keeping_the_face_greys_just_what_hiding_it_leaves(portrait):

@@ -75,6 +75,8 @@ class Edit(Section):
 
     @property
     def needs_outlines(self) -> bool:
+        if self.custom and self.custom.takes_landmarks:
+            return True
         return any(KINDS[name].needs_outlines for name in self.steps)
 
     @property

@@ -17,6 +17,7 @@ from pydantic import (
 
 from faceprobe.core.digests import file_digest
 from faceprobe.core.errors import suggestion
+from faceprobe.core.user_code import needs_two_arguments
 
 
 def _safe_name(value: object) -> str:
@@ -115,6 +116,11 @@ class Function(BaseModel):
     @property
     def digest(self) -> str:
         return file_digest(self.file)
+
+    @property
+    def takes_landmarks(self) -> bool:
+        """Whether this edit takes the face's landmarks as a second argument."""
+        return needs_two_arguments(self.file, self.name)
 
 
 class Resources(Section):

@@ -1,28 +1,51 @@
 """Running a function from a user's own file."""
 
+import inspect
 import runpy
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
 
+from faceprobe.core.digests import file_digest
 from faceprobe.core.errors import UserError, suggestion
 
 
-def load_function(file: Path, name: str) -> Callable[[Any], object]:
-    """What it raises becomes an error that names its file and line."""
+def load_function(file: Path, name: str) -> Callable[..., object]:
+    """What the function raises becomes an error that names its file and line."""
+    function = _defined(file, name)
+
+    def call(*arguments: object) -> object:
+        with _explained(file, f"failed in {name}"):
+            return function(*arguments)
+
+    return call
+
+
+def needs_two_arguments(file: Path, name: str) -> bool:
+    """Returns whether the function has a second parameter without a default."""
+    return file.is_file() and _needs_two(file, name, file_digest(file))
+
+
+@cache
+def _needs_two(file: Path, name: str, _digest: str) -> bool:
+    try:
+        parameters = inspect.signature(_defined(file, name)).parameters.values()
+    except ValueError:  # A function that is written in C may have no signature.
+        return False
+    positional = (p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
+    return sum(parameter.default is parameter.empty for parameter in positional) >= 2
+
+
+def _defined(file: Path, name: str) -> Callable[..., object]:
     with _explained(file, "cannot be loaded"):
         defined = runpy.run_path(str(file))
     if not callable(defined.get(name)):
         known = [each for each, value in defined.items() if callable(value)]
         raise UserError(f"{file} has no function {name!r}. {suggestion(name, known)}")
-
-    def call(argument: Any) -> object:
-        with _explained(file, f"failed in {name}"):
-            return defined[name](argument)
-
-    return call
+    function: Callable[..., object] = defined[name]
+    return function
 
 
 @contextmanager

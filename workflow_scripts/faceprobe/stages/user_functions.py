@@ -21,6 +21,8 @@ from faceprobe.core.images import in_rgb, load_image, pixel_digest
 from faceprobe.core.user_code import load_function
 
 SAMPLE_SIZE = 8  # images
+# The five landmarks of a typical portrait, as shares of its width and height.
+PORTRAIT = [(0.38, 0.47), (0.62, 0.47), (0.5, 0.6), (0.4, 0.73), (0.6, 0.73)]
 
 
 def user_functions(study: Study) -> list[Function]:
@@ -71,15 +73,23 @@ def _sample(root: Path, images: Mapping[str, str | None]) -> list[Image.Image]:
 
 def _returns(function: Function, faces: Sequence[Image.Image]) -> str | None:
     """Returns a digest of what an edit gives, or None if it never gives the same twice."""
-    call = load_function(function.file, function.name)
+    call = _as_tried(function)
     if (outputs := _outputs(call, faces, seed=0)) == _outputs(call, faces, seed=1):
         return digest(outputs)
     # It draws random numbers. New keys would give other pixels, which every model would be asked
     # about, so its sample must not change with the dataset.
     noise = np.random.default_rng(0).integers(0, 256, (256, 256, 3), np.uint8)
     sample = [Image.fromarray(noise)] * SAMPLE_SIZE
-    first, second = (_outputs(load_function(function.file, function.name), sample, 0) for _ in "12")
+    first, second = (_outputs(_as_tried(function), sample, 0) for _ in "12")
     return digest(first) if first == second else None
+
+
+def _as_tried(function: Function) -> Callable[[Image.Image], object]:
+    """Loads an edit anew. One that takes landmarks gets a portrait's, since none are found yet."""
+    call = load_function(function.file, function.name)
+    if function.takes_landmarks:
+        return lambda image: call(image, np.multiply(PORTRAIT, image.size))
+    return call
 
 
 def _outputs(

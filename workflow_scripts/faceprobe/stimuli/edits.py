@@ -37,6 +37,7 @@ class CannotEdit(Exception):
 class Face(NamedTuple):
     landmarks: Floats | None  # ArcFace's five, the eyes first.
     outline: Floats | None  # The 106.
+    turned: Floats | None = None  # Where the five really lie after a rotation.
 
 
 # The landmarks align the image as before: they move with the face, but do not turn.
@@ -113,7 +114,8 @@ def rotated(pixels: Pixels, face: Face, degrees: float) -> Edited:
     if face.landmarks is None:
         return turned, face
     between_the_eyes = face.landmarks[:2].mean(0)
-    return turned, _moved(face, turn @ [*between_the_eyes, 1] - between_the_eyes)
+    moved = _moved(face, turn @ [*between_the_eyes, 1] - between_the_eyes)
+    return turned, moved._replace(turned=face.landmarks @ turn[:, :2].T + turn[:, 2])
 
 
 def compressed(pixels: Pixels, face: Face, quality: int) -> Edited:
@@ -121,16 +123,21 @@ def compressed(pixels: Pixels, face: Face, quality: int) -> Edited:
     return np.asarray(Image.open(file)), face
 
 
-def by_the_user(pixels: Pixels, _: Face, function: Function) -> Edited:
+def by_the_user(pixels: Pixels, face: Face, function: Function) -> Edited:
     """It may move the face anywhere, so the embedder seeks it anew."""
-    image = _loaded(function, function.digest)(Image.fromarray(pixels).convert("RGB"))
+    arguments: list[object] = [Image.fromarray(pixels).convert("RGB")]
+    if function.takes_landmarks:
+        if face.landmarks is None:
+            raise CannotEdit("no face found")
+        arguments.append(np.array(face.landmarks if face.turned is None else face.turned, float))
+    image = _loaded(function, function.digest)(*arguments)
     if not isinstance(image, Image.Image) or not (image.width and image.height):
         raise UserError(f"The edit {function} must return a PIL image, and gave {image!r:.60}.")
     return np.asarray(in_rgb(image)), Face(None, None)
 
 
 @cache
-def _loaded(function: Function, _digest: str) -> Callable[[Image.Image], object]:
+def _loaded(function: Function, _digest: str) -> Callable[..., object]:
     return load_function(function.file, function.name)
 
 
