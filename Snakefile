@@ -9,6 +9,7 @@ from faceprobe.workflow.targets import Targets
 from faceprobe.workflow.terminal import quieten
 from faceprobe.workflow.wiring import Wiring, any_of
 
+quieten(workflow)
 try:
     if workflow.is_main_process:  # A job on a compute node reads only the frozen launch.
         read_config(base_configfile())  # Snakemake's own reader has no limits.
@@ -27,7 +28,6 @@ patches.allow_any_gpu_type()
 patches.keep_slurm_conf()
 patches.notice_forgotten_jobs()
 patches.trust_stamps(paths.made_from)
-quieten(workflow)
 
 
 include: "rules/resources.smk"

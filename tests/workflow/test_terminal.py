@@ -2,6 +2,7 @@
 
 import logging
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 from faceprobe.workflow import terminal
 from support.study import full_log
+from support.wired import replies
 
 pytestmark = pytest.mark.reruns
 
@@ -19,6 +21,21 @@ def test_a_first_run_prints_mostly_our_own_lines(first_wired_run):
     logged = full_log(first_wired_run.output).splitlines()
     assert "localrule pairs:" in logged
     assert len([line for line in printed if line in logged]) < len(printed) / 5
+
+
+def test_a_run_says_what_it_does_in_words_and_never_falls_silent(wired, server):
+    def slowly(*request):
+        if len(server.requests) == 1:
+            time.sleep(3)
+        return replies(*request)
+
+    quick = "from faceprobe.core import progress\nprogress.LONGEST_SILENCE = 1\n"
+    Path("Quick.smk").write_text(f'{quick}include: "Snakefile"\n')
+    server.reply, wired.config["pairs"]["per_setup"] = slowly, 2
+    output = wired.snakemake("--snakefile", "Quick.smk", "score")
+    assert "Asking eye in one job." in output
+    assert "Still at work after 0 min. Running or queued: ask_server (eye).\n" in output
+    assert "0-of-1" not in output
 
 
 def test_a_failed_job_shows_its_cause_and_names_a_log_that_holds_it(wired):

@@ -9,6 +9,7 @@ import typer
 from faceprobe.cli import compare, export, stages, study
 from faceprobe.cli.options import with_a_flag_for_each_configfile
 from faceprobe.core.errors import UserError
+from faceprobe.core.progress import keep_talking
 from faceprobe.core.version import VERSION
 
 # These speak of what Snakemake would run, so they must read its flag just as it does.
@@ -41,6 +42,8 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal may not have d′, or a model's name.
+    # A step runs under Snakemake, which says for itself that it is still at work.
+    stop_talking = None if sys.argv[1:2] == ["step"] else keep_talking()
     try:
         last_only = any(name in LIKE_SNAKEMAKE for name in sys.argv[1:2])
         app(with_a_flag_for_each_configfile(sys.argv[1:], last_only), prog_name="faceprobe")
@@ -50,3 +53,6 @@ def main() -> None:
         if error.filename is None:
             raise
         sys.exit(f"Error: Cannot use {error.filename}: {error.strerror}.")
+    finally:
+        if stop_talking:
+            stop_talking()

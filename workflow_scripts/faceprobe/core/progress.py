@@ -4,12 +4,15 @@ import json
 import math
 import os
 import sys
+import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
 SECONDS_BETWEEN_LINES = 10
+LONGEST_SILENCE = 50  # seconds
 TOLERANCE = 0.25  # Of the time left, by which an estimate must move before it is shown.
 STAGES_FILE = "FACEPROBE_STAGES_FILE"  # Set by `faceprobe demo`, which shows what is noted there.
 
@@ -18,6 +21,22 @@ def say(message: str) -> None:
     # A cancelled job can lose its log's pipe before it has saved its work.
     with suppress(OSError):
         print(message, file=sys.stderr, flush=True)
+
+
+def keep_talking(about: Callable[[], str] = lambda: "") -> Callable[[], None]:
+    """Says now and then that the process is still at work, until the returned function is called.
+
+    `about` gives what to add to that sentence.
+    """
+    started, stopped = time.monotonic(), threading.Event()
+
+    def talk() -> None:
+        while not stopped.wait(LONGEST_SILENCE):
+            minutes = round((time.monotonic() - started) / 60)
+            say(f"Still at work after {minutes} min. {about()}".strip())
+
+    threading.Thread(target=talk, daemon=True).start()
+    return stopped.set
 
 
 def note_stage(label: str, state: str, done: bool = False) -> None:

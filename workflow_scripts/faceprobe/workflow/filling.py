@@ -14,7 +14,17 @@ from faceprobe.inference import downloads, finetunes
 from faceprobe.stages import embedding
 from faceprobe.stages.edited_vectors import EditedVectors
 from faceprobe.workflow.jobs import Job
+from faceprobe.workflow.keys import kind_of
 from faceprobe.workflow.missing import missing_jobs
+
+# By kind of step, what the jobs that fill its store do.
+WORK = {
+    "vectors": "Embedding the images",
+    "edits": "Editing the pairs' images",
+    "cosines": "Embedding the edited images",
+    "answers": "Asking {model}",
+    "inside": "Looking inside {model}",
+}
 
 
 def fetch_embedder(job: Job, role: str) -> None:
@@ -42,7 +52,9 @@ def fetch_landmarks(job: Job) -> None:
 
 def list_missing(job: Job, output: str) -> None:
     jobs = missing_jobs(job)
-    say(f"{job.step.name} needs {', '.join(jobs) or 'nothing that its store lacks'}.")
+    if jobs and (work := WORK.get(kind_of(job.step.name))):
+        count = "one job" if len(jobs) == 1 else f"{len(jobs)} jobs"
+        say(f"{work.format(model=job.model_name)} in {count}.")
     write_json(Path(output), {"jobs": jobs})
 
 

@@ -1,7 +1,8 @@
-"""Keeping Snakemake's routine lines off the terminal, while its own log keeps them all.
+"""Keeping Snakemake's routine lines off the terminal, and saying instead what a run waits for.
 
-No value of `--quiet` does this. `rules` also hides which job failed and where its log is,
-`progress` hides a dry run's count of jobs, `all` hides errors, and each thins the log as well.
+Its own log keeps every line. No value of `--quiet` does this: `rules` also hides which job failed
+and where its log is, `progress` hides a dry run's count of jobs, `all` hides errors, and each thins
+the log as well.
 """
 
 import logging
@@ -12,7 +13,7 @@ from snakemake.logging import logger
 from snakemake.settings.enums import Quietness
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from faceprobe.core.progress import SECONDS_BETWEEN_LINES
+from faceprobe.core.progress import SECONDS_BETWEEN_LINES, keep_talking
 
 # What is not named here is shown, such as a submission to SLURM or a line of a later Snakemake.
 ROUTINE_EVENTS = (
@@ -41,6 +42,31 @@ class WithoutRoutine(logging.Filter):
         return event not in ROUTINE_EVENTS and not str(record.msg).startswith(ROUTINE_LINES)
 
 
+class UnfinishedJobs(logging.Filter):
+    """Follows Snakemake's log, to tell which jobs a run is waiting for. It hides no line."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.jobs: dict[object, str] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        details = vars(record)
+        match details.get("event"):
+            case LogEvent.JOB_INFO:
+                model = details["wildcards"].get("model")
+                rule = details["rule_name"]
+                self.jobs[details["jobid"]] = f"{rule} ({model})" if model else rule
+            case LogEvent.JOB_FINISHED:
+                self.jobs.pop(details.get("job_id"), None)
+            case LogEvent.JOB_ERROR:
+                self.jobs.pop(details.get("jobid"), None)
+        return True
+
+    def in_words(self) -> str:
+        names = ", ".join(dict.fromkeys(self.jobs.copy().values()))
+        return f"Running or queued: {names}." if names else ""
+
+
 def quieten(workflow: Any) -> None:
     """Only under the profile's `quiet: host`, so that a workflow that uses this one is left alone.
 
@@ -49,6 +75,9 @@ def quieten(workflow: Any) -> None:
     settings = workflow.output_settings
     is_asked = Quietness.HOST in (settings.quiet or ()) and not settings.verbose
     if is_asked and workflow.is_main_process and not settings.dryrun:
+        jobs = UnfinishedJobs()
+        keep_talking(jobs.in_words)
         for handler in logger.handlers:
             if handler.name == "DefaultStreamHandler":
+                handler.addFilter(jobs)
                 handler.addFilter(WithoutRoutine())
