@@ -42,6 +42,8 @@ def test_frames_and_paths_score_as_the_command_does_and_nothing_is_written(facep
         assert_frame_equal(results.per_pair, written.per_pair)
         assert results.provenance == written.provenance
         assert (results.pairs.height, results.answers.height) == (3, 303)
+    assert_frame_equal(results.conditions, written.conditions)
+    assert_frame_equal(written.per_pair["image_a", "image_b"], pairs["image_a", "image_b"])
     assert results.metrics.filter(setup="All", metric="accuracy")["value"].item() == 2 / 3
     assert set(Path().rglob("*")) == files
 
@@ -55,6 +57,8 @@ def test_frames_and_paths_score_as_the_command_does_and_nothing_is_written(facep
         (lambda: api.score("pairs.csv", "answers.csv", group_by="age"), "Cannot group by 'age'"),
         (lambda: api.load("nowhere"), "nowhere has no metrics.csv"),
         (lambda: api.load("out").pairs, "no out/pairs.parquet"),
+        (lambda: api.load("out").manifest, "no out/manifest.parquet"),
+        (lambda: api.score("pairs.csv", "answers.csv").manifest, "`score` was given none"),
         (lambda: api.select_pairs(per_setup=0), "pairs.per_setup"),
     ],
 )

@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from support.answers import SCORE, write_inputs
+from support.written import page_table
 
 SAID = [("Same", "Yes", 50), ("Same", "No", 50), ("Same", "No", 50), ("Diff", "Yes", 50)]
 
@@ -36,22 +37,38 @@ def test_unflagged_metrics_leave_out_the_flagged_and_the_unchecked(faceprobe):
 
 def test_pairs_with_no_audit_are_not_taken_for_clean(faceprobe):
     assert "The pairs were not audited" in scored(faceprobe)
-    assert accuracy("metrics_unflagged")["value"].is_null().all()
+    assert not list(Path("out").rglob("*unflagged*"))
+
+
+def test_the_unflagged_files_go_when_no_pair_is_flagged_any_more(faceprobe):
+    scored(faceprobe, checks=["copy"] * 4, flags=["copy", None, None, None])
+    assert Path("out/tables/accuracy_unflagged.tex").exists()
+    scored(faceprobe, checks=["copy"] * 4)
+    assert not list(Path("out").rglob("*unflagged*"))
+
+
+def test_a_lost_table_is_not_taken_for_one_without_rows(faceprobe):
+    scored(faceprobe)
+    assert not Path("out/conditions.csv").exists()
+    Path("out/readings.csv").unlink()
+    assert "readings.csv" in faceprobe("report", *SCORE[1:5], "--scores", "out", fails=True)
 
 
 def test_the_embedder_is_scored_at_its_threshold_with_a_caveat(faceprobe):
-    output = scored(
-        faceprobe, cosine=[0.3, 0.2, None, 0.1], threshold=[0.3] * 4, embedder=["E"] * 4
-    )
+    scored(faceprobe, cosine=[0.3, 0.2, None, 0.1], threshold=[0.3] * 4, embedder=["E"] * 4)
     assert accuracy("baseline").select("model", "value").rows() == [
         ("E", 1 / 3),
         ("E", 1),
         ("E", 0.5),
     ]
-    assert "stacked against this embedder" in output
+    assert (
+        "stacked against this embedder"
+        in page_table("baseline", Path("out"), Path("pairs.csv")).notes[1]
+    )
     assert set(accuracy("metrics")["model"]) == {"m"}
 
 
 def test_each_setups_mix_is_reported(faceprobe):
     scored(faceprobe, matched_male=[1, 0, 0, 1])
-    assert "Share male,33%,100%,50%" in Path("out/tables/pairs.csv").read_text()
+    shares = pl.read_csv("out/tables/pairs.csv")["Setup", "Share male"]
+    assert shares.rows() == [("Same", "33%"), ("Diff", "100%"), ("All", "50%")]

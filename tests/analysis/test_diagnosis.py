@@ -9,6 +9,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 
 from faceprobe.cli.stages import score
 from support.responders import World, responders
+from support.written import as_frame, page_table
 
 
 class Scored:
@@ -222,7 +223,7 @@ def test_the_slope_equals_a_regression(scored):
 def test_groups_come_from_the_manifest_and_small_ones_are_marked(scored):
     groups = scored.table("groups", model="biased", setup="All", metric="accuracy")
     assert groups["group", "n", "small"].rows() == [("old", 20, True), ("young", 380, False)]
-    shown = pl.read_csv(scored.out / "tables/groups.csv")
+    shown = as_frame(page_table("groups", scored.out, scored.out.parent / "p.csv"))
     assert set(shown.filter(Pairs=20).select(pl.selectors.ends_with("mark")).row(0)) - {None} == {
         "†"
     }

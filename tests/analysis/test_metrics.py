@@ -87,7 +87,7 @@ def test_what_cannot_be_computed_is_missing_with_a_reason(faceprobe, said, missi
     expected = missing | {"coherence", "incoherent", "d_prime", "criterion"}
     assert set(metrics.drop_nulls("value")["metric"]) & PAPERS == PAPERS - expected
     assert not metrics.filter(pl.col("value").is_null())["reason"].has_nulls()
-    reason = 'm under "Same" and "All": no pair has both a verdict and an agreement.'
+    reason = "n/a for m: no pair has both a verdict and an agreement."
     assert reason in Path("out/tables/coherence.md").read_text()
     assert output.startswith("This study does not hold")
     assert "Table 3" not in output  # It would hold nothing but n/a.

@@ -34,7 +34,7 @@ def test_the_unclear_texts_are_listed_and_a_filled_in_copy_settles_them(faceprob
     assert "m: 3 unclear answers were settled" in faceprobe(*SCORE, *WITH_READINGS)
     assert verdicts() == ["different"] * 3
     assert pl.read_csv("out/per_pair.csv")["agreement"][0] == 1
-    assert pl.read_csv("out/unclear.csv").is_empty()
+    assert not Path("out/unclear.csv").exists()
     assert pl.read_csv("out/settled.csv")["count", "reading"].rows() == [(2, "no"), (1, "yes")]
 
     Path("readings.csv").unlink()  # The report goes by what was scored.

@@ -12,6 +12,7 @@ from PIL import Image
 from faceprobe.analysis.reasons import SEPARATOR, Reason
 from support.answers import SCORE, SETUPS, score
 from support.observers import Ordinary
+from support.written import as_frame, page_table
 
 
 def with_the_papers_setups(world, papers):
@@ -53,8 +54,9 @@ def test_whether_a_study_holds_is_said_of_each_part_and_in_each_table(faceprobe)
     faceprobe("report", *SCORE[1:5], "--scores", "out")
     files = [*Path("out").glob("methods.*"), *Path("out").glob("tables/*.md")]
     assert all(verdict in each.read_text() for each in [*files, *Path("out").glob("tables/*.tex")])
-    assert verdict in Image.open("out/figures/bias.png").text["Description"]
-    assert b"The rest holds" in Path("out/figures/bias.pdf").read_bytes()
+    assert verdict in Image.open("out/figures/roc_ordinary.png").text["Description"]
+    assert b"The rest holds" in Path("out/figures/roc_ordinary.pdf").read_bytes()
+    assert verdict in Path("out/figures/roc_ordinary.tex").read_text()
 
 
 def test_models_are_compared_on_the_scorecards_pairs_and_by_its_ranking(faceprobe):
@@ -66,9 +68,10 @@ def test_models_are_compared_on_the_scorecards_pairs_and_by_its_ranking(faceprob
     pl.concat([world.answers("dull", dull), world.answers("keen", keen)]).write_csv("answers.csv")
     faceprobe(*SCORE)
     assert pl.read_csv("out/comparisons.csv").filter(setup="All")["difference"].item() > 0.2
-    [(_, ahead, difference, *_)] = pl.read_csv("out/tables/comparisons.csv").rows()
+    table = page_table("comparisons", Path("out"), Path("pairs.csv"))
+    [(_, ahead, difference, *_)] = as_frame(table).rows()
     assert (ahead, difference < -20) == ("keen", True)
-    assert "On the 600 ordinary pairs" in Path("out/tables/comparisons.md").read_text()
+    assert table.pairs == "On the 600 ordinary pairs."
 
 
 def test_rewording_every_reason_changes_nothing_else(faceprobe, monkeypatch):
@@ -130,7 +133,7 @@ def test_on_pairs_chosen_by_their_cosine_there_are_tables_and_no_conclusion_rank
     card = pl.read_csv("out/scorecard.csv")
     assert set(card["conclusion"]) == set(card.filter(question="sees")["answer"]) == {"withheld"}
     assert card.filter(model="copies", question="sees")["value"].item() == 0.75
-    assert set(pl.read_csv("out/tables/scorecard.csv")["Rank"]) == {"not ranked"}
+    assert set(pl.read_csv("out/tables/scorecard_setups.csv")["Conclusion"]) == {"withheld"}
     summary = Path("out/tables/summary.txt").read_text()
     assert "Conclusions and ranks are withheld" in summary
     assert not re.search("best|ranked|leaned|told people apart", summary)

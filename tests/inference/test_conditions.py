@@ -118,7 +118,7 @@ def test_a_model_of_one_image_is_asked_both_ways_and_both_stand_in_its_row(ask, 
     files = "--pairs", "p.csv", "--answers", "a.parquet"
     faceprobe("score", *files, "--out", "out")
     faceprobe("report", *files, "--scores", "out")
-    for name in "tables/summary.txt", "tables/scorecard.md", "report.html":
+    for name in "tables/summary.txt", "report.html":
         text = Path("out", name).read_text().replace("\\", "")
         assert re.search(r"two images: Accuracy \(%\) 100.0 .* one: Accuracy \(%\) 0.0", text)
         assert "saw each pair as one image" not in text

@@ -42,7 +42,7 @@ def test_it_joins_a_finished_study_in_one_job_and_its_features_stay_out_of_the_r
         ("quick", "not above the pixels"),
         ("eye", "not asked"),
     ]
-    assert (finished.results / "figures" / "depth.pdf").exists()
+    assert list(finished.results.glob("figures/depth_*.pdf"))
 
     stored = sum(path.stat().st_size for path in finished.path.glob("work/features/*/*"))
     kept = list(finished.results.glob("made_from/inside/**/*.parquet"))

@@ -62,7 +62,7 @@ def test_a_difference_is_the_later_study_less_the_earlier(compare):
     output = compare()
     assert output.startswith("People are told apart worse in strangers than in famous, for =a_b")
     assert "famous: on the 200 ordinary pairs. strangers: on the 200 ordinary pairs." in output
-    assert re.search(r"strangers minus famous +Sees +lower, -0.4\d \[", output)
+    assert re.search(r"strangers minus famous +Sees +lower -0.4\d \[", output)
     a, b = (
         pl.read_csv(f"{name}/scorecard.csv")
         .filter(model=f"'{ODD}", question="sees")
@@ -98,7 +98,7 @@ def test_unlike_measures_are_not_subtracted(compare):
     compare()
     notes = Path("out/tables/differences.md").read_text()
     beside = Path("out/tables/scorecards.md").read_text()
-    assert re.search('† for served .strangers.* under "Sees": of the verdicts', beside)
+    assert re.search("† for served .strangers.*: of the verdicts", beside)
     for model, question, reason in [
         ("served", "sees", "it is measured by its odds in famous and by its verdicts in strangers"),
         ("new", "sees", "famous does not have this model"),
@@ -161,7 +161,8 @@ def test_another_model_or_prompt_under_one_name_is_marked(compare):
             ]
 
         edit(f"{name}/provenance.json", change)
-    assert "† Something besides the faces may be the cause" in compare()
+    said = " ".join(compare().split())
+    assert f"† For {ODD}, the cause may be that its `revision` is abc in famous and def" in said
     assert difference(ODD, "sees")["reason"].split("; ") == [
         "its `revision` is abc in famous and def in strangers",
         "its `dtype` differs between famous and strangers",
@@ -223,7 +224,7 @@ def test_the_page_leads_with_its_finding_and_fits_a_phone(compare, page):
     assert "strangers: on the 200 ordinary pairs." in table.locator(".pairs").inner_text()
     cells = table.locator("tr", has_text=ODD).locator("td").all_inner_texts()
     assert cells[0] == "strangers minus famous"
-    assert cells[1].startswith(f"lower, {difference(ODD, 'sees')['difference']:.2f}")
+    assert cells[1].startswith(f"lower {difference(ODD, 'sees')['difference']:.2f}")
     assert table.get_by_text("by its verdicts in strangers").is_visible()
     assert page.locator("#table-scorecards").get_by_text("not in this study").is_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == 390

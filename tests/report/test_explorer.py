@@ -1,5 +1,7 @@
 """Finding a pair, reading it and coming back to it, in real Chromium."""
 
+import re
+
 import polars as pl
 import pytest
 from playwright.sync_api import expect
@@ -8,6 +10,7 @@ from faceprobe.cli.stages import score
 from faceprobe.config.study import validate
 from faceprobe.report.writing import write_report
 from faceprobe.stages import editing
+from faceprobe.tables.schemas import PAPERS_SETUPS
 from support.reports import HOSTILE, ODD, shown
 
 pytestmark = pytest.mark.report
@@ -65,8 +68,7 @@ def test_a_view_and_a_pair_survive_a_reload_back_and_a_middle_click(made, opened
 
 def test_an_open_pair_is_short_leads_with_its_differences_and_closes_by_escape(made, opened):
     opened.select_option("[name=model]", "reader")
-    card = opened.locator(".card a").first
-    card.click()
+    opened.locator(".card a").first.click()
     agreed = pl.read_csv(made.out / "per_pair.csv").filter(model="reader")["agreed"][0]
     rows = opened.locator(".said[open] tbody tr")
     expect(rows).to_have_count(50)
@@ -77,7 +79,7 @@ def test_an_open_pair_is_short_leads_with_its_differences_and_closes_by_escape(m
     expect(opened.locator("#place")).to_contain_text("2 of 80")
     opened.keyboard.press("Escape")
     expect(opened.locator("#pair")).to_be_hidden()
-    expect(card).to_be_focused()
+    expect(opened.locator(".card a").nth(1)).to_be_focused()
     opened.wait_for_url(lambda url: "pair=" not in url)
 
 
@@ -106,6 +108,60 @@ def test_a_number_takes_the_focus_to_its_pairs_and_closing_them_adds_no_history(
         opened.wait_for_url(lambda url: "pair=" not in url)
     opened.go_back()
     expect(number).to_be_in_viewport()
+
+
+def test_a_step_keeps_the_open_model_its_folds_and_the_focus(opened):
+    opened.locator(".card a").first.click()
+    reader = opened.locator(".said", has=opened.get_by_text("reader", exact=True))
+    reader.locator("summary").first.click()
+    reader.get_by_text(re.compile(r"^\d+ answered alike")).click()
+    opened.keyboard.press("ArrowRight")
+    expect(opened.locator("#place")).to_contain_text("2 of 80")
+    expect(reader.locator("tbody tr:visible")).to_have_count(50)
+    expect(reader.get_by_text(re.compile(r"^\d+ answered alike"))).to_be_focused()
+
+    box = opened.locator("#pair").get_by_label("Mislabelled")
+    box.check()
+    opened.keyboard.press("ArrowRight")
+    expect(box).to_be_focused()
+    expect(box).not_to_be_checked()
+
+
+def test_closing_returns_to_the_last_pair_that_was_open(made, opened):
+    opened.locator(".card a").first.click()
+    for _ in range(30):
+        opened.keyboard.press("ArrowRight")
+    expect(opened.locator("#place")).to_contain_text("31 of 80")
+    opened.keyboard.press("Escape")
+    card = opened.locator(f".card[data-pair={made.pairs['pair_id'][30]}] a")
+    expect(card).to_be_focused()
+    expect(card).to_be_in_viewport(ratio=0.9)
+
+
+def test_under_wrong_every_pair_opens_on_a_model_that_was_wrong(opened):
+    opened.get_by_label("Wrong").check()
+    opened.get_by_label("Truth").select_option("two people")
+    opened.locator(".card a").first.click()
+    for place in range(1, 9):
+        expect(opened.locator("#place")).to_contain_text(f": {place} of")
+        expect(opened.locator(".said[open] > summary")).to_contain_text(": wrong")
+        opened.keyboard.press("ArrowRight")
+
+
+def test_a_search_finds_a_models_verdict(made, opened):
+    opened.get_by_role("searchbox").fill("reader different")
+    rows = pl.read_csv(made.out / "per_pair.csv").filter(model="reader", verdict="different")
+    assert shown(opened) == rows["pair_id"].to_list()
+    opened.locator(".card a").first.click()
+    expect(opened.locator(".said[open] b")).to_have_text("reader")
+
+
+def test_the_menu_of_setups_has_one_choice_for_every_pair(opened):
+    choices = opened.locator("[name=setup]").locator("option").all_inner_texts()
+    assert [each.partition(":")[0] for each in choices] == ["any", *PAPERS_SETUPS]
+    opened.locator("#table-accuracy_intervals tr", has_text="reader").locator("a").last.click()
+    expect(opened.locator("[name=setup] :checked")).to_have_text("any")
+    expect(opened.locator("#count")).to_have_text("80 of 80 pairs")
 
 
 def test_the_link_to_the_pairs_keeps_their_filters(opened):
@@ -165,8 +221,12 @@ def test_a_condition_shows_its_reasoning_as_text_and_its_edits_only_with_the_fac
         page.get_by_text("Under each condition", exact=True).click()
         assert page.locator(".under .raw:visible").all_text_contents() == [HOSTILE]
         assert page.locator(".under .tag").all_text_contents() == ["same"]
+        assert page.locator("#table-conditions tbody th").first.text_content() == "why"
+        page.set_viewport_size({"width": 390, "height": 700})
+        page.get_by_role("button", name="Next").click()
+        expect(page.locator(".said summary").first).to_be_in_viewport(ratio=1)
         assert (
-            page.locator("#table-conditions tbody td").first.text_content() == 'the condition "why"'
+            page.locator(".edits").bounding_box()["y"] > page.locator(".said").bounding_box()["y"]
         )
         page.keyboard.press("Escape")
         page.wait_for_url(lambda url: "pair=" not in url)

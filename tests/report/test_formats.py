@@ -46,6 +46,14 @@ def test_the_papers_models_with_their_intervals_fit_one_panel():
     assert latex(table).count(r"\begin{tabular}") == 1
 
 
+@pytest.mark.parametrize(("rows", "words"), [(1, 2000), (37, 60), (38, 200), (200, 10)])
+def test_no_float_is_only_a_caption_and_no_note_is_lost(rows, words):
+    code = latex(replace(TABLE, rows=[["m", "1"]] * rows, notes=["Word. " * words]))
+    floats = code.split(r"\begin{table}")[1:]
+    assert [each for each in floats if "m & 1" not in each] == []
+    assert (code.count("m & 1"), code.count("Word.")) == (rows, words)
+
+
 def test_a_name_stays_text_in_a_spreadsheet_and_a_number_stays_a_number():
     assert list(csv.reader(io.StringIO(formats.csv(TABLE)))) == [
         ["Model", "d′", "d′ low", "d′ high", "d′ mark"],

@@ -43,7 +43,33 @@ def test_marked_pairs_can_be_listed_and_save_stays_in_reach(opened):
     opened.locator(".card a").first.click()
     opened.locator("#pair").get_by_label("Mislabelled").uncheck()
     opened.keyboard.press("Escape")
+    opened.wait_for_url(lambda url: "pair=" not in url)
+    opened.get_by_role("link", name="List", exact=True).click()
+    expect(opened.locator(".card")).to_have_count(1)
     assert shown(opened) == marked[1:]
+
+
+def test_a_double_click_in_the_list_of_marked_pairs_unmarks_no_other(opened):
+    for place in range(3):
+        mark(opened, place)
+    opened.get_by_role("link", name="List", exact=True).click()
+    expect(opened.locator(".card")).to_have_count(3)
+    opened.locator(".card").first.get_by_label("Mislabelled").dblclick()
+    expect(opened.locator("#marked")).to_have_text("3 marked")
+
+
+def test_the_contact_sheet_shows_its_mix_and_leads_to_the_flagged_pairs(made, page, tmp_path):
+    contact_sheet(made.folder / "p.csv", tmp_path / "sheet.html", made.orl, [])
+    page.goto((tmp_path / "sheet.html").as_uri())
+    misfits = made.pairs.filter(pl.col("flags").str.contains("misfit"))["pair_id"].to_list()
+    page.locator("#table-pairs tbody tr").last.get_by_role(
+        "link", name=f"{len(misfits)} of"
+    ).first.click()
+    expect(page.locator("#count")).to_have_text(f"{len(misfits)} of 80 pairs")
+    assert shown(page) == misfits
+    page.locator(".card a").first.click()
+    expect(page.locator("#pair").get_by_text("an image unlike its person's others")).to_be_visible()
+    expect(page.locator("#pair img").first).to_be_in_viewport(ratio=1)
 
 
 def test_saved_exclusions_round_trip_into_a_new_run(made, page, tmp_path):

@@ -4,12 +4,9 @@ import base64
 import io
 import re
 
-import numpy as np
 import polars as pl
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
-from scipy import ndimage
 
 from faceprobe.cli.stages import report, score
 from support.observers import Ordinary
@@ -50,7 +47,7 @@ def test_terms_are_explained_in_place_and_empty_sections_are_absent(opened):
     expect(header).to_have_text("SameDiff one person, unlike N = 20")
     expect(opened.locator("#table-bias_intervals thead th").nth(1)).to_contain_text("H hits")
     for table in opened.locator(".table:has(td:has-text('†'))").all():
-        assert any(note.startswith("† for") for note in table.locator("li").all_text_contents())
+        assert re.search("† for|Reasons", table.text_content())
     assert opened.locator("#benchmark, #conditions, #transplants, #groups").count() == 0
 
 
@@ -62,9 +59,11 @@ def test_tables_figures_and_methods_can_be_taken_from_the_page(made, opened):
     assert rows.filter(Model="reader")["All"].item() == pytest.approx(100 * value, abs=0.051)
     verdict = opened.locator("#trust").inner_text()
     assert rows["Notes"][0].startswith(verdict)
-    figure = downloaded(opened, opened.locator("#figure-bias").get_by_text("PDF"))
+    figure = downloaded(opened, opened.locator("#figure-roc").get_by_text("PDF"))
     assert figure.startswith(b"%PDF")
     assert b"/Subtype /Image" not in figure
+    caption = downloaded(opened, opened.locator("#figure-roc").get_by_text("Caption"))
+    assert caption == (made.out / "figures/roc_setups.tex").read_bytes()
 
     opened.get_by_text("A paragraph for your paper").click()
     paragraph = opened.locator("#paragraph").inner_text()
@@ -78,7 +77,9 @@ def test_tables_figures_and_methods_can_be_taken_from_the_page(made, opened):
 
 def test_all_latex_compiles_from_the_page_and_from_the_folder(made, page, tmp_path):
     page.goto((made.out / "report.html").as_uri())
-    links = page.locator("a[download$='.tex']").evaluate_all("all => all.map(a => a.href)")
+    links = page.locator(":is(.table, #methods) a[download$='.tex']").evaluate_all(
+        "all => all.map(a => a.href)"
+    )
     assert len(links) == page.locator(".table").count() + 1
     for number, link in enumerate(links):
         (tmp_path / f"{number}.tex").write_bytes(base64.b64decode(link.partition(",")[2]))
@@ -102,31 +103,26 @@ def test_just_the_underlined_numbers_lead_to_their_pairs(made, opened):
     assert shown(opened) == made.pairs.filter(~pl.col("same_identity"))["pair_id"].to_list()
 
 
-def test_a_contrasts_number_leads_to_just_its_two_setups(made, opened):
-    opened.locator("#hard").get_by_text("The evidence").click()
-    opened.get_by_text("The hard and the easy contrast").first.click()
-    table = opened.locator("#table-contrasts")
-    expect(
-        table.get_by_text("On the 40 pairs of SameDiff and DiffSim, and on the 40")
-    ).to_be_visible()
-    table.locator("tr", has_text="reader").locator("a").first.click()
-    expect(opened.locator("#count")).to_have_text("40 of 80 pairs")
-    hard = made.pairs.filter(pl.col("setup").is_in(["SameDiff", "DiffSim"]))
-    assert shown(opened) == hard["pair_id"].to_list()
+def test_a_dagger_says_its_reason_in_place(opened):
+    for name in "scorecard", "accuracy_intervals":
+        row = opened.locator(
+            f"#table-{name} tbody tr", has=opened.get_by_text("always no", exact=True)
+        )
+        cell = row.locator("td", has_text="†").first
+        expect(reason := cell.get_by_text('since every verdict is "different"')).to_be_hidden()
+        cell.get_by_text("†").click()
+        expect(reason).to_be_in_viewport()
 
 
-def test_models_with_equal_values_are_tied_and_all_show_in_the_figures(page, tmp_path):
+def test_models_with_equal_values_are_tied(page, tmp_path):
     world = World(per_setup=20)
     one = responders(world).filter(model="parallel", probe="identity")
     answers = pl.concat([one.with_columns(model=pl.lit(name)) for name in "abc"])
     page.goto(report_of(world.pairs.with_columns(by_cosine=False), answers, tmp_path).as_uri())
-    expect(page.locator("#headline")).to_contain_text("a, b and c are tied as best")
+    expect(page.locator("#headline")).to_contain_text(
+        "All 3 models told people apart. a, b and c are tied"
+    )
     assert page.locator(".rank").all_text_contents() == ["tied 1 to 3"] * 3
-    for name, each in ("bias", 2), ("roc", 1):
-        source = page.locator(f"#figure-{name} img").get_attribute("src").partition(",")[2]
-        pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(source))).convert("RGB"), int)
-        blue = ndimage.binary_dilation(pixels[..., 2] - pixels[..., 0] > 60, iterations=2)
-        assert ndimage.label(blue)[1] == 3 * each
 
 
 def test_on_pairs_chosen_by_their_cosine_the_page_names_no_winner(page, tmp_path):
@@ -156,13 +152,6 @@ def test_both_layouts_stand_under_the_row_of_a_model_that_was_asked_in_both(page
         r"two images: Accuracy \(%\) 50.0 .* one: Accuracy \(%\) 100.0", line.inner_text()
     )
     expect(rows.filter(has_text="other")).not_to_contain_text("Stitched")
-
-
-def test_an_undecided_answer_shows_what_would_settle_it(page, tmp_path):
-    world = Ordinary(40, seed=0)
-    page.goto(report_of(world.pairs, world.answers("m", world.noise()), tmp_path).as_uri())
-    reason = page.locator("#table-scorecard td.sees").get_by_text("pairs would settle it")
-    expect(reason).to_be_in_viewport(ratio=1)
 
 
 def test_refusals_and_flags_are_said_on_the_first_screen_and_lead_to_their_pairs(page, tmp_path):
@@ -202,11 +191,12 @@ def test_at_390_px_the_row_names_stay_while_a_table_scrolls(opened):
     opened.set_viewport_size({"width": 390, "height": 800})
     unfold(opened)
     assert opened.evaluate("document.documentElement.scrollWidth") == 390
-    for name in "scorecard", "accuracy_intervals":
-        row = opened.locator(f"#table-{name} tbody tr").first
-        row.locator("td").last.scroll_into_view_if_needed()
-        assert opened.locator(f"#table-{name} .scroll").evaluate("box => box.scrollLeft") > 100
-        expect(row.locator("th")).to_be_in_viewport(ratio=0.99)
+    row = opened.locator("#table-accuracy_intervals tbody tr").first
+    row.locator("td").last.scroll_into_view_if_needed()
+    assert (
+        opened.locator("#table-accuracy_intervals .scroll").evaluate("box => box.scrollLeft") > 100
+    )
+    expect(row.locator("th")).to_be_in_viewport(ratio=0.99)
 
 
 def test_print_keeps_every_column(opened):
@@ -232,3 +222,7 @@ def test_a_large_study_makes_a_page_that_can_be_sent(orl, page, tmp_path):
     expect(page.locator("#partial")).to_contain_text("of the 14,000 pairs")
     expect(page.locator("#table-accuracy_intervals thead th").last).to_contain_text("N = 14,000")
     assert page.locator(".card img").count() == 24
+    page.locator("#table-accuracy_intervals tbody tr").first.locator("a").nth(2).click()
+    expect(page.locator("#partial")).to_be_in_viewport()
+    page.locator(".card a").first.click()
+    expect(page.locator("#pair").get_by_text("DiffSim", exact=True)).to_be_visible()

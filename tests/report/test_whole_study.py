@@ -10,16 +10,14 @@ from PIL import Image
 
 from faceprobe.analysis.scores import score
 from faceprobe.config.study import Study
-from faceprobe.datasets.pair_lists import read_pairs
-from faceprobe.report import folder
 from faceprobe.report.figures import catalogue
 from faceprobe.report.scored import Scored
 from faceprobe.report.text.findings import finding
 from faceprobe.tables.reader import Frame
-from faceprobe.tables.schemas import RESULTS
 from support.observers import Ordinary
 from support.reports import compile_latex
 from support.whole_study import CONSTANT, SHARP, TRANSPLANT_NOTE, TURNS
+from support.written import as_frame, page_table, scored_in
 
 
 def table(whole, name):
@@ -32,9 +30,11 @@ def test_the_terminal_leads_with_the_answer_and_says_which_pairs_each_c_is_of(wh
     assert "Scorecard\nOn the 140 ordinary pairs." in opening
     assert 'It leaned to "different" (c 0.' in opening.partition(f"{TURNS}, ranked")[2]
     assert [each[:8] for each in tables] == [f"Table {number}." for number in (1, 2, 3, 4)]
-    assert {each.split("\n")[1][:44] for each in tables} == {
-        "On the 120 pairs of the paper's four setups."
-    }
+    assert all(
+        each.split("\n")[1].startswith("On the 120 pairs of the four setups.") for each in tables
+    )
+    assert re.search(r"\nno_face: +\nLLaVA.* 4\d\.\d +-5\d\.\d\*", tables[3])
+    assert '"no_face" is asked with both images painted grey over the face.' in tables[3]
     assert table(whole, "bias").filter(Model=TURNS)["Bias"].item() == "Yes-bias"
     assert "The scorecard's c is of the 140 ordinary pairs" in tables[3]
 
@@ -51,7 +51,7 @@ def test_latex_prints_only_a_tables_own_notes_and_keeps_the_studys_as_comments(w
     for path in (whole / "tables").glob("*.tex"):
         text = path.read_text()
         printed = re.sub(r"(?m)^%.*", "", text)
-        assert (TRANSPLANT_NOTE in text) == (path.stem == "transplants")
+        assert (TRANSPLANT_NOTE in text) == (path.stem == "transplants_edited")
         assert "got an unclear answer" in text
         assert not re.search(r"got an unclear|(?<!`)`(?!`)|resizebox|[ \[}]-\d", printed), path.name
 
@@ -59,8 +59,9 @@ def test_latex_prints_only_a_tables_own_notes_and_keeps_the_studys_as_comments(w
 @pytest.mark.report
 @pytest.mark.parametrize("options", ["10pt", "12pt", "twocolumn"])
 def test_no_latex_is_overfull(whole, tmp_path, options):
-    files = [*(whole / "tables").glob("*.tex"), whole / "methods.tex"]
-    assert len(files) > 30
+    files = list(whole.rglob("*.tex"))
+    assert len(files) > 25
+    (tmp_path / "figures").symlink_to(whole / "figures")
     assert compile_latex(files, tmp_path, options) == []
 
 
@@ -70,7 +71,8 @@ def test_an_overfull_table_would_be_seen(tmp_path):
     assert compile_latex([tmp_path / "wide.tex"], tmp_path)
 
 
-def test_no_text_in_a_figure_is_clipped_or_runs_into_another(whole, monkeypatch):
+@pytest.mark.parametrize("models", [[TURNS], [SHARP, TURNS, CONSTANT, "people"]])
+def test_no_text_in_a_figure_is_small_clipped_or_runs_into_another(whole, monkeypatch, models):
     for path in (whole / "figures").glob("*.png"):
         pixels = np.asarray(Image.open(path).convert("L"))
         assert min(pixels[[0, -1]].min(), pixels[:, [0, -1]].min()) == 255, path.name
@@ -80,12 +82,15 @@ def test_no_text_in_a_figure_is_clipped_or_runs_into_another(whole, monkeypatch)
     def noted(text, renderer):
         draw(text, renderer)
         if text.get_visible() and text.get_text():
+            assert text.get_fontsize() >= 7
             boxes.append((text.get_text(), text.get_window_extent(renderer)))
 
     def checked(figure, _about):
         boxes.clear()
         figure.draw_without_rendering()
         assert len(boxes) > 5
+        assert figure.get_figwidth() <= 3.25
+        assert all(panel.get_xlabel() or panel.get_ylabel() for panel in figure.axes)
         for place, (text, box) in enumerate(boxes):
             assert figure.bbox.padded(0.5).count_contains(box.corners()) == 4, text
             assert [other for other, its in boxes[:place] if box.overlaps(its)] == [], text
@@ -93,10 +98,14 @@ def test_no_text_in_a_figure_is_clipped_or_runs_into_another(whole, monkeypatch)
 
     monkeypatch.setattr(Text, "draw", noted)
     monkeypatch.setattr(catalogue, "_saved", checked)
-    tables = {name: folder.read_result(whole, name) for name in RESULTS}
-    pairs, provenance = read_pairs(whole / "pairs.csv"), folder.read_provenance(whole)
-    drawn = catalogue.figures(Scored(pairs, tables, provenance), None, "")
-    assert sum(map(bool, drawn.values())) == 12
+    scored = scored_in(whole, whole / "pairs.csv")
+    tables = {
+        name: table.filter(pl.col("model").is_in(models)) if "model" in table else table
+        for name, table in scored.tables.items()
+    }
+    scored = Scored(scored.pairs, tables, scored.provenance)
+    random = np.random.default_rng(0).normal([[0.6], [0]], 0.1, (2, 500))
+    assert len(catalogue.figures(catalogue.Sources(scored, {}, None, tuple(random)), "")) == 8
 
 
 def test_groups_that_differ_only_in_their_mix_of_setups_show_no_gap(whole):
@@ -104,9 +113,9 @@ def test_groups_that_differ_only_in_their_mix_of_setups_show_no_gap(whole):
         model=CONSTANT, setup="All", metric="accuracy"
     )
     assert np.ptp(pooled["value"].to_numpy()) > 0.5
-    shown = table(whole, "groups").filter(Model=CONSTANT)
+    shown = as_frame(page_table("groups", whole, whole / "pairs.csv")).filter(Model=CONSTANT)
     assert shown["Group"].to_list() == ["not male", "male"]
-    assert shown["H in OrdinarySame", "FA in OrdinaryDifferent", "AUC"].rows() == [(1, 1, 0.5)] * 2
+    assert shown["H in OrdinarySame", "FA in OrdinaryDifferent"].rows() == [(1, 1)] * 2
     assert not [name for name in shown.columns if "ccuracy" in name]
 
 
@@ -149,14 +158,38 @@ def test_a_shown_change_is_corrected_for_the_tests_in_its_table_alone():
     assert p_holm["Ordinary"] < 0.05 < p_holm["All"]  # They are the same test of the same pairs.
 
 
-def test_a_fall_from_99_percent_to_chance_has_a_star_and_is_named_by_what_was_done(whole):
-    rows = table(whole, "conditions").filter(Model=SHARP)
+def test_a_fall_from_99_percent_to_chance_has_a_star_and_has_the_users_name(whole):
+    rows = table(whole, "conditions_ordinary").filter(Model=SHARP)
     assert rows["Condition", "Change in accuracy mark"].rows()[:3] == [
-        ("both images painted grey over the face", "*"),
-        ("both images blurred by 2% of the width", "*"),
-        ("both images blurred by 4% of the width", "*"),
+        ("no_face", "*"),
+        ("blurred:2", "*"),
+        ("blurred:4", "*"),
     ]
     assert rows["Change in accuracy mark"][3] is None
+
+
+def test_the_finding_on_conditions_is_about_a_model_and_never_the_embedder():
+    """The edit blinds the embedder, which is the clearest change of all."""
+    world = Ordinary(60, seed=0)
+    pairs = world.pairs.with_columns(cosine=0.6 * world.same, threshold=0.3, embedder=pl.lit("Arc"))
+    cosines = pairs.select(
+        "pair_id", condition=pl.lit("masked"), cosine=0.0, likeness=None, seam=None
+    )
+
+    def said(under):
+        masked = world.answers("m", under).with_columns(condition=pl.lit("masked"))
+        answers = pl.concat([world.answers("m", world.likeness), masked], how="diagonal")
+        found = score(
+            Frame("", pairs), [Frame("", answers)], None, Study(), None, Frame("", cosines)
+        )
+        assert found.tables["conditions"].filter(model="Arc")["p_holm"].min() < 1e-6
+        return finding("conditions", Scored(found.pairs, found.tables, found.provenance))
+
+    assert "no change in a model's verdicts is significant" in said(world.likeness)
+    assert re.fullmatch(
+        r'On the 120 ordinary pairs, "masked" lowers the AUC of m from 0.9\d to 0.[45]\d\.',
+        said(world.noise()),
+    )
 
 
 def test_a_responder_that_saw_only_some_pairs_is_named_with_their_count():

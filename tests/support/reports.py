@@ -75,9 +75,11 @@ def downloaded(page, button):
 
 
 def compile_latex(files, folder, options=""):
-    """With booktabs alone. Gives what pdflatex found too wide or too tall."""
+    """Returns what pdflatex found too wide or too tall."""
     body = "".join(f"\\input{{{file}}}\\clearpage\n" for file in files)
-    start = rf"\documentclass[{options}]{{article}}\usepackage{{booktabs}}\begin{{document}}"
+    start = (
+        rf"\documentclass[{options}]{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}"
+    )
     (folder / "all.tex").write_text(f"{start}\n{body}\\end{{document}}\n")
     command = "pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True)

@@ -62,7 +62,9 @@ def test_conditions_join_a_finished_study(finished, server, pack, orl, faceprobe
     cosines = pl.read_parquet(finished.results / "edited_cosines.parquet")
     slight, hidden = (cosines.filter(condition=name)["cosine"] for name in ("blurred:1", "no_face"))
     assert (slight - pairs["cosine"]).abs().max() < 0.15 < (hidden - pairs["cosine"]).abs().max()
-    assert {"conditions.pdf", "sweeps.pdf"} <= {f.name for f in finished.results.glob("figures/*")}
+    assert {"condition_changes_setups", "edit_levels_setups"} <= {
+        f.stem for f in finished.results.glob("figures/*")
+    }
 
     shutil.rmtree(finished.path / "work" / "stimuli")
     assert finished.stale() == []

@@ -160,6 +160,9 @@ def marked(first_wired_run, tmp_path_factory):
     provenance["config"]["models"][0] |= local | {"processor": {"cache": "zqzq_cache"}}
     provenance["warnings"].append(f"Cannot read {home}/zqzq_warning.")
     provenance["cautions"].append({"code": "folders", "text": provenance["warnings"][-1]})
+    for name in "inside", "diagnosis":
+        provenance["empty_tables"].remove(name)
+        (results / f"{name}.csv").write_text(",".join(RESULTS[name].columns) + "\n")
     (results / "provenance.json").write_text(json.dumps(provenance))
     with (results / "inside.csv").open("a") as file:
         for stage, layer in ("pixels", ""), ("vision", 3):
@@ -262,7 +265,11 @@ def test_its_tables_are_the_studys_own(marked, exported):
     old_names, new_names = by_verdicts(marked), by_verdicts(exported)
     renamed = RENAMED | {old_names[said]: new_names[said] for said in old_names}
     assert len(renamed) == 11
-    for name in RESULTS.keys() - {"comparisons"}:
+    written = [
+        {name for name in RESULTS if (each / f"{name}.csv").exists()} for each in (marked, exported)
+    ]
+    assert written[0] == written[1]
+    for name in written[0] - {"comparisons"}:
         text = (marked / f"{name}.csv").read_text()
         for old, new in renamed.items():
             text = text.replace(old, new)
@@ -331,6 +338,7 @@ def test_its_report_and_readme_say_how_it_was_made(exported):
     page, readme = ((exported / name).read_text() for name in ("report.html", "README.md"))
     for words in "Is it one person in both?", "Is the jaw square?", "by our function flipped":
         assert words in page
+    assert "no loss shown" in page
     assert "tuning,7" in (exported / "tables" / "series.csv").read_text()
     for left_out in "`says_same`", "`flipped`", "`inside.csv`", "observers' ids":
         assert left_out in readme.partition("What was left out")[2]
@@ -406,8 +414,8 @@ def test_an_earlier_releases_results_are_scored_anew(folder, faceprobe, monkeypa
     before = pl.read_csv(old / "per_pair.csv")
     assert_frame_equal(pl.read_csv(out / "per_pair.csv").select(before.columns), before)
     again = scored_again(out, faceprobe, monkeypatch)
-    for name in "scorecard.csv", "conditions.csv":
-        assert (again / name).read_bytes() == (out / name).read_bytes()
+    assert (again / "scorecard.csv").read_bytes() == (out / "scorecard.csv").read_bytes()
     if "edits" in folder:
+        assert (again / "conditions.csv").read_bytes() == (out / "conditions.csv").read_bytes()
         assert "ArcFace (w600k_mbf)" in pl.read_csv(again / "conditions.csv")["model"]
         assert "from the ORL Database of Faces" in (out / "report.html").read_text()

@@ -37,10 +37,11 @@ def edited(study, condition):
 
 
 def test_the_manuals_edit_and_metric_reach_the_report_and_follow_their_files(wired, server):
-    edit, metric, _ = examples("extending.md", "python")
+    edit, _, metric, _ = examples("extending.md", "python")
     Path("my_edits.py").write_text(edit)
     Path("my_metrics.py").write_text(metric)
-    for example in examples("extending.md", "yaml"):
+    mirrored, _, metrics = examples("extending.md", "yaml")
+    for example in mirrored, metrics:
         wired.config |= yaml.safe_load(example)
     wired.config["conditions"] |= {"squeezed": {"image": {"jpeg": [10, 30], "negative": True}}}
     wired.run_here()
@@ -149,6 +150,21 @@ def test_a_mistake_in_a_users_edit_is_named_before_any_model_is_asked(wired, ser
     assert not server.requests
 
 
+def test_the_manuals_thatcher_illusion_turns_the_eyes_and_the_mouth_alone(wired):
+    Path("my_edits.py").write_text(examples("extending.md", "python")[1])
+    wired.config |= yaml.safe_load(examples("extending.md", "yaml")[1])
+    wired.config["embedding"] |= {"pack": str(wired.pack)}
+    wired.run_here(until="edits")
+    plain, upright = edited(wired, "thatcher")
+    _, inverted = edited(wired, "thatcher_inverted")
+    changed = (plain != upright).any(2)
+    assert changed[40:95].mean() > 0.1
+    assert not changed[:30].any()
+    changed_too = (plain != inverted[::-1, ::-1]).any(2)
+    assert (changed & changed_too).sum() > 2 / 3 * (changed | changed_too).sum()
+    assert wired.stale()[0].startswith("answers")
+
+
 def test_a_control_a_metric_and_an_edit_are_added_to_the_package_as_the_docs_say(wired, server):
     control, metric, field, function = examples("architecture.md", "python")
 
@@ -178,7 +194,7 @@ def test_a_control_a_metric_and_an_edit_are_added_to_the_package_as_the_docs_say
     assert [values[setup, "strangers_accuracy"] for setup in ("SameSim", "DiffSim")] == [0, 1]
     assert (values["All", "strangers_consistency"], values["All", "same_rate"]) == (0, 1)
     tables = wired.results / "tables"
-    assert pl.read_csv(tables / "controls.csv")["Strangers (%)"].item() == 0
+    assert pl.read_csv(tables / "controls_setups.csv")["Strangers (%)"].item() == 0
     assert pl.read_csv(tables / "further.csv")["Says same (%)"].item() == 100
     plain, dark = edited(wired, "dark:40")
     assert np.array_equal(dark, (plain.astype(int) - 40).clip(0))

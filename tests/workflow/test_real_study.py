@@ -25,7 +25,7 @@ def test_a_first_run_goes_from_images_to_tables(first_run):
         pl.read_csv(first_run.results / "benchmarks/ask/quick/0-of-1.tsv", separator="\t")["s"][0]
         > 0
     )
-    for table in "accuracy", "agreement", "coherence", "bias", "pairs", "baseline":
+    for table in "accuracy", "agreement", "coherence", "bias", "pairs", "results_setups":
         assert len(list((first_run.results / "tables").glob(f"{table}.*"))) == 3
 
 

@@ -1,6 +1,7 @@
 """Whatever happens to a study's files, the next run gives the right results and loses nothing."""
 
 import json
+import math
 import os
 import shutil
 from hashlib import sha256
@@ -13,7 +14,7 @@ from PIL import Image
 import faceprobe as api
 from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
-from support.stub_server import completion
+from support.stub_server import completion, step
 from support.wired import results_of
 
 pytestmark = [pytest.mark.reruns, pytest.mark.usefixtures("workers_in_this_process")]
@@ -39,7 +40,7 @@ def test_damaged_answers_come_back_from_the_store(wired, server, damage):
     assert not server.requests
 
 
-@pytest.mark.parametrize("name", ["tables/accuracy.tex", "figures/agreement.png"])
+@pytest.mark.parametrize("name", ["tables/accuracy.tex", "figures/agreement_by_verdict_setups.png"])
 def test_a_deleted_table_or_figure_is_made_again(wired, name):
     before = (wired.results / name).read_bytes()
     (wired.results / name).unlink()
@@ -89,11 +90,43 @@ def test_a_removed_condition_and_control_leave_nothing_behind(wired):
     before = results_of(wired).keys()
     wired.config |= {"conditions": SOFT, "controls": {"swapped": True}}
     wired.run_here()
-    added = {"edits.parquet", "tables/controls.md", "figures/conditions.png"}
+    added = {
+        "edits.parquet",
+        "conditions.csv",
+        "tables/controls_setups.md",
+        "tables/conditions_setups.tex",
+    }
     assert results_of(wired).keys() >= added
+    loaded = api.load(wired.results)
+    assert set(loaded.conditions["condition"]) == set(SOFT)
+    labelled = loaded.per_pair.join(loaded.manifest, left_on="image_a", right_on="image")
+    assert labelled["identity"].to_list() == [image[:2] for image in labelled["image_a"]] != []
     wired.config |= {"conditions": {}, "controls": {}}
     wired.run_here()
     assert results_of(wired).keys() == before
+
+
+def test_five_models_leave_few_files_and_none_is_empty_or_repeated(wired, server):
+    """It has the default study's settings, but for the sizes and the ready-made vectors."""
+    server.reply = with_odds
+    wired.config["models"] = [wired.served(name) for name in "abcde"]
+    wired.config["controls"] = {"face_only": True}
+    wired.config["embedding"] |= {"pack": str(wired.pack)}
+    wired.config["pairs"] |= {"ordinary": 2}
+    wired.config["scoring"] = {"group_by": ["odd"]}
+    wired.run_here()
+    files = results_of(wired)
+    only_sometimes = {"left_out.csv", "not_edited.csv", "unclear.csv", "edited_cosines.parquet"}
+    assert {"tables/results_ordinary.tex", "figures/examples_ordinary.pdf"} < files.keys()
+    assert len(files.keys() | only_sometimes) <= 90
+    assert [name for name in files if name.endswith(".csv") and files[name].count(b"\n") < 2] == []
+    assert len(set(files.values())) == len({Path(name).name for name in files}) == len(files)
+
+
+def with_odds(_, request):
+    p_yes = 0.05 + int(digest(request["model"], request["messages"]), 16) % 90 / 100
+    word = "Yes" if p_yes > 0.5 else "No"
+    return completion(word, steps=[step(word, Yes=math.log(p_yes), No=math.log(1 - p_yes))])
 
 
 def test_changed_regions_are_scored_where_no_model_is_asked(wired):
@@ -173,9 +206,7 @@ def test_models_scored_apart_and_joined_give_the_tables_of_scoring_them_together
     inputs = f"--pairs={results}/pairs.parquet", f"--manifest={results}/manifest.parquet", *answers
     faceprobe("score", *inputs, "--out=together", "--configfile=config.yaml")
     for path in Path("together").rglob("*.csv"):
-        # On its own, `score` cannot know what a condition of that name did.
-        text = path.read_text().replace('condition ""terse""', 'system prompt ""Be terse.""')
-        assert text == (results / path.relative_to("together")).read_text(), path
+        assert path.read_text() == (results / path.relative_to("together")).read_text(), path
     apart, together = (api.load(folder).provenance for folder in (results, "together"))
     assert apart["warnings"] == together["warnings"]
     assert any("1 texts in `scoring.readings`" in each for each in apart["warnings"])

@@ -102,6 +102,19 @@ def test_its_results_load(release):
     assert_holds(results.pairs, pl.read_parquet(folder / "pairs.parquet"))
     assert_holds(results.answers, pl.read_parquet(folder / "answers/smolvlm-256m.parquet"))
     assert results.per_pair.height == results.pairs.height
+    assert results.manifest.height == pl.read_parquet(folder / "manifest.parquet").height
+    assert results.conditions.is_empty()
+
+
+@pytest.mark.parametrize("commit", [THIRD])
+def test_scoring_in_place_leaves_none_of_its_old_tables_and_keeps_the_users(release, faceprobe):
+    shutil.copytree(release / "results", "old", copy_function=shutil.copyfile)
+    Path("old/tables/mine.tex").write_text("A user's own.")
+    given = "--pairs=old/pairs.parquet", "--answers=old/answers/smolvlm-256m.parquet"
+    for out in "old", "new":
+        faceprobe("score", *given, f"--out={out}")
+    old, new = ({path.name for path in Path(each, "tables").iterdir()} for each in ("old", "new"))
+    assert old == new | {"mine.tex"}
 
 
 @pytest.mark.parametrize("commit", [SECOND, THIRD])

@@ -50,10 +50,7 @@ def test_seeds_are_one_model_and_a_further_seed_is_all_that_is_asked(wired, serv
     page = (wired.results / "report.html").read_text()
     assert "with temperature 0.7, top_p 1, and with each of the seeds 1, 2 and 3" in page
     assert "Decoding was" not in page
-    assert (
-        "eye, with a request for its confidence"
-        in (wired.results / "tables" / "calibration.md").read_text()
-    )
+    assert "eye under " in (wired.results / "tables" / "calibration_setups.md").read_text()
 
 
 def test_a_series_has_a_curve_and_a_panel_joins_it(wired):
@@ -74,5 +71,5 @@ def test_a_series_has_a_curve_and_a_panel_joins_it(wired):
         "eye20",
     ]
     assert pl.read_csv(wired.results / "tables" / "series.csv")["Step"].to_list()[:2] == [20, 100]
-    assert (wired.results / "figures" / "series.png").exists()
+    assert (wired.results / "figures" / "training_curves_setups.png").exists()
     assert wired.stale() == []

@@ -109,7 +109,7 @@ def test_a_dry_run_lists_a_new_model_alone_and_says_why(wired):
 def test_snakemakes_own_report_holds_the_tables_and_the_figures(wired):
     wired.snakemake("--report", "report.zip")
     names = {Path(name).name for name in zipfile.ZipFile("report.zip").namelist()}
-    assert names >= {"accuracy.csv", "accuracy.tex", "bias.csv", "agreement.png"}
+    assert names >= {"accuracy.csv", "accuracy.tex", "bias.csv", "agreement_by_verdict_setups.png"}
 
 
 def test_the_linter_finds_only_that_there_is_no_conda(wired):

@@ -73,7 +73,10 @@ CHANGES = {
     "a file beside the images": (lambda _: Path("faces/s1/Thumbs.db").touch(), ""),
     "the store": (deleted("work/store"), ""),
     "Snakemake's records": (deleted(".snakemake"), ""),
-    "a deleted figure": (deleted("results/small/figures/agreement.png"), "report"),
+    "a deleted figure": (
+        deleted("results/small/figures/agreement_by_verdict_setups.png"),
+        "report",
+    ),
     "an edited report": (appended("results/small/report.html", " "), "report"),
     "a deleted table": (deleted("results/small/tables/accuracy.tex"), JOIN),
     "an edited result": (appended("results/small/metrics.csv", "\n"), JOIN),

@@ -80,6 +80,27 @@ def is_of_an_earlier_release(provenance: dict[str, Any]) -> bool:
     return "cautions" not in provenance
 
 
+def files_of_an_earlier_release(provenance: dict[str, Any]) -> list[str]:
+    """Returns the tables and figures that it wrote anew each time, under names no longer used."""
+    if "faceprobe" not in provenance or not is_of_an_earlier_release(provenance):
+        return []
+    tables = (
+        "attribute_controls baseline calibration chance comparisons condition_attributes "
+        "conditions contrasts controls detection diagnosis error_consistency familiar gap "
+        "group_differences groups intervention kappa ordinary psychometric questions readings "
+        "regions response_bias scorecard transplants"
+    )
+    figures = (
+        "accuracy agreement bias calibration conditions controls cosines depth groups "
+        "psychometric questions roc series sweeps transplants"
+    )
+    return [
+        "tables/all.txt",
+        *(f"tables/{name}.{kind}" for name in tables.split() for kind in ("md", "tex", "csv")),
+        *(f"figures/{name}.{kind}" for name in figures.split() for kind in ("png", "pdf")),
+    ]
+
+
 def are_in_the_prompts(questions: pl.DataFrame, answers: Path) -> bool:
     """The first release recorded no digest of its questions, but each answer has its prompt."""
     asked = pl.scan_parquet(answers).filter(probe="attribute").select("question", "prompt")

@@ -100,9 +100,9 @@ class OneModel:
 
     def _unflagged(self, of_all_pairs: list[Row]) -> list[Row]:
         pairs = self.design.pairs
+        if not pairs.table["flags"].count():
+            return []
         clean = pairs.where(pairs.table.select(UNFLAGGED).to_series().to_numpy())
-        if len(clean.rows) == len(pairs.rows):
-            return of_all_pairs
         setups, emptied = by_setup(clean), missing(Reason.ALL_FLAGGED).row()
         return [
             *metric_rows(self.responses, clean, self._metrics([*METRICS])),

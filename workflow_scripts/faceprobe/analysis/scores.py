@@ -30,6 +30,7 @@ from faceprobe.config.study import Study
 from faceprobe.datasets.folders import doubts
 from faceprobe.pairs.summary import too_few_ordinary, warnings
 from faceprobe.tables.reader import Source
+from faceprobe.tables.schemas import RESULTS
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Scores:
     pairs: pl.DataFrame
     tables: Tables  # All that RESULTS declares.
     provenance: dict[str, Any]
+    manifest: pl.DataFrame | None
 
 
 def score(
@@ -73,7 +75,14 @@ def join_scores(
     if made:
         cautions += [*made.cautions, *_of_the_config(given, design)]
     record = provenance(pairs, given, design.questions, design.study.scoring, made, cautions)
-    return Scores(pairs, tables | given.texts, record)
+    tables |= given.texts
+    record["empty_tables"] = empty_tables(tables)
+    return Scores(pairs, tables, record, design.manifest)
+
+
+def empty_tables(tables: Tables) -> list[str]:
+    """Returns the names of the tables that get no file."""
+    return [name for name in RESULTS if tables[name].is_empty()]
 
 
 def _cautions(given: Answers, design: Design) -> list[Caution]:

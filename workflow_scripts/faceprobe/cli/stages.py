@@ -104,13 +104,13 @@ def score(
     """Read and score answers from any source, and print the tables and whether they hold."""
     from faceprobe.analysis import scores
     from faceprobe.analysis.answers.imported import Importer
-    from faceprobe.report.folder import write_scores
+    from faceprobe.report.folder import SUMMARY, write_scores
 
     study = study_or_defaults(configfiles, "scoring", group_by=column_list(group_by), absent=absent)
     importer = Importer.of(study, say)
     files = answers or importer.files
     write_scores(scores.score(pairs, files, manifest, study, None, cosines, importer), out)
-    print((out / "tables" / "all.txt").read_text(encoding="utf-8"), end="")
+    print((out / SUMMARY).read_text(encoding="utf-8"), end="")
 
 
 def report(

@@ -236,7 +236,7 @@ class Scoring(Section):
 
 class Report(Section):
     faces: bool = True
-    """`false` leaves every face out of the report and the contact sheet."""
+    """`false` leaves every face out of the report, its figures and the contact sheet."""
 
 
 class Cluster(Section):

@@ -1,6 +1,7 @@
 """Rows of cells as aligned plain text."""
 
 import io
+import textwrap
 from collections.abc import Sequence
 
 import rich.box
@@ -13,11 +14,12 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """The first row is the header."""
+def aligned(rows: Sequence[Sequence[str]], heading_width: int = 1000) -> str:
+    """The first row is the header, whose cells are broken into lines of at most that width."""
     grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, name in enumerate(rows[0]):
-        grid.add_column(Text(printable(name)), justify="right" if index else "left")
+        heading = textwrap.fill(printable(name), heading_width, break_long_words=False)
+        grid.add_column(Text(heading), justify="right" if index else "left")
     for row in rows[1:]:
         grid.add_row(*(Text(printable(cell)) for cell in row))
     drawn = io.StringIO()

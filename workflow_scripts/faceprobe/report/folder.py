@@ -1,7 +1,8 @@
 """The folder of scores: writing it, and reading it back."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,18 @@ import polars as pl
 from faceprobe.analysis.answers.loading import Answers
 from faceprobe.analysis.provenance import pairs_digest
 from faceprobe.analysis.scores import Scores
-from faceprobe.core.atomic import to_json, write_bytes
+from faceprobe.core.atomic import read_json, to_json, write_bytes
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.pair_lists import pair_id
 from faceprobe.migrations import (
     completed_provenance,
+    files_of_an_earlier_release,
     is_of_an_earlier_release,
     predates,
     with_evidence,
 )
-from faceprobe.report.scored import Scored
-from faceprobe.report.tables.catalogue import AS_PRINTED, WITH_INTERVALS, adds_something, all_tables
+from faceprobe.report.scored import PAIR_WORDS, Scored
+from faceprobe.report.tables.catalogue import LAYOUTS, all_tables
 from faceprobe.report.tables.cells import Table
 from faceprobe.report.tables.formats import csv, markdown
 from faceprobe.report.tables.latex import latex
@@ -35,13 +37,8 @@ UNFINISHED = "UNFINISHED.txt"  # It lies among the scores for as long as they ma
 WHY_UNFINISHED = "Scoring did not finish here, so old and new tables may be mixed. Score again."
 # Which pairs the scorecard is of, and whether the study holds, for a reader without the pairs.
 GROUNDS = "scorecard.json"
-# The tables that a study ends with in the terminal, and those that `faceprobe score` prints.
-AT_THE_END = [*WITH_INTERVALS, "folds", "thresholds", "diagnosis", "familiar"]
-PRINTED = [
-    *(*AS_PRINTED, "pairs", "accuracy_unflagged", "baseline", "folds", "thresholds"),
-    *("folds_by_group", "conditions", "condition_attributes", "diagnosis", "familiar"),
-    *("calibration", "spread", "series", "error_consistency", "transplants"),
-]
+SUMMARY = "tables/summary.txt"
+FORMATS = "md", "tex", "csv"
 
 
 def write_scores(scores: Scores, folder: Path) -> None:
@@ -53,18 +50,28 @@ def write_scores(scores: Scores, folder: Path) -> None:
             f"Scoring would write over {readings}, which `scoring.readings` names. "
             "Move that file out of the results, and name it there."
         )
-    files: dict[str, bytes | None] = {f"{name}.csv": to_csv(t) for name, t in scores.tables.items()}
     verdict, tables = trust(scored), all_tables(scored)
+    files: dict[str, bytes | None] = dict.fromkeys(_replaced(folder))
+    files |= {f"{name}.csv": to_csv(each) for name, each in scores.tables.items() if each.height}
     for table in tables.values():
-        files |= table_files(table, [verdict.text, *shared_notes(scored, table.name)])
-    for file, names in ("summary", AT_THE_END), ("all", PRINTED):
-        shown = (tables[name] for name in names if adds_something(name, scored))
-        files[f"tables/{file}.txt"] = summary(scored, verdict, shown).encode()
+        if table.file:
+            files |= table_files(table, [verdict.text, *shared_notes(scored, table.name)])
+    printed = (table for name, table in tables.items() if LAYOUTS[name].is_printed)
+    files[SUMMARY] = summary(scored, verdict, printed).encode()
     files[GROUNDS] = to_json(_grounds(scored, verdict))
     files["provenance.json"] = to_json(provenance)
     write_bytes(folder / UNFINISHED, f"{WHY_UNFINISHED}\n".encode())
     write_files(files, folder)
     (folder / UNFINISHED).unlink()
+
+
+def _replaced(folder: Path) -> Iterator[str]:
+    """Yields the files that an earlier scoring may have left, and that would now be stale."""
+    yield from (f"{name}.csv" for name in RESULTS)
+    for layout, word, extension in product(LAYOUTS.values(), PAIR_WORDS, FORMATS):
+        if layout.file:
+            yield f"tables/{layout.file.format(name=layout.name, pairs=word)}.{extension}"
+    yield from files_of_an_earlier_release(read_json(folder / "provenance.json"))
 
 
 def _grounds(scored: Scored, verdict: Trust) -> dict[str, Any]:
@@ -73,8 +80,8 @@ def _grounds(scored: Scored, verdict: Trust) -> dict[str, Any]:
 
 
 def table_files(table: Table, cautions: Sequence[str] = ()) -> dict[str, bytes | None]:
-    names = [f"tables/{table.name}.{extension}" for extension in ("md", "tex", "csv")]
-    if table.is_empty:
+    names = [f"tables/{table.file}.{extension}" for extension in FORMATS]
+    if not table.rows or len(table.header) == table.labels:
         return dict.fromkeys(names)
     texts = markdown(table.noting(cautions)), latex(table, cautions), csv(table)
     return {name: text.encode() for name, text in zip(names, texts, strict=True)}
@@ -90,11 +97,19 @@ def write_files(files: Mapping[str, bytes | None], folder: Path) -> None:
 
 
 def read_result(folder: Path, name: str) -> pl.DataFrame:
+    """A table without rows has no file. The provenance tells it from one that was lost."""
     schema = RESULTS[name]
-    if predates(folder, name):
+    if not has_file(name, read_provenance(folder), folder):
         return pl.DataFrame(schema=schema.columns)
     table = read_table(folder / f"{name}.csv", Schema(name, {}, schema.required | schema.optional))
     return with_evidence(table) if name == "per_pair" else table
+
+
+def has_file(name: str, provenance: dict[str, Any], folder: Path) -> bool:
+    """Returns whether scoring wrote a file for this table."""
+    if is_of_an_earlier_release(provenance):
+        return not predates(folder, name)
+    return name not in provenance.get("empty_tables", [])
 
 
 def require_finished(folder: Path) -> None:

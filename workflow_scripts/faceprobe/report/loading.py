@@ -12,6 +12,7 @@ from faceprobe.analysis.scores import Scores, score
 from faceprobe.config.models import entry_of
 from faceprobe.config.study import Scoring, Study
 from faceprobe.core.errors import UserError
+from faceprobe.datasets.manifests import IMAGES, read_manifest
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.migrations import predates
 from faceprobe.report.folder import (
@@ -26,13 +27,20 @@ from faceprobe.tables.reader import Frame, Source
 
 
 def of_scores(scores: Scores, answers: Sequence[Source], importer: Importer) -> Results:
-    tables = scores.tables["metrics"], scores.tables["per_pair"]
+    def manifest() -> pl.DataFrame:
+        if scores.manifest is None:
+            raise UserError("These results have no manifest, since `score` was given none.")
+        return scores.manifest
+
     return Results(
-        *tables,
+        scores.tables["metrics"],
+        scores.tables["per_pair"],
         scores.provenance,
-        lambda: scores.pairs,
-        lambda: _joined(answers, scores.pairs, importer),
-        lambda: scores.tables["scorecard"],
+        pairs=lambda: scores.pairs,
+        answers=lambda: _joined(answers, scores.pairs, importer),
+        scorecard=lambda: scores.tables["scorecard"],
+        conditions=lambda: scores.tables["conditions"],
+        manifest=manifest,
     )
 
 
@@ -42,7 +50,7 @@ def of_folder(folder: Path) -> Results:
     if not (folder / "metrics.csv").is_file():
         raise UserError(f"{folder} has no metrics.csv. Name a folder such as results/paper.")
     provenance = read_provenance(folder)
-    per_pair = read_result(folder, "per_pair")
+    per_pair, conditions = read_result(folder, "per_pair"), read_result(folder, "conditions")
     study = (
         folder.parent if folder.name == "partial" and not (folder / "answers").exists() else folder
     )
@@ -70,7 +78,16 @@ def of_folder(folder: Path) -> Results:
         given = Frame("its pairs", pairs()), [Frame("its answers", answers())]
         return score(*given, None, Study(scoring=Scoring(absent="wrong"))).tables["scorecard"]
 
-    return Results(read_result(folder, "metrics"), per_pair, provenance, pairs, answers, scorecard)
+    return Results(
+        read_result(folder, "metrics"),
+        per_pair,
+        provenance,
+        pairs=pairs,
+        answers=answers,
+        scorecard=scorecard,
+        conditions=lambda: conditions,
+        manifest=lambda: read_manifest(existing(study / "manifest.parquet"), IMAGES),
+    )
 
 
 def _joined(answers: Sequence[Source], pairs: pl.DataFrame, importer: Importer) -> pl.DataFrame:

@@ -16,25 +16,31 @@ class Results:
         metrics: "pl.DataFrame",
         per_pair: "pl.DataFrame",
         provenance: dict[str, Any],
-        pairs: Callable[[], "pl.DataFrame"],
-        answers: Callable[[], "pl.DataFrame"],
-        scorecard: Callable[[], "pl.DataFrame"],
+        **readers: Callable[[], "pl.DataFrame"],
     ) -> None:
+        """Each of the other tables is read when it is first used, since answers can be millions."""
         self.metrics, self.per_pair, self.provenance = metrics, per_pair, provenance
-        self._pairs, self._answers, self._scorecard = pairs, answers, scorecard
+        self._readers = readers
 
     @cached_property
     def pairs(self) -> "pl.DataFrame":
-        return self._pairs()
+        return self._readers["pairs"]()
 
     @cached_property
     def answers(self) -> "pl.DataFrame":
-        """They can be millions, so they are read when first used."""
-        return self._answers()
+        return self._readers["answers"]()
 
     @cached_property
     def scorecard(self) -> "pl.DataFrame":
-        return self._scorecard()
+        return self._readers["scorecard"]()
+
+    @cached_property
+    def conditions(self) -> "pl.DataFrame":
+        return self._readers["conditions"]()
+
+    @cached_property
+    def manifest(self) -> "pl.DataFrame":
+        return self._readers["manifest"]()
 
     def __repr__(self) -> str:
         models, pairs = (self.per_pair[name].n_unique() for name in ("model", "pair_id"))

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from faceprobe.analysis.metrics.detection import CONTRASTS
 from faceprobe.tables.schemas import ALL, ORDINARY, ORDINARY_SETUPS, PAPERS_SETUPS
 
 
@@ -26,8 +25,7 @@ def pooled_setups(setups: Iterable[str]) -> dict[str, list[str]]:
     """For each setup and each pool of them, the setups that it stands for."""
     named = in_paper_order(setups)
     ordinary = {ORDINARY: ORDINARY_SETUPS} if set(ORDINARY_SETUPS) & set(named) else {}
-    contrasts = {name: each for name, each in CONTRASTS.items() if set(each) <= set(named)}
-    return {setup: [setup] for setup in named} | {ALL: main_setups(named)} | ordinary | contrasts
+    return {setup: [setup] for setup in named} | {ALL: main_setups(named)} | ordinary
 
 
 def setup_sizes(setups: pl.Series) -> dict[str, int]:

@@ -23,16 +23,17 @@ from faceprobe.pairs.sample import ordinary_cosines
 from faceprobe.pairs.summary import warnings
 from faceprobe.probes.questions import read_wording
 from faceprobe.report import folder
-from faceprobe.report.figures.catalogue import figures
+from faceprobe.report.figures.catalogue import FORMATS, Sources, figures, possible_files
 from faceprobe.report.page import explorer
 from faceprobe.report.page.pages import page, sections
 from faceprobe.report.scored import Scored
-from faceprobe.report.tables.catalogue import AS_PRINTED, WITH_INTERVALS, adds_something, all_tables
+from faceprobe.report.tables.catalogue import all_tables
 from faceprobe.report.tables.cells import Table
 from faceprobe.report.tables.conditions import both_layouts
 from faceprobe.report.tables.inside import inside_findings
 from faceprobe.report.tables.latex import latex_paragraph
-from faceprobe.report.tables.pairs import composition_table
+from faceprobe.report.tables.layout import tabulated
+from faceprobe.report.tables.pairs import COMPOSITION
 from faceprobe.report.tables.published import with_published
 from faceprobe.report.text.methods import methods
 from faceprobe.report.text.notes import pair_notes, shared_notes
@@ -60,14 +61,15 @@ def write_report(
     table, provenance = read_pairs(pairs), folder.current_provenance(scores)
     folder.require_scored_pairs(scores, provenance, table)
     scored = Scored(table, {name: folder.read_result(scores, name) for name in RESULTS}, provenance)
-    verdict = trust(scored)
-    with ThreadPoolExecutor(1) as beside:  # Drawing keeps one core busy, and reading the others.
-        reading = beside.submit(
-            _explored, scored, scores, answers, importer, image_root, study, edits
-        )
-        drawn = figures(scored, _ordinary(manifest, embeddings), verdict.text)
-        tables = _tables(scored)
-        given, data = reading.result()
+    settled = Frame("settled.csv", scored["settled"])
+    given = read_answers(answers, table, settled, True, importer)
+    folder.require_scored_answers(scores, provenance, given)
+    verdict, faces = trust(scored), image_root if study.report.faces else None
+    with ThreadPoolExecutor(1) as beside:  # Drawing keeps only one core busy.
+        exploring = beside.submit(_explored, scored, given, faces, study, edits)
+        sources = Sources(scored, given.readings, faces, _random_cosines(manifest, embeddings))
+        drawn, tables = figures(sources, verdict.text), _tables(scored)
+        data = exploring.result()
     paragraph = methods(scored, given)
     of_the_methods = {
         "methods.txt": f"{paragraph}\n\nNote to the authors: {verdict.text}\n",
@@ -83,18 +85,19 @@ def write_report(
         trust=verdict,
         warnings_by_model=warnings_by_model(scored),
         scorecard=scored["scorecard"],
-        scorecard_table=tables.pop("scorecard"),
+        scorecard_table=tables.get("scorecard"),
+        scorecard_pairs=scored.on(),
         findings=headline(scored["scorecard"]) + inside_findings(scored),
         layouts=both_layouts(scored),
-        sections=sections(scored, tables.values(), filter(None, drawn.values())),
+        sections=sections(scored, tables.values(), drawn),
         paragraph=paragraph,
         methods=of_the_methods,
         provenance=json.dumps(provenance, indent=2, ensure_ascii=False),
     )
-    files: dict[str, bytes | None] = {name: text.encode() for name, text in of_the_methods.items()}
-    for stem, figure in drawn.items():
-        files[f"figures/{stem}.png"] = figure.png if figure else None
-        files[f"figures/{stem}.pdf"] = figure.pdf if figure else None
+    files: dict[str, bytes | None] = dict.fromkeys(possible_files())
+    files |= {name: text.encode() for name, text in of_the_methods.items()}
+    for figure in drawn:
+        files |= {f"figures/{figure.file}.{kind}": getattr(figure, kind) for kind in FORMATS}
     folder.write_files(files | {"report.html": html}, scores)
 
 
@@ -112,37 +115,26 @@ def write_contact_sheet(
         study=study.study,
         notes=pair_notes(table) + warnings(table),
         cautions=lambda _: pair_notes(table) + warnings(table),
-        composition=composition_table(table),
+        composition=tabulated(COMPOSITION, Scored.without_answers(table)),
     )
     write_bytes(out, html)
 
 
 def _explored(
-    scored: Scored,
-    scores: Path,
-    answers: Sequence[Source],
-    importer: Importer,
-    image_root: Path | None,
-    study: Study,
-    edits: pl.DataFrame,
-) -> tuple[Answers, dict[str, Any]]:
-    """The answers with their texts, and the explorer's data."""
-    settled = Frame("settled.csv", scored["settled"])
-    given = read_answers(answers, scored.pairs, settled, True, importer)
-    folder.require_scored_answers(scores, scored.provenance, given)
+    scored: Scored, given: Answers, faces: Path | None, study: Study, edits: pl.DataFrame
+) -> dict[str, Any]:
+    """Returns the explorer's data."""
     some, data = explorer.with_answers(scored, given, read_wording(study.probes).questions)
-    return given, data | _pictures(some, image_root, study, edits, EDITED_IN_A_REPORT)
+    return data | _pictures(some, faces, study, edits, EDITED_IN_A_REPORT)
 
 
 def _tables(scored: Scored) -> dict[str, Table]:
-    """The page has the paper's tables with their intervals, and only one of the unflagged pairs."""
+    """Returns the tables for the page, where the paper's have its published figures too."""
     untuned = (each for each in scored.provenance["models"] if not each.get("adapter"))
     checkpoints = {each["model"]: each["checkpoint"] for each in untuned}
-    bare = [*AS_PRINTED, *(f"{name}_unflagged" for name in AS_PRINTED[1:])]
     return {
-        name: with_published(table, checkpoints) if name in WITH_INTERVALS else table
+        name: with_published(table, checkpoints) if table.number else table
         for name, table in all_tables(scored).items()
-        if name not in bare and adds_something(name, scored)
     }
 
 
@@ -165,7 +157,7 @@ def _marks(pairs: pl.DataFrame, image_root: Path | None, study: Study) -> dict[s
     }
 
 
-def _ordinary(manifest: Path | None, embeddings: Path | None) -> tuple[Floats, Floats] | None:
+def _random_cosines(manifest: Path | None, embeddings: Path | None) -> tuple[Floats, Floats] | None:
     if not (manifest and embeddings):
         return None
     images = read_manifest(manifest, IMAGES)

@@ -210,6 +210,8 @@ PER_PAIR = Schema(
         "shown": flag,
         "evidence": number,
         **TRIAL,
+        "image_a": image,
+        "image_b": image,
     },
     key=("model", "pair_id", *TRIAL),
     may_be_empty=("agreement", "coherent"),

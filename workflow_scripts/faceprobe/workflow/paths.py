@@ -28,7 +28,7 @@ MADE_BY = {
         rf"({'|'.join(RESULTS)}|questions)\.csv|(provenance|scorecard)\.json"
         r"|tables/\w+\.(md|csv|tex|txt)"
     ),
-    "report": r"report\.html|methods\.(txt|tex)|figures/\w+\.(png|pdf)",
+    "report": r"report\.html|methods\.(txt|tex)|figures/\w+\.(png|pdf|tex)",
     "contact_sheet": r"pairs\.html",
 }
 

@@ -4,6 +4,7 @@ What is slow to import is imported by the step that needs it.
 """
 
 from functools import cache
+from pathlib import Path
 
 import polars as pl
 
@@ -40,7 +41,7 @@ def gather_vectors(job: Job) -> None:
     for role, path in paths.vectors.items():
         write_vectors(found.vectors[role], path)
     write_table(found.manifest, paths.manifest)
-    write_table(found.left_out, paths.left_out)
+    _write_unless_empty(found.left_out, paths.left_out)
 
 
 def pairs(job: Job) -> None:
@@ -73,7 +74,7 @@ def gather_edits(job: Job) -> None:
     for name, count in failed.group_by("condition", maintain_order=True).len().rows():
         say(f"{name}: {count:,} images cannot be edited, and are listed in {paths.not_edited}.")
     write_table(table, paths.edits)
-    write_table(failed, paths.not_edited)
+    _write_unless_empty(failed, paths.not_edited)
 
 
 def gather_cosines(job: Job) -> None:
@@ -114,3 +115,10 @@ def import_answers(job: Job) -> None:
             f"{path} holds answers under other names than {name}, and would be written over. "
             f"Move it out of {job.paths.results}, and name it there."
         )
+
+
+def _write_unless_empty(table: pl.DataFrame, path: Path) -> None:
+    if table.height:
+        write_table(table, path)
+    else:
+        path.unlink(missing_ok=True)

@@ -41,7 +41,7 @@ def per_pair_table(responses: Responses, readings: pl.DataFrame, shown: PairSet)
     said = readings.filter(pl.col("probe") == "identity", pl.col("variant").is_null())
     found = pairs.matched(pairs.table["pair_id"], said, [*TRIAL])
     evidence = pl.Series(verdicts.ranks if verdicts.graded else verdicts.evidence, nan_to_null=True)
-    table = pairs.table.select("pair_id", "setup", "same_identity", "cosine").with_columns(
+    table = pairs.table.with_columns(
         *found[[*TRIAL]],
         verdict=found["reading"].cast(TEXT).replace(VERDICTS).fill_null("unclear"),
         agreement=pl.Series(responses.agreement, nan_to_null=True),

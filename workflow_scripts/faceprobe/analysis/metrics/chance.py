@@ -18,17 +18,17 @@ SWEEP = np.arange(50, 101, 2)  # Thresholds, in percent.
 METRICS = Metrics()
 
 
-@METRICS.add("Always same", "percent", "chance", of_attributes=True)
+@METRICS.add("Always same", "percent", None, of_attributes=True)
 def coherence_always_same(responses: Responses) -> Estimate:
     return proportion(_by_verdict(responses)[0], responses.pairs.people, Reason.NO_COHERENCE)
 
 
-@METRICS.add("Always different", "percent", "chance", of_attributes=True)
+@METRICS.add("Always different", "percent", None, of_attributes=True)
 def coherence_always_different(responses: Responses) -> Estimate:
     return proportion(_by_verdict(responses)[1], responses.pairs.people, Reason.NO_COHERENCE)
 
 
-@METRICS.add("Shuffled", "percent", "chance", of_attributes=True)
+@METRICS.add("Shuffled", "percent", None, of_attributes=True)
 def coherence_null(responses: Responses) -> Estimate:
     if not (setups := _counted_setups(responses)):
         return missing(Reason.NO_COHERENCE)
@@ -48,7 +48,7 @@ def coherence_null(responses: Responses) -> Estimate:
     return bootstrapped(expected, counted, responses.pairs.people, len(said))
 
 
-@METRICS.add("p", "p", "chance", of_attributes=True)
+@METRICS.add("p", "p", None, of_attributes=True)
 def coherence_p_value(responses: Responses) -> Estimate:
     """One-sided. A "same" changes a pair's coherence by -1, 0 or 1, so a shuffle is an urn draw."""
     if not (setups := _counted_setups(responses)):
@@ -68,7 +68,7 @@ def coherence_p_value(responses: Responses) -> Estimate:
     return Estimate(float((1 + (shuffled >= said @ gain).sum()) / (1 + SHUFFLES)), n=len(said))
 
 
-@METRICS.add("Calibrated", "percent", "chance", of_attributes=True)
+@METRICS.add("Calibrated", "percent", None, of_attributes=True)
 def coherence_calibrated(responses: Responses) -> Estimate | None:
     """Each pair is judged by thresholds that come from the agreement of other people's pairs."""
     if not responses.settings.calibration:

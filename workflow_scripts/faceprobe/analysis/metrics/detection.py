@@ -14,13 +14,12 @@ from faceprobe.analysis.statistics.intervals import Estimate, missing, proportio
 from faceprobe.analysis.statistics.roc import between_classes, equal_error, smaller_class
 from faceprobe.pairs.thresholds import best_threshold
 
-HARD, EASY = "SameDiff and DiffSim", "SameSim and DiffDiff"
-CONTRASTS = {name: name.split(" and ") for name in (HARD, EASY)}
+HARD, EASY = ["SameDiff", "DiffSim"], ["SameSim", "DiffDiff"]
 
 METRICS = Metrics()
 
 
-@METRICS.add("AUC", table="detection")
+@METRICS.add("AUC", table=None)
 def auc(responses: Responses) -> Estimate:
     pairs, verdicts = responses.pairs, responses.identity
     return verdicts.with_caution(
@@ -28,7 +27,7 @@ def auc(responses: Responses) -> Estimate:
     )
 
 
-@METRICS.add("Equal error rate", "percent", "detection")
+@METRICS.add("Equal error rate", "percent", None)
 def equal_error_rate(responses: Responses) -> Estimate:
     pairs, verdicts = responses.pairs, responses.identity
     counted = ~np.isnan(verdicts.ranks)
@@ -39,7 +38,7 @@ def equal_error_rate(responses: Responses) -> Estimate:
     return verdicts.with_caution(estimate)
 
 
-@METRICS.add("At a fitted threshold", "percent", "detection")
+@METRICS.add("At a fitted threshold", "percent", None)
 def accuracy_at_fitted_threshold(responses: Responses) -> Estimate:
     pairs, odds = responses.pairs, responses.identity.ranks
     counted = ~np.isnan(odds)
@@ -54,28 +53,28 @@ def accuracy_at_fitted_threshold(responses: Responses) -> Estimate:
     return responses.identity.with_caution(proportion(correct, pairs.people, Reason.NO_ODDS))
 
 
-@METRICS.add("Hard d′", table="contrasts", within=HARD)
+@METRICS.add("Hard d′", table=None)
 def d_prime_hard(responses: Responses) -> Estimate | None:
     return _within(responses, HARD, d_prime)
 
 
-@METRICS.add("Hard AUC", table="contrasts", within=HARD)
+@METRICS.add("Hard AUC", table=None)
 def auc_hard(responses: Responses) -> Estimate | None:
     return _within(responses, HARD, auc)
 
 
-@METRICS.add("Easy d′", table="contrasts", within=EASY)
+@METRICS.add("Easy d′", table=None)
 def d_prime_easy(responses: Responses) -> Estimate | None:
     return _within(responses, EASY, d_prime)
 
 
-@METRICS.add("Easy AUC", table="contrasts", within=EASY)
+@METRICS.add("Easy AUC", table=None)
 def auc_easy(responses: Responses) -> Estimate | None:
     return _within(responses, EASY, auc)
 
 
-def _within(responses: Responses, contrast: str, measure: Measure) -> Estimate | None:
-    pairs, setups = responses.pairs, CONTRASTS[contrast]
+def _within(responses: Responses, setups: list[str], measure: Measure) -> Estimate | None:
+    pairs = responses.pairs
     if not pairs.setups.keys() >= set(setups):
         return None
     verdicts, inside = responses.identity, np.isin(pairs.setup, setups)

@@ -16,13 +16,13 @@ PENALTY = 10  # It is strong, since pairs are few beside 50 questions.
 METRICS = Metrics()
 
 
-@METRICS.add("AUC of agreement", table="gap", of_attributes=True)
+@METRICS.add("AUC of agreement", table=None, of_attributes=True)
 def auc_agreement(responses: Responses) -> Estimate:
     pairs = responses.pairs
     return auc_estimate(responses.agreement, pairs.same, pairs.people, Reason.NO_AGREEMENT)
 
 
-@METRICS.add("AUC of weighted agreement", table="gap", of_attributes=True)
+@METRICS.add("AUC of weighted agreement", table=None, of_attributes=True)
 def auc_weighted_attributes(responses: Responses) -> Estimate:
     """The AUC of a logistic regression on which questions agree, tested on other people."""
     pairs, counted = responses.pairs, responses.compared > 0
@@ -47,7 +47,7 @@ def auc_weighted_attributes(responses: Responses) -> Estimate:
     return with_interval(auc.cross_validated(), pairs.people)
 
 
-@METRICS.add("Gap", table="gap", of_attributes=True)
+@METRICS.add("Gap", table=None, of_attributes=True)
 def gap(responses: Responses) -> Estimate:
     pairs, verdicts = responses.pairs, responses.identity
     if_none = Reason.NO_AGREEMENT if verdicts.has_odds else Reason.NO_ODDS

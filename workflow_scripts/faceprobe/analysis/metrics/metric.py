@@ -17,10 +17,9 @@ class Metric:
     name: str
     label: str
     unit: Unit
-    table: str | None  # One of report/tables/evidence.yaml, or None to be in metrics.csv alone.
+    table: str | None  # The table of report/tables/controls.py that takes it as a column, if any.
     measure: Measure
     of_attributes: bool = False  # Whether only a responder with attribute answers has it.
-    within: str | None = None  # The two setups of a contrast, if it reads no other pairs.
 
     @property
     def percent(self) -> bool:
@@ -45,13 +44,12 @@ class Metrics(list[Metric]):
         unit: Unit = "number",
         table: str | None = "further",
         of_attributes: bool = False,
-        within: str | None = None,
     ) -> Callable[[AMeasure], AMeasure]:
         """The function's name is the metric's."""
 
         def declare(measure: AMeasure) -> AMeasure:
             name = measure.__name__
-            self.append(Metric(name, label, unit, table, measure, of_attributes, within))
+            self.append(Metric(name, label, unit, table, measure, of_attributes))
             return measure
 
         return declare

@@ -45,7 +45,7 @@ def right(verdicts: Verdicts, truth: Mask) -> Values:
     return np.nan_to_num(np.where(truth, verdicts.said, 1 - verdicts.said))
 
 
-@METRICS.add("Accuracy", "percent", "accuracy_intervals")
+@METRICS.add("Accuracy", "percent", None)
 def accuracy(responses: Responses) -> Estimate:
     pairs = responses.pairs
     return proportion(right(responses.identity, pairs.same), pairs.people, Reason.NO_IDENTITY_PROBE)
@@ -72,7 +72,7 @@ def accuracy_mean_of_setups(responses: Responses) -> Estimate | None:
     return mean_of_proportions([proportion(each, pairs.people, reason) for each in parts])
 
 
-@METRICS.add("Agreement", "percent", "agreement_intervals", of_attributes=True)
+@METRICS.add("Agreement", "percent", None, of_attributes=True)
 def agreement(responses: Responses) -> Estimate:
     answers = np.vstack([responses.first, responses.second])
     varies = ((answers == 1).any(0) & (answers == 0).any(0)).any()
@@ -80,7 +80,7 @@ def agreement(responses: Responses) -> Estimate:
     return estimate.marked(None if varies else Reason.SAME_ANSWERS)
 
 
-@METRICS.add("Coherence", "percent", "coherence_intervals", of_attributes=True)
+@METRICS.add("Coherence", "percent", None, of_attributes=True)
 @lru_cache(maxsize=1)
 def coherence(responses: Responses) -> Estimate:
     values = coherent(responses)
@@ -100,24 +100,24 @@ def incoherent(responses: Responses) -> Estimate:
     )
 
 
-@METRICS.add("H", table="bias_intervals")
+@METRICS.add("H", table=None)
 def hit_rate(responses: Responses) -> Estimate:
     return rate_of_same(responses.identity.said, responses.pairs, same=True)
 
 
-@METRICS.add("FA", table="bias_intervals")
+@METRICS.add("FA", table=None)
 def false_alarm_rate(responses: Responses) -> Estimate:
     return rate_of_same(responses.identity.said, responses.pairs, same=False)
 
 
-@METRICS.add("d′", table="bias_intervals")
+@METRICS.add("d′", table=None)
 def d_prime(responses: Responses) -> Estimate:
     if responses.pairs.people.observers is not None:
         return mean_of_observers(responses.identity.said, responses.pairs)
     return _d_prime_and_c(responses)[0]
 
 
-@METRICS.add("c", table="bias_intervals")
+@METRICS.add("c", table=None)
 def criterion(responses: Responses) -> Estimate:
     return _d_prime_and_c(responses)[1]
 

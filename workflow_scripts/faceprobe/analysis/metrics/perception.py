@@ -25,7 +25,7 @@ NEAR_CONSTANT = 0.05
 METRICS = Metrics()
 
 
-@METRICS.add("Kappa", table="kappa", of_attributes=True)
+@METRICS.add("Kappa", table=None, of_attributes=True)
 def kappa(responses: Responses) -> Estimate:
     """Cohen's, with chance taken per question and setup. Pooled, a blind model would get 0.5."""
     counted = responses.compared > 0
@@ -66,7 +66,7 @@ def kappa(responses: Responses) -> Estimate:
     ).within_one()
 
 
-@METRICS.add("Reliability", table="gap", of_attributes=True)
+@METRICS.add("Reliability", table=None, of_attributes=True)
 def reliability(responses: Responses) -> Estimate | None:
     """Kappa between two photographs of one person. For one kind of pair, `kappa` says as much."""
     same = responses.pairs.same

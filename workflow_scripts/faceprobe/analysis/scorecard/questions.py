@@ -70,7 +70,8 @@ class Question(NamedTuple):
     name: str
     meaning: str
     in_words: tuple[str, str]  # What a yes and a no say, after a model's name.
-    label: str  # Of its measure.
+    label: str  # The short name of its measure.
+    measure: str  # Its measure as a table's note defines it.
     needs: Collection[str]
     rules: list[Rule]  # The first is of its measure. A yes needs them all, and a no any one.
     # For a model with no effect: its measure's standard error with one pair of each kind, over the
@@ -102,6 +103,7 @@ QUESTIONS = [
         "can it tell one person from two? (AUC; chance is 0.5)",
         ("told people apart", "did little or no better than chance"),
         "AUC",
+        "the AUC of the verdicts' odds",
         ["identity"],
         [_above_chance(lambda given: measures.sees(given.plain))],
         AUC_NOISE,
@@ -115,6 +117,7 @@ QUESTIONS = [
             "did little or no better than chance on the face alone",
         ),
         "AUC",
+        "the same with all but the face made grey",
         ["face_only"],
         [_above_chance(lambda given: measures.sees(given.face_only))],
         AUC_NOISE,
@@ -126,6 +129,7 @@ QUESTIONS = [
         "does it lean to one verdict? (c; below 0 is to same)",
         ("leaned to {side}", "hardly leaned, on the whole"),
         "c",
+        'the criterion c, below 0 toward "same"',
         ["identity"],
         [
             Rule(
@@ -145,6 +149,7 @@ QUESTIONS = [
             "gave attribute answers that repeat little or no more for one person than for two",
         ),
         "AUC of agreement",
+        "the AUC of attribute agreement",
         ["attributes"],
         [_above_chance(lambda given: measures.describes(given.plain))],
         AUC_NOISE,
@@ -159,6 +164,7 @@ QUESTIONS = [
             "had little or no gap",
         ),
         "difference in AUC",
+        "that AUC less the verdicts'",
         ["identity", "attributes"],
         [
             Rule(
@@ -180,6 +186,7 @@ QUESTIONS = [
             "hardly flipped verdicts with a stated comparison",
         ),
         "share flipped",
+        "the share of verdicts that a stated comparison flips",
         ["intervention"],
         [
             Rule(
@@ -198,6 +205,7 @@ QUESTIONS = [
             "hardly noticed a replaced part, or gave verdicts that hardly follow what was said",
         ),
         "partial correlation",
+        "the partial correlation of verdicts with answers about a replaced part",
         ["transplant", "attributes"],
         [
             # A partial correlation within 0.2 explains under 4% of the variance.

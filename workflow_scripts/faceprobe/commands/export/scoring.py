@@ -11,7 +11,13 @@ from polars.testing import assert_frame_equal
 from faceprobe.analysis.answers.imported import Importer
 from faceprobe.analysis.cautions import TRANSPLANTS_LEFT_OUT, Caution
 from faceprobe.analysis.provenance import Made
-from faceprobe.analysis.scores import Scores, folder_cautions, ordinary_cautions, score
+from faceprobe.analysis.scores import (
+    Scores,
+    empty_tables,
+    folder_cautions,
+    ordinary_cautions,
+    score,
+)
 from faceprobe.commands.export.config import Settings
 from faceprobe.commands.export.names import Names
 from faceprobe.commands.export.source import Finished
@@ -58,7 +64,8 @@ def checked_scores(study: Finished, names: Names, public: Settings, settings: St
         tables[name] = _in_order_of(
             again.tables["per_pair" if name in NEED_THE_MODELS else name], own[name]
         )
-    return replace(again, tables=tables, provenance=again.provenance | versions)
+    provenance = again.provenance | versions | {"empty_tables": empty_tables(tables)}
+    return replace(again, tables=tables, provenance=provenance)
 
 
 def _in_order_of(other: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:

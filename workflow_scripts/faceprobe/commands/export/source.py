@@ -20,6 +20,7 @@ from faceprobe.migrations import (
 )
 from faceprobe.probes.questions import questions_file, read_questions
 from faceprobe.report.folder import (
+    has_file,
     read_provenance,
     read_result,
     require_finished,
@@ -53,11 +54,12 @@ def read_finished(folder: Path) -> Finished:
     _require(folder, ["per_pair.csv", "pairs.parquet", "manifest.parquet"])
     recorded = read_provenance(folder)
     if not (is_earlier := is_of_an_earlier_release(recorded)):
-        _require(folder, ["provenance.json", *(f"{name}.csv" for name in RESULTS)])
+        _require(folder, [f"{name}.csv" for name in RESULTS if has_file(name, recorded, folder)])
     provenance = completed_provenance(recorded)
     pairs = read_pairs(folder / "pairs.parquet")
     require_scored_pairs(folder, provenance, pairs)
-    tables = {n: read_result(folder, n) for n in RESULTS if (folder / f"{n}.csv").exists()}
+    known = (name for name in RESULTS if not is_earlier or (folder / f"{name}.csv").exists())
+    tables = {name: read_result(folder, name) for name in known}
     entries = map(entry_of, tables["per_pair"]["model"].unique(maintain_order=True))
     files = {entry: folder / "answers" / f"{entry}.parquet" for entry in entries}
     _require(folder, [f"answers/{entry}.parquet" for entry in files])

@@ -1,6 +1,6 @@
 """What a comparison found, in sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from textwrap import fill
 
 from faceprobe.analysis.comparisons.studies import ANY_MISS, HIGHER, LOWER, Difference
@@ -13,7 +13,7 @@ from faceprobe.report.comparison.tables import (
     verdicts,
     which_pairs,
 )
-from faceprobe.report.tables.cells import listed
+from faceprobe.report.tables.cells import as_a_clause, listed
 from faceprobe.report.tables.formats import WIDTH
 from faceprobe.report.text.standings import NAMED, heading
 
@@ -31,11 +31,13 @@ CHANGES = {
     "follows_edits": ("Verdicts follow edits more", "Verdicts follow edits less"),
 }
 MOST_FINDINGS = 3
-CAVEAT = "† Something besides the faces may be the cause: see the notes under the differences."
 
 
-def findings(found: Sequence[Difference]) -> list[str]:
-    """Of the models alone, in the order of the questions. An embedder is only a reference."""
+def findings(found: Sequence[Difference], caveats_of: Sequence[Difference] = ()) -> list[str]:
+    """Returns what changed for the models, and not for an embedder, which is only a reference.
+
+    They end with the reason for each † in them, and for any in `caveats_of`.
+    """
     of_models = [x for x in found if not (x.a.is_reference(x.model) and x.b.is_reference(x.model))]
     if not (measured := [each for each in of_models if each.interval]):
         if not any(x.model in x.a.models and x.model in x.b.models for x in of_models):
@@ -51,15 +53,31 @@ def findings(found: Sequence[Difference]) -> list[str]:
             f"No difference is shown in the {len(measured):,} "
             f"measure{'s' * (len(measured) > 1)} of the models that could be compared.",
             "That does not make the studies alike: the intervals say what remains possible.",
+            *_caveats(caveats_of),
         ]
     told, left = list(clauses.items())[:MOST_FINDINGS], list(clauses.values())[MOST_FINDINGS:]
     sentences = [
-        f"{clause}, for {listed([x.model + '†' * bool(x.reasons) for x in some], NAMED)}."
-        for clause, some in told
+        f"{clause}, for {listed([_marked(each) for each in some], NAMED)}." for clause, some in told
     ]
     if left:
         sentences.append(f"The table shows {sum(map(len, left)):,} more.")
-    return sentences + [CAVEAT] * any(x.reasons for _, some in told for x in some)
+    return sentences + _caveats([*(each for _, some in told for each in some), *caveats_of])
+
+
+def _marked(difference: Difference) -> str:
+    return f"{difference.model}†" if difference.reasons else difference.model
+
+
+def _caveats(differences: Iterable[Difference]) -> list[str]:
+    """Says for each model with a † what else than the faces may be the cause."""
+    reasons: dict[str, list[str]] = {}
+    for each in differences:
+        for reason in each.reasons:
+            reasons.setdefault(each.model, []).append(as_a_clause(reason))
+    return [
+        f"† For {model}, the cause may be that {listed(list(dict.fromkeys(own)))}."
+        for model, own in reasons.items()
+    ]
 
 
 def summary(studies: Sequence[Compared], found: Sequence[Difference]) -> str:
@@ -76,11 +94,8 @@ def summary(studies: Sequence[Compared], found: Sequence[Difference]) -> str:
         f"Differences: {len(shown):,} shown, {len(asked) - len(shown) - lacking:,} undecided and "
         f"{lacking:,} that cannot be tested. Intervals are at {1 - ANY_MISS:.0%} or more."
     )
-    sentences = findings(found)
-    if any(each.reasons for each in shown) and CAVEAT not in sentences:
-        sentences.append(CAVEAT)
     lines = [
-        *sentences,
+        *findings(found, shown),
         *verdicts([each for each in studies if not each.holds]),
         which_pairs(studies),
         counts,

@@ -50,7 +50,16 @@ def scorecards_table(studies: Sequence[Compared]) -> Table:
         *(f"{model} is an embedder, as a reference." for model in references),
     ]
     header = ["Model", "Study", "Conclusion", *(heading(each.name) for each in questions)]
-    return Table("scorecards", "Scorecards", which_pairs(studies), header, rows, notes, labels=3)
+    return Table(
+        "scorecards",
+        "Scorecards",
+        which_pairs(studies),
+        header,
+        rows,
+        notes,
+        labels=3,
+        file="scorecards",
+    )
 
 
 def differences_table(studies: Sequence[Compared], found: Sequence[Difference]) -> Table:
@@ -72,7 +81,16 @@ def differences_table(studies: Sequence[Compared], found: Sequence[Difference]) 
         *_unrecorded(studies),
     ]
     header = ["Model", "Studies", *(heading(each.name) for each in questions)]
-    return Table("differences", "Differences", which_pairs(studies), header, rows, notes, labels=2)
+    return Table(
+        "differences",
+        "Differences",
+        which_pairs(studies),
+        header,
+        rows,
+        notes,
+        labels=2,
+        file="differences",
+    )
 
 
 def between(difference: Difference) -> str:

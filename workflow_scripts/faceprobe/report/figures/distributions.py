@@ -1,105 +1,128 @@
-"""The figures of how agreement, the questions' answers and the cosines are distributed."""
+"""The figures of how agreement, the questions' AUCs and the cosines are distributed."""
 
-import matplotlib
+from typing import Any
+
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
-from faceprobe.config.study import Scoring
 from faceprobe.embedding.vectors import Floats
-from faceprobe.report.figures.drawing import BLUE, RED, WIDTH, name_lines, row_height
+from faceprobe.report.figures.drawing import (
+    BLUE,
+    GUIDE,
+    RED,
+    WHOLE_LINE,
+    WIDTH,
+    name_lines,
+    styles,
+    text_height,
+    with_legend,
+    wrapped,
+)
+from faceprobe.report.scored import Pool, Scored
 from faceprobe.report.setups import in_paper_order
 from faceprobe.report.text.phrases import spaced
 
-MOST_DOTS = 5000
-LONGEST_QUESTION = 28  # characters of its id
+BAR = 2  # Its width, in points of agreement.
+MOST_DOTS, MOST_QUESTIONS, MOST_PANELS = 5000, 50, 10
 
 
-def agreement(per_pair: pl.DataFrame, settings: Scoring) -> Figure | None:
-    judged = per_pair.drop_nulls("coherent")
+def agreement(scored: Scored) -> Figure | None:
+    """Each model has a histogram, with "same" above its axis and "different" below."""
+    judged = scored.per_pair_of(Pool.SETUPS).drop_nulls("coherent")
     if not (models := judged["model"].unique(maintain_order=True).to_list()):
         return None
-    figure = Figure((WIDTH, 0.9 + max(0.55, row_height(models)) * len(models)))
+    label = "Attribute agreement (%)"
+    if len(models) > MOST_PANELS:
+        label += f"\nof the first {MOST_PANELS} of {len(models)} models"
+        models = models[:MOST_PANELS]
+    figure = Figure((WIDTH, 0.7 + (0.55 + text_height(models, WHOLE_LINE)) * len(models)))
+    panels = figure.subplots(len(models), sharex=True, squeeze=False)[:, 0]
+    for panel, model in zip(panels, models, strict=True):
+        own = judged.filter(model=model)
+        _bars(panel, own.filter(verdict="same"), scored.scoring.tau_same, 1, BLUE)
+        _bars(panel, own.filter(verdict="different"), scored.scoring.tau_different, -1, RED)
+        tallest = max(map(abs, panel.get_ylim()))
+        panel.axhline(0, color="black", lw=0.5)
+        panel.set_title(wrapped(model, WHOLE_LINE), pad=2)
+        panel.set(ylabel="Pairs", ylim=(-tallest, tallest))
+        panel.yaxis.set_major_locator(MaxNLocator(3, integer=True, symmetric=True))
+        panel.yaxis.set_major_formatter(lambda count, _: f"{abs(count):g}")
+    panels[-1].set(xlabel=label)
+    figure.align_ylabels()
+    marks = {
+        'Says "same"': Patch(color=BLUE),
+        'Says "different"': Patch(color=RED),
+        "Incoherent": Patch(facecolor="white", edgecolor="0.3"),
+        "Threshold": Line2D([], [], color="black", ls="--", lw=0.7),
+    }
+    return with_legend(figure, marks)
+
+
+def _bars(panel: Axes, rows: pl.DataFrame, threshold: float, side: int, colour: str) -> None:
+    """The bars start from the threshold, so each lies wholly on its own side of it.
+
+    `side` is 1 where more agreement is coherent, and -1 where less is.
+    """
+    distance = (side * 100 * (pl.col("agreement") - threshold) / BAR).round(6)
+    counts = rows.group_by("coherent", bar=distance.floor()).len().sort("bar")
+    middles = 100 * threshold + side * BAR * (counts["bar"].to_numpy() + 0.5)
+    heights = side * counts["len"].to_numpy().astype(int)
+    fills = [colour if is_coherent else "white" for is_coherent in counts["coherent"]]
+    panel.bar(middles, heights, 0.75 * BAR, color=fills, edgecolor=colour, lw=0.6)
+    half = (0.5, 1) if side > 0 else (0, 0.5)
+    panel.axvline(100 * threshold, *half, color="black", ls="--", lw=0.7)
+
+
+def questions(scored: Scored) -> Figure | None:
+    """It shows the questions that tell people apart best, by their mean over the models."""
+    rows = scored["per_question"].filter(metric="auc").drop_nulls("value")
+    means = rows.group_by("question", maintain_order=True).agg(pl.mean("value"))
+    ranked = means.sort("value", descending=True, maintain_order=True)
+    if not (shown := ranked["question"].head(MOST_QUESTIONS).to_list()):
+        return None
+    names = list(map(spaced, shown))
+    figure, marks = Figure((WIDTH, 0.5 + 0.92 * text_height(names) * len(names))), {}
     panel = figure.subplots()
-    level = (pl.col("agreement") * 50).round() * 2
-    counts = judged.group_by("model", "verdict", "coherent", level).len().sort(pl.all())
-    largest = max(8, *counts["len"])
-    for verdict, colour, shift, tau, sign in (
-        ("same", BLUE, -0.2, 100 * settings.tau_same, "≥"),
-        ("different", RED, 0.2, 100 * settings.tau_different, "≤"),
-    ):
-        rows = counts.filter(verdict=verdict)
-        y = [models.index(model) + shift for model in rows["model"]]
-        faces = [colour if coherent else "none" for coherent in rows["coherent"]]
-        sizes = 150 * rows["len"].to_numpy() / largest
-        panel.scatter(rows["agreement"], y, sizes, facecolors=faces, edgecolors=colour, lw=0.8)
-        label = f"Says {verdict}: coherent at {sign} {tau:g}%"
-        panel.axvline(tau, color=colour, ls="--" if shift < 0 else ":", lw=1, label=label, zorder=0)
-    for between in range(1, len(models)):
-        panel.axhline(between - 0.5, color="0.88", linewidth=0.7, zorder=0)
-    name_lines(panel, models)
-    panel.set(xlabel="Agreement (%)", ylim=(len(models) - 0.5, -0.5))
-    figure.legend(loc="outside upper center", ncols=2)
-    return figure
+    for model, style in styles(scored.models).items():
+        if (own := rows.filter(pl.col("question").is_in(shown), model=model)).height:
+            down = [shown.index(question) for question in own["question"]]
+            [marks[model]] = panel.plot(own["value"], down, ls="", **style)
+            marks[model].set_markersize(2.8)
+    panel.axvline(0.5, **GUIDE)
+    panel.grid(axis="y", color="0.93", lw=0.5)
+    part = f"\n(the best {len(shown)} of {ranked.height})" if ranked.height > len(shown) else ""
+    panel.set(xlabel=f"AUC of agreement{part}")
+    panel.locator_params(axis="x", nbins=4)
+    name_lines(panel, names)
+    return with_legend(figure, marks)
 
 
-def questions(per_question: pl.DataFrame) -> Figure | None:
-    if per_question.is_empty():
+def cosines(pairs: pl.DataFrame, at_random: tuple[Floats, Floats] | None) -> Figure | None:
+    """`at_random` has the cosines of random pairs of one person, and of two."""
+    if not (setups := in_paper_order(pairs.drop_nulls("cosine")["setup"])) or not at_random:
         return None
-    models, questions = (
-        per_question[c].unique(maintain_order=True).to_list() for c in ("model", "question")
-    )
-    figure = Figure((WIDTH, 1.9 + 2 * max(0.35, row_height(models) * len(models))))
-    panels = figure.subplots(2, sharex=True)
-    for panel, metric, title, colours, top in zip(
-        panels,
-        ["yes_rate", "auc"],
-        ["Yes (%)", "AUC of agreement, for one person against two"],
-        ["cividis", "PuOr"],
-        [100, 1],
-        strict=True,
-    ):
-        found = per_question.filter(metric=metric)
-        values = {(m, q): value for m, q, value in found["model", "question", "value"].rows()}
-        grid = np.array([[values.get((m, q)) for q in questions] for m in models], dtype=float)
-        mesh = panel.pcolormesh(
-            top * grid,
-            cmap=matplotlib.colormaps[colours].with_extremes(bad="0.6"),
-            vmin=0,
-            vmax=top,
-        )
-        figure.colorbar(mesh, ax=panel, ticks=[0, top / 2, top], aspect=4 + len(models), pad=0.01)
-        name_lines(panel, models, 0.5)
-        panel.set(title=title, ylim=(len(models), 0))
-    if len(questions) <= 60:
-        labels = [spaced(each)[:LONGEST_QUESTION] for each in questions]
-        size = min(6, 270 / len(questions))
-        panels[1].set_xticks(np.arange(len(labels)) + 0.5, labels, rotation=90, fontsize=size)
-    return figure
-
-
-def cosines(pairs: pl.DataFrame, ordinary: tuple[Floats, Floats] | None) -> Figure | None:
-    if not (setups := in_paper_order(pairs.drop_nulls("cosine")["setup"])) or not ordinary:
-        return None
-    figure = Figure((WIDTH, 1.7 + (0.05 + row_height(setups)) * len(setups)))
-    top, bottom = figure.subplots(2, sharex=True, height_ratios=[4.5, len(setups)])
-    bins = np.histogram_bin_edges(np.concatenate([*ordinary, pairs["cosine"].drop_nulls()]), 50)
+    figure = Figure((WIDTH, 1.3 + (0.07 + text_height(setups)) * len(setups)))
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[4, len(setups)])
+    bins = np.histogram_bin_edges(np.concatenate([*at_random, pairs["cosine"].drop_nulls()]), 50)
     pairs = pairs.sample(min(pairs.height, MOST_DOTS), seed=0)
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, pairs.height)
     placed = pairs.with_columns(
         y=pl.col("setup").replace_strict(setups, range(len(setups)), default=None) + jitter
     )
-    for same, cosines, label, colour in zip(
-        (True, False), ordinary, ("One person", "Two people"), (BLUE, RED), strict=False
-    ):
-        if len(cosines):
-            top.hist(cosines, bins.tolist(), density=True, color=colour, alpha=0.55, label=label)
-        for flagged, marker in (False, "o"), (True, "x"):
-            rows = placed.filter(pl.col("flags").is_not_null() == flagged, same_identity=same)
-            bottom.plot(rows["cosine"], rows["y"], marker, ms=3, mew=0.7, alpha=0.7, color=colour)
-    top.plot([], [], "x", ms=3, mew=0.7, color="black", label="Flagged pair")
+    marks: dict[str, Any] = {"One person": Patch(color=BLUE), "Two people": Patch(color=RED)}
+    for same, values, colour in zip((True, False), at_random, (BLUE, RED), strict=True):
+        if len(values):
+            top.hist(values, bins.tolist(), density=True, color=colour, alpha=0.6)
+        rows = placed.filter(pl.col("flags").is_null(), same_identity=same)
+        bottom.plot(rows["cosine"], rows["y"], "o", ms=2, mew=0, alpha=0.6, color=colour)
+    if (rows := placed.drop_nulls("flags")).height:
+        [marks["Flagged pair"]] = bottom.plot(rows["cosine"], rows["y"], "kx", ms=3, mew=0.6)
     top.set(yticks=[], ylabel="Density")
     name_lines(bottom, setups)
-    bottom.set(xlabel="Cosine similarity", ylim=(len(setups) - 0.5, -0.5))
-    figure.legend(loc="outside upper center", ncols=3)
-    return figure
+    bottom.set(xlabel="The embedder's cosine")
+    return with_legend(figure, marks)

@@ -1,8 +1,9 @@
-"""What the figures share: a paper's text width, and Okabe and Ito's colour-blind-safe colours."""
+"""What the figures share: one column of a paper, and Okabe and Ito's colour-blind-safe colours."""
 
 import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -12,92 +13,78 @@ from matplotlib.figure import Figure
 
 from faceprobe.embedding.vectors import Floats
 
+Style = dict[str, Any]
+
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 BLUE, RED = COLOURS[:2]
 MARKERS = "osD^vP<X"
-GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.7, "zorder": 0}
-WIDTH = 6.5  # inches
-ACROSS = 5  # panels
-LINE, CHARACTERS_AN_INCH = 0.14, 12.5  # Of text at 8 points, with room to spare.
-NAME = 24  # The characters to a line of a name.
+GUIDE: Style = {"color": "0.6", "linewidth": 0.7, "zorder": 0}
+WIDTH = 3.25  # inches
+LINE = 0.125  # The inches that a line of text takes.
+# The characters to a line across the figure, and to one that takes half of it.
+WHOLE_LINE, HALF_LINE = 44, 22
 STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "axes.titlesize": 9,
+    "axes.titlesize": 7.5,
     "figure.constrained_layout.use": True,
-    "font.size": 8,
+    "font.size": 7.5,
+    "legend.columnspacing": 1,
+    "legend.fontsize": 7,
     "legend.frameon": False,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.4,
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "text.parse_math": False,  # A model's name may hold dollar signs.
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
 }
 
 
 def spans(rows: pl.DataFrame, scale: int = 1) -> Floats:
-    """Values, with their distances to each end of the interval."""
+    """Returns the values, and their distances to each end of the interval."""
     value, low, high = scale * rows["value", "ci_low", "ci_high"].to_numpy().T
     return np.array([value, np.abs(value - low), np.abs(high - value)])
 
 
-def wrapped(text: str, characters: int = NAME) -> str:
+def styles(models: Iterable[str]) -> dict[str, Style]:
+    """Gives each model a colour and a marker, so that they differ in greyscale too."""
+    return {
+        model: {"color": colour, "marker": marker, "ms": 3.5, "lw": 1}
+        for model, colour, marker in zip(dict.fromkeys(models), cycle(COLOURS), cycle(MARKERS))
+    }
+
+
+def wrapped(text: str, characters: int = HALF_LINE) -> str:
     return textwrap.fill(text, characters)
 
 
-def text_height(texts: Iterable[str], characters: int = NAME) -> float:
-    """In inches, of the tallest of them."""
+def text_height(texts: Iterable[str], characters: int = HALF_LINE) -> float:
+    """Returns the inches that the tallest of these texts takes."""
     return LINE * max(len(textwrap.wrap(text, characters)) for text in texts)
 
 
-def row_height(names: Iterable[str]) -> float:
-    return 0.06 + text_height(names)
+def name_lines(panel: Axes, names: Sequence[str]) -> None:
+    panel.set_yticks(range(len(names)), list(map(wrapped, names)))
+    panel.set_ylim(len(names) - 0.5, -0.5)
 
 
-def name_lines(panel: Axes, names: Sequence[str], shift: float = 0) -> None:
-    panel.set_yticks(np.arange(len(names)) + shift, list(map(wrapped, names)))
+def grow(figure: Figure, inches: float) -> None:
+    figure.set_figheight(figure.get_figheight() + inches)
 
 
 def with_legend(figure: Figure, marks: Mapping[str, Any]) -> Figure | None:
-    """Above the panels, in room of its own."""
+    """Adds a legend in room of its own below the panels. With no marks there is no figure."""
     if not marks:
         return None
-    room = math.ceil(len(marks) / 3) * row_height(marks)
-    figure.set_figheight(figure.get_figheight() + room)
-    figure.legend(marks.values(), map(wrapped, marks), loc="outside upper center", ncols=3)
+    columns = 2 if max(map(len, marks)) <= HALF_LINE else 1
+    labels = [wrapped(name, WHOLE_LINE - 8) for name in marks]
+    lines = sum(label.count("\n") + 1 for label in labels)
+    grow(figure, 0.1 + 1.2 * LINE * math.ceil(lines / columns))
+    figure.legend(marks.values(), labels, loc="outside lower center", ncols=columns)
     return figure
 
 
-def panels(
-    titles: Sequence[str], height: float, margin: float = 0.5, **shared: Any
-) -> tuple[Figure, list[Axes]]:
-    """In even lines of this many inches each, beside their titles and a `margin` on the left."""
-    lines = math.ceil(len(titles) / ACROSS)
-    across = math.ceil(len(titles) / lines)
-    characters = int(CHARACTERS_AN_INCH * min((WIDTH - margin) / across, 2.2))
-    figure = Figure((WIDTH, 0.3 + lines * (height + text_height(titles, characters))))
-    made = figure.subplots(lines, across, squeeze=False, **shared).ravel()
-    for panel, title in zip(made, titles, strict=False):
-        panel.set_title(wrapped(title, characters), fontsize=8)
-    for spare in made[len(titles) :]:
-        spare.remove()
-    return figure, list(made[: len(titles)])
-
-
-def dots(
-    parts: Mapping[str, pl.DataFrame], guide: float | None, scale: int = 1, **limits: Any
-) -> Figure | None:
-    """A panel for each part, and in it a line for each `model`, so that none hides another."""
-    parts = {title: rows.drop_nulls("value") for title, rows in parts.items()}
-    if not (parts := {title: rows for title, rows in parts.items() if rows.height}):
-        return None
-    models = list(dict.fromkeys(model for rows in parts.values() for model in rows["model"]))
-    height = 0.45 + row_height(models) * len(models)
-    margin = min(NAME, max(map(len, models))) / CHARACTERS_AN_INCH
-    figure, made = panels(list(parts), height, margin, sharey=True)
-    for panel, rows in zip(made, parts.values(), strict=True):
-        value, *ends = spans(rows, scale)
-        down = [models.index(model) for model in rows["model"]]
-        panel.errorbar(value, down, xerr=ends, fmt="o", ms=4, lw=1, color=BLUE)
-        if guide is not None:
-            panel.axvline(guide, **GUIDE)
-        panel.set(ylim=(len(models) - 0.5, -0.5), **limits)
-    name_lines(made[0], models)
-    return figure
+def add_title(figure: Figure, text: str) -> None:
+    grow(figure, text_height([text], WHOLE_LINE + 8))
+    figure.suptitle(wrapped(text, WHOLE_LINE + 8), fontsize=7, color="0.3")

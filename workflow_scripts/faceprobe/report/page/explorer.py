@@ -16,7 +16,7 @@ from faceprobe.analysis.answers.loading import Answers
 from faceprobe.config.study import Study
 from faceprobe.core.images import load_image, on_disk
 from faceprobe.datasets.pair_lists import images_of
-from faceprobe.report.page.majorities import by_majority, by_pair
+from faceprobe.report.majorities import by_majority, by_pair
 from faceprobe.report.scored import Scored
 from faceprobe.report.text.phrases import of_a_condition
 from faceprobe.stimuli.table import edited_file
@@ -44,7 +44,7 @@ def with_answers(
     verdicts = {model: by_pair(rows) for (model,), rows in per_pair.items()}
     plain = {model: by_majority(given.readings[model]) for model in verdicts}
     conditioned = {
-        (model, scored.conditions.get(name, name)): by_majority(each)
+        (model, _named(name, scored)): by_majority(each)
         for (model, name), each in given.conditioned.items()
     }
     asked = scored["per_question"]["question"].unique(maintain_order=True).to_list()
@@ -60,6 +60,11 @@ def with_answers(
         return pair_data(some) | {"models": models, "questions": texts}
 
     return as_many_as_fit(scored.pairs, data_of)
+
+
+def _named(condition: str, scored: Scored) -> str:
+    words = scored.conditions.get(condition)
+    return f"{condition}, with {words}" if scored.described_conditions([condition]) else condition
 
 
 def as_many_as_fit(

@@ -14,7 +14,7 @@ Row = Mapping[str, Any]  # Of a table of results.
 
 @dataclass(frozen=True)
 class Number:
-    """A cell that is written as `answer, value† aside [low, high]`, with the parts that it has."""
+    """A cell that is written as `answer value† aside [low, high]`, with the parts that it has."""
 
     value: str = MISSING
     interval: tuple[str, str] | None = None
@@ -30,7 +30,7 @@ class Number:
     def lines(self) -> list[str]:
         """The value and its interval, which may stand on a line of its own."""
         value = "" if self.answer and self.value == MISSING else self.value
-        first = f"{', '.join(filter(None, [self.answer, value]))}{self.mark} {self.aside}"
+        first = f"{self.answer} {value}".strip() + f"{self.mark} {self.aside}"
         return [first.rstrip(), *(["[{}, {}]".format(*self.interval)] if self.interval else [])]
 
     @property
@@ -38,7 +38,7 @@ class Number:
         """A cell that is left bare, as in the paper, is warned of without a mark."""
         if self.value == MISSING:
             return f"{MISSING} for"
-        return "† for" if "†" in self.mark else "For"
+        return f"{self.mark} for" if self.mark else "For"
 
     def __str__(self) -> str:
         return " ".join(self.lines)
@@ -55,19 +55,16 @@ class Table:
     header: list[str]
     rows: list[list[Cell]]
     notes: list[str]
-    # What the rows and the columns after the first stand for, where code needs to know.
+    # The explorer's filters for each row, and for each column after the labels.
     row_keys: Sequence[Key | None] = ()
     column_keys: Sequence[Key | None] = ()
     labels: int = 1  # How many of the first columns name a row.
-    number: int | None = None  # In the paper.
+    number: int | None = None  # Its number in the paper.
+    file: str | None = None  # The name of its files in tables/, without an extension.
 
     @property
     def heading(self) -> str:
         return f"Table {self.number}. {self.title}" if self.number else self.title
-
-    @property
-    def is_empty(self) -> bool:
-        return not self.rows or len(self.header) < 2
 
     @property
     def has_values(self) -> bool:
@@ -80,22 +77,32 @@ class Table:
 
     @property
     def reason_notes(self) -> list[str]:
-        """Returns a sentence for all of the cells that share a reason."""
-        columns: dict[tuple[str, str, str], list[str]] = {}
+        """Returns a sentence for all of the cells that share a reason.
+
+        It names their columns too, unless their mark alone shows which they are.
+        """
+        rows: dict[tuple[str, str, str], list[str]] = {}
         for row in self.rows:
-            name, *more = map(str, row[: self.labels])
-            name += f" ({', '.join(more)})" if more else ""
-            for column, cell in zip(self.header, row, strict=True):
+            columns: dict[tuple[str, str], list[str]] = {}
+            for heading, cell in zip(self.header, row, strict=True):
                 if isinstance(cell, Number):
                     for why in cell.reasons:
-                        columns.setdefault((cell.note_opening, why, name), []).append(f'"{column}"')
-        names: dict[tuple[str, str, str], list[str]] = {}
-        for (opening, why, name), where in columns.items():
-            names.setdefault((opening, why, listed(where)), []).append(name)
+                        columns.setdefault((cell.note_opening, why), []).append(heading)
+            for (opening, why), headings in columns.items():
+                marked = {h for key, each in columns.items() if key[0] == opening for h in each}
+                is_evident = opening != "For" and marked == set(headings)
+                where = "" if is_evident else f" under {listed(headings)}"
+                rows.setdefault((opening, why, where), []).append(self._name_of(row))
         return [
-            f"{opening} {listed(who)} under {where}: {as_a_clause(why)}."
-            for (opening, why, where), who in names.items()
+            f"{opening} {listed(names)}{where}: {as_a_clause(why)}."
+            for (opening, why, where), names in rows.items()
         ]
+
+    def _name_of(self, row: list[Cell]) -> str:
+        labels = dict(zip(self.header[: self.labels], map(str, row), strict=False))
+        name = labels.pop("Model" if "Model" in labels else self.header[0])
+        labels.pop("Conclusion", None)
+        return f"{name} ({', '.join(labels.values())})" if labels else name
 
     def noting(self, notes: Sequence[str]) -> "Table":
         return replace(self, notes=[*self.notes, *notes])

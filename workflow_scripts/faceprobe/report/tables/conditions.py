@@ -1,6 +1,7 @@
 """The conditions as tables, on the pairs that say most."""
 
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -8,37 +9,26 @@ from faceprobe.analysis.comparisons.conditions import SHOWN_OF_ATTRIBUTES, SHOWN
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.metrics.metric import Metric
 from faceprobe.config.conditions import ALSO_STITCHED
-from faceprobe.report.scored import Scored
+from faceprobe.report.scored import Pool, Scored
 from faceprobe.report.tables.cells import (
-    Cell,
     Number,
     Row,
-    Table,
-    count,
     in_unit,
     marked,
     with_interval,
     without_reason,
 )
+from faceprobe.report.tables.layout import Column, Layout, count_column
 
 SIGNIFICANT = pl.col("p_holm") < 0.05
 
 
-def condition_tables(scored: Scored) -> list[Table]:
-    return [
-        _table("conditions", "Verdicts", SHOWN_OF_VERDICTS, scored),
-        _table("condition_attributes", "Attributes", SHOWN_OF_ATTRIBUTES, scored),
-    ]
-
-
 def both_layouts(scored: Scored) -> dict[str, str]:
-    """For each model that was also shown its pairs stitched, how it did in either layout."""
-    stitched, plain = (
-        scored.main("conditions").filter(condition=ALSO_STITCHED),
-        scored.main("metrics"),
-    )
+    """Says for each model that was also shown its pairs stitched how it did in either layout."""
+    stitched = scored.main("conditions").filter(condition=ALSO_STITCHED)
+    plain = scored.main("metrics")
     return {
-        model: f"On {scored.which(scored.main_setup)}, shown as two images: "
+        model: f"On {scored.which(Pool.MAIN)}, shown as two images: "
         f"{_in_words(plain.filter(model=model))}. Stitched into one: {_in_words(rows)}. "
         "These intervals are 95%."
         for (model,), rows in stitched.partition_by("model", as_dict=True).items()
@@ -52,27 +42,60 @@ def _in_words(rows: pl.DataFrame) -> str:
     return ", ".join(f"{heading} {cell}" for heading, cell in cells)
 
 
-def _table(name: str, subject: str, shown: list[str], scored: Scored) -> Table:
-    rows = scored.main("conditions").filter(pl.col("metric").is_in(shown))
-    rows, metrics = rows.with_columns(starred=SIGNIFICANT), [METRICS[each] for each in shown]
-    lines: list[list[Cell]] = []
-    for (model, condition), part in rows.partition_by("model", "condition", as_dict=True).items():
-        found = part.rows_by_key("metric", named=True, unique=True)
-        cells = (cell for each in metrics for cell in _cells(found.get(each.name), each))
-        lines.append([model, scored.conditions[condition], count(max(part["n"])), *cells])
-    header = [label for each in metrics for label in (each.heading, f"Change in {each.in_text}")]
-    notes = [
-        "A change is from the plain answers on the same pairs, with its 95% interval.",
-        "* The change is significant at 5%, after Holm's correction for multiple tests.",
-    ]
-    title, header = f"{subject} under each condition", ["Model", "Condition", "Pairs", *header]
-    return Table(name, title, scored.on(scored.main_setup), header, lines, notes, labels=2)
+def _results(metrics: list[str], scored: Scored) -> pl.DataFrame:
+    """Returns the conditions in their own order, each with all of its models."""
+    rows = scored.main("conditions").filter(pl.col("metric").is_in(metrics))
+    rows = rows.with_columns(is_starred=SIGNIFICANT, pairs=pl.max("n").over("model", "condition"))
+    return rows.sort(
+        pl.col("condition").cast(pl.Enum(list(scored.conditions))), maintain_order=True
+    )
 
 
-def _cells(row: Row | None, metric: Metric) -> list[Number]:
-    if not row:
-        return [Number()] * 2
-    value = marked(Number(in_unit(row["value"], metric.percent)), row)
+def _columns(metrics: list[str], scored: Scored) -> list[Column]:
+    """The count of pairs is shown only where it is not that of the caption."""
+    columns = []
+    if (_results(metrics, scored)["pairs"] != scored.pairs_of(Pool.MAIN).height).any():
+        columns.append(count_column("Pairs", "pairs"))
+    for metric in map(METRICS.__getitem__, metrics):
+        where = {"metric": metric.name}
+        columns.append(Column(metric.heading, where, partial(_value, metric)))
+        columns.append(Column(f"Change in {metric.in_text}", where, partial(_change, metric)))
+    return columns
+
+
+def _value(metric: Metric, row: Row) -> Number:
+    return marked(Number(in_unit(row["value"], metric.percent)), row)
+
+
+def _change(metric: Metric, row: Row) -> Number:
     ends = {"ci_low": row["difference_low"], "ci_high": row["difference_high"]}
     change = with_interval({"value": row["difference"]} | ends, metric.percent)
-    return [value, replace(change, mark="*" if row["starred"] else "")]
+    return replace(change, mark="*" if row["is_starred"] else "")
+
+
+def _notes(metrics: list[str], scored: Scored) -> list[str]:
+    names = _results(metrics, scored)["condition"].unique(maintain_order=True)
+    return [
+        *scored.described_conditions(names),
+        "A change is from the plain answers on the same pairs, with its 95% interval.",
+        "* The change is significant at 5%, after Holm's correction for the table's many tests.",
+    ]
+
+
+TABLES = [
+    Layout(
+        name,
+        title,
+        Pool.MAIN,
+        partial(_results, metrics),
+        partial(_columns, metrics),
+        partial(_notes, metrics),
+        labels={"Condition": "condition", "Model": "model"},
+        section="conditions",
+        is_printed=True,
+    )
+    for name, title, metrics in (
+        ("conditions", "Verdicts under each condition", SHOWN_OF_VERDICTS),
+        ("condition_attributes", "Attributes under each condition", SHOWN_OF_ATTRIBUTES),
+    )
+]

@@ -1,8 +1,8 @@
 """A table as plain text, Markdown and CSV. In each of them, users' text stays text."""
 
 import re
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
+from itertools import groupby, zip_longest
 from textwrap import wrap
 
 import polars as pl
@@ -15,17 +15,24 @@ WIDTH = 100  # Of a terminal, in characters.
 
 
 def plain_text(table: Table) -> str:
-    """Where it would be too wide, each interval stands under its value, and text is broken."""
     grid = aligned([table.header, *([*map(str, row)] for row in table.rows)])
     if len(grid.partition("\n")[0]) > WIDTH:
-        cells = (
-            [c.lines if isinstance(c, Number) else wrap(c, 26) for c in row] for row in table.rows
-        )
-        lines = (line for row in cells for line in zip_longest(*row, fillvalue=""))
-        grid = aligned([table.header, *lines])
+        grid = aligned(list(_narrow_lines(table)), heading_width=10)
     return "\n".join(
         [*map(printable, [table.heading, table.pairs]), "", grid, *map(printable, table.all_notes)]
     )
+
+
+def _narrow_lines(table: Table) -> Iterator[Sequence[str]]:
+    """Each interval stands under its value, and the first of several labels above its rows."""
+    start = 1 if table.labels > 1 else 0
+    yield table.header[start:]
+    for group, rows in groupby(table.rows, lambda row: row[0]):
+        if start:
+            yield [f"{group}:"]
+        for row in rows:
+            cells = (c.lines if isinstance(c, Number) else wrap(c, 26) for c in row[start:])
+            yield from zip_longest(*cells, fillvalue="")
 
 
 def markdown(table: Table) -> str:

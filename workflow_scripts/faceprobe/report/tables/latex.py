@@ -1,7 +1,8 @@
-"""A table as LaTeX that needs only booktabs, and fits the page without being shrunk.
+"""Tables, captions and paragraphs as LaTeX.
 
-One that is too wide has its cells broken into lines, and then its columns split into panels. One
-that is too long is continued in further floats.
+A table needs only booktabs, and fits the page without being shrunk. One that is too wide has its
+cells broken into lines, and then its columns split into panels. One that is too long is continued
+in further floats.
 """
 
 import math
@@ -24,6 +25,10 @@ WIDTHS = dict.fromkeys(".,:;'[]il", 0.28) | dict.fromkeys(" -_()fjrst", 0.39)
 WIDTHS |= (
     dict.fromkeys("bdhknpquvxy", 0.56) | dict.fromkeys("mw%&@#", 0.84) | {"M": 0.92, "W": 1.03}
 )
+INTERVAL = re.compile(r"\[-?[\d.]+, -?[\d.]+\]")  # On a line of its own, it is set smaller.
+HEADING, GROUP_HEADING = 9, 32  # The characters to a line above a column, and above a group.
+# A line may break only after one of these. A long word breaks at an underscore, or else anywhere.
+PIECE = re.compile(r"[^ -]{0,18}[ -]|[^ -]{1,18}$|[^ -]{0,17}_|[^ -]{1,18}")
 MINUS = re.compile(r"(?<![^\s(\[])-(?=[\d ])")
 
 ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -78,31 +83,58 @@ def _comment(text: str) -> str:
     return f"% {printable(text)}".replace("`", "")
 
 
-def latex(table: Table, cautions: Sequence[str] = ()) -> str:
-    """The study's `cautions` are for its author to weigh, and so are comments."""
-    blocks = _layout(table)
-    is_wide = max(block.width for block in blocks) > COLUMN
-    kind, room = ("table*", PAGE) if is_wide else ("table", COLUMN)
-    blocks += [
-        Block([rf"\par{{\raggedright {latex_prose(note)}\par}}"], math.ceil(_width(note) / room))
-        for note in table.all_notes
-    ]
+def latex_figure(name: str, caption: str, height: float, caution: str) -> str:
+    """Returns a float that shrinks a figure to a narrower column, and never enlarges it."""
+    size = rf"width=\columnwidth,height={height:.2f}in,keepaspectratio"
     lines = [
-        r"% Needs \usepackage{booktabs}",
-        *map(_comment, cautions),
+        r"% Needs \usepackage{graphicx}",
+        _comment(caution),
+        r"\begin{figure}",
+        r"  \centering",
+        rf"  \includegraphics[{size}]{{figures/{name}.pdf}}",
+        rf"  \caption{{{latex_prose(caption)}}}",
+        rf"  \label{{fig:{name}}}",
+        r"\end{figure}",
     ]
-    for place, content in enumerate(_filled(blocks)):
-        about = "Continued." if place else latex_prose(table.pairs)
+    return "\n".join(lines) + "\n"
+
+
+def latex(table: Table, cautions: Sequence[str] = ()) -> str:
+    """The study's `cautions` are for its author to weigh, and so are comments.
+
+    The notes stand under the last rows. If they are too long for that, they follow as a paragraph.
+    """
+    notes = " ".join(table.all_notes)
+    notes_height = math.ceil(_width(notes) / COLUMN)
+    notes_fit = notes_height <= LINES / 2
+    room = LINES - notes_height if notes_fit else LINES
+    blocks = _layout(table, room)
+    width = max(block.width for block in blocks)
+    kind, notes_width = (
+        ("table*", f"{min(width, PAGE):.0f}em") if width > COLUMN else ("table", r"\linewidth")
+    )
+    lines = [r"% Needs \usepackage{booktabs}", *map(_comment, cautions)]
+    floats = _filled(blocks, room)
+    for content in floats:
+        title = rf"\textbf{{{latex_text(table.title)}.}}"
+        if content is floats[0]:
+            caption = rf"\caption{{{title} {latex_prose(table.pairs)}}}"
+            caption += rf"\label{{tab:{table.file or table.name}}}"
+        else:
+            lines.append(r"\clearpage\addtocounter{table}{-1}")
+            caption = rf"\caption{{{title} Continued.}}"
         lines += [
-            *[r"\clearpage\addtocounter{table}{-1}"] * bool(place),
             rf"\begin{{{kind}}}",
             r"  \centering",
-            rf"  \caption{{\textbf{{{latex_text(table.title)}.}} {about}}}",
-            *[rf"  \label{{tab:{table.name}}}"] * (not place),
+            f"  {caption}",
             rf"  \smallskip\footnotesize\setlength{{\tabcolsep}}{{{GAP / 2}em}}",
             *(f"  {line}" for block in content for line in block.code),
-            rf"\end{{{kind}}}",
         ]
+        if content is floats[-1] and notes and notes_fit:
+            lines.append(rf"  \parbox{{{notes_width}}}{{\raggedright {latex_prose(notes)}}}")
+        lines.append(rf"\end{{{kind}}}")
+    if not notes_fit:
+        lines.append(rf"{{\footnotesize\raggedright {latex_prose(f'{table.title}: {notes}')}\par}}")
     return "\n".join(lines) + "\n"
 
 
@@ -110,12 +142,23 @@ def latex(table: Table, cautions: Sequence[str] = ()) -> str:
 def _width(text: str) -> float:
     """In ems of Computer Modern, which is wider than Times."""
     letters = (WIDTHS.get(c, 0.5 if c.islower() or c.isdigit() else 0.78) for c in text)
-    return sum(letters) + 0.4 * len(MINUS.findall(text))
+    width = sum(letters) + 0.4 * len(MINUS.findall(text))
+    return 0.9 * width if INTERVAL.fullmatch(text) else width
 
 
 def _width_of(columns: Sequence[Column]) -> float:
     widths = (max(_width(line) for cell in column for line in cell) for column in columns)
     return sum(widths) + GAP * (len(columns) - 1)
+
+
+def _lines(text: str, most: int) -> list[str]:
+    """Breaks a text into lines. Unlike `textwrap`, it breaks at the hyphen before a digit too."""
+    lines = [""]
+    for piece in PIECE.findall(text):
+        if lines[-1] and len(lines[-1] + piece.rstrip()) > most:
+            lines.append("")
+        lines[-1] += piece
+    return [line.strip() for line in lines]
 
 
 def _columns(table: Table, characters: int | None) -> list[Column]:
@@ -124,20 +167,26 @@ def _columns(table: Table, characters: int | None) -> list[Column]:
             return [str(cell)]
         if isinstance(cell, Number):
             return textwrap.wrap(cell.lines[0], 12) + cell.lines[1:]
-        return textwrap.wrap(cell, most) or [""]
+        return _lines(cell, most)
 
     return [
-        [broken(name, characters and 12), *(broken(cell, characters) for cell in cells)]
+        [broken(name, characters and HEADING), *(broken(cell, characters) for cell in cells)]
         for name, *cells in zip(table.header, *table.rows, strict=True)
     ]
 
 
-def _layout(table: Table) -> list[Block]:
-    """The shortest that fits. A split into panels counts as that many times as long."""
+def _layout(table: Table, room: float) -> list[Block]:
+    """Returns the shortest that fits. A split into panels counts as that many times as long.
+
+    Where several columns name a row, the first becomes a line above each group of rows.
+    """
+    is_grouped = table.labels > 1
+    groups = [str(row[0]) if is_grouped else None for row in table.rows]
+    labels = table.labels - 1 if is_grouped else table.labels
     layouts = []
     for characters in BREAKS:
-        panels = _panels(_columns(table, characters), table.labels)
-        blocks = [block for panel in panels for block in _tabulars(panel, table.labels)]
+        panels = _panels(_columns(table, characters)[table.labels - labels :], labels)
+        blocks = [block for panel in panels for block in _tabulars(panel, labels, groups, room)]
         if characters is None and len(panels) == 1:
             return blocks
         excess = max(0, *(block.width - PAGE for block in blocks))
@@ -146,7 +195,7 @@ def _layout(table: Table) -> list[Block]:
 
 
 def _panels(columns: list[Column], count: int) -> list[list[Column]]:
-    """Each has the first `count` columns, which name the rows."""
+    """Splits the columns into panels. Each has the first `count`, which name the rows."""
     labels, (first, *others) = columns[:count], columns[count:]
     panels = [[*labels, first]]
     for column in others:
@@ -156,29 +205,60 @@ def _panels(columns: list[Column], count: int) -> list[list[Column]]:
     return panels
 
 
-def _tabulars(columns: list[Column], labels: int) -> Iterator[Block]:
-    def code(cells: Sequence[list[str]]) -> list[str]:
-        lines = zip_longest(*cells, fillvalue="")
-        return [rf"  {' & '.join(map(latex_text, line))} \\" for line in lines]
-
-    header, *rows = map(code, zip(*columns, strict=True))
-    space = [r"  \addlinespace"] * any(len(row) > 1 for row in rows)
-    body = [Block([*space, *row], len(row) + len(space) / 2) for row in rows]
+def _tabulars(
+    columns: list[Column], labels: int, groups: Sequence[str | None], room: float
+) -> Iterator[Block]:
+    """Yields one panel in as many parts as it takes for each to fit the `room`."""
+    header, *rows = map(_row, zip(*columns, strict=True))
+    space = [r"  \addlinespace[0.3em]"] if any(len(row) > 1 for row in rows) else []
     alignment, width = "l" * labels + "r" * (len(columns) - labels), _width_of(columns)
-    for part in _filled(body, LINES - len(header) - 2):
-        lines = [line for row in part for line in row.code][len(space) :]
-        tabular = [
+
+    def tabular(body: list[str]) -> Block:
+        code = [
             rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
-            *(r"  \toprule", *header, r"  \midrule", *lines, r"  \bottomrule"),
-            r"\end{tabular}\par\medskip",
+            *(r"  \toprule", *header, r"  \midrule", *body, r"  \bottomrule"),
+            r"\end{tabular}\par\smallskip",
         ]
-        yield Block(tabular, len(header) + 2 + sum(row.height for row in part), width)
+        return Block(code, len(header) + 2 + _height(body), width)
+
+    body: list[str] = []
+    above = None
+    for group, row in zip(groups, rows, strict=True):
+        heading = _group_heading(group, len(columns)) if group else []
+        if body and tabular([*body, *space, *heading, *row]).height > room:
+            yield tabular(body)
+            body, above = [], None
+        if body:
+            body += space
+        body += row if group == above else [*heading, *row]
+        above = group
+    yield tabular(body)
 
 
-def _filled(blocks: Sequence[Block], room: float = LINES) -> list[list[Block]]:
-    parts: list[list[Block]] = [[]]
+def _row(cells: Sequence[list[str]]) -> list[str]:
+    lines = zip_longest(*cells, fillvalue="")
+    return [rf"  {' & '.join(map(_cell_line, line))} \\" for line in lines]
+
+
+def _cell_line(text: str) -> str:
+    return rf"{{\scriptsize {latex_text(text)}}}" if INTERVAL.fullmatch(text) else latex_text(text)
+
+
+def _group_heading(group: str, columns: int) -> list[str]:
+    return [
+        rf"  \multicolumn{{{columns}}}{{@{{}}l}}{{\itshape {latex_text(line)}}} \\"
+        for line in _lines(group, GROUP_HEADING)
+    ]
+
+
+def _height(code: Sequence[str]) -> float:
+    return sum(1 if line.endswith(r"\\") else 0.3 for line in code)
+
+
+def _filled(blocks: Sequence[Block], room: float) -> list[list[Block]]:
+    floats: list[list[Block]] = [[]]
     for block in blocks:
-        if parts[-1] and block.height + sum(each.height for each in parts[-1]) > room:
-            parts.append([])
-        parts[-1].append(block)
-    return parts
+        if floats[-1] and block.height + sum(each.height for each in floats[-1]) > room:
+            floats.append([])
+        floats[-1].append(block)
+    return floats

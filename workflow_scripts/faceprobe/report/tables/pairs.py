@@ -1,62 +1,64 @@
-"""Tables on the pairs themselves: what they are, the unflagged ones alone, and the embedder."""
+"""The tables on the pairs themselves: what they hold, and how the embedder does on them."""
 
-from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
-from faceprobe.pairs.summary import ALL_PAIRS, CLEAN_PAIRS, FLAGGED_PAIRS, composition
-from faceprobe.report.scored import Scored
-from faceprobe.report.tables.cells import Key, Table
-from faceprobe.report.tables.paper import paper_tables
-from faceprobe.report.text.phrases import of_a_group, spaced
-from faceprobe.tables.schemas import UNFLAGGED, in_all
+from faceprobe.pairs.summary import ALL_PAIRS, CLEAN_PAIRS, FLAGGED_PAIRS, checks_made, composition
+from faceprobe.report.scored import Pool, Scored
+from faceprobe.report.tables.cells import INTERVALS, Key
+from faceprobe.report.tables.layout import Column, Layout
+from faceprobe.report.tables.paper import about_the_setups, setup_columns
+from faceprobe.report.text.phrases import of_a_group, of_checks, spaced
+from faceprobe.tables.schemas import in_all
 
 
-def pair_tables(scored: Scored) -> list[Table]:
-    return [composition_table(scored.pairs), *_unflagged(scored), _baseline(scored)]
+def _composition(scored: Scored) -> pl.DataFrame:
+    (_, *setups), *lines = composition(scored.pairs)
+    rows = [
+        (setup, measure, cell)
+        for measure, *cells in lines
+        for setup, cell in zip(setups, cells, strict=True)
+    ]
+    return pl.DataFrame(rows, ["setup", "measure", "text"], orient="row")
 
 
-def composition_table(pairs: pl.DataFrame) -> Table:
-    (_, *setups), *rows = composition(pairs)
-    note = "A flag is a suspicion, counted among the pairs on which its check could be made."
-    keys: dict[str, Key] = {ALL_PAIRS: {}, CLEAN_PAIRS: {"flagged": "no"}}
-    keys |= {row: {"flagged": check} for check, row in FLAGGED_PAIRS.items()}
-    apart = "" if in_all(pairs).all() else ' "All" leaves out the ordinary ones.'
-    return Table(
-        "pairs",
-        "What the setups hold",
-        f"On the study's {pairs.height:,} pairs.{apart}",
-        ["", *setups],
-        [[_in_words(name), *cells] for name, *cells in rows],
-        [note],
-        [keys.get(name) for name, *_ in rows],
-        [{"setup": setup} for setup in setups],
-    )
-
-
-def _in_words(row: str) -> str:
-    column, is_a_share, group = row.partition(" = ")
-    return f"Share {of_a_group(column, group)}" if is_a_share else spaced(row)
-
-
-def _unflagged(scored: Scored) -> list[Table]:
+def _composition_columns(scored: Scored) -> list[Column]:
+    """A check has a column only if it flagged a pair."""
+    links: dict[str, Key] = {ALL_PAIRS: {}, CLEAN_PAIRS: {"flagged": "no"}}
+    flags = set(scored.pairs["flags"].drop_nulls().str.join(";").item().split(";"))
+    links |= {
+        measure: {"flagged": check} for check, measure in FLAGGED_PAIRS.items() if check in flags
+    }
     return [
-        replace(
-            table,
-            name=f"{table.name}_unflagged",
-            title=f"{table.title}, unflagged pairs only",
-            row_keys=[{**key, "flagged": "no"} for key in filter(None, table.row_keys)],
-            number=None,
+        Column(
+            _in_words(measure), {"measure": measure}, lambda row: row["text"], links.get(measure)
         )
-        for table in paper_tables(
-            scored["metrics_unflagged"], scored, scored.pairs.filter(UNFLAGGED)
-        )
+        for measure in _composition(scored)["measure"].unique(maintain_order=True)
+        if measure in links or measure not in FLAGGED_PAIRS.values()
     ]
 
 
-def _baseline(scored: Scored) -> Table:
-    title, pairs = "The embedder as a baseline: accuracy (%)", scored.pairs
-    accuracy, *_ = paper_tables(scored["baseline"], scored)
+def _in_words(measure: str) -> str:
+    column, is_a_share, group = measure.partition(" = ")
+    return f"Share {of_a_group(column, group)}" if is_a_share else spaced(measure)
+
+
+def _composition_notes(scored: Scored) -> list[str]:
+    if not (made := checks_made(scored.pairs)):
+        return ["The pairs were not audited."]
+    return [f"An audit checked pairs for {of_checks(made)}. A flag is only a suspicion."]
+
+
+def _about_all(scored: Scored) -> str:
+    sentence = f"On the study's {scored.pairs.height:,} pairs."
+    if in_all(scored.pairs).all():
+        return sentence
+    return f'{sentence} "All" leaves out the ordinary ones.'
+
+
+def _baseline_notes(scored: Scored) -> list[str]:
+    pairs = scored.pairs
     thresholds = ", ".join(f"{value:.2f}" for value in pairs["threshold"].drop_nulls().unique())
     notes = [f'It says "same" from a cosine of {thresholds}, which was fitted to this dataset.']
     if "ready-made" not in pairs["strategy"]:
@@ -64,5 +66,36 @@ def _baseline(scored: Scored) -> Table:
             "Pairs chosen by their cosine are stacked against this embedder where they are hard, "
             "and so against any model that sees as it does."
         )
-    header = ["Embedder", *accuracy.header[1:]]
-    return Table("baseline", title, accuracy.pairs, header, accuracy.rows, notes)
+    return [*notes, INTERVALS]
+
+
+COMPOSITION = Layout(
+    "pairs",
+    "What the setups hold",
+    Pool.EVERY,
+    _composition,
+    _composition_columns,
+    _composition_notes,
+    labels={"Setup": "setup"},
+    file="{name}",
+    section="stimuli",
+    is_folded=True,
+    about_pairs=_about_all,
+    row_link=lambda row: {"setup": row["setup"]},
+)
+TABLES = [
+    COMPOSITION,
+    Layout(
+        "baseline",
+        "The embedder as a baseline: accuracy (%)",
+        Pool.SETUPS,
+        lambda scored: scored["baseline"],
+        partial(setup_columns, "accuracy"),
+        _baseline_notes,
+        labels={"Embedder": "model"},
+        file=None,
+        section="stimuli",
+        is_folded=True,
+        about_pairs=about_the_setups,
+    ),
+]

@@ -38,7 +38,9 @@ def with_published(table: Table, checkpoints: Mapping[str, str | None]) -> Table
         checkpoint = checkpoints.get(name := str(row[0]))
         if model := by_checkpoint.get(checkpoint) if checkpoint else MODELS.get(name):
             columns = filter(None, table.column_keys)
-            cells = [figures[each["metric"], model].get(each["setup"], "") for each in columns]
+            cells = [
+                figures.get((each["metric"], model), {}).get(each["setup"], "") for each in columns
+            ]
             label = [bias_label(float(cells[-1]))] if "Bias" in table.header else []
             rows.append(["as published", *map(Number, cells), *label])
             keys.append({"published": model})

@@ -1,14 +1,23 @@
-"""The scorecard as a table."""
+"""The tables of the main results: the scorecard, the measures behind it, and the models' ranks."""
 
 from dataclasses import replace
 
 import polars as pl
 
+from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.reasons import Reason, has_reason
-from faceprobe.analysis.scorecard.questions import FALSE_YES
-from faceprobe.report.scored import Scored
-from faceprobe.report.tables.cells import Cell, Number, Row, Table, with_interval
-from faceprobe.report.tables.conditions import both_layouts
+from faceprobe.analysis.scorecard.questions import BIAS, FALSE_YES, UNDECIDED
+from faceprobe.report.scored import Pool, Scored
+from faceprobe.report.tables.cells import (
+    INTERVALS,
+    Number,
+    Row,
+    in_unit,
+    marked,
+    p_value,
+    with_interval,
+)
+from faceprobe.report.tables.layout import Column, Layout, metric_column
 from faceprobe.report.text.standings import (
     heading,
     is_withheld,
@@ -17,28 +26,13 @@ from faceprobe.report.text.standings import (
     warnings_of,
 )
 
-
-def scorecard_table(scored: Scored) -> Table:
-    """Why an answer is undecided is left to scorecard.csv and to the page."""
-    scorecard = scored["scorecard"]
-    questions = questions_asked(scorecard)
-    rows: list[list[Cell]] = [
-        [
-            *(each.model, each.rank, each.conclusion),
-            *(answer_cell(each.answers[question.name]) for question in questions),
-        ]
-        for each in standings(scorecard)
-    ]
-    notes = [
-        *(f"{heading(each.name)}: {each.meaning}" for each in questions),
-        *scorecard_notes(scorecard),
-        *(f"{model}: {text}" for model, text in both_layouts(scored).items()),
-    ]
-    header = ["Model", "Rank", "Conclusion", *(heading(each.name) for each in questions)]
-    return Table("scorecard", "Scorecard", scored.on(), header, rows, notes)
+BY_COSINE = (
+    "These pairs were chosen by their cosine. On them, a model that only detects copies "
+    "can pass for one that sees, and one that sees for a blind one."
+)
 
 
-def answer_cell(row: Row) -> Cell:
+def answer_cell(row: Row) -> Number:
     """An empty row stands for a model that the study does not have."""
     return replace(measure_cell(row), answer=row.get("answer", ""))
 
@@ -48,6 +42,7 @@ def measure_cell(row: Row | None) -> Number:
 
 
 def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
+    """Returns how to read the scorecard, for the page and the terminal."""
     notes = [
         f"The chance of any false yes is at most {FALSE_YES:.0%} for each model, so these "
         "intervals are wider than the 95% of the other tables. We say yes or no only if the whole "
@@ -55,10 +50,7 @@ def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
         "AUC orders the verdicts by their odds, so it can be high where they are all alike.",
     ]
     if is_withheld(scorecard):
-        notes.append(
-            "These pairs were chosen by their cosine. On them, a model that only detects copies "
-            "can pass for one that sees, and one that sees for a blind one."
-        )
+        notes.append(BY_COSINE)
     else:
         notes.append('Models are ranked by "sees", and tied where neither is shown to be ahead.')
     if limits := [each.limit for each in questions_asked(scorecard) if each.limit]:
@@ -69,3 +61,126 @@ def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
             "flatters it."
         )
     return notes
+
+
+def _by_conclusion(scored: Scored) -> pl.DataFrame:
+    groups = {
+        each.model: "reference" if each.is_reference else each.conclusion
+        for each in standings(scored["scorecard"])
+    }
+    rows = scored["scorecard"].with_columns(conclusion=pl.col("model").replace(groups))
+    first_row = pl.col("index").min().over("conclusion")
+    return rows.with_row_index().sort(first_row, maintain_order=True)
+
+
+def _compact_answer(row: Row) -> Number:
+    if row["answer"] != UNDECIDED:
+        return answer_cell(row)
+    return replace(measure_cell(row), answer="?", numbers={"answer": UNDECIDED})
+
+
+def _compact_note(scored: Scored) -> list[str]:
+    scorecard = scored["scorecard"]
+    measures = "; ".join(f"{heading(q.name)}, {q.measure}" for q in questions_asked(scorecard))
+    if is_withheld(scorecard):
+        return [f"The measures are: {measures}. {BY_COSINE}"]
+    return [
+        f"The measures are: {measures}. A yes or a no needs the whole interval, and ? is "
+        f"undecided. A bias needs c beyond ±{BIAS}. The chance of any false yes is at most "
+        f"{FALSE_YES:.0%} for each model."
+    ]
+
+
+def _with_the_embedder(scored: Scored) -> pl.DataFrame:
+    models, embedders = scored["metrics"], scored["baseline"]
+    if scored.by_cosine:  # Pairs that it chose say nothing about the embedder.
+        embedders = embedders.clear()
+    return pl.concat([models.with_columns(is_model=True), embedders.with_columns(is_model=False)])
+
+
+def _result_columns(scored: Scored) -> list[Column]:
+    """The two rates go without their intervals, so that the table fits a narrow page."""
+    names = "accuracy", "hit_rate", "false_alarm_rate", "d_prime", "criterion", "auc"
+    columns = {name: metric_column(METRICS[name], scored.main_setup) for name in names}
+    for name in "hit_rate", "false_alarm_rate":
+        columns[name] = replace(
+            columns[name], cell=lambda row: marked(Number(in_unit(row["value"])), row)
+        )
+    return list(columns.values())
+
+
+def _comparison_notes(scored: Scored) -> list[str]:
+    tests = scored["comparisons"].drop_nulls("ahead")["test"].unique(maintain_order=True)
+    return [
+        "The scorecard ranks models by Sees. Accuracy also depends on bias, so it can differ.",
+        *(f"p is for accuracy, by the {test} test, on the pairs that both have." for test in tests),
+    ]
+
+
+TABLES = [
+    Layout(
+        "scorecard",
+        "Scorecard",
+        Pool.SCORECARD,
+        _by_conclusion,
+        lambda scored: [
+            Column(heading(each.name), {"question": each.name}, _compact_answer)
+            for each in questions_asked(scored["scorecard"])
+        ],
+        _compact_note,
+        labels={"Conclusion": "conclusion", "Model": "model"},
+    ),
+    Layout(
+        "results",
+        "Sensitivity and bias",
+        Pool.MAIN,
+        _with_the_embedder,
+        _result_columns,
+        [
+            'H is the share of "same" verdicts on one person, and FA that on two.',
+            'd′ is the sensitivity, and c the criterion, below 0 for a bias to "same".',
+            "The AUC is of the odds behind the verdicts.",
+            INTERVALS,
+        ],
+        section="blind",
+        row_link=lambda row: {"model": row["model"]} if row["is_model"] else None,
+    ),
+    Layout(
+        "comparisons",
+        "Models compared",
+        Pool.SCORECARD,
+        lambda scored: (
+            scored["comparisons"]
+            .drop_nulls("ahead")
+            .with_columns(models=pl.format("{} against {}", "model_a", "model_b"))
+        ),
+        [
+            Column(
+                "Ahead in Sees", cell=lambda row: row.get(row["ahead"], "neither is shown to be")
+            ),
+            Column(
+                "Difference in accuracy (points)",
+                cell=lambda row: Number(in_unit(row["difference"], percent=True)),
+            ),
+            Column("p", cell=lambda row: p_value(row["p_value"])),
+            Column("p, Holm", cell=lambda row: p_value(row["p_holm"])),
+        ],
+        _comparison_notes,
+        labels={"Models": "models"},
+        file=None,
+        section="blind",
+        is_folded=True,
+    ),
+    Layout(
+        "regions",
+        "AUC of agreement in each facial region",
+        Pool.SCORECARD,
+        lambda scored: scored["per_region"],
+        lambda scored: [Column(model, {"model": model}) for model in scored.models],
+        ["It is for one person against two, on a region's questions. Chance is 0.5.", INTERVALS],
+        labels={"Region": "region"},
+        file=None,
+        section="attributes",
+        is_folded=True,
+    ),
+]

@@ -4,8 +4,9 @@ import polars as pl
 
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.metrics.verification import FARS
-from faceprobe.report.scored import Scored
-from faceprobe.report.tables.cells import Cell, Number, Row, Table, marked, rounded
+from faceprobe.report.scored import Pool, Scored
+from faceprobe.report.tables.cells import Number, Row, marked, rounded
+from faceprobe.report.tables.layout import Column, Layout
 from faceprobe.tables.schemas import ALL
 
 BY_FOLDS = ["accuracy_by_folds", "accuracy_by_folds_fitted"]
@@ -18,41 +19,51 @@ NOTES = {
 }
 
 
-def verification_tables(scored: Scored) -> list[Table]:
-    """They are empty unless the pairs are a list's."""
-    rows = pl.concat([scored["metrics"], scored["baseline"]]).filter(setup=ALL)
-    rows = rows if BY_FOLDS[0] in rows["metric"] else rows.clear()
-    groups = scored["groups"].filter(setup=ALL) if rows.height else scored["groups"].clear()
-    groups = groups.with_columns(model=pl.format("{}, {}", "model", "group"))
-    layouts = [
-        ("folds", "Accuracy as the benchmark reports it (%)", rows, BY_FOLDS + FAILURES),
-        ("thresholds", "Verification at fixed thresholds (%)", rows, AT_THRESHOLDS),
-        (
-            "folds_by_group",
-            "The benchmark's measures by group (%)",
-            groups,
-            BY_FOLDS + AT_THRESHOLDS,
-        ),
-    ]
-    return [_table(*each, scored.on(ALL)) for each in layouts]
+def is_of_a_benchmark(scored: Scored) -> bool:
+    return any(BY_FOLDS[0] in scored[name]["metric"] for name in ("metrics", "baseline"))
 
 
-def _table(name: str, title: str, metrics: pl.DataFrame, shown: list[str], pairs: str) -> Table:
-    found = metrics.rows_by_key(["model", "metric"], named=True, unique=True)
-    own = metrics.filter(pl.col("metric").is_in(shown))
-    lines: list[list[Cell]] = [
-        [model, *(_cell(found.get((model, m)), found.get((model, f"{m}_se"))) for m in shown)]
-        for model in own["model"].unique(maintain_order=True)
-    ]
-    notes = [NOTES[metric] for metric in shown if metric in NOTES]
-    return Table(name, title, pairs, ["Model", *(METRICS[m].label for m in shown)], lines, notes)
-
-
-def _cell(row: Row | None, error: Row | None) -> Number:
-    if not row:
-        return Number()
+def _cell(row: Row) -> Number:
     value = rounded(row["value"], 2, 100)
-    if not error or error["value"] is None:
+    if row["error"] is None:
         return marked(Number(value), row)
-    margin = rounded(error["value"], 2, 100)
+    margin = rounded(row["error"], 2, 100)
     return marked(Number(value, aside=f"± {margin}", numbers={"SE": margin}), row)
+
+
+def _layout(name: str, title: str, metrics: list[str], by_group: bool = False) -> Layout:
+    def results(scored: Scored) -> pl.DataFrame:
+        """Returns each metric with any standard error."""
+        if by_group:
+            rows = scored["groups"].with_columns(model=pl.format("{}, {}", "model", "group"))
+        else:
+            rows = pl.concat([scored["metrics"], scored["baseline"]])
+        rows = rows.filter(is_of_a_benchmark(scored), setup=ALL)
+        errors = rows.filter(pl.col("metric").str.ends_with("_se")).select(
+            "model", pl.col("metric").str.strip_suffix("_se"), error="value"
+        )
+        return rows.join(errors, ["model", "metric"], "left", maintain_order="left")
+
+    return Layout(
+        name,
+        title,
+        Pool.SETUPS,
+        results,
+        [Column(METRICS[metric].label, {"metric": metric}, _cell) for metric in metrics],
+        [NOTES[metric] for metric in metrics if metric in NOTES],
+        file="{name}",
+        section="groups" if by_group else "benchmark",
+        is_printed=True,
+    )
+
+
+TABLES = [
+    _layout("folds", "Accuracy as the benchmark reports it (%)", BY_FOLDS + FAILURES),
+    _layout("thresholds", "Verification at fixed thresholds (%)", AT_THRESHOLDS),
+    _layout(
+        "folds_by_group",
+        "The benchmark's measures by group (%)",
+        BY_FOLDS + AT_THRESHOLDS,
+        by_group=True,
+    ),
+]

@@ -9,10 +9,12 @@ import polars as pl
 
 from faceprobe.analysis.comparisons.conditions import SHOWN_OF_VERDICTS
 from faceprobe.analysis.metrics.catalogue import METRICS
+from faceprobe.analysis.metrics.metric import Metric
 from faceprobe.pairs.summary import checks_made
-from faceprobe.report.scored import Scored
-from faceprobe.report.tables.cells import Row, in_unit, listed
+from faceprobe.report.scored import Pool, Scored
+from faceprobe.report.tables.cells import in_unit, listed
 from faceprobe.report.tables.conditions import SIGNIFICANT
+from faceprobe.report.tables.controls import metrics_of
 from faceprobe.report.tables.groups import measure_of
 from faceprobe.report.tables.inside import inside_findings
 from faceprobe.report.tables.responders import confidences, members
@@ -48,10 +50,14 @@ def _on(pairs: str, finding: str) -> str:
     return finding and f"On {pairs}, {finding}"
 
 
-def _of_a_metric(scored: Scored, metric: str, subject: str | None = None) -> str:
-    rows = scored["metrics"].filter(setup=ALL, metric=metric)
-    span = _span(subject or METRICS[metric].in_text, rows, "%" * METRICS[metric].percent)
+def _of_a_metric(scored: Scored, metric: Metric, subject: str | None = None) -> str:
+    rows = scored["metrics"].filter(setup=ALL, metric=metric.name)
+    span = _span(subject or metric.in_text, rows, "%" if metric.percent else "")
     return _on(scored.which(ALL), span)
+
+
+def _paper(scored: Scored) -> str:
+    return _of_a_metric(scored, METRICS["accuracy"]) or _of_a_metric(scored, METRICS["agreement"])
 
 
 def _means(rows: pl.DataFrame, by: pl.Expr, measure: str) -> tuple[str, pl.DataFrame]:
@@ -105,50 +111,66 @@ def _attributes(scored: Scored) -> str:
 
 
 def _controls(scored: Scored) -> str:
-    tables = "controls", "attribute_controls", "response_bias"
-    shown = [each for table in tables for each in METRICS.values() if each.table == table]
-    labels = {each.name: each.in_text for each in shown if each.table == tables[0]}
-    rows = scored["metrics"].filter(pl.col("metric").is_in(labels), setup=ALL)
+    labels = {each.name: each.in_text for each in metrics_of("controls", scored)}
+    rows = scored["metrics"].filter(pl.col("metric").is_in(list(labels)), setup=ALL)
     rows = rows.with_columns(model=pl.format("{} ({})", "model", pl.col("metric").replace(labels)))
     kept = _on(scored.which(ALL), _span("the share of verdicts that stay the same", rows, "%"))
-    others = (_of_a_metric(scored, each.name, f'"{each.label}"') for each in shown)
-    return f"{kept or next(filter(None, others), '')} {_decided(scored, 'obeys')}".strip()
+    first = kept or _of_the_first_metric(scored, "attribute_controls", "response_bias")
+    return f"{first} {_decided(scored, 'obeys')}".strip()
+
+
+def _of_the_first_metric(scored: Scored, *tables: str) -> str:
+    metrics = (metric for table in tables for metric in metrics_of(table, scored))
+    spans = (_of_a_metric(scored, each, f'"{each.label}"') for each in metrics)
+    return next(filter(None, spans), "")
 
 
 def _conditions(scored: Scored) -> str:
-    def in_words(row: Row) -> str:
-        metric, unit = METRICS[row["metric"]], "%" * METRICS[row["metric"]].percent
-        before, after = (in_unit(row["value"] - d, metric.percent) for d in (row["difference"], 0))
-        return (
-            f"the {metric.in_text} of {row['model']} goes from {before}{unit} to {after}{unit} "
-            f"with {scored.conditions[row['condition']]}"
-        )
-
     rows = scored.main("conditions").filter(pl.col("metric").is_in(SHOWN_OF_VERDICTS))
-    return _on(scored.which(scored.main_setup), _clearest(rows, "change in the verdicts", in_words))
+    tests = rows.filter(pl.col("model").is_in(scored.models))
+    if (shown := _significant(tests)).is_empty():
+        return _none_shown(scored.which(Pool.MAIN), tests, "change in a model's verdicts")
+    row = shown.row(0, named=True)
+    metric = METRICS[row["metric"]]
+    unit = "%" if metric.percent else ""
+    before = in_unit(row["value"] - row["difference"], metric.percent) + unit
+    after = in_unit(row["value"], metric.percent) + unit
+    verb = "lowers" if row["difference"] < 0 else "raises"
+    clearest = (
+        f'On {scored.which(Pool.MAIN)}, "{row["condition"]}" {verb} the {metric.in_text} of '
+        f"{row['model']} from {before} to {after}."
+    )
+    models = shown.filter(condition=row["condition"])["model"].unique(maintain_order=True)[1:]
+    others = [f'"{name}"' for name in shown["condition"].unique(maintain_order=True)[1:]]
+    if len(models):
+        clearest += f" It also has an effect on {listed(models.to_list(), NAMED)}."
+    if others:
+        clearest += f" There are effects of {listed(others, NAMED)} too."
+    return clearest
 
 
 def _groups(scored: Scored) -> str:
-    def in_words(row: Row) -> str:
-        a, b = (of_a_group(row["column"], row[name]) for name in ("group_a", "group_b"))
-        first, second = in_unit(row["value_a"]), in_unit(row["value_b"])
-        return (
-            f'the {measure_of(row)} of {row["model"]} is {first} for "{a}" and {second} for "{b}"'
-        )
-
     tests = scored["group_differences"]
-    return _on(scored.which(), _clearest(tests, "difference between groups", in_words))
-
-
-def _clearest(tests: pl.DataFrame, effect: str, in_words: Callable[[Row], str]) -> str:
-    if not (count := tests["p_holm"].count()):
-        return f"no {effect} could be tested."
-    if (shown := tests.filter(SIGNIFICANT).sort("p_holm", maintain_order=True)).is_empty():
-        return f"no {effect} is significant, though a small one may have been missed."
+    if (shown := _significant(tests)).is_empty():
+        return _none_shown(scored.which(), tests, "difference between groups")
+    row = shown.row(0, named=True)
+    a, b = (of_a_group(row["column"], row[name]) for name in ("group_a", "group_b"))
     return (
-        f"a {effect} is significant in {shown.height:,} of {count:,} tests. "
-        f"In the clearest, {in_words(shown.row(0, named=True))}."
+        f"On {scored.which()}, the clearest difference is in the {measure_of(row)} of "
+        f'{row["model"]}, which is {in_unit(row["value_a"])} for "{a}" and '
+        f'{in_unit(row["value_b"])} for "{b}".'
     )
+
+
+def _significant(tests: pl.DataFrame) -> pl.DataFrame:
+    """Returns those tests with the clearest first."""
+    return tests.filter(SIGNIFICANT).sort("p_holm", maintain_order=True)
+
+
+def _none_shown(pairs: str, tests: pl.DataFrame, effect: str) -> str:
+    if not tests["p_holm"].count():
+        return f"On {pairs}, no {effect} could be tested."
+    return f"On {pairs}, no {effect} is significant, though a small one may have been missed."
 
 
 def _transplants(scored: Scored) -> str:
@@ -168,15 +190,12 @@ def _stimuli(scored: Scored) -> str:
     return f"The audit suspects {flagged} of the {audited:,} pairs that it checked for {checks}."
 
 
-def _read(scored: Scored) -> str:
-    total, refused, unclear = scored["readings"]["answers", "refusal", "unclear"].sum().row(0)
-    return f"Of the {total:,} plain answers, {refused:,} were refused and {unclear:,} were unclear."
-
-
 BY_SECTION: dict[str, Callable[[Scored], str]] = {
     "inside": _inside,
-    "paper": lambda scored: _of_a_metric(scored, "accuracy") or _of_a_metric(scored, "agreement"),
-    "benchmark": lambda scored: _of_a_metric(scored, "accuracy_by_folds", "accuracy by folds"),
+    "paper": _paper,
+    "benchmark": lambda scored: _of_a_metric(
+        scored, METRICS["accuracy_by_folds"], "accuracy by folds"
+    ),
     "blind": lambda scored: _decided(scored, "sees", "biased"),
     "coherent": lambda scored: _decided(scored, "describes", "gap"),
     "hard": _hard,
@@ -190,5 +209,5 @@ BY_SECTION: dict[str, Callable[[Scored], str]] = {
     "familiar": _familiar,
     "groups": _groups,
     "stimuli": _stimuli,
-    "more-tables": _read,
+    "own": lambda scored: _of_the_first_metric(scored, "custom", "further"),
 }

@@ -111,7 +111,10 @@ def decided(scorecard: pl.DataFrame, name: str) -> list[str]:
     for each in models:
         if (row := each.answers[name])["answer"] in (YES, NO):
             alike.setdefault(said(question, row), []).append(each)
-    sentences = [f"{_named(some)} {what}." for what, some in alike.items()]
+    sentences = []
+    for what, some in alike.items():
+        are_all = len(some) == len(models) > 2
+        sentences.append(f"{f'All {len(some)} models' if are_all else _named(some)} {what}.")
     for answer in UNDECIDED, WITHHELD:
         if some := [each for each in models if each.answers[name]["answer"] == answer]:
             are_the_rest = len(some) + sum(map(len, alike.values())) == len(models) and some[1:]

@@ -31,12 +31,14 @@ function facts(pair) {
   return [element("p", "", element("b", "", pair.setup), `: ${kind}${cosine}`), ...flags];
 }
 
-function verdictTag(model, index) {
-  if (!model.shown[index]) return tag("not shown");
-  if (model.text[index] === null) return tag("no answer", true);
-  const right = model.verdict[index] === truth(data.pairs[index]);
-  return tag(`${model.verdict[index]}: ${right ? "right" : "wrong"}`, !right);
+function verdictWords(model, index) {
+  if (!model.shown[index]) return "not shown";
+  if (model.text[index] === null) return "no answer";
+  return `${model.verdict[index]}: ${model.verdict[index] === truth(data.pairs[index]) ? "right" : "wrong"}`;
 }
+
+const verdictTag = (model, index) =>
+  tag(verdictWords(model, index), model.shown[index] && model.verdict[index] !== truth(data.pairs[index]));
 
 function edits(index) {
   if (!data.edits[index]?.length) return null;

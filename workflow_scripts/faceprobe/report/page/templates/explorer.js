@@ -4,6 +4,7 @@ const PREFIX = "#pairs?";
 const fields = [...$("filters").elements].filter((field) => field.name);
 let view = new URLSearchParams();
 let [matches, listedFor] = [[], null];
+let lastOpened = -1; // The pair to go back to in the list.
 
 const wanted = (name) => view.get(name) ?? "";
 const chosenModels = () => data.models.filter((model) => ["", model.name].includes(wanted("model")));
@@ -24,26 +25,42 @@ function passesAudit(pair, audit) {
   return !audit || flagsOf(pair).includes(audit);
 }
 
+const searchWords = () => wanted("q").toLowerCase().split(/\s+/).filter(Boolean);
+
+function isFound(index, model) {
+  if (!wanted("q")) return true;
+  const pair = data.pairs[index];
+  const texts = [pair.id, data.images[pair.a], data.images[pair.b], ...pair.people];
+  if (model) {
+    const reasoning = model.conditions.map(({ reasoning }) => reasoning[index]);
+    texts.push(model.name, verdictWords(model, index), model.text[index], ...reasoning);
+  }
+  const text = texts.join("\n").toLowerCase();
+  return searchWords().every((word) => text.includes(word));
+}
+
+// The models whose answers to this pair pass the filters.
+function fitting(index) {
+  return chosenModels().filter(
+    (model) =>
+      model.shown[index] &&
+      (!wanted("wrong") || model.verdict[index] !== truth(data.pairs[index])) &&
+      (!wanted("incoherent") || model.coherent[index] === false) &&
+      isFound(index, model),
+  );
+}
+
 function matching() {
-  const [setup, audit, kind, wrong, incoherent, marked] =
-    ["setup", "flagged", "truth", "wrong", "incoherent", "marked"].map(wanted);
-  const [models, words] = [chosenModels(), wanted("q").toLowerCase().split(/\s+/).filter(Boolean)];
+  const [setup, audit, kind, marked] = ["setup", "flagged", "truth", "marked"].map(wanted);
+  const isAboutModels = ["model", "wrong", "incoherent"].some(wanted);
   return [...data.pairs.keys()].filter((index) => {
     const pair = data.pairs[index];
-    const fits = (model) =>
-      model.shown[index] &&
-      (!wrong || model.verdict[index] !== truth(pair)) &&
-      (!incoherent || model.coherent[index] === false);
-    const texts = [pair.id, data.images[pair.a], data.images[pair.b], ...pair.people];
-    const written = (model) => [model.text[index], ...model.conditions.map(({ reasoning }) => reasoning[index])];
-    const text = words.length ? [...texts, ...models.flatMap(written)].join("\n").toLowerCase() : "";
     return (
       (!setup || data.setups[setup]?.includes(pair.setup)) &&
       ["", truth(pair)].includes(kind) &&
       passesAudit(pair, audit) &&
       (!marked || marksOf(pair).some((mark) => marks.has(mark))) &&
-      words.every((word) => text.includes(word)) &&
-      (!(wrong || incoherent || wanted("model")) || models.some(fits))
+      ((!isAboutModels && isFound(index)) || fitting(index).length > 0)
     );
   });
 }
@@ -70,6 +87,7 @@ function card(index) {
   return node;
 }
 
+// Marking a pair leaves the list as it is, so that no other pair slides under the pointer.
 function showList() {
   for (const field of fields) field[field.type === "checkbox" ? "checked" : "value"] = wanted(field.name);
   const filters = addressWith({ pair: "", shown: "" });
@@ -90,10 +108,12 @@ function showPair() {
   $("gone").textContent = `This page has no pair ${wanted("pair")}. The link may be from another run of the study.`;
   if (index < 0) {
     view.delete("pair");
-    return $("pair").close();
+    $("pair").close();
+    return returnToList();
   }
   const place = matches.indexOf(index);
-  $("opened").replaceChildren(...opened(index, chosenModels()[0]));
+  lastOpened = index;
+  showOpened(index, fitting(index).length ? fitting(index) : chosenModels());
   $("place").value = data.pairs[index].id + (place < 0 ? "" : `: ${place + 1} of ${matches.length}`);
   for (const [id, neighbour] of [["previous", matches[place - 1]], ["next", matches[place + 1]]]) {
     $(id).ariaDisabled = neighbour === undefined;
@@ -104,10 +124,23 @@ function showPair() {
   $("pair").scrollTop = 0;
 }
 
+function returnToList() {
+  const place = matches.indexOf(lastOpened);
+  lastOpened = -1;
+  if (place < 0) return;
+  if (place >= $("cards").children.length) go({ shown: place + 1 }, "replaceState");
+  const card = $("cards").children[place];
+  card.querySelector("a").focus({ preventScroll: true });
+  // The browser first restores where the page was scrolled to when the pair was opened.
+  const address = location.hash;
+  requestAnimationFrame(() => address === location.hash && card.scrollIntoView({ block: "nearest" }));
+}
+
 // An address of a section leaves the list as it is.
 function show() {
   if (location.hash.startsWith(PREFIX)) view = new URLSearchParams(location.hash.slice(PREFIX.length));
   else view.delete("pair");
+  if (wanted("setup") === "All" && !data.setups.All) view.delete("setup"); // It is every pair.
   showList();
   showPair();
 }
@@ -162,11 +195,6 @@ addEventListener("click", ({ target }) => {
   listedFor = null;
   show();
   moveToList();
-});
-addEventListener("marks", () => {
-  if (!wanted("marked")) return;
-  listedFor = null;
-  showList();
 });
 addEventListener("toggle", ({ target }) => target.id && noteFolds(), true);
 addEventListener("hashchange", arrive);

@@ -38,7 +38,6 @@ function showMarks() {
     `${count} marked${elsewhere ? `, ${elsewhere} on another page of this study` : ""}` +
     (marksAreKept ? "" : ". This browser will forget them, so save");
   for (const box of document.querySelectorAll("[data-mark]")) box.checked = marks.has(box.dataset.mark);
-  dispatchEvent(new Event("marks"));
 }
 
 const markBox = (pair) => checkbox(markOf(pair), " Mislabelled");

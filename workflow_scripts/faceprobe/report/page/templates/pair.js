@@ -2,12 +2,36 @@
 const READINGS = { y: "yes", n: "no", r: "refusal", u: "unclear", "-": "not asked" };
 const VERDICTS = { ...READINGS, y: "same", n: "different" };
 
+// A step to another pair keeps the folds and the focus. The open model stays open if it is among the `fitting`.
+function showOpened(index, fitting) {
+  const parts = () => [...$("opened").querySelectorAll("[data-part]")];
+  const before = $("pair").open ? parts() : [];
+  const wasOpen = new Set(before.filter(({ open }) => open).map(({ dataset }) => dataset.part));
+  const focused = document.activeElement.closest("[data-part]")?.dataset.part;
+  const chosen = fitting.find(({ name }) => wasOpen.has(`said ${name}`)) ?? fitting[0];
+  $("opened").replaceChildren(...opened(index, chosen));
+  for (const part of parts()) {
+    if (part.matches(".alike, .under")) part.open = wasOpen.has(part.dataset.part);
+    if (part.dataset.part === focused) part.querySelector("summary, input").focus({ preventScroll: true });
+  }
+}
+
+// Names a part of an open pair, so that its like can be found in the next.
+function part(name, node) {
+  node.dataset.part = name;
+  return node;
+}
+
 function opened(index, chosen) {
   const pair = data.pairs[index];
   const unmade = data.checks.filter((check) => !(pair.checks ?? "").split(";").includes(check));
   const unchecked = unmade.length && element("p", "note", `Not checked for: ${unmade.map(meaning).join("; ")}.`);
-  const about = element("div", "", faces(pair), ...facts(pair), unchecked, markBox(pair), ...personBoxes(pair), edits(index));
-  return [about, element("div", "", ...data.models.map((model) => said(model, index, model === chosen)))];
+  const boxes = [markBox(pair), ...personBoxes(pair)].map((box, place) => part(`mark ${place}`, box));
+  return [
+    element("div", "", faces(pair), ...facts(pair)),
+    element("div", "verdicts", ...data.models.map((model) => said(model, index, model === chosen))),
+    element("div", "", unchecked, ...boxes, edits(index)),
+  ];
 }
 
 function said(model, index, open) {
@@ -26,7 +50,8 @@ function said(model, index, open) {
     ...attributes(model, data.pairs[index]),
     conditions(model, index),
   ];
-  return Object.assign(element("details", "said", summary, ...body), { name: "model", open });
+  const fold = Object.assign(element("details", "said", summary, ...body), { name: "model", open });
+  return part(`said ${model.name}`, fold);
 }
 
 function attributes(model, pair) {
@@ -49,7 +74,7 @@ function attributes(model, pair) {
   const folded = element("summary", "", `${alike.length} answered alike`);
   return [
     differing.length && table("Not answered alike", differing),
-    alike.length && element("details", "alike", folded, table("Question", alike)),
+    alike.length && part(`alike ${model.name}`, element("details", "alike", folded, table("Question", alike))),
   ];
 }
 
@@ -58,7 +83,8 @@ function conditions(model, index) {
   const lines = model.conditions.map(({ name, said, reasoning }) => {
     const verdict = VERDICTS[said[index]];
     const text = reasoning[index] && element("p", "raw", reasoning[index]);
-    return element("div", "", `With ${name} `, tag(verdict, verdict !== truth(data.pairs[index])), text);
+    return element("div", "", `${name} `, tag(verdict, verdict !== truth(data.pairs[index])), text);
   });
-  return element("details", "under", element("summary", "", "Under each condition"), ...lines);
+  const fold = element("details", "under", element("summary", "", "Under each condition"), ...lines);
+  return part(`under ${model.name}`, fold);
 }

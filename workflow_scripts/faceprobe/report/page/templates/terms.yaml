@@ -14,7 +14,6 @@ d′: sensitivity
 c: criterion, or lean
 AUC: how well the odds separate; chance is 0.5
 Equal error rate: where misses equal false alarms
-At a fitted threshold: accuracy with the bias removed
 p: the chance of as much by luck
 p, Holm: corrected for all such tests
 Mean cosine: how alike the embedder finds them

@@ -1,4 +1,4 @@
-"""The explorer shows one answer to each request, so of a panel or of seeds it shows most's."""
+"""Where one answer to a request is shown, that of a panel or of seeds is their majority's."""
 
 import polars as pl
 
