@@ -36,7 +36,7 @@ def test_the_first_releases_scores_open_and_are_not_reported_by_todays_measures(
     record["config"] |= {"dataset": {"kind": "celebamask-hq"}}
     path.write_text(json.dumps(record))
     for table in "scorecard", "conditions", "settled":
-        Path(f"out/{table}.csv").unlink()
+        Path(f"out/{table}.csv").unlink(missing_ok=True)
     given = "--pairs", "pairs.csv", "--answers", "answers.csv", "--scores", "out"
     assert "An earlier release scored out" in faceprobe("report", *given, fails=True)
     assert api.load("out").provenance == record
