@@ -1,13 +1,12 @@
 # Do VLMs reason about faces? images -> vectors -> pairs -> answers -> tables -> report.
 from snakemake.exceptions import WorkflowError
 
-from faceprobe.config.loading import base_configfile, read_config
+from faceprobe.config.loader import base_configfile, read_config
 from faceprobe.core.errors import UserError
 from faceprobe.workflow import patches
-from faceprobe.workflow.start import start
-from faceprobe.workflow.targets import Targets
+from faceprobe.workflow.runs import start
 from faceprobe.workflow.terminal import quieten
-from faceprobe.workflow.wiring import Wiring, any_of
+from faceprobe.workflow.wiring import Targets, Wiring, any_of
 
 quieten(workflow)
 try:
@@ -21,8 +20,8 @@ except UserError as error:
 study, paths, scratch = this_run.launch.study, this_run.launch.paths, this_run.scratch
 wiring = Wiring(this_run, workflow)
 targets = Targets(wiring)
-LOCAL = [model.name for model in study.asked if not model.server]
-SERVED = [model.name for model in study.asked if model.server]
+LOCAL = [model.name for model in study.asked if not model.is_remote]
+SERVED = [model.name for model in study.asked if model.is_remote]
 patches.quote_python()
 patches.allow_any_gpu_type()
 patches.keep_slurm_conf()
@@ -30,6 +29,9 @@ patches.notice_forgotten_jobs()
 patches.trust_stamps(paths.made_from)
 
 
+# Each rule runs the function of its name in workflow_scripts/faceprobe/workflow/steps/, on one step.
+# Its inputs and its output are stamps, so a job that fails leaves the last good results in place.
+# A cluster job runs offline, since a compute node may have no network.
 include: "rules/resources.smk"
 include: "rules/fetch.smk"
 include: "rules/stores.smk"
@@ -43,16 +45,16 @@ include: "rules/analysis.smk"
 include: "rules/report.smk"
 
 
-# The study's tables and its report.
 rule all:
+    """Makes the study's tables and its report."""
     default_target: True
     input:
         targets.whole_study,
         targets.for_the_report,
 
 
-# Any file of the results, as a target or as the input of another workflow's rule.
 rule result:
+    """Brings any one file of the results up to date, as a target or for another workflow."""
     input:
         targets.source_of_file,
     output:

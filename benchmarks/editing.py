@@ -13,12 +13,12 @@ from benchmarks.timing import timed
 from faceprobe.config.study import validate
 from faceprobe.core.contents import content_digests
 from faceprobe.core.images import load_image
-from faceprobe.stages.landmarks import LandmarkStore
+from faceprobe.stages.edited_images import LandmarkStore
 from faceprobe.stimuli.edits import CannotEdit
-from faceprobe.stimuli.grafts import Photo, grafted
-from faceprobe.stimuli.png import to_png
+from faceprobe.stimuli.grafts import Photo, graft_part
+from faceprobe.stimuli.store import to_png
 from faceprobe.stimuli.table import PARTS
-from faceprobe.stimuli.transplants import Look, Surgeon, mismatch
+from faceprobe.stimuli.transplants import Appearance, Compositor, mismatch
 
 TARGETS = range(0, 12, 3)  # A person's three portraits follow each other.
 
@@ -40,20 +40,22 @@ def photos_in(scratch: Path) -> dict[str, Photo]:
 
 def main(scratch: Path) -> None:
     photos = photos_in(scratch)
-    surgeon = Surgeon({name: Look.of(each) for name, each in photos.items()}, photos.__getitem__)
+    compositor = Compositor(
+        {name: Appearance.of(each) for name, each in photos.items()}, photos.__getitem__
+    )
     ours = in_full = 0.0
     made = 0
     for target, sham in ((f"{n}.jpg", f"{n + 1}.jpg") for n in TARGETS):
         strangers = [name for name in photos if int(name.partition(".")[0]) > max(TARGETS) + 2]
-        donors = surgeon.donors(target, sham, strangers, lambda _: True)
+        donors = compositor.donors(target, sham, strangers, lambda _: True)
         for part in PARTS:
             started = time.process_time()
             try:
-                chosen = surgeon.operate(target, sham, donors, part)["donor"].source
+                chosen = compositor.composite(target, sham, donors, part)["donor"].source
             except CannotEdit:
                 continue
             between = time.process_time()
-            own, *tried = (grafted(photos[target], photos[n], part) for n in (sham, *donors))
+            own, *tried = (graft_part(photos[target], photos[n], part) for n in (sham, *donors))
             if chosen != donors[np.argmin([mismatch(each, own) for each in tried])]:
                 raise SystemExit("The two chose different donors.")
             ours, in_full = ours + between - started, in_full + time.process_time() - between

@@ -14,7 +14,7 @@ from benchmarks.arithmetic import FlopCount, matmul_rate
 from benchmarks.running import WORK
 from benchmarks.study import asked, loaded, requests_of
 from benchmarks.timing import measured, timed
-from faceprobe.inference.engine import Picture, Scene
+from faceprobe.inference.engine import Picture, PromptGroup
 
 PAIRS, THROUGH_ASK = 3, 20
 KINDS = {"mm": "linear layers", "attention": "attention"}  # By how an operation is named.
@@ -62,7 +62,7 @@ def through_ask(scratch: Path, launcher: str) -> float:
 def profile(engine: Any, pictures: list[Picture]) -> None:
     """Where one image's time goes on one core."""
     torch.set_num_threads(1)
-    scene = Scene(pictures, requests_of(range(1))["request"][:50].to_list())
+    scene = PromptGroup(pictures, requests_of(range(1))["request"][:50].to_list())
     with torch.profiler.profile() as profiler:
         seconds, _ = timed(lambda: engine.answer([scene]))
     shares = Counter[str]()

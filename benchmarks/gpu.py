@@ -17,7 +17,11 @@ from transformers import AutoModelForImageTextToText
 from benchmarks import qwen
 from benchmarks.arithmetic import FlopCount, matmul_rate
 from benchmarks.timing import timed
-from faceprobe.inference.transformers_engine.features import Features, takes_features, with_features
+from faceprobe.inference.transformers_engine.inputs import (
+    FeatureCache,
+    takes_features,
+    with_features,
+)
 from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefix
 
 STUDY = 200  # pairs
@@ -38,7 +42,7 @@ def scenes_of_a_pair() -> list[Scene]:
     return [(a, attributes), (b, attributes), (a | b, [qwen.tail(qwen.IDENTITY)])]
 
 
-def fast(features: Features, scenes: list[Scene]) -> Iterator[Any]:
+def fast(features: FeatureCache, scenes: list[Scene]) -> Iterator[Any]:
     """The logits at each answer's first token."""
     for images, tails in scenes:
         inputs: Any = qwen.inputs(model := features.model, list(images.values()), [])
@@ -71,7 +75,7 @@ def compare() -> None:
     torch.manual_seed(0)
     with torch.device(DEVICE):
         model = AutoModelForImageTextToText.from_config(qwen.configuration(GPU), dtype=DTYPE).eval()
-    features, sample = Features(model), scenes_of_a_pair()
+    features, sample = FeatureCache(model), scenes_of_a_pair()
     found = stacked(fast(features, sample))
     slow, expected = timed(lambda: stacked(plain(model, sample)))
     # The fast path must be far closer to its own question's logits than any other question's are.

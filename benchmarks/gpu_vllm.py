@@ -10,7 +10,7 @@ from tokenizers import pre_tokenizers, trainers
 from benchmarks import qwen
 from benchmarks.timing import timed
 from faceprobe.config.study import validate
-from faceprobe.inference.engine import Picture, Scene
+from faceprobe.inference.engine import Picture, PromptGroup
 from faceprobe.inference.vllm_engine.engine import VllmEngine
 
 SPECIAL = ["<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"]
@@ -47,13 +47,13 @@ def save_checkpoint(folder: Path, full: bool) -> None:
 
 
 def study_seconds(gpu: bool, pixels: int, pairs: int, tokens: int) -> float:
-    def scenes(pair: int) -> list[Scene]:
+    def scenes(pair: int) -> list[PromptGroup]:
         noise = (Image.effect_noise((pixels, pixels), 60).convert("RGB") for _ in "ab")
         a, b = map(Picture, [f"{pair}a", f"{pair}b"], noise)
         return [
-            Scene([a], qwen.questions()),
-            Scene([b], qwen.questions()),
-            Scene([a, b], [qwen.IDENTITY]),
+            PromptGroup([a], qwen.questions()),
+            PromptGroup([b], qwen.questions()),
+            PromptGroup([a, b], [qwen.IDENTITY]),
         ]
 
     on_cpu = {"enforce_eager": True, "max_model_len": 1024, "block_size": 32}

@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.running import given_folder
 from benchmarks.study import asked, default_mix, loaded
-from faceprobe.inference.asking import Asker
+from faceprobe.inference.asker import Asker
 from support.environments import VLLM_ON_THE_CPU
 
 QWEN = "Qwen2.5-VL-7B-Instruct"

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from faceprobe.core.gpus import nvidia_smi
+from faceprobe.core.devices import nvidia_smi
 from faceprobe.core.locations import PACKAGE, WORKFLOW
 from faceprobe.environments.pinned import Environment
 

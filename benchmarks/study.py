@@ -12,11 +12,11 @@ from faceprobe.config.probes import Probes
 from faceprobe.config.study import validate
 from faceprobe.core.locations import PACKAGE
 from faceprobe.inference import checkpoints, downloads
-from faceprobe.inference.asking import Asker
-from faceprobe.inference.loading import load_engine
-from faceprobe.inference.lookup import Lookup
+from faceprobe.inference.asker import Asker
+from faceprobe.inference.engine import load_engine
+from faceprobe.inference.store import Lookup
+from faceprobe.probes.prompts import Wording
 from faceprobe.probes.requests import first_round
-from faceprobe.probes.wording import Wording
 
 
 def loaded(scratch: Path, folder: Path | None = None, **settings: Any) -> Asker:

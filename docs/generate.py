@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+from faceprobe.config.data import Embedding
 from faceprobe.config.imported import Answered
 from faceprobe.config.models import Model
 from faceprobe.config.sections import Section
-from faceprobe.config.study import Embedding, Study
+from faceprobe.config.study import Study
 from faceprobe.core.limits import LIMITS
 from faceprobe.core.locations import WORKFLOW
 from faceprobe.probes.catalogue import SWITCHES

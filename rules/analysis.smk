@@ -1,44 +1,51 @@
 rule score_model:
+    """Computes the tables of one model, for `score` to join."""
     input:
-        wiring.after("model_scores/{model}"),
+        vectors=wiring.stamps("vectors"),
+        pairs=wiring.stamps("pairs"),
+        cosines=wiring.stamps("cosines") if study.transplants else [],
+        answers=wiring.stamps("answers/{model}"),
+        inside=wiring.stamps("inside/{model}"),
     output:
-        wiring.stamp("model_scores/{model}"),
+        stamp=wiring.stamp("model_scores/{model}"),
     log:
         paths.log("score_model", "{model}", "{key}"),
     benchmark:
         paths.benchmarks / "score_model/{model}/{key}.tsv"
     localrule: True
     params:
-        command=wiring.command("score_model", "model_scores/{model}"),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "{params.faceprobe_step} score_model model_scores/{wildcards.model:q} 2>&1 | tee {log:q}"
 
 
-# It joins the models' scores, and compares them.
 rule score:
+    """Joins and compares the models, and writes scorecard.csv, metrics.csv, tables/ and the rest."""
     input:
-        wiring.after("scores"),
+        checks=wiring.stamps("checks"),
+        edits=wiring.stamps("edits"),
+        cosines=wiring.stamps("cosines"),
+        model_scores=wiring.stamps(*(f"model_scores/{model}" for model in paths.models)),
     output:
-        wiring.stamp("scores"),
+        stamp=wiring.stamp("scores"),
     log:
         paths.log("score"),
     benchmark:
         paths.benchmarks / "score.tsv"
     localrule: True
     params:
-        command=wiring.command("score", "scores"),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "{params.faceprobe_step} score scores 2>&1 | tee {log:q}"
 
 
-# Tables for the models that have finished, with the others named. It has no inputs or outputs to
-# lock, so that it can run beside the run that it reports on.
 rule partial:
+    """Writes partial/ from the models that have finished. It can run beside the main run."""
     log:
         paths.log("partial"),
     retries: 0
     localrule: True
     params:
-        command=wiring.command("partial", "scores"),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "{params.faceprobe_step} partial scores 2>&1 | tee {log:q}"

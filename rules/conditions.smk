@@ -1,21 +1,23 @@
 if wiring.has("edits"):
 
     rule fetch_landmarks:
+        """Downloads the pack that finds landmarks, and builds its environment."""
         output:
             touch(scratch / "fetch_landmarks"),
         log:
             paths.log("fetch_landmarks"),
         localrule: True
         params:
-            command=wiring.command("fetch_landmarks", "edits"),
+            faceprobe_step=wiring.faceprobe_step,
         shell:
-            "{params.command} 2>&1 | tee {log:q}"
+            "{params.faceprobe_step} fetch_landmarks edits 2>&1 | tee {log:q}"
 
-    # It fills the store of edits. Whatever the embedder's device, it needs no GPU.
     rule edit:
+        """Edits one shard of the pairs' images, into the store work/stimuli/. It needs no GPU."""
         input:
-            wiring.after("edits"),
-            scratch / "fetch_landmarks",
+            vectors=wiring.stamps("vectors"),
+            pairs=wiring.stamps("pairs"),
+            downloaded=scratch / "fetch_landmarks",
         output:
             touch(scratch / "edit/{shard}-of-{shards}"),
         log:
@@ -26,33 +28,36 @@ if wiring.has("edits"):
         resources:
             **job_resources("edit", lambda wildcards: study.editing),
         params:
-            command=wiring.command("edit", "edits", "{shard}", offline=True),
+            faceprobe_step=wiring.faceprobe_step,
         shell:
-            "{params.command} 2>&1 | tee {log:q}"
+            "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1 "
+            "{params.faceprobe_step} edit edits {wildcards.shard} 2>&1 | tee {log:q}"
 
     rule gather_edits:
+        """Reads the store of edits, and writes edits.parquet and not_edited.csv."""
         input:
-            wiring.after("edits"),
-            wiring.filling("edits", checkpoints.list_missing),
+            vectors=wiring.stamps("vectors"),
+            pairs=wiring.stamps("pairs"),
+            store=wiring.store_jobs("edits", checkpoints.list_missing),
         output:
-            wiring.stamp("edits"),
+            stamp=wiring.stamp("edits"),
         log:
             paths.log("gather_edits"),
         localrule: True
         threads: 4
         params:
-            command=wiring.command("gather_edits", "edits"),
+            faceprobe_step=wiring.faceprobe_step,
         shell:
-            "{params.command} 2>&1 | tee {log:q}"
+            "{params.faceprobe_step} gather_edits edits 2>&1 | tee {log:q}"
 
 
 if wiring.has("cosines"):
 
-    # The embedder as a reference. No model waits for it.
     rule embed_edits:
+        """Embeds the edited images into work/vectors/, as a reference. No model waits for it."""
         input:
-            wiring.stamps("edits"),
-            scratch / "fetch_embedder/ranking",
+            edits=wiring.stamps("edits"),
+            downloaded=scratch / "fetch_embedder/ranking",
         output:
             touch(scratch / "embed_edits"),
         log:
@@ -63,20 +68,24 @@ if wiring.has("cosines"):
         resources:
             **job_resources("embed_edits", lambda wildcards: study.embedding),
         params:
-            command=wiring.command("embed_edits", "cosines", offline=True),
+            faceprobe_step=wiring.faceprobe_step,
         shell:
-            "{params.command} 2>&1 | tee {log:q}"
+            "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1 "
+            "{params.faceprobe_step} embed_edits cosines 2>&1 | tee {log:q}"
 
     rule gather_cosines:
+        """Reads the vector store, and writes edited_cosines.parquet."""
         input:
-            wiring.after("cosines"),
-            wiring.filling("cosines", checkpoints.list_missing),
+            vectors=wiring.stamps("vectors"),
+            pairs=wiring.stamps("pairs"),
+            edits=wiring.stamps("edits"),
+            store=wiring.store_jobs("cosines", checkpoints.list_missing),
         output:
-            wiring.stamp("cosines"),
+            stamp=wiring.stamp("cosines"),
         log:
             paths.log("gather_cosines"),
         localrule: True
         params:
-            command=wiring.command("gather_cosines", "cosines"),
+            faceprobe_step=wiring.faceprobe_step,
         shell:
-            "{params.command} 2>&1 | tee {log:q}"
+            "{params.faceprobe_step} gather_cosines cosines 2>&1 | tee {log:q}"

@@ -1,7 +1,7 @@
-# It fills the vector store.
 rule embed:
+    """Embeds one shard of the dataset's images, into the store work/vectors/."""
     input:
-        scratch / "fetch_embedder/{role}",
+        downloaded=scratch / "fetch_embedder/{role}",
     output:
         touch(scratch / "embed/{role}/{shard}-of-{shards}"),
     log:
@@ -12,20 +12,23 @@ rule embed:
     resources:
         **job_resources("embed", lambda wildcards: study.embedders[wildcards.role]),
     params:
-        command=wiring.command("embed", "vectors", "{role}", "{shard}", offline=True),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1 "
+        "{params.faceprobe_step} embed vectors {wildcards.role:q} {wildcards.shard} "
+        "2>&1 | tee {log:q}"
 
 
 rule gather_vectors:
+    """Reads the vector store, and writes manifest.parquet, embeddings.npy and left_out.csv."""
     input:
-        wiring.filling("vectors", checkpoints.list_missing),
+        store=wiring.store_jobs("vectors", checkpoints.list_missing),
     output:
-        wiring.stamp("vectors"),
+        stamp=wiring.stamp("vectors"),
     log:
         paths.log("gather_vectors"),
     localrule: True
     params:
-        command=wiring.command("gather_vectors", "vectors"),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "{params.faceprobe_step} gather_vectors vectors 2>&1 | tee {log:q}"

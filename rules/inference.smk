@@ -1,9 +1,10 @@
-# It fills the answer store.
 rule ask:
+    """Asks a model about one shard of the pairs, into the store work/store/."""
     input:
-        wiring.after("answers/{model}"),
-        wiring.stamps("checks"),
-        scratch / "fetch_model/{model}",
+        pairs=wiring.stamps("pairs"),
+        edits=wiring.stamps("edits"),
+        checks=wiring.stamps("checks"),
+        downloaded=scratch / "fetch_model/{model}",
     output:
         touch(scratch / "ask/{model}/{shard}-of-{shards}"),
     log:
@@ -16,9 +17,11 @@ rule ask:
     resources:
         **job_resources("ask", lambda wildcards: study.model(wildcards.model)),
     params:
-        command=wiring.command("ask", "answers/{model}", "{shard}", "{shards}", offline=True),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1 "
+        "{params.faceprobe_step} ask answers/{wildcards.model:q} {wildcards.shard} {wildcards.shards} "
+        "2>&1 | tee {log:q}"
 
 
 # A server is asked from where Snakemake runs, since compute nodes may have no network.
@@ -30,34 +33,36 @@ use rule ask as ask_server with:
 
 
 rule gather_answers:
+    """Reads the answer store, and writes answers/MODEL.parquet."""
     input:
-        wiring.after("answers/{model}"),
-        wiring.filling("answers/{model}", checkpoints.list_missing),
+        pairs=wiring.stamps("pairs"),
+        edits=wiring.stamps("edits"),
+        store=wiring.store_jobs("answers/{model}", checkpoints.list_missing),
     output:
-        wiring.stamp("answers/{model}"),
+        stamp=wiring.stamp("answers/{model}"),
     log:
         paths.log("gather_answers", "{model}", "{key}"),
     wildcard_constraints:
         model=any_of(LOCAL + SERVED),
     localrule: True
     params:
-        command=wiring.command("gather_answers", "answers/{model}"),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "{params.faceprobe_step} gather_answers answers/{wildcards.model:q} 2>&1 | tee {log:q}"
 
 
-# Of a `models` entry that comes with its answers.
 rule import_answers:
+    """Reads the file of answers that an entry names, and writes answers/MODEL.parquet."""
     input:
-        wiring.after("answers/{model}"),
+        pairs=wiring.stamps("pairs"),
     output:
-        wiring.stamp("answers/{model}"),
+        stamp=wiring.stamp("answers/{model}"),
     log:
         paths.log("import_answers", "{model}", "{key}"),
     wildcard_constraints:
         model=any_of(study.answered),
     localrule: True
     params:
-        command=wiring.command("import_answers", "answers/{model}"),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "{params.faceprobe_step} import_answers answers/{wildcards.model:q} 2>&1 | tee {log:q}"

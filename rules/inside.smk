@@ -1,9 +1,9 @@
 if study.looked_inside:
 
-    # It downloads what transformers needs, which vLLM may not have.
     rule fetch_for_looking:
+        """Downloads what transformers needs of a model, which vLLM may not have."""
         input:
-            scratch / "fetch_model/{model}",
+            downloaded=scratch / "fetch_model/{model}",
         output:
             touch(scratch / "fetch_for_looking/{model}"),
         log:
@@ -11,15 +11,16 @@ if study.looked_inside:
         retries: 0
         localrule: True
         params:
-            command=wiring.command("fetch_for_looking", "inside/{model}"),
+            faceprobe_step=wiring.faceprobe_step,
         shell:
-            "{params.command} 2>&1 | tee {log:q}"
+            "{params.faceprobe_step} fetch_for_looking inside/{wildcards.model:q} 2>&1 | tee {log:q}"
 
-    # It fills the store of features.
     rule look:
+        """Records a model's activations, into the store work/features/."""
         input:
-            wiring.after("inside/{model}"),
-            scratch / "fetch_for_looking/{model}",
+            pairs=wiring.stamps("pairs"),
+            edits=wiring.stamps("edits"),
+            downloaded=scratch / "fetch_for_looking/{model}",
         output:
             touch(scratch / "look/{model}"),
         log:
@@ -30,22 +31,25 @@ if study.looked_inside:
         resources:
             **job_resources("look", lambda wildcards: study.model(wildcards.model)),
         params:
-            command=wiring.command("look", "inside/{model}", offline=True),
+            faceprobe_step=wiring.faceprobe_step,
         shell:
-            "{params.command} 2>&1 | tee {log:q}"
+            "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1 "
+            "{params.faceprobe_step} look inside/{wildcards.model:q} 2>&1 | tee {log:q}"
 
     rule read_out:
+        """Fits linear probes to the stored activations, for `score_model` to read."""
         input:
-            wiring.after("inside/{model}"),
-            wiring.filling("inside/{model}", checkpoints.list_missing),
+            pairs=wiring.stamps("pairs"),
+            edits=wiring.stamps("edits"),
+            store=wiring.store_jobs("inside/{model}", checkpoints.list_missing),
         output:
-            wiring.stamp("inside/{model}"),
+            stamp=wiring.stamp("inside/{model}"),
         log:
             paths.log("read_out", "{model}", "{key}"),
         benchmark:
             paths.benchmarks / "read_out/{model}/{key}.tsv"
         localrule: True
         params:
-            command=wiring.command("read_out", "inside/{model}"),
+            faceprobe_step=wiring.faceprobe_step,
         shell:
-            "{params.command} 2>&1 | tee {log:q}"
+            "{params.faceprobe_step} read_out inside/{wildcards.model:q} 2>&1 | tee {log:q}"

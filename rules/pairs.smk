@@ -1,8 +1,9 @@
 rule pairs:
+    """Chooses and audits the pairs, and writes pairs.parquet."""
     input:
-        wiring.after("pairs"),
+        vectors=wiring.stamps("vectors"),
     output:
-        wiring.stamp("pairs"),
+        stamp=wiring.stamp("pairs"),
     log:
         paths.log("pairs"),
     benchmark:
@@ -10,23 +11,24 @@ rule pairs:
     localrule: True
     threads: 2
     params:
-        command=wiring.command("pairs", "pairs"),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "{params.faceprobe_step} pairs pairs 2>&1 | tee {log:q}"
 
 
 if wiring.has("checks"):
 
-    # The columns to group by and the worked examples, against the pairs.
     rule check_pairs:
+        """Holds the groups, the worked examples and any stitching against the pairs."""
         input:
-            wiring.after("checks"),
+            vectors=wiring.stamps("vectors"),
+            pairs=wiring.stamps("pairs"),
         output:
-            wiring.stamp("checks"),
+            stamp=wiring.stamp("checks"),
         log:
             paths.log("check_pairs"),
         localrule: True
         params:
-            command=wiring.command("check_pairs", "checks"),
+            faceprobe_step=wiring.faceprobe_step,
         shell:
-            "{params.command} 2>&1 | tee {log:q}"
+            "{params.faceprobe_step} check_pairs checks 2>&1 | tee {log:q}"

@@ -1,29 +1,31 @@
 rule report:
+    """Writes report.html, figures/ and the methods."""
     input:
-        wiring.after("report"),
+        scores=wiring.stamps("scores"),
     output:
-        wiring.stamp("report"),
+        stamp=wiring.stamp("report"),
     log:
         paths.log("report"),
     benchmark:
         paths.benchmarks / "report.tsv"
     localrule: True
     params:
-        command=wiring.command("report", "report"),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "{params.faceprobe_step} report report 2>&1 | tee {log:q}"
 
 
-# The pairs alone, to review before any GPU time is spent.
 rule contact_sheet:
+    """Writes pairs.html, to review the pairs before any GPU time is spent."""
     input:
-        wiring.after("contact_sheet"),
+        pairs=wiring.stamps("pairs"),
+        edits=wiring.stamps("edits"),
     output:
-        wiring.stamp("contact_sheet"),
+        stamp=wiring.stamp("contact_sheet"),
     log:
         paths.log("contact_sheet"),
     localrule: True
     params:
-        command=wiring.command("contact_sheet", "contact_sheet"),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "{params.faceprobe_step} contact_sheet contact_sheet 2>&1 | tee {log:q}"

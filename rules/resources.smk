@@ -17,7 +17,7 @@ resource_scopes:
 
 
 def job_resources(rule, settings_of):
-    """The resources of a rule whose `settings_of(wildcards)` has a device and resources."""
+    """Returns a rule's resources, from the part of the config that `settings_of` finds."""
 
     def allocation(wildcards, attempt):
         job = settings_of(wildcards)

@@ -1,12 +1,12 @@
 from faceprobe.stages.trial import shortened
 
 
-# Each model's self-test and one pair, in a short job. It waits for no embedding.
 rule try_model:
+    """Runs a model's self-test and one pair in a short job, and writes trial/MODEL.json."""
     input:
-        wiring.filling("trial/{model}", checkpoints.list_missing),
+        store=wiring.store_jobs("trial/{model}", checkpoints.list_missing),
     output:
-        wiring.stamp("trial/{model}"),
+        stamp=wiring.stamp("trial/{model}"),
     log:
         paths.log("trial", "{model}", "{key}"),
     benchmark:
@@ -17,9 +17,10 @@ rule try_model:
     resources:
         **job_resources("try_model", lambda wildcards: shortened(study.model(wildcards.model))),
     params:
-        command=wiring.command("try_model", "trial/{model}", offline=True),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1 "
+        "{params.faceprobe_step} try_model trial/{wildcards.model:q} 2>&1 | tee {log:q}"
 
 
 use rule try_model as try_server with:
@@ -30,12 +31,13 @@ use rule try_model as try_server with:
 
 
 rule trial:
+    """Tries every model, and prints what was found. It waits for no embedding."""
     input:
-        wiring.stamps(*(f"trial/{model}" for model in LOCAL + SERVED)),
+        trials=wiring.stamps(*(f"trial/{model}" for model in LOCAL + SERVED)),
     log:
         paths.log("trial"),
     localrule: True
     params:
-        command=wiring.command("trial_summary", "scores"),
+        faceprobe_step=wiring.faceprobe_step,
     shell:
-        "{params.command} 2>&1 | tee {log:q}"
+        "{params.faceprobe_step} trial_summary scores 2>&1 | tee {log:q}"

@@ -8,9 +8,8 @@ from statsmodels.stats.contingency_tables import mcnemar
 
 from faceprobe.analysis import scores
 from faceprobe.analysis.metrics.sensitivity import sensitivity
-from faceprobe.analysis.statistics.auc import auc_estimate
-from faceprobe.analysis.statistics.intervals import proportion
-from faceprobe.analysis.statistics.paired import paired_difference
+from faceprobe.analysis.statistics.intervals import paired_difference, proportion
+from faceprobe.analysis.statistics.roc import auc_estimate
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.tables.reader import Frame

@@ -10,13 +10,13 @@ from scipy.stats import norm
 from faceprobe.analysis.answers.pair_sets import PairSet
 from faceprobe.analysis.answers.responses import Responses, Verdicts
 from faceprobe.analysis.comparisons.models import comparisons
+from faceprobe.analysis.metrics.coherence import auc_weighted_attributes, coupling, gap
 from faceprobe.analysis.metrics.detection import equal_error_rate
-from faceprobe.analysis.metrics.gap import auc_weighted_attributes, coupling, gap
 from faceprobe.analysis.metrics.perception import kappa
 from faceprobe.analysis.metrics.sensitivity import sensitivity
-from faceprobe.analysis.statistics.auc import auc_estimate
+from faceprobe.analysis.statistics.clusters import Clusters
 from faceprobe.analysis.statistics.intervals import mean, proportion
-from faceprobe.analysis.statistics.people import People
+from faceprobe.analysis.statistics.roc import auc_estimate
 
 pytestmark = pytest.mark.long
 
@@ -43,8 +43,8 @@ def pairs(request):
 
 def latent(people, random):
     """Standard normal for each pair. Half of its variance belongs to its people."""
-    own = random.normal(size=people.count)
-    shared = (own[people.first] + own[people.second]) / np.where(people.two, 2**0.5, 2)
+    own = random.normal(size=people.person_count)
+    shared = (own[people.first] + own[people.second]) / np.where(people.has_two_people, 2**0.5, 2)
     return (shared + random.normal(size=len(shared))) / 2**0.5
 
 
@@ -135,7 +135,7 @@ def test_a_blind_models_weighted_attributes(pairs):
 def test_models_are_told_apart_rightly_where_people_link_all_pairs(monkeypatch):
     monkeypatch.setattr("gc.collect", lambda: 0)
     random = np.random.default_rng(3)
-    people = People(*random.integers(40, size=(2, 600)))
+    people = Clusters(*random.integers(40, size=(2, 600)))
 
     def p_value(rate):
         rates = {"a": 0.5, "b": rate}
@@ -148,7 +148,7 @@ def test_models_are_told_apart_rightly_where_people_link_all_pairs(monkeypatch):
 
 def test_two_equal_models_are_seldom_told_apart_when_people_recur(monkeypatch):
     monkeypatch.setattr("gc.collect", lambda: 0)  # statsmodels calls it each time, at 0.2 s.
-    people, random = People(*DESIGNS["10 people in 5 pairs each"]), np.random.default_rng(2)
+    people, random = Clusters(*DESIGNS["10 people in 5 pairs each"]), np.random.default_rng(2)
 
     def p_value(lead):
         right = {

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import expit, log_softmax, logit, logsumexp
 
 import faceprobe as api
-from faceprobe.analysis.answers.implausible import repeated_odds
+from faceprobe.analysis.answers.checks import repeated_odds
 from support.panels import pairs_of
 
 PAIRS = pairs_of(60)

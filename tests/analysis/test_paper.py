@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from faceprobe.report.tables.published import FIGURES
+from faceprobe.report.tables.paper import FIGURES
 from support.answers import SETUPS, score
 
 PRINTED = pl.read_csv(FIGURES, infer_schema=False)

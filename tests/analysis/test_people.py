@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from faceprobe.analysis.statistics import people
+from faceprobe.analysis.statistics import clusters
 from faceprobe.analysis.statistics.intervals import mean
 
 
@@ -15,9 +15,9 @@ def test_a_study_too_large_to_resample_at_once_gets_the_same_interval(count, mon
     scores = truth + random.normal(size=300)
 
     def interval():
-        return mean(scores, people.People(first, second), None)[:3]
+        return mean(scores, clusters.Clusters(first, second), None)[:3]
 
     at_once = interval()
-    monkeypatch.setattr(people, "MOST_WEIGHTS", 7000)
+    monkeypatch.setattr(clusters, "MOST_WEIGHTS", 7000)
     assert interval() == pytest.approx(at_once, abs=1e-12)
-    assert people.People(first, second).resampled(lambda rows: [rows.size]).max() <= 7000
+    assert clusters.Clusters(first, second).resampled(lambda rows: [rows.size]).max() <= 7000

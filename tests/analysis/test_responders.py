@@ -10,12 +10,13 @@ from scipy.special import ndtr, ndtri
 from sklearn.metrics import brier_score_loss, cohen_kappa_score, roc_auc_score
 
 import faceprobe as api
-from faceprobe.analysis.answers.loading import read_answers
-from faceprobe.analysis.comparisons.pooled import pooled_comparisons
+from faceprobe.analysis.answers.reader import read_answers
+from faceprobe.analysis.comparisons.models import pooled_comparisons
 from faceprobe.analysis.design import Design
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.scorecard.measures import sees
-from faceprobe.config.study import Scoring, Study
+from faceprobe.config.scoring import Scoring
+from faceprobe.config.study import Study
 from faceprobe.tables.reader import Frame
 from support.panels import pairs_of, trials
 

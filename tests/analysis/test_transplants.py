@@ -6,8 +6,8 @@ import pytest
 import statsmodels.api as sm
 
 from faceprobe.analysis import scores
-from faceprobe.analysis.answers.loading import read_answers
 from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.reader import read_answers
 from faceprobe.analysis.metrics import transplants
 from faceprobe.config.study import Study
 from faceprobe.datasets.pair_lists import read_pairs
@@ -71,7 +71,7 @@ def test_a_link_is_seldom_found_in_those_that_have_none(people, odds):
 def test_the_link_is_the_partial_correlation_by_statsmodels():
     world = Transplanted(Ordinary(40, seed=1))
     found = sample(world, world.answers("m", *world.natures()["notices and uses"]))
-    terms = np.column_stack([found.beyond_sham("own"), transplants._controls(found)])
+    terms = np.column_stack([found.beyond_sham("own"), transplants._covariates(found)])
     fit = sm.OLS(-found.beyond_sham("odds"), terms).fit()
     t = fit.tvalues[0]
     assert transplants.link(found).value == pytest.approx(t / (t**2 + fit.df_resid) ** 0.5)

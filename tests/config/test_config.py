@@ -4,7 +4,7 @@ import runpy
 import pytest
 from snakemake.common.configfile import load_configfile
 
-from faceprobe.config.loading import as_written
+from faceprobe.config.loader import as_written
 from faceprobe.config.models import without_nulls
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError

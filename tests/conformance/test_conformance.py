@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from faceprobe.config.models import catalogue
+from faceprobe.config.model_entries import catalogue
 from support.environments import VLLM_LIMITS, cpu_build, run_in
 from support.locations import REPOSITORY
 from support.study import made_once, workflow_digest

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from PIL import Image
 from PIL.PngImagePlugin import putchunk
 
-from faceprobe.config.loading import read_config
-from faceprobe.config.models import Model, Server
+from faceprobe.config.loader import read_config
+from faceprobe.config.models import Model
 from faceprobe.config.probes import Probes
 from faceprobe.config.sections import Section
+from faceprobe.config.servers import Server
 from faceprobe.config.study import Study, validate
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import load_image

@@ -6,7 +6,7 @@ import yaml
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.dataset import read_dataset
-from faceprobe.datasets.folders import read_folders
+from faceprobe.datasets.manifests import read_folders
 
 
 @pytest.fixture

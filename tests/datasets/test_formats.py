@@ -12,7 +12,8 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from faceprobe.config.study import Format, validate
+from faceprobe.config.data import Format
+from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.pair_lists import read_ready_made

@@ -8,13 +8,13 @@ from insightface.app import FaceAnalysis
 from PIL import Image
 from transformers import pipeline
 
+from faceprobe.core.devices import wants_gpu
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import ArcFace
-from faceprobe.embedding.devices import wants_gpu
 from faceprobe.embedding.dinov2 import Dinov2
-from faceprobe.embedding.embedded import embedded
 from faceprobe.embedding.embedder import Prepared
+from faceprobe.embedding.vectors import join_embeddings
 from faceprobe.inference.pictures import Pictures
 from support.weights import embed_images
 
@@ -57,7 +57,9 @@ def test_of_two_faces_the_large_one_is_embedded_and_both_are_counted(arcface, or
     [found] = vectors(arcface, tmp_path, ["two.png"])
     assert found @ large > 0.8 > found @ small
     rows = embed_images(arcface, tmp_path, ["two.png", str(orl / "s1/1.pgm")], workers=1)
-    assert embedded(rows.select("image"), {"ranking": rows}).manifest["faces_found"].to_list() == [
+    assert join_embeddings(rows.select("image"), {"ranking": rows}).manifest[
+        "faces_found"
+    ].to_list() == [
         2,
         1,
     ]

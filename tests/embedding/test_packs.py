@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from faceprobe.config.study import Embedding
+from faceprobe.config.data import Embedding
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import LIMITS
 from faceprobe.embedding import packs

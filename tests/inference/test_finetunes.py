@@ -17,10 +17,10 @@ from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import load_image
 from faceprobe.inference import finetunes
-from faceprobe.inference.engine import Scene
+from faceprobe.inference.engine import PromptGroup
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.transformers_engine.engine import TransformersEngine
-from faceprobe.inference.transformers_engine.sampling import Chooser
+from faceprobe.inference.transformers_engine.sampling import TokenSampler
 from faceprobe.workflow.studies import study_of
 from support.adapters import RATED, assert_answers_are_of, make_lora
 from support.hub import COMMIT, serving
@@ -204,7 +204,9 @@ def test_a_temperature_among_a_local_engines_arguments_points_to_sampling(engine
 )
 def test_tokens_are_drawn_as_often_as_the_settings_say(settings, weights):
     logits = torch.tensor([0.5, 0.3, 0.2]).log().expand(4000, -1)
-    counts = torch.tensor(Chooser(Sampling(**settings), range(4000)).tokens(range(4000), logits))
+    counts = torch.tensor(
+        TokenSampler(Sampling(**settings), range(4000)).tokens(range(4000), logits)
+    )
     expected = [4000 * weight / sum(weights) for weight in weights]
     assert chisquare(counts.bincount(), expected).pvalue > 0.001
 
@@ -215,7 +217,9 @@ def test_a_seed_gives_one_answer_on_either_path_and_whatever_is_asked_beside_it(
     face = Pictures(orl).shown(["s1/1.pgm"])
 
     def texts(*seeds):
-        return [each.text for each in engine.answer([Scene(face, ["Who?"] * len(seeds), seeds)])]
+        return [
+            each.text for each in engine.answer([PromptGroup(face, ["Who?"] * len(seeds), seeds)])
+        ]
 
     together = texts(1, 2, 3)
     assert len(set(together)) == 3

@@ -17,9 +17,8 @@ from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.inference.pictures import noise
 from faceprobe.inference.transformers_engine.engine import TransformersEngine
-from faceprobe.inference.transformers_engine.features import Features
-from faceprobe.inference.transformers_engine.pair_check import SIZES
-from faceprobe.inference.transformers_engine.prompts import Prompts
+from faceprobe.inference.transformers_engine.inputs import FeatureCache, Prompts
+from faceprobe.inference.transformers_engine.layers import TEST_SIZES
 from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefix
 from faceprobe.inside.recorder import Recorder
 from support.study import QUESTIONS, QUICK
@@ -165,18 +164,18 @@ def test_running_out_of_memory_at_the_start_is_explained_and_leads_to_no_slow_pa
 
 def test_a_fast_path_that_reuses_the_wrong_work_gives_way_to_the_plain_one(ask, monkeypatch):
     assert "fast path" in ask()
-    sound, record, of = pl.read_csv("a.csv"), job_record(), Features.of
+    sound, record, of = pl.read_csv("a.csv"), job_record(), FeatureCache.of
     assert (record["answers"], record["self_test"]["drift"] < 1e-3) == (5, True)
     assert min(record["load_seconds"], record["answers_per_second"], record["peak_memory_gb"]) > 0
     assert list(record["start_seconds"]) == ["node", "rehearsal", "load", "self-test"]
 
-    engines_own = {noise(size, seed).digest for size in SIZES for seed in (0, 1)}
+    engines_own = {noise(size, seed).digest for size in TEST_SIZES for seed in (0, 1)}
 
     def wrong_hit(features, digest, alone):
         """Of the self-test's pictures. The engine's own check uses others."""
         return of(features, digest if digest in engines_own else "one name", alone)
 
-    monkeypatch.setattr(Features, "of", wrong_hit)
+    monkeypatch.setattr(FeatureCache, "of", wrong_hit)
     assert "is off from a cold pass" in ask(store="wrong")
     assert job_record("wrong")["self_test"]["path"] == "plain"
     odds = pl.read_csv("a.csv")["log_odds"]

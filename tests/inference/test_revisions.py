@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from faceprobe.core.atomic import write_json
 from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
+from faceprobe.core.files import write_json
 from faceprobe.inference import checkpoints
 
 

@@ -10,7 +10,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.inference.engine import Answer
 from faceprobe.inference.pictures import textured
 from faceprobe.inference.self_test import self_test
-from faceprobe.inference.tolerance import other_kernels
+from faceprobe.inference.tolerance import kernel_advice
 from support.study import KNOWN_MODELS
 
 SIZE = 64, 64
@@ -72,7 +72,7 @@ def test_a_tolerance_is_a_positive_number(tolerance):
 
 def test_no_model_is_advised_what_it_cannot_do_or_does_already():
     advice = {
-        each.name: other_kernels(each) for each in validate({"models": KNOWN_MODELS}, "").asked
+        each.name: kernel_advice(each) for each in validate({"models": KNOWN_MODELS}, "").asked
     }
     assert "attn_implementation: eager" in advice["Llama-3.2-11B-Vision"]
     assert "eager" not in advice["LLaVA-OneVision-1.5-8B"]

@@ -11,19 +11,25 @@ from scipy.special import expit
 
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
-from faceprobe.inference.draws import TOO_MUCH, evidence_of_greed
-from faceprobe.inference.engine import Scene
+from faceprobe.inference.engine import PromptGroup
 from faceprobe.inference.pictures import textured
-from faceprobe.inference.server_engine.sameness import Earlier, Reading, asked_again, has_changed
-from faceprobe.inference.server_engine.self_test import drawn_scenes, server_test
-from faceprobe.inference.serving import ASKED_AGAIN
+from faceprobe.inference.server_engine.checks import (
+    Reading,
+    RepeatedRequests,
+    asked_again,
+    has_changed,
+    self_test_groups,
+    server_test,
+)
+from faceprobe.inference.startup import ASKED_AGAIN
+from faceprobe.inference.tolerance import GREED_THRESHOLD, evidence_of_greed
 from support.noisy_servers import NoisyServer
 
 JOBS = int(os.environ.get("FACEPROBE_JOBS", "100"))
 [MODEL] = validate(
     {"models": [{"checkpoint": "m", "server": {"url": "http://localhost"}}]}, ""
 ).asked
-STORED = [Scene([textured("red", (8, 8), n)], ["Is it?"]) for n in range(ASKED_AGAIN)]
+STORED = [PromptGroup([textured("red", (8, 8), n)], ["Is it?"]) for n in range(ASKED_AGAIN)]
 
 SEES = {"sight": (8, 8), "bias": -4}
 SOUND = {
@@ -45,12 +51,12 @@ def is_stopped(server, earlier=None, shares_requests=True):
         return True
     if not earlier:
         return False
-    tested = drawn_scenes("separate")
+    tested = self_test_groups("separate")
     before = [first for [first] in asked_again(tested, earlier, 1, False)]
-    samples = [Earlier(tested, before, list(map(Reading, now.verdicts, now.odds)))]
+    samples = [RepeatedRequests(tested, before, list(map(Reading, now.verdicts, now.odds)))]
     if shares_requests:
         both = ([first for [first] in asked_again(STORED, s, 1, False)] for s in (earlier, server))
-        samples.append(Earlier(STORED, *both))
+        samples.append(RepeatedRequests(STORED, *both))
     return has_changed(samples, server, 0.75, False)
 
 
@@ -109,7 +115,7 @@ def is_ever_too_greedy(seed, asked, temperature, least=0.0, count=2000):
         evidence_of_greed(odds[k : k + 50], said_yes[k : k + 50], asked)
         for k in range(0, count, 50)
     )
-    return max(np.cumsum(list(parts))) > TOO_MUCH
+    return max(np.cumsum(list(parts))) > GREED_THRESHOLD
 
 
 @pytest.mark.parametrize(

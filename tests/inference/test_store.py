@@ -8,13 +8,12 @@ from PIL import Image
 
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
-from faceprobe.inference import asking
+from faceprobe.inference.asker import Asker
 from faceprobe.inference.checkpoints import Checkpoint, resolve
 from faceprobe.inference.engine import Answer
 from faceprobe.inference.keys import answer_key, model_key
-from faceprobe.inference.lookup import Lookup
 from faceprobe.inference.pictures import Pictures
-from faceprobe.inference.store import CHUNK, AnswerChunks
+from faceprobe.inference.store import CHUNK, AnswerChunks, Lookup
 from faceprobe.probes.requests import REQUESTS
 from support.study import SMOLVLM
 
@@ -133,7 +132,7 @@ def test_large_photographs_are_decoded_only_a_few_at_a_time(tmp_path, monkeypatc
 
     requests = pl.DataFrame({"images": [[f"{n}.png"] for n in range(40)], "request": "Why?"})
     requests = pl.concat([pl.DataFrame(schema=REQUESTS), requests], how="diagonal")
-    asker = asking.Asker(lookup, SimpleNamespace(device="cpu", answer=answer))
+    asker = Asker(lookup, SimpleNamespace(device="cpu", answer=answer))
     asker.ask(lookup.find(requests)[1], lambda _: None)
     assert lookup.find(requests)[0].height == 40
     assert max(batches) == 3

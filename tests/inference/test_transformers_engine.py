@@ -10,7 +10,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
-from faceprobe.inference.engine import Scene
+from faceprobe.inference.engine import PromptGroup
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inference.store import CHUNK
 from faceprobe.inference.transformers_engine import cpu, shared_prefix
@@ -40,7 +40,11 @@ def faces(orl):
 
 def test_the_fast_path_equals_one_plain_generate_per_question(smolvlm, faces):
     a, b = faces
-    scenes = [Scene([a], QUESTIONS), Scene([b], QUESTIONS[:1]), Scene([b, a], [SAME])]
+    scenes = [
+        PromptGroup([a], QUESTIONS),
+        PromptGroup([b], QUESTIONS[:1]),
+        PromptGroup([b, a], [SAME]),
+    ]
     engine = engine_for({"name": "smolvlm-256m", "max_tokens": 12}, smolvlm)
     encoded = []
     engine.model.model.vision_model.register_forward_hook(
@@ -111,7 +115,10 @@ def test_a_model_that_would_share_wrongly_takes_the_plain_path_and_says_why(
     monkeypatch.setattr(shared_prefix.SharedPrefix, "_forward", faulty)
     engine = engine_for(QUICK | {"dtype": dtype}, smolvlm)
     assert f"one pass per question, which is slower, since {why}" in capsys.readouterr().err
-    assert [a.cached_tokens for a in engine.answer([Scene(faces[:1], QUESTIONS[:2])])] == [0, 0]
+    assert [a.cached_tokens for a in engine.answer([PromptGroup(faces[:1], QUESTIONS[:2])])] == [
+        0,
+        0,
+    ]
 
 
 def test_a_template_that_puts_the_image_last_takes_the_plain_path(smolvlm, faces, capsys):
@@ -119,7 +126,7 @@ def test_a_template_that_puts_the_image_last_takes_the_plain_path(smolvlm, faces
         "{{ messages[0].content[-1].text }}{{ '<image>' * (messages[0].content | length - 1) }}"
     )
     engine = engine_for(QUICK | {"chat_template": template}, smolvlm)
-    answers = engine.answer([Scene(faces[:1], QUESTIONS)])
+    answers = engine.answer([PromptGroup(faces[:1], QUESTIONS)])
     assert "does not put the images first" in capsys.readouterr().err
     assert [answer.cached_tokens for answer in answers] == [0] * len(QUESTIONS)
 
@@ -127,7 +134,7 @@ def test_a_template_that_puts_the_image_last_takes_the_plain_path(smolvlm, faces
 def test_a_template_that_drops_the_question_is_refused(smolvlm, faces):
     engine = engine_for(QUICK | {"chat_template": "User:<image>{{ question }}Assistant:"}, smolvlm)
     with pytest.raises(UserError, match="left the question out of the prompt 'User:<image>Ass"):
-        engine.answer([Scene(faces[:1], QUESTIONS)])
+        engine.answer([PromptGroup(faces[:1], QUESTIONS)])
 
 
 def assert_alike(answers, expected):
@@ -141,7 +148,9 @@ def test_threads_blocks_and_either_kernel_change_no_answer(smolvlm, orl, monkeyp
     monkeypatch.setattr(cpu, "onednn_is_faster", lambda: onednn)
     a, b, c = Pictures(orl).shown(["s1/1.pgm", "s2/1.pgm", "s3/1.pgm"])
     shown = [a], [b], [a, b], [b, c], [c], [c, a], []
-    scenes = [Scene(pictures, QUESTIONS if len(pictures) == 1 else [SAME]) for pictures in shown]
+    scenes = [
+        PromptGroup(pictures, QUESTIONS if len(pictures) == 1 else [SAME]) for pictures in shown
+    ]
     monkeypatch.setattr(cpu, "ROWS_PER_BLOCK", 8)
     monkeypatch.setattr("torch.get_num_threads", lambda: 2)
     monkeypatch.setattr("torch.set_num_threads", lambda _: None)
@@ -151,7 +160,7 @@ def test_threads_blocks_and_either_kernel_change_no_answer(smolvlm, orl, monkeyp
 
 
 def test_a_pass_that_runs_out_of_memory_is_halved(smolvlm, faces, monkeypatch):
-    engine, scenes = engine_for(QUICK, smolvlm), [Scene(faces[:1], QUESTIONS)]
+    engine, scenes = engine_for(QUICK, smolvlm), [PromptGroup(faces[:1], QUESTIONS)]
     expected, decode, room = engine.answer(scenes), shared_prefix.SharedPrefix.decode, 1
 
     def limited(prefix, tails, *arguments):
@@ -185,13 +194,13 @@ def test_in_bfloat16_the_last_layer_is_computed_in_float32(smolvlm, faces):
     engine, logits = engine_for(QUICK | {"dtype": "bfloat16"}, smolvlm), []
     assert not engine.plain
     engine.model.lm_head.register_forward_hook(lambda _, __, output: logits.append(output))
-    engine.answer([Scene(faces[:1], QUESTIONS)])
+    engine.answer([PromptGroup(faces[:1], QUESTIONS)])
     assert engine.model.get_input_embeddings().weight.dtype == torch.bfloat16
     assert (logits[-1] != logits[-1].bfloat16()).float().mean() > 0.99
 
 
 def test_a_tie_is_between_the_likeliest_spellings_of_yes_and_no(smolvlm, faces):
-    engine, scenes = engine_for(QUICK, smolvlm), [Scene(faces[:1], QUESTIONS[:1])]
+    engine, scenes = engine_for(QUICK, smolvlm), [PromptGroup(faces[:1], QUESTIONS[:1])]
     assert engine.answer(scenes)[0].tied == [False]
     [yes], [no] = map(engine.tokenizer.encode, [" Yes", " No"])
     engine.model.lm_head.weight.data[no] = engine.model.lm_head.weight.data[yes]
@@ -203,5 +212,5 @@ def test_a_tie_is_between_the_likeliest_spellings_of_yes_and_no(smolvlm, faces):
 def test_the_template_gets_its_variables(smolvlm, faces):
     template = "{{ greeting }}<image>{{ messages[0].content[-1].text }}"
     entry = QUICK | {"chat_template": template, "chat_template_kwargs": {"greeting": "Hi:"}}
-    [answer] = engine_for(entry, smolvlm).answer([Scene(faces[:1], ["Why?"])])
+    [answer] = engine_for(entry, smolvlm).answer([PromptGroup(faces[:1], ["Why?"])])
     assert answer.prompt == "Hi:<image>Why?"

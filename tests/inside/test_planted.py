@@ -5,14 +5,14 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from faceprobe.analysis.answers.loading import read_answers
+from faceprobe.analysis.answers.reader import read_answers
 from faceprobe.analysis.design import Design
-from faceprobe.analysis.scores import score_each
+from faceprobe.analysis.scores import score_models
 from faceprobe.config.study import validate
 from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.inference.transformers_engine import reference
 from faceprobe.inside import recorder, worker
-from faceprobe.stages.looking import FeatureStore
+from faceprobe.stages.activations import FeatureStore
 from faceprobe.tables.reader import Frame
 from support.planted_models import BACKGROUND, Planted, Processor, draw_faces, quartets
 
@@ -59,7 +59,7 @@ def tables_of(look):
     answers = pl.DataFrame(rows, columns, orient="row", infer_schema_length=None)
     design = Design(Frame("", look.pairs.table), None, look.study)
     given = read_answers([Frame("", answers)], design.pairs.table)
-    return score_each(given, design, look.read())
+    return score_models(given, design, look.read())
 
 
 @pytest.mark.long
@@ -95,14 +95,14 @@ def test_each_image_passes_through_the_tower_once_and_a_killed_job_continues(loo
         patch.setattr(worker.Chunks, "add", add_until_killed)
         with pytest.raises(KeyboardInterrupt):
             look.compute()
-    assert len(look.missing()) == 2 * (24 + 24) - worker.PART
+    assert len(look.missing()) == 2 * (24 + 24) - worker.VIEWS_PER_CHUNK
 
     recorder.Recorder(look.model, Path())
     model.encoded = 0
     recorder.Recorder(look.model, Path())
     at_the_start, model.encoded = model.encoded, 0
     look.compute()
-    assert model.encoded - at_the_start == 2 * 24 - worker.PART // 2
+    assert model.encoded - at_the_start == 2 * 24 - worker.VIEWS_PER_CHUNK // 2
     assert not look_at(model, 24).missing()
 
 

@@ -12,8 +12,8 @@ from sklearn.preprocessing import scale
 
 import faceprobe as api
 from faceprobe.analysis.answers.responses import Responses, Verdicts
-from faceprobe.analysis.inside.diagnosis import STAGES, looked_inside
-from faceprobe.analysis.inside.readouts import Reader
+from faceprobe.analysis.inside.diagnosis import STAGES, inside_tables
+from faceprobe.analysis.inside.readouts import LinearProbes
 from faceprobe.inside.store import FEATURES, packed, unpacked
 from support.observers import Ordinary
 from support.planted_models import quartets
@@ -23,7 +23,7 @@ from support.scorecards import pair_set, verdicts_of
 def reader_of(table):
     pairs = pair_set(table)
     sides = np.unique(table["image_a", "image_b"].to_numpy().astype(str), return_inverse=True)[1]
-    return Reader(pairs, tuple(sides.T))
+    return LinearProbes(pairs, tuple(sides.T))
 
 
 def tables(reader, stages, odds, condition="face_only"):
@@ -31,7 +31,7 @@ def tables(reader, stages, odds, condition="face_only"):
     verdicts = Verdicts(np.ones(len(odds), bool), np.where(np.isnan(odds), np.nan, odds > 0), odds)
     responses = Responses(reader.pairs, verdicts, [], *np.zeros((2, len(odds), 0)))
     scores = scores.with_columns(condition=pl.lit(condition, pl.String))
-    return looked_inside(scores, reader.pairs, responses, responses)
+    return inside_tables(scores, reader.pairs, responses, responses)
 
 
 def faces(random, count, identity):
@@ -143,7 +143,7 @@ def test_the_diagnosis_is_the_largest_fall_that_is_not_recovered(aucs, wanted):
             for stage, each in odds.items()
         ).with_columns(layer=None, readout=None, condition=pl.lit("face_only"))
         found.append(
-            looked_inside(scores, pairs, responses, responses)["diagnosis"][0]["diagnosis"]
+            inside_tables(scores, pairs, responses, responses)["diagnosis"][0]["diagnosis"]
         )
     print(Counter(found))
     assert found.count(wanted) >= 18 - 4 * (aucs[-1] == 0.70)

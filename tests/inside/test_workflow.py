@@ -8,7 +8,7 @@ import pytest
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.inside.models import for_hooks
-from faceprobe.stages import looking
+from faceprobe.stages import activations
 from support.study import KNOWN_MODELS, ran
 
 
@@ -67,7 +67,7 @@ def test_a_model_that_transformers_cannot_run_is_refused_before_any_job(study, s
     entry = {"checkpoint": str(bare), "device": "cpu"}
     config = validate({"models": [entry], "work": study.path / "work"}, "")
     with pytest.raises(UserError, match=r"Cannot look inside bare .* `look_inside: false`"):
-        looking.fetch(config.asked[0], config)
+        activations.fetch(config.asked[0], config)
 
 
 def test_every_known_model_is_hooked_in_transformers_and_internvl_in_its_conversion():

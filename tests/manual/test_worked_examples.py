@@ -9,10 +9,10 @@ import pytest
 
 from faceprobe.analysis.answers.responses import Responses, Verdicts
 from faceprobe.analysis.metrics import equations
-from faceprobe.analysis.metrics.transplants import SIZES, Effects, link
+from faceprobe.analysis.metrics.transplants import SIZES, TransplantEffects, link
 from faceprobe.analysis.scorecard import measures
-from faceprobe.analysis.scorecard.card import card
-from faceprobe.analysis.scorecard.questions import CONCLUSIONS, QUESTIONS
+from faceprobe.analysis.scorecard.card import CONCLUSIONS, card
+from faceprobe.analysis.scorecard.questions import QUESTIONS
 from faceprobe.analysis.statistics.intervals import Estimate
 from support.manual import page, section, tables
 from support.scorecards import pair_set
@@ -117,7 +117,7 @@ def test_the_example_of_the_transplant():
     )
     alike = {f"{name}_{each}": 0.0 for name in [*SIZES, "other"] for each in ("donor", "sham")}
     table = table.with_columns(pairs.table["pair_id"], part=pl.lit("nose"), **alike)
-    sample = Effects(table, None).on(pairs)
+    sample = TransplantEffects(table, None).on(pairs)
     assert sample.beyond_sham("disagreeing") == pytest.approx(changed)
     assert -sample.beyond_sham("odds") == pytest.approx(fallen)
     assert [link(sample).value] == shown(numbers("Follows edits", "is **{}**"))

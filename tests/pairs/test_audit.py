@@ -10,7 +10,7 @@ from faceprobe.core.images import load_image
 from faceprobe.core.locations import WORKFLOW
 from faceprobe.embedding.arcface import ArcFace
 from faceprobe.pairs.copies import shared_detail, thumbnail
-from faceprobe.pairs.thresholds import best_threshold
+from faceprobe.pairs.similarity import best_threshold
 from support.edits import EDITS
 from support.minds import dataset
 from support.planted import Faces, Planted

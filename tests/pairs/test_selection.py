@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.stats import chisquare
 
-from faceprobe.config.study import Audit, Pairs
+from faceprobe.config.data import Audit, Pairs
 from faceprobe.core.errors import UserError
-from faceprobe.pairs import scan, selection, walk
+from faceprobe.pairs import selection, walk
 from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.pool import Pool
 from faceprobe.pairs.setups import setups_of
@@ -123,7 +123,7 @@ def test_selection_equals_brute_force(
     strategy = "verified" if verified else "extremes"
     wanted = Pairs(strategy=strategy, per_setup=per_setup, match=["group"], max_per_identity=cap)
     tiles = {True: tile, False: tile}
-    with patch.object(scan, "TILE", tiles), patch.object(walk, "SHORTLIST_PER_PAIR", shortlist):
+    with patch.object(walk, "TILE", tiles), patch.object(walk, "SHORTLIST_PER_PAIR", shortlist):
         if isinstance(expected, str):
             with pytest.raises(UserError, match=f"Cannot fill {expected}"):
                 select_pairs(manifest, vectors, wanted)
@@ -182,7 +182,7 @@ def test_over_many_seeds_every_pair_is_drawn_equally_often():
     drawn = Counter()
     for seed in range(1500):
         settings = Pairs(strategy="band", bands={"Different": (-1, 1)}, seed=seed)
-        [shortlist] = scan.scan(pool, np.arange(9), setups_of(settings, manifest["image"]), 1)
+        [shortlist] = walk.scan(pool, np.arange(9), setups_of(settings, manifest["image"]), 1)
         drawn[tuple(int(rows[0]) for rows in shortlist.ranked()[:2])] += 1
     assert len(drawn) == sum(a != b for a, b in itertools.combinations(manifest["identity"], 2))
     assert chisquare(list(drawn.values())).pvalue > 0.01

@@ -7,7 +7,7 @@ from faceprobe.config.probes import Probes
 from faceprobe.core.images import BLANK
 from faceprobe.probes.catalogue import PROBES, SWITCHES
 from faceprobe.probes.questions import read_wording
-from faceprobe.probes.reading import read_answer
+from faceprobe.probes.readings import read_answer
 from faceprobe.probes.requests import first_round, most_requests, second_round
 
 PAIR = pl.DataFrame({"pair_id": ["p"], "image_a": ["a"], "image_b": ["b"]})

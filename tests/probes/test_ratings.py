@@ -4,11 +4,10 @@ import pytest
 
 from faceprobe.config.conditions import Condition
 from faceprobe.config.probes import Probes
-from faceprobe.probes.conditions import Setting
+from faceprobe.probes.prompts import ResolvedCondition, Wording
 from faceprobe.probes.ratings import confidence_in
-from faceprobe.probes.reading import read_answer, read_rating
+from faceprobe.probes.readings import read_answer, read_rating
 from faceprobe.probes.requests import A_PAIR, first_round
-from faceprobe.probes.wording import Wording
 
 RATED = {
     5: [
@@ -97,7 +96,9 @@ def test_a_confidence_is_read_beside_its_verdict(text, reading, confidence):
 
 
 def asked(probes, **conditions):
-    settings = [Setting(name, Condition(**each), [], {}) for name, each in conditions.items()]
+    settings = [
+        ResolvedCondition(name, Condition(**each), [], {}) for name, each in conditions.items()
+    ]
     words = Wording(Probes(**probes), "separate", {"q": "Is the jaw wide?"})
     rows = first_round(A_PAIR, words, {"swapped": True, "inverted": True}, settings)
     return {c or p: tuple(r) for p, c, *r in rows[["probe", "condition", *COLUMNS]].rows()}

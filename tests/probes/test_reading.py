@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from faceprobe.probes.reading import read_answer
+from faceprobe.probes.readings import read_answer
 
 HERE = Path(__file__).parent
 YES_MEANS = {"identity": "same", "attribute": "present"}

@@ -1,9 +1,9 @@
 import polars as pl
 
 from faceprobe.config.probes import Probes
+from faceprobe.probes.prompts import Wording
 from faceprobe.probes.questions import questions_file
 from faceprobe.probes.requests import first_round
-from faceprobe.probes.wording import Wording
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import QUESTIONS
 

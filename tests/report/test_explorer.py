@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from faceprobe.cli.stages import score
 from faceprobe.config.study import validate
-from faceprobe.report.writing import write_report
-from faceprobe.stages import editing
+from faceprobe.report.documents import write_report
+from faceprobe.stages import edited_images
 from faceprobe.tables.schemas import PAPERS_SETUPS
 from support.reports import HOSTILE, ODD, shown
 
@@ -213,7 +213,7 @@ def test_a_condition_shows_its_reasoning_as_text_and_its_edits_only_with_the_fac
         study = validate(
             config | {"embedding": {"model": "dinov2"}, "report": {"faces": faces}}, ""
         )
-        edits = editing.EditStore(pairs, made.orl, study).read()
+        edits = edited_images.EditStore(pairs, made.orl, study).read()
         write_report(*inputs, made.orl, None, None, study, edits)
         page.goto((inputs[2] / "report.html").as_uri())
         page.locator(".card a").first.click()

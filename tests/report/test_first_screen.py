@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from faceprobe.cli.stages import report, score
-from faceprobe.report.tables.published import MODELS
+from faceprobe.report.tables.paper import MODELS
 from support.observers import Ordinary
 from support.reports import compile_latex, text_of
 

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from faceprobe.report.tables import formats
 from faceprobe.report.tables.cells import Number, Table, p_value, rounded
 from faceprobe.report.tables.latex import latex
-from faceprobe.report.tables.published import MODELS
+from faceprobe.report.tables.paper import MODELS
 from faceprobe.tables.schemas import PAPERS_SETUPS
 
 NAME = r"=[red]a_b%&|<i>*x*\input{y}"

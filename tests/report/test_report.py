@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from faceprobe.analysis.answers.loading import read_answers
+from faceprobe.analysis.answers.reader import read_answers
 from faceprobe.analysis.scores import score
 from faceprobe.cli.stages import report
 from faceprobe.config.study import Study
@@ -17,7 +17,7 @@ from faceprobe.report.figures.distributions import agreement
 from faceprobe.report.figures.examples import examples
 from faceprobe.report.scored import Scored
 from faceprobe.report.tables.cells import Table
-from faceprobe.report.tables.published import with_published
+from faceprobe.report.tables.paper import with_published
 from faceprobe.tables.reader import Frame
 from support.observers import Ordinary
 from support.reports import contact_sheet

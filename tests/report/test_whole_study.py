@@ -105,7 +105,7 @@ def test_no_text_in_a_figure_is_small_clipped_or_runs_into_another(whole, monkey
     }
     scored = Scored(scored.pairs, tables, scored.provenance)
     random = np.random.default_rng(0).normal([[0.6], [0]], 0.1, (2, 500))
-    assert len(catalogue.figures(catalogue.Sources(scored, {}, None, tuple(random)), "")) == 8
+    assert len(catalogue.figures(catalogue.FigureInputs(scored, {}, None, tuple(random)), "")) == 8
 
 
 def test_groups_that_differ_only_in_their_mix_of_setups_show_no_gap(whole):
@@ -200,4 +200,4 @@ def test_a_responder_that_saw_only_some_pairs_is_named_with_their_count():
     study = Study.model_validate({"scoring": {"absent": "not_shown"}})
     found = score(Frame("", world.pairs), [Frame("", answers)], None, study)
     scored = Scored(found.pairs, found.tables, found.provenance)
-    assert scored.on() == "On the 40 ordinary pairs, or on 10 for ann."
+    assert scored.pairs_sentence() == "On the 40 ordinary pairs, or on 10 for ann."

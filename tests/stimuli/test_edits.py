@@ -17,9 +17,9 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import Outliner
 from faceprobe.inference.pictures import Pictures
-from faceprobe.stages import editing
-from faceprobe.stimuli.edits import CannotEdit, Face, edited
-from faceprobe.stimuli.store import stored
+from faceprobe.stages import edited_images
+from faceprobe.stimuli.edits import CannotEdit, Face, apply_edit
+from faceprobe.stimuli.store import store_image
 from faceprobe.stimuli.table import edited_file, shown_pairs
 from faceprobe.tables.chunks import rewrite
 
@@ -38,7 +38,7 @@ def portrait(orl, pack):
 )
 def test_a_hidden_part_covers_the_detectors_own_points_on_it_and_no_others(portrait, part, covered):
     pixels, face = portrait
-    hidden, _ = edited(pixels, face, Edit(hide=[part]))
+    hidden, _ = apply_edit(pixels, face, Edit(hide=[part]))
     changed = (hidden != pixels).any(2)
     x, y = face.landmarks.round().astype(int).T
     assert np.flatnonzero(changed[y, x]).tolist() == covered
@@ -71,23 +71,25 @@ def test_a_users_edit_gets_the_landmarks_where_the_edits_before_it_left_them(
     for x, y in face.landmarks.round().astype(int):
         marked[y - 3 : y + 4, x - 3 : x + 4] = 0, 255, 0
     edit = Edit(custom=f"{tmp_path}/mine.py:dots", **first)
-    result, _ = edited(marked, face, edit)
+    result, _ = apply_edit(marked, face, edit)
     dots = np.argwhere((result == (0, 0, 255)).all(2))
     assert [result[y, x + 1].tolist() for y, x in dots] == [[0, 255, 0]] * 5
     with pytest.raises(CannotEdit, match="no face found"):
-        edited(pixels, Face(None, None), edit)
+        apply_edit(pixels, Face(None, None), edit)
 
 
 def test_a_second_parameter_with_a_default_is_not_for_the_landmarks(portrait, tmp_path):
     (tmp_path / "mine.py").write_text(DOTS)
     edit = Edit(custom=f"{tmp_path}/mine.py:optional")
     assert not edit.needs_outlines
-    assert np.array_equal(edited(*portrait, edit)[0], portrait[0][::-1, ::-1])
+    assert np.array_equal(apply_edit(*portrait, edit)[0], portrait[0][::-1, ::-1])
 
 
 def test_keeping_the_face_greys_just_what_hiding_it_leaves(portrait):
     pixels = portrait[0]
-    kept, hidden = (edited(*portrait, each)[0] for each in (Edit(keep="face"), Edit(hide="face")))
+    kept, hidden = (
+        apply_edit(*portrait, each)[0] for each in (Edit(keep="face"), Edit(hide="face"))
+    )
     assert np.array_equal(kept.astype(int) + hidden - 128, pixels)
     assert (kept[:40] == 128).all()
 
@@ -96,7 +98,7 @@ def test_keeping_the_face_greys_just_what_hiding_it_leaves(portrait):
 def test_a_blur_is_scipys_gaussian(portrait, percent):
     sigma = percent / 100 * 368
     expected = gaussian_filter(portrait[0].astype(float), (sigma, sigma, 0), mode="mirror")
-    assert np.abs(edited(*portrait, Edit(blur=percent))[0] - expected).mean() < 1
+    assert np.abs(apply_edit(*portrait, Edit(blur=percent))[0] - expected).mean() < 1
 
 
 @pytest.mark.parametrize("degrees", [180, 90, -90, 30])
@@ -104,7 +106,7 @@ def test_the_landmarks_follow_a_cropped_and_rotated_face_without_turning(portrai
     pixels, face = portrait[0].copy(), portrait[1]
     x, y = face.landmarks[:2].mean(0).round().astype(int)
     pixels[y - 2 : y + 3, x - 2 : x + 3] = 0, 0, 255
-    turned, moved = edited(pixels, face, Edit(crop="face", rotate=degrees))
+    turned, moved = apply_edit(pixels, face, Edit(crop="face", rotate=degrees))
     spot = np.argwhere(turned[..., 2] > 230).mean(0)[::-1]
     assert moved[:2].mean(0) == pytest.approx(spot, abs=1.5)
     assert moved - moved[0] == pytest.approx(face.landmarks - face.landmarks[0])
@@ -114,20 +116,20 @@ def test_the_landmarks_follow_a_cropped_and_rotated_face_without_turning(portrai
 def test_edits_combine_in_the_stated_order_whatever_the_configs(portrait):
     pixels, face = portrait
     for step in {"hide": "eyes"}, {"greyscale": True}, {"resize": 32}:
-        pixels, _ = edited(pixels, face, Edit(**step))
+        pixels, _ = apply_edit(pixels, face, Edit(**step))
     together = Edit(rotate=90, resize=32, greyscale=True, hide="eyes")
     expected = Image.fromarray(pixels).rotate(90, expand=True)
-    assert np.array_equal(edited(*portrait, together)[0], expected)
+    assert np.array_equal(apply_edit(*portrait, together)[0], expected)
     assert expected.size == (448, 368)
 
 
 def test_a_negative_is_pillows_and_a_lower_quality_of_jpeg_loses_more(portrait):
     pixels = portrait[0]
-    negative, landmarks = edited(*portrait, Edit(negative=True))
+    negative, landmarks = apply_edit(*portrait, Edit(negative=True))
     assert np.array_equal(negative, ImageOps.invert(Image.fromarray(pixels)))
     assert np.array_equal(landmarks, portrait[1].landmarks)
     losses = [
-        np.abs(edited(*portrait, Edit(jpeg=quality))[0] - pixels.astype(int)).mean()
+        np.abs(apply_edit(*portrait, Edit(jpeg=quality))[0] - pixels.astype(int)).mean()
         for quality in (5, 30, 95)
     ]
     assert losses[0] > 2 * losses[1] > 4 * losses[2] > 0
@@ -136,7 +138,7 @@ def test_a_negative_is_pillows_and_a_lower_quality_of_jpeg_loses_more(portrait):
 def test_after_a_users_edit_the_embedder_seeks_the_face_anew(portrait, tmp_path):
     (tmp_path / "mine.py").write_text("def faded(image):\n  image.putalpha(0)\n  return image")
     before = portrait[0].copy()
-    pixels, landmarks = edited(*portrait, Edit(custom=f"{tmp_path}/mine.py:faded"))
+    pixels, landmarks = apply_edit(*portrait, Edit(custom=f"{tmp_path}/mine.py:faded"))
     assert (pixels == 255).all()
     assert landmarks is None
     assert np.array_equal(portrait[0], before)
@@ -144,8 +146,8 @@ def test_after_a_users_edit_the_embedder_seeks_the_face_anew(portrait, tmp_path)
 
 @pytest.mark.parametrize("greyscale", [False, True])
 def test_a_stored_edit_decodes_to_its_pixels(portrait, greyscale, tmp_path):
-    pixels, _ = edited(*portrait, Edit(crop="face", greyscale=greyscale))
-    with Image.open(edited_file(tmp_path, stored(pixels, None, tmp_path)["file"])) as image:
+    pixels, _ = apply_edit(*portrait, Edit(crop="face", greyscale=greyscale))
+    with Image.open(edited_file(tmp_path, store_image(pixels, None, tmp_path)["file"])) as image:
         assert np.array_equal(image, pixels)
 
 
@@ -161,7 +163,7 @@ def edit(tmp_path, orl, pack, workers_in_this_process):
         conditions = {name: {"image": each} for name, each in edits.items()}
         config = {"work": tmp_path / "work", "embedding": {"pack": str(pack)}}
         study = validate(config | {"conditions": conditions}, "")
-        table = editing.EditStore(pairs, tmp_path, study).read()
+        table = edited_images.EditStore(pairs, tmp_path, study).read()
         return table, shown_pairs(pairs, table, study)["condition", "pair_id"].rows()
 
     return run

@@ -9,9 +9,9 @@ from faceprobe.config.study import validate
 from faceprobe.core.images import load_image
 from faceprobe.embedding.arcface import ArcFace
 from faceprobe.environments import workers
-from faceprobe.stages.transplanting import TransplantStore
+from faceprobe.stages.transplants import TransplantStore
 from faceprobe.stimuli.table import edited_file, transplant_notes, transplants_in
-from faceprobe.stimuli.transplants import Surgeon
+from faceprobe.stimuli.transplants import Compositor
 from support.seams import detector_auc, seam_features
 from support.weights import embed_images
 
@@ -38,7 +38,7 @@ def made(orl, pack, tmp_path_factory):
         transplants = TransplantStore(pairs, manifest, vectors, orl, study)
         assert transplants.missing() == set(pairs["pair_id"])
         table = transplants.read()
-        patch.delattr(Surgeon, "operate")  # The second time, the store has them all.
+        patch.delattr(Compositor, "composite")  # The second time, the store has them all.
         again = TransplantStore(pairs, manifest, vectors, orl, study)
         assert again.missing() == set()
         assert again.read().equals(table)

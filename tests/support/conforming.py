@@ -14,8 +14,7 @@ from PIL import Image
 
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
-from faceprobe.inference.engine import Scene
-from faceprobe.inference.loading import load_engine
+from faceprobe.inference.engine import PromptGroup, load_engine
 from faceprobe.inference.pictures import Pictures
 from faceprobe.inside.recorder import Recorder
 
@@ -24,7 +23,7 @@ def answers(engine, scenes):
     """The pictures get new names, so that no cache serves what was computed before a fault."""
     run = uuid4()
     renamed = [
-        Scene([replace(p, digest=f"{p.digest} {run}") for p in scene.pictures], scene.prompts)
+        PromptGroup([replace(p, digest=f"{p.digest} {run}") for p in scene.pictures], scene.prompts)
         for scene in scenes
     ]
     return list(map(asdict, engine.answer(renamed)))
@@ -34,11 +33,11 @@ def with_red_and_blue_swapped(scene):
     def swapped(picture):
         return replace(picture, pixels=Image.merge("RGB", picture.pixels.split()[::-1]))
 
-    return Scene(list(map(swapped, scene.pictures)), scene.prompts)
+    return PromptGroup(list(map(swapped, scene.pictures)), scene.prompts)
 
 
 def with_a_space_after_the_question(scene):
-    return Scene(scene.pictures, [f"{prompt} " for prompt in scene.prompts])
+    return PromptGroup(scene.pictures, [f"{prompt} " for prompt in scene.prompts])
 
 
 @contextmanager
@@ -84,7 +83,9 @@ def with_correction(model, name):
 
 def run(entry, requests):
     [model] = validate({"models": [entry]}, "").models
-    scenes = [Scene(Pictures(Path()).shown(images), questions) for images, questions in requests]
+    scenes = [
+        PromptGroup(Pictures(Path()).shown(images), questions) for images, questions in requests
+    ]
     engine = load_engine(model, Path(model.checkpoint))
     found = {"is fast": not engine.plain, "pair features": pair_features(engine)}
     found["fast"] = answers(engine, scenes)

@@ -31,7 +31,7 @@ def recorded(entry, root):
         answer = hooked.of_a_pair(pair, QUESTION)
     head, logits = hooked.model.get_output_embeddings(), []
     with head.register_forward_hook(lambda _, __, output: logits.append(output[0, -1].double())):
-        hooked._of_a_pair(pair, QUESTION, hooked.reuses)
+        hooked._trace_pair(pair, QUESTION, hooked.reuses)
     hooked_odds = logits[0][hooked.yes].logsumexp(0) - logits[0][hooked.no].logsumexp(0)
     stages = [stage for stage, _ in [*first, *answer]]
     return {

@@ -6,9 +6,9 @@ import shutil
 import numpy as np
 import polars as pl
 
-from faceprobe.config.study import Audit, Pairs
+from faceprobe.config.data import Audit, Pairs
 from faceprobe.core.images import load_image
-from faceprobe.datasets.folders import read_folders
+from faceprobe.datasets.manifests import read_folders
 from faceprobe.pairs.audit import Auditor
 from faceprobe.pairs.selection import select_pairs
 from support.edits import edited

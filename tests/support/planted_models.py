@@ -13,7 +13,7 @@ from PIL import Image
 from torch import nn
 from transformers import BatchFeature
 
-from faceprobe.stimuli.store import stored
+from faceprobe.stimuli.store import store_image
 from faceprobe.stimuli.table import NO_EDITS
 
 WIDTH = 32
@@ -49,7 +49,9 @@ def draw_faces(pairs, root, stimuli):
             )
             Image.fromarray(pixels).save(root / name)
             pixels[BACKGROUND] = 128
-            rows.append(stored(pixels, None, stimuli) | {"image": name, "condition": "face_only"})
+            rows.append(
+                store_image(pixels, None, stimuli) | {"image": name, "condition": "face_only"}
+            )
     return pl.DataFrame(rows, NO_EDITS.schema)
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.core.digests import file_digest
-from faceprobe.embedding.landmarks import LANDMARKS
-from faceprobe.embedding.store import VECTORS
+from faceprobe.embedding.store import LANDMARK_COLUMNS, VECTORS
 from faceprobe.inside.store import FEATURES
 from faceprobe.tables.chunks import Chunks
 
@@ -46,7 +45,7 @@ def fill_stores(work=Path("work")):
     """Gives each of the faces a row in the stores of vectors, landmarks and features."""
     keys = [file_digest(path) for path in sorted(Path("faces").glob("*/*"))]
     rows = [{"key": key, "images": [key]} for key in keys]
-    folders = {"vectors/arcface-": VECTORS, "landmarks/": LANDMARKS, "features/": FEATURES}
+    folders = {"vectors/arcface-": VECTORS, "landmarks/": LANDMARK_COLUMNS, "features/": FEATURES}
     for folder, columns in folders.items():
         Chunks(work / f"{folder}{'a' * 16}", columns).add(pl.DataFrame(rows, columns))
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from faceprobe.cli.stages import pairs as select
 from faceprobe.cli.stages import report, score
-from faceprobe.datasets.folders import read_folders
-from faceprobe.report.writing import write_contact_sheet
+from faceprobe.datasets.manifests import read_folders
+from faceprobe.report.documents import write_contact_sheet
 from faceprobe.workflow.studies import load_study
 from support.responders import World, responders
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from faceprobe.analysis.all_models import ranked, ranking
-from faceprobe.analysis.answers.loading import read_answers
 from faceprobe.analysis.answers.pair_sets import PairSet
+from faceprobe.analysis.answers.reader import read_answers
 from faceprobe.analysis.answers.responses import Responses, Verdicts
 from faceprobe.analysis.design import Design, as_table
 from faceprobe.analysis.metrics.transplants import effects

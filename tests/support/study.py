@@ -16,7 +16,7 @@ import yaml
 from filelock import FileLock
 
 from faceprobe.commands.init import init
-from faceprobe.config.models import catalogue
+from faceprobe.config.model_entries import catalogue
 from faceprobe.core.digests import digest, file_digest, source_digest, visible_files
 from faceprobe.workflow.launch import Launch
 from faceprobe.workflow.studies import load_study

@@ -18,8 +18,7 @@ import transformers as hf
 
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
-from faceprobe.inference.engine import Picture, Scene
-from faceprobe.inference.loading import load_engine
+from faceprobe.inference.engine import Picture, PromptGroup, load_engine
 from faceprobe.inference.pictures import Pictures
 from support.environments import VLLM_LIMITS
 from support.plain import plain_answer
@@ -211,7 +210,7 @@ def compare(architecture, folder, faces):
     entry |= ON_VLLM if architecture == "vllm" else {"trust_remote_code": remote}
     [settings] = validate({"models": [entry]}, "").models
     a, b = faces
-    scenes = [Scene([a], QUESTIONS), Scene([b], QUESTIONS), Scene([a, b], [SAME])]
+    scenes = [PromptGroup([a], QUESTIONS), PromptGroup([b], QUESTIONS), PromptGroup([a, b], [SAME])]
     engine = load_engine(settings, folder)
     with patch.object(*renderer(engine), wraps=getattr(*renderer(engine))) as rendering:
         answers = engine.answer(scenes)

@@ -11,7 +11,7 @@ from vllm.platforms.cpu import CpuPlatform
 
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
-from faceprobe.inference.engine import NO_ROOM
+from faceprobe.inference.engine import NO_EXTRA_CAPACITY
 
 vllm.platforms.current_platform = CpuPlatform()
 
@@ -42,7 +42,7 @@ def arguments_for(config, folder, **entry):
 
     config.save_pretrained(folder)
     [model] = validate({"models": [{"name": "m", "checkpoint": str(folder)} | entry]}, "").models
-    return llm_arguments(model, folder, NO_ROOM)
+    return llm_arguments(model, folder, NO_EXTRA_CAPACITY)
 
 
 def vllm_leaves_the_head(settings):

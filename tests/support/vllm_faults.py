@@ -14,16 +14,15 @@ from vllm.model_executor.models import qwen2_5_vl
 from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.inference.comparison import VllmAnswer, compare
-from faceprobe.inference.engine import Scene
-from faceprobe.inference.loading import load_engine
+from faceprobe.inference.engine import PromptGroup, load_engine
 from faceprobe.inference.pictures import Pictures
-from faceprobe.inference.rehearsal import Demands, rehearse
+from faceprobe.inference.rehearsal import Requirements, rehearse
 from faceprobe.inference.self_test import self_test
-from faceprobe.inference.vllm_engine.chats import Chats
+from faceprobe.inference.vllm_engine.rendering import Chats
 from support.environments import VLLM_LIMITS
 
 SIZE, SAME = (224, 224), "Is this one person?"
-DEMANDS = Demands({2: SAME}, [SIZE])
+DEMANDS = Requirements({2: SAME}, [SIZE])
 
 
 def showing(change):
@@ -97,7 +96,7 @@ def main(folder, root):
     def tried():
         afresh()
         shown = ["s1/1.pgm"], ["s2/1.pgm"], ["s3/1.pgm", "s4/1.pgm"]
-        answers = engine.answer([Scene(Pictures(root).shown(each), [SAME]) for each in shown])
+        answers = engine.answer([PromptGroup(Pictures(root).shown(each), [SAME]) for each in shown])
         answered = [
             VllmAnswer(images, "separate", SAME, a.log_yes[0] - a.log_no[0], a.prompt_tokens)
             for images, a in zip(shown, answers, strict=True)

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from faceprobe.config.study import validate
-from faceprobe.inference.loading import load_engine
+from faceprobe.inference.engine import load_engine
 from support.environments import VLLM_LIMITS
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from faceprobe.analysis import scores
-from faceprobe.analysis.cautions import TRANSPLANTS_LEFT_OUT, Caution
-from faceprobe.analysis.provenance import Made
+from faceprobe.analysis.provenance import RunMetadata
+from faceprobe.analysis.reasons import TRANSPLANTS_LEFT_OUT, Caution
+from faceprobe.report.documents import write_report
 from faceprobe.report.folder import write_scores
-from faceprobe.report.writing import write_report
 from faceprobe.tables.reader import Frame
 from faceprobe.tables.schemas import CHECKS
 from faceprobe.workflow.studies import study_of
@@ -55,7 +55,7 @@ class WholeStudy:
         answers = [
             Frame("", t) for t in (models, self._with_confidence(), pl.concat(self._panel()))
         ]
-        made = Made(
+        made = RunMetadata(
             study.model_dump(mode="json"), "", {}, [Caution(TRANSPLANTS_LEFT_OUT, TRANSPLANT_NOTE)]
         )
         cosines = Frame("cosines", edits.cosines)

@@ -15,7 +15,7 @@ from faceprobe.embedding import packs
 from faceprobe.environments.pinned import Environment
 from faceprobe.inference.checkpoints import resolve
 from faceprobe.workflow import slurm
-from faceprobe.workflow.resolving import resolved
+from faceprobe.workflow.launch import resolved
 from faceprobe.workflow.studies import load_study
 
 CONFIG = b'{"model_type": "idefics3"}'

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from faceprobe.datasets.formats.unpacking import unpacked
+from faceprobe.datasets.formats.archives import unpacked
 from faceprobe.environments.pinned import Environment
 from support.removing import TURNED, files_in, fill_stores, listed_in, stored
 

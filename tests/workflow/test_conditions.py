@@ -10,11 +10,11 @@ import pytest
 from PIL import Image, ImageOps
 
 from faceprobe.core.errors import UserError
-from faceprobe.inference.serving import ASKED_AGAIN
-from faceprobe.stimuli.transplants import Surgeon
-from faceprobe.workflow import running
-from faceprobe.workflow.jobs import Job
-from faceprobe.workflow.missing import missing_jobs
+from faceprobe.inference.startup import ASKED_AGAIN
+from faceprobe.stimuli.transplants import Compositor
+from faceprobe.workflow import runner
+from faceprobe.workflow.steps.catalogue import missing_jobs
+from faceprobe.workflow.steps.step import Job
 from support.arcface_server import arcface_replies
 from support.conditions import EXAMPLES
 from support.stub_server import completion
@@ -90,8 +90,10 @@ def test_the_transplant_joins_a_finished_study(finished, orl):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(finished.path)
         for shard in "01":
-            running.run(finished.launch(), "edit", "edits", shard)
-        patch.delattr(Surgeon, "operate")  # The shards have left the login node nothing to make.
+            runner.run(finished.launch(), "edit", "edits", shard)
+        patch.delattr(
+            Compositor, "composite"
+        )  # The shards have left the login node nothing to make.
         finished.run_here()
     made = pl.read_parquet(finished.results / "edits.parquet")["file"].count()
     counts = dict(finished.answers("quick")["probe"].value_counts().rows())

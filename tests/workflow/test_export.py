@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 from pyarrow.parquet import read_metadata
 
 from faceprobe import load
-from faceprobe.commands.export.writing import export
+from faceprobe.commands.export.folder import export
 from faceprobe.tables.schemas import RESULTS
 from support.stub_server import KEY, StubServer
 from support.wired import replies
@@ -372,6 +372,13 @@ def changed(file, **columns):
     pl.read_parquet(file).with_columns(**columns).write_parquet(file)
 
 
+def as_of_an_earlier_release(results):
+    file = results / "provenance.json"
+    provenance = json.loads(file.read_text())
+    del provenance["cautions"]
+    file.write_text(json.dumps(provenance))
+
+
 def with_another_threshold(results):
     file = results / "provenance.json"
     file.write_text(file.read_text().replace('"tau_same": 0.8', '"tau_same": 0.0'))
@@ -387,6 +394,7 @@ def with_another_threshold(results):
         (lambda r: changed(r / "pairs.parquet", setup=pl.lit("x")), "other pairs than these"),
         (lambda r: changed(r / "pairs.parquet", matched_set=pl.lit("/data/a")), "'/data/a' in"),
         (with_another_threshold, "does not give its"),
+        (as_of_an_earlier_release, "An earlier release scored results"),
     ],
 )
 def test_results_that_do_not_fit_leave_no_export(first_wired_run, faceprobe, spoil, why):
@@ -407,15 +415,12 @@ def test_it_writes_over_nothing_and_keeps_no_unknown_id(first_wired_run, facepro
 
 
 @pytest.mark.samples
-@pytest.mark.parametrize("folder", ["db6f337/results", "e3794a9/results", "e3794a9/results-edits"])
-def test_an_earlier_releases_results_are_scored_anew(folder, faceprobe, monkeypatch):
-    old, out = Path(os.environ["FACEPROBE_RELEASES"], folder), Path("out").resolve()
-    assert "An earlier release" in faceprobe("export", old, "--out", out)
-    before = pl.read_csv(old / "per_pair.csv")
-    assert_frame_equal(pl.read_csv(out / "per_pair.csv").select(before.columns), before)
-    again = scored_again(out, faceprobe, monkeypatch)
-    assert (again / "scorecard.csv").read_bytes() == (out / "scorecard.csv").read_bytes()
-    if "edits" in folder:
-        assert (again / "conditions.csv").read_bytes() == (out / "conditions.csv").read_bytes()
-        assert "ArcFace (w600k_mbf)" in pl.read_csv(again / "conditions.csv")["model"]
-        assert "from the ORL Database of Faces" in (out / "report.html").read_text()
+@pytest.mark.parametrize(
+    "folder", ["db6f337/results", "e3794a9/results", "e3794a9/results-edits", "50fdfca/results"]
+)
+def test_an_earlier_releases_results_are_refused(folder, faceprobe):
+    old = Path(os.environ["FACEPROBE_RELEASES"], folder)
+    message = faceprobe("export", old, "--out", "out", fails=True)
+    assert "An earlier release scored" in message
+    assert "`snakemake` again" in message
+    assert not Path("out").exists()

@@ -12,7 +12,7 @@ from PIL import Image
 
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import load_image
-from faceprobe.inference.serving import ASKED_AGAIN
+from faceprobe.inference.startup import ASKED_AGAIN
 from faceprobe.stimuli.table import edited_file
 from support.locations import REPOSITORY
 from support.stub_server import completion
@@ -165,8 +165,10 @@ def test_the_manuals_thatcher_illusion_turns_the_eyes_and_the_mouth_alone(wired)
     assert wired.stale()[0].startswith("answers")
 
 
-def test_a_control_a_metric_and_an_edit_are_added_to_the_package_as_the_docs_say(wired, server):
-    control, metric, field, function = examples("architecture.md", "python")
+def test_a_control_a_metric_an_edit_and_a_step_are_added_to_the_package_as_the_docs_say(
+    wired, server
+):
+    control, metric, field, function, step = examples("architecture.md", "python")
 
     def rewrite(module, change):
         path = wired.path / "workflow_scripts/faceprobe" / module
@@ -178,6 +180,16 @@ def test_a_control_a_metric_and_an_edit_are_added_to_the_package_as_the_docs_say
     field = field.partition("\n")[2]
     rewrite("config/edits.py", lambda text: text.replace("    apply_to:", f"{field}    apply_to:"))
     rewrite("stimuli/edits.py", lambda text: f"{text}\n\n{function}")
+
+    step_function, _, record = step.partition("STEPS = [\n    # The others.\n")
+    rewrite(
+        "workflow/steps/results.py",
+        lambda text: (
+            text.replace("STEPS = [\n", f"{step_function}STEPS = [\n").removesuffix("]\n") + record
+        ),
+    )
+    with Path("rules/report.smk").open("a") as rules:
+        rules.write("\n\n" + examples("architecture.md", "snakemake")[0])
 
     def reply(_, request):
         """Plainly asked, it says "same". Asked about strangers, it says the opposite in words."""
@@ -193,6 +205,7 @@ def test_a_control_a_metric_and_an_edit_are_added_to_the_package_as_the_docs_say
     values = {(s, m): value for s, m, value in metrics["setup", "metric", "value"].rows()}
     assert [values[setup, "strangers_accuracy"] for setup in ("SameSim", "DiffSim")] == [0, 1]
     assert (values["All", "strangers_consistency"], values["All", "same_rate"]) == (0, 1)
+    assert pl.read_csv(wired.results / "people.csv")["count"].sum() == 4
     tables = wired.results / "tables"
     assert pl.read_csv(tables / "controls_setups.csv")["Strangers (%)"].item() == 0
     assert pl.read_csv(tables / "further.csv")["Says same (%)"].item() == 100

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from faceprobe.config.models import merged
+from faceprobe.config.model_entries import merged
 from support.wired import results_of
 
 pytestmark = pytest.mark.reruns

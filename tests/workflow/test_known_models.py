@@ -15,7 +15,7 @@ import yaml
 from PIL import Image
 from transformers.utils.chat_template_utils import render_jinja_template
 
-from faceprobe.config.models import catalogue
+from faceprobe.config.model_entries import catalogue
 from faceprobe.stages.engines import supported
 from support.conditions import EACH_KIND, EXAMPLES
 from support.environments import VLLM_LIMITS, cpu_build, run_in

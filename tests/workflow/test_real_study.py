@@ -11,7 +11,7 @@ import pytest
 
 from faceprobe.core.digests import digest
 from faceprobe.embedding import packs
-from faceprobe.inference.serving import ASKED_AGAIN
+from faceprobe.inference.startup import ASKED_AGAIN
 from support.study import QUICK, SMOLVLM, ran
 from support.wired import replies
 

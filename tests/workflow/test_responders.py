@@ -6,8 +6,8 @@ import random
 import polars as pl
 import pytest
 
-from faceprobe.inference.server_engine.sameness import REPEATS
-from faceprobe.inference.serving import ASKED_AGAIN
+from faceprobe.inference.server_engine.checks import REPEATS
+from faceprobe.inference.startup import ASKED_AGAIN
 from support.stub_server import completion, step
 
 

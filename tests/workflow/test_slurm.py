@@ -8,8 +8,7 @@ import sys
 import polars as pl
 import pytest
 
-from faceprobe.config.sections import Resources
-from faceprobe.config.study import Cluster
+from faceprobe.config.cluster import Cluster, Resources
 from faceprobe.core.locations import PACKAGE
 from faceprobe.workflow import slurm
 from support.cluster import running_cluster

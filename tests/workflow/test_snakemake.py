@@ -58,6 +58,18 @@ def test_numbers_flags_and_nulls_keep_their_meaning_within_a_config_option(wired
     assert pl.read_parquet(wired.results / "pairs.parquet").height == 8
 
 
+def test_each_rule_waits_for_all_that_its_steps_record_says_it_reads(study):
+    study.config["controls"] = {"transplant": True, "inside": True}
+    study.config["models"][0]["also_stitched"] = True
+    planned = study.snakemake("--dry-run", "all", "contact_sheet")
+    launch = study.launch()
+    reading = {name: step.after for name, step in launch.steps.items() if step.after}
+    assert len(reading) == 10
+    for name, after in reading.items():
+        inputs = re.search(rf"input: (.*)\n +output: \S+/made_from/{name}/", planned)[1]
+        assert set(re.findall(r"made_from/(\S+)/[0-9a-f]{16}", inputs)) == set(after), name
+
+
 def test_a_table_is_a_target_that_is_made_when_absent_and_when_stale(wired):
     target = Path("results/small/tables/accuracy.tex")
     assert "Nothing to be done" in wired.snakemake(target)

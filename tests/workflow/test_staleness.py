@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from faceprobe.config.models import merged
+from faceprobe.config.model_entries import merged
 from faceprobe.core.errors import UserError
-from faceprobe.workflow import keys, running
-from faceprobe.workflow.jobs import Job
-from faceprobe.workflow.missing import missing_jobs
+from faceprobe.workflow import runner
+from faceprobe.workflow.steps import catalogue
+from faceprobe.workflow.steps.catalogue import missing_jobs
+from faceprobe.workflow.steps.step import Job
 from support.steps import run_step
 
 JOIN = "scores report"
@@ -117,7 +118,7 @@ def test_a_change_and_back_is_stale_again_though_its_key_was_once_stamped(wired)
 
 
 def test_new_source_reruns_the_cheap_steps_and_queues_no_job(wired, server, monkeypatch):
-    monkeypatch.setattr(keys, "source_digest", lambda: "another")
+    monkeypatch.setattr(catalogue, "source_digest", lambda: "another")
     assert wired.run_here(until="pairs") == EVERYTHING.split()
     assert missing_jobs(Job.of("answers/eye", wired.launch())) == []
     wired.run_here(until="answers/eye")
@@ -165,14 +166,14 @@ def test_a_step_refuses_what_has_changed_since_the_launch(wired, step, change, n
 
 def with_a_rival(monkeypatch, rule, rival):
     """Another process does this between the rule's last write and its stamp."""
-    own = running.STAMPED[rule]
+    own = runner.FUNCTIONS[rule]
 
     def disturbed(*arguments):
         result = own(*arguments)
         rival()
         return result
 
-    monkeypatch.setitem(running.STAMPED, rule, disturbed)
+    monkeypatch.setitem(runner.FUNCTIONS, rule, disturbed)
 
 
 def test_a_stamp_does_not_vouch_for_what_another_process_wrote(wired, monkeypatch):

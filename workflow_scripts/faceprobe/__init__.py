@@ -40,9 +40,9 @@ __version__: str = VERSION
 
 def load(folder: _File) -> Results:
     """A study's results, such as those in results/paper."""
-    from faceprobe.report.loading import of_folder
+    from faceprobe.report.folder import results_of_folder
 
-    return of_folder(Path(folder))
+    return results_of_folder(Path(folder))
 
 
 def score(
@@ -59,7 +59,7 @@ def score(
     from faceprobe.analysis import scores
     from faceprobe.analysis.answers.imported import Importer
     from faceprobe.core.progress import say
-    from faceprobe.report.loading import of_scores
+    from faceprobe.report.folder import results_of_scores
     from faceprobe.workflow.studies import column_list, study_or_defaults
 
     study = study_or_defaults(
@@ -73,7 +73,7 @@ def score(
     labels = None if manifest is None else _source(manifest, "manifest")
     edited = None if cosines is None else _source(cosines, "cosines")
     scored = scores.score(_source(pairs, "pairs"), sources, labels, study, None, edited, importer)
-    return of_scores(scored, sources, Importer.of(study))
+    return results_of_scores(scored, sources, Importer.of(study))
 
 
 def select_pairs(
@@ -95,8 +95,8 @@ def select_pairs(
     configfile: _File | Sequence[_File] = (),
 ) -> pl.DataFrame:
     """Select the pairs of each setup and audit them, as `faceprobe pairs` does."""
-    from faceprobe.config.study import AS_THEY_ARE
-    from faceprobe.pairs.making import make_pairs
+    from faceprobe.config.data import AS_THEY_ARE
+    from faceprobe.pairs.pipeline import make_pairs
     from faceprobe.workflow.studies import column_list, study_or_defaults
 
     study = study_or_defaults(
@@ -147,10 +147,14 @@ def _path(file: _File | None) -> Path | None:
 
 
 def _paths(files: _File | Sequence[_File]) -> list[Path]:
-    return [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files))
+    """Returns a list of paths, from one file or from several."""
+    if isinstance(files, str | os.PathLike):
+        return [Path(files)]
+    return [Path(file) for file in files]
 
 
 def _source(table: object, argument: str) -> Source:
+    """Wraps a path or a polars frame for the table reader. Errors name it by its `argument`."""
     import polars as pl
 
     from faceprobe.tables.reader import Frame
@@ -166,6 +170,7 @@ def _source(table: object, argument: str) -> Source:
 
 
 def _vectors(array: _File | ArrayLike | None) -> Path | Floats | None:
+    """Returns embeddings as the path of their file or as a NumPy array, whichever they came as."""
     import numpy as np
 
     if isinstance(array, str | os.PathLike):

@@ -1,4 +1,4 @@
-"""All that is needed only to open what an earlier release stored. Nothing stored is rewritten.
+"""What is needed only to open the data of an earlier release. Nothing stored is rewritten.
 
 The second release added the stores of vectors and edits, and `made_from/`.
 """
@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from faceprobe.core.atomic import read_json
 from faceprobe.core.contents import content_digests
 from faceprobe.core.digests import digest, visible_files
+from faceprobe.core.files import read_json
 from faceprobe.core.images import in_rgb, opened
 
 # Answers.
@@ -26,25 +26,38 @@ ODDS_OF_ANOTHER_WORD = pl.col("yes_no_mass").is_not_null() & pl.col("at").is_nul
 
 
 def with_ties(answers: pl.DataFrame) -> pl.DataFrame:
-    """The first release recorded none. 1/32 is half a step of a bfloat16 logit above 8."""
+    """Fills in `tied` from the log-odds, since the first release recorded no ties.
+
+    The limit of 1/32 is half a step of a bfloat16 logit above 8.
+    """
     return answers.with_columns(pl.col("tied").fill_null(pl.col("log_odds").abs() < 1 / 32))
 
 
 def image_key_suffix(content: bytes) -> bytes:
-    """The first release showed some deep grey images nearly black. Its answers must not be used."""
+    """Returns what to add to an image's key so that the first release's answers are not reused.
+
+    That release showed some grey images of more than 8 bits nearly black. The suffix is empty for
+    every image that it showed as this release does.
+    """
     with suppress(Exception), opened(io.BytesIO(content)) as image:
-        if image.mode[0] in "IF":
+        if image.mode[0] in "IF":  # The pixels are wide integers or floats.
             grey = np.asarray(image)
-            first = np.asarray(image.convert("L")) if image.mode == "F" else grey.clip(0) >> 8
-            if not np.array_equal(first, np.asarray(in_rgb(image))[..., 0]):
+            shown_then = np.asarray(image.convert("L")) if image.mode == "F" else grey.clip(0) >> 8
+            shown_now = np.asarray(in_rgb(image))[..., 0]
+            if not np.array_equal(shown_then, shown_now):
                 return b"rescaled"
     return b""
 
 
 def released_revision(checkpoint: Path, work: Path) -> str | None:
-    """Both releases knew a local checkpoint by all of its files, and stored answers under that."""
+    """Returns the revision under which an earlier release stored a local checkpoint's answers.
+
+    The first two releases took the digest of all of its files as the revision. Returns None unless
+    `work` has a record of the digest that the files have now.
+    """
     records = work.glob(f"revisions/{glob.escape(checkpoint.name)}-*.json")
-    if not (recorded := {read_json(path).get("revision") for path in records}):
+    recorded = {read_json(path).get("revision") for path in records}
+    if not recorded:
         return None
     revision = digest(content_digests(checkpoint, visible_files(checkpoint), work))
     return revision if revision in recorded else None
@@ -66,22 +79,28 @@ LATER_TABLES = (
 
 
 def predates(folder: Path, table: str) -> bool:
-    """Whether these are scores of an earlier release, which did not write that table."""
+    """Tells whether the scores in `folder` are older than this table, and so lack its file."""
     return table in LATER_TABLES and not (folder / f"{table}.csv").exists()
 
 
 def with_evidence(per_pair: pl.DataFrame) -> pl.DataFrame:
-    """Both releases ranked pairs by the log-odds alone."""
+    """Fills in `evidence` from `log_odds`, which is all that the first two releases stored."""
     return per_pair.with_columns(pl.coalesce("evidence", "log_odds"))
 
 
 def is_of_an_earlier_release(provenance: dict[str, Any]) -> bool:
-    """Those gave their reasons and warnings no codes, and had another scorecard."""
+    """Tells whether an earlier release wrote this provenance.
+
+    Those releases gave their reasons and warnings no codes, and had another scorecard.
+    """
     return "cautions" not in provenance
 
 
 def files_of_an_earlier_release(provenance: dict[str, Any]) -> list[str]:
-    """Returns the tables and figures that it wrote anew each time, under names no longer used."""
+    """Returns the tables and figures that an earlier release wrote under names no longer used.
+
+    The list is empty unless such a release wrote this provenance.
+    """
     if "faceprobe" not in provenance or not is_of_an_earlier_release(provenance):
         return []
     tables = (
@@ -101,25 +120,18 @@ def files_of_an_earlier_release(provenance: dict[str, Any]) -> list[str]:
     ]
 
 
-def are_in_the_prompts(questions: pl.DataFrame, answers: Path) -> bool:
-    """The first release recorded no digest of its questions, but each answer has its prompt."""
-    asked = pl.scan_parquet(answers).filter(probe="attribute").select("question", "prompt")
-    texts = dict(questions["id", "question"].rows())
-    rows = asked.drop_nulls().unique().collect().rows()
-    return all(id_ in texts and texts[id_] in prompt for id_, prompt in rows)
-
-
 def completed_provenance(provenance: dict[str, Any]) -> dict[str, Any]:
-    """The first release recorded no digests, and any config that `score` was given."""
+    """Returns the provenance with empty digests if it has none, as in the first release."""
     if "digests" in provenance:
         return provenance
-    config = provenance.get("config", {})
-    trusted = {key: config[key] for key in ("study", "scoring") if key in config}
-    digests: dict[str, Any] = {"pairs": None, "answers": {}}
-    return provenance | {"digests": digests, "config": trusted}
+    return provenance | {"digests": {"pairs": None, "answers": {}}}
 
 
 def released_records(made_from: Path) -> list[tuple[str, Path]]:
-    """Each step that the second release ran, with the JSON file that it kept in place of stamps."""
-    files = (path for path in made_from.rglob("*.json") if "made_from" in read_json(path))
-    return [(path.relative_to(made_from).as_posix().removesuffix(".json"), path) for path in files]
+    """Returns each step that the second release ran, with the JSON file kept in place of stamps."""
+    records = []
+    for path in made_from.rglob("*.json"):
+        if "made_from" in read_json(path):
+            step = path.relative_to(made_from).as_posix().removesuffix(".json")
+            records.append((step, path))
+    return records

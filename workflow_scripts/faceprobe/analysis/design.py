@@ -10,7 +10,7 @@ from faceprobe.analysis.answers.pair_sets import PairSet, by_setup, is_pooled
 from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.metrics.baseline import embedder_readings
 from faceprobe.analysis.metrics.metric import Metric
-from faceprobe.analysis.metrics.paper import why_empty
+from faceprobe.analysis.metrics.paper import why_uninformative
 from faceprobe.analysis.reasons import Reason
 from faceprobe.analysis.statistics.intervals import missing
 from faceprobe.config.study import Study
@@ -22,11 +22,13 @@ from faceprobe.tables.reader import Source, read_table
 from faceprobe.tables.schemas import ALL, COSINES, RESULTS
 
 Row = dict[str, Any]
-Tables = dict[str, pl.DataFrame]  # Some of those that RESULTS declares, by name.
+Tables = dict[str, pl.DataFrame]  # Tables that RESULTS declares, by name.
 NOT_SHOWN = missing(Reason.NOT_SHOWN)
 
 
 class Design:
+    """The pairs, questions, labels and settings that all of a study's models are scored with."""
+
     def __init__(
         self,
         pairs: Source,
@@ -34,8 +36,9 @@ class Design:
         study: Study,
         cosines: Source | None = None,
     ) -> None:
-        """`cosines` are the embedder's, under the edits and the transplants."""
-        self.study, self.cosines = study, read_table(cosines, COSINES) if cosines else None
+        """Reads the tables. `cosines` has the embedder's cosines under edits and transplants."""
+        self.study = study
+        self.cosines = read_table(cosines, COSINES) if cosines else None
         self.pairs = PairSet(read_pairs(pairs))
         self.questions = read_questions(study.probes)
         self.manifest = read_manifest(manifest, IMAGES) if manifest else None
@@ -43,44 +46,54 @@ class Design:
 
     @cached_property
     def groups(self) -> dict[str, pl.Series]:
-        """By column, each pair's label."""
+        """Returns each pair's label in each of the columns that `scoring.group_by` names."""
         return group_labels(self.pairs.table, self.manifest, self.study.scoring.group_by)
 
     @cached_property
     def embedders(self) -> dict[str, Responses]:
-        readings = embedder_readings(self.pairs.table)
-        return {name: self.responses(each) for name, each in readings.items()}
+        """Returns each embedder's verdicts on the pairs, as if it were a model."""
+        by_embedder = embedder_readings(self.pairs.table)
+        return {name: self.responses(readings) for name, readings in by_embedder.items()}
 
     def responses(self, readings: pl.DataFrame, model: str = "") -> Responses:
-        """From a responder's plain answers."""
+        """Returns a responder's responses, given the readings of its baseline answers."""
         pairs = self.pairs
         if is_pooled(readings):
             pairs = pairs.in_trials(readings, self.study.absent_of(model) == "not_shown")
         return Responses.of(pairs, readings, self.study.scoring)
 
     def scored_pairs(self, model: str, responses: Responses) -> PairSet:
-        """All of them, unless a pair without an answer was not shown to this responder."""
+        """Returns the pairs that a model is scored on.
+
+        Those are all pairs, or only the answered ones if its `absent` is `not_shown`.
+        """
         asked = responses.identity.asked
-        only_some = self.study.absent_of(model) == "not_shown" and asked.any()
-        return responses.pairs.where(asked) if only_some else responses.pairs
+        only_asked = self.study.absent_of(model) == "not_shown" and asked.any()
+        return responses.pairs.where(asked) if only_asked else responses.pairs
 
 
 def metric_rows(responses: Responses, pairs: PairSet, metrics: Sequence[Metric]) -> Iterator[Row]:
-    """Each metric on each setup of these pairs, and on the pooled setups."""
+    """Yields a row for each metric on each setup of these pairs, and on the pooled setups."""
     setups = by_setup(pairs)
     pooled = responses.on(setups[ALL]) if ALL in setups else None
-    metrics = [each for each in metrics if responses.questions or not each.of_attributes]
-    for setup, part in setups.items():
-        within = responses.on(part)
-        if not within.pairs.rows.size:
+    if not responses.questions:
+        metrics = [metric for metric in metrics if not metric.of_attributes]
+    for setup, setup_pairs in setups.items():
+        in_setup = responses.on(setup_pairs)
+        if not in_setup.pairs.rows.size:
             yield {"setup": setup, "metric": "accuracy"} | NOT_SHOWN.row()
             continue
         for metric in metrics:
-            if estimate := metric.measure(within):
-                if pooled and part.main.rows.size and not estimate.reasons:
-                    estimate = estimate.marked(why_empty(metric.name, estimate, pooled))
-                yield {"setup": setup, "metric": metric.name} | estimate.row()
+            estimate = metric.measure(in_setup)
+            if not estimate:
+                continue
+            # The pooled pairs show whether a number is uninformative, as it is for a model that
+            # always gives one verdict.
+            if pooled and setup_pairs.main.rows.size and not estimate.reasons:
+                estimate = estimate.marked(why_uninformative(metric.name, estimate, pooled))
+            yield {"setup": setup, "metric": metric.name} | estimate.row()
 
 
 def as_table(name: str, rows: Iterable[Row], **constants: str) -> pl.DataFrame:
+    """Returns the rows as the named table of RESULTS, with the `constants` in every row."""
     return pl.DataFrame([row | constants for row in rows], RESULTS[name].columns)

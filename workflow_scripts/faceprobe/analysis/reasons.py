@@ -1,21 +1,21 @@
-"""The reasons why a number is missing or needs a remark.
+"""The reasons why a number is missing or needs a remark, and the warnings about a study.
 
-A row of results has their codes in `reason_code` and their sentences in `reason`. Only a code may
-decide anything, so that the sentences can be reworded freely.
+A row of results has its reasons' codes in `reason_code` and their sentences in `reason`. Only a
+code may decide anything, so that the sentences can be reworded freely.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum, unique
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-SEPARATOR = "; "  # No sentence has it.
+SEPARATOR = "; "  # No reason's sentence contains this.
 
 
 @unique
 class Reason(Enum):
-    """Its name is its code, and its value is a sentence with places for details."""
+    """A member's name is its code, and its value is a sentence with places for details."""
 
     # Something is lacking.
     NOT_SHOWN = "none of these pairs was shown"
@@ -137,11 +137,13 @@ class Reason(Enum):
         return self.value.format_map(details)
 
 
-Reasons = Mapping[Reason, Mapping[str, object]]  # Each has its details.
+Reasons = Mapping[Reason, Mapping[str, object]]  # Each reason has the details for its sentence.
+
 UNINFORMATIVE = Reason.SAME_ANSWERS, Reason.ALWAYS_SAME, Reason.ALWAYS_DIFFERENT
 
 
 def reason_columns(reasons: Reasons) -> dict[str, str | None]:
+    """Returns the cells `reason` and `reason_code` of a row that has these reasons."""
     sentences = (reason.sentence(details) for reason, details in reasons.items())
     return {
         "reason": SEPARATOR.join(sentences) or None,
@@ -161,3 +163,42 @@ def has_reason(*reasons: Reason) -> pl.Expr:
     """Selects the rows of results that have any of these reasons."""
     codes = pl.col("reason_code").fill_null("").str.split(";")
     return pl.any_horizontal(codes.list.contains(reason.code) for reason in reasons)
+
+
+TRANSPLANTS_LEFT_OUT = "transplants_left_out"  # The code of a caution that only one table needs.
+# A caution with either of these codes puts its model in doubt.
+REPEATED_ODDS = "repeated_odds"
+NOT_SAMPLED = "not_sampled"
+
+
+class Caution(NamedTuple):
+    """A warning to the reader of a study's tables."""
+
+    code: str  # Only this may decide anything, so that the text can be reworded freely.
+    text: str
+    models: Sequence[str] = ()  # It is empty if the caution is about the whole study.
+    condition: str | None = None  # With a condition, the text leaves the models unnamed.
+
+    @classmethod
+    def on_answers(
+        cls, code: str, text: str, models: Sequence[str], condition: str | None
+    ) -> "Caution":
+        """Makes a caution about some models' answers, at baseline or under a condition."""
+        return cls(code, text if condition else f"{', '.join(models)}: {text}", models, condition)
+
+    def sentence(self, conditions: Mapping[str, str]) -> str:
+        """Returns the warning in full. `conditions` has words to use for a condition's name."""
+        if not self.condition:
+            return self.text
+        words = conditions.get(self.condition)
+        where = f", with {words}" if words else f" under {self.condition}"
+        return f"{', '.join(self.models)}{where}: {self.text}"
+
+
+def by_model(cautions: Sequence[Caution], conditions: Mapping[str, str]) -> dict[str, list[str]]:
+    """Returns the sentences of the cautions about each model."""
+    sentences: dict[str, list[str]] = {}
+    for caution in cautions:
+        for model in caution.models:
+            sentences.setdefault(model, []).append(caution.sentence(conditions))
+    return sentences

@@ -1,1 +1,1 @@
-"""The command line: options only."""
+"""The command line. It declares the options, and leaves the work to the layers below."""

@@ -1,4 +1,4 @@
-"""The stages on their own. Each imports its work when it runs, so that `--help` is quick."""
+"""The commands that run one stage. Each imports its work late, so that `--help` is quick."""
 
 from pathlib import Path
 from typing import Annotated, get_args
@@ -7,7 +7,7 @@ from typer import Option
 
 import faceprobe
 from faceprobe.cli.options import AnswerFiles, Configfiles, File, ImageRoot, PairsFile
-from faceprobe.config.study import Format
+from faceprobe.config.data import Format
 from faceprobe.core.progress import say
 from faceprobe.tables.writer import check_output_name, write_table
 from faceprobe.workflow.studies import column_list, study_or_defaults, study_to_ask
@@ -80,7 +80,8 @@ def ask(
 
     study = study_to_ask(configfiles)
     check_output_name(out)
-    write_table(standalone.ask(model, read_pairs(pairs), image_root, study, store), out)
+    answers = standalone.ask(model, read_pairs(pairs), image_root, study, store)
+    write_table(answers, out)
 
 
 def score(
@@ -108,8 +109,9 @@ def score(
 
     study = study_or_defaults(configfiles, "scoring", group_by=column_list(group_by), absent=absent)
     importer = Importer.of(study, say)
-    files = answers or importer.files
-    write_scores(scores.score(pairs, files, manifest, study, None, cosines, importer), out)
+    answer_files = answers or importer.files
+    scored = scores.score(pairs, answer_files, manifest, study, None, cosines, importer)
+    write_scores(scored, out)
     print((out / SUMMARY).read_text(encoding="utf-8"), end="")
 
 
@@ -124,9 +126,12 @@ def report(
 ) -> None:
     """Write report.html, which opens offline, and figures/."""
     from faceprobe.analysis.answers.imported import Importer
-    from faceprobe.report.writing import write_report
+    from faceprobe.report.documents import write_report
 
     study = study_or_defaults(configfiles)
-    importer, images = Importer.of(study), (image_root, manifest, embeddings)
-    write_report(pairs, answers or importer.files, scores, *images, study, importer=importer)
+    importer = Importer.of(study)
+    answer_files = answers or importer.files
+    write_report(
+        pairs, answer_files, scores, image_root, manifest, embeddings, study, importer=importer
+    )
     print(f"Wrote {scores / 'report.html'}.")

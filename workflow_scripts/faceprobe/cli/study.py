@@ -1,4 +1,4 @@
-"""The commands about a whole study."""
+"""The commands about whole studies. Most import their work late, so that `--help` is quick."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from faceprobe.cli.options import Configfiles
-from faceprobe.commands.init import init as lay_out
+from faceprobe.commands.init import init as lay_out_study
 from faceprobe.workflow.studies import load_study
 
 Yes = Annotated[bool, Option("--yes", help="Delete it. Without this, it is only listed.")]
@@ -21,7 +21,7 @@ def demo(configfiles: Configfiles = None) -> None:
 
 def init(folder: Annotated[Path, Argument(help="Where the study is to be.")]) -> None:
     """Lay out a study: a config, the SLURM profile, and a Snakefile that uses this workflow."""
-    lay_out(folder)
+    lay_out_study(folder)
 
 
 def check(configfiles: Configfiles = None) -> None:
@@ -38,9 +38,9 @@ def rehearse(
     configfiles: Configfiles = None,
 ) -> None:
     """Take each model through its real template and processor, with no GPU and no weights."""
-    from faceprobe.stages import rehearsing
+    from faceprobe.stages import rehearsals
 
-    rehearsing.rehearse(load_study(configfiles or []), model)
+    rehearsals.rehearse(load_study(configfiles or []), model)
 
 
 def plan(
@@ -81,11 +81,38 @@ def forget(
     forget.forget(images, load_study(configfiles or []), yes)
 
 
+def export(
+    results: Annotated[Path, Argument(help="A finished study's folder, such as results/paper.")],
+    out: Annotated[Path, Option(metavar="FOLDER", help="A new or empty folder to write to.")],
+    keep: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ID",
+            help="A model's id, or a name from an imported file, to publish. Repeat it for more.",
+        ),
+    ] = None,
+) -> None:
+    """Write what can be published of a study, with no faces, paths, servers or user names."""
+    from faceprobe.commands.export.folder import export
+
+    export(results, out, keep or [])
+
+
+def compare(
+    results: Annotated[list[Path], Argument(help="Two or more folders, such as results/paper.")],
+    out: Annotated[Path, Option(help="The folder for comparison.html and the tables.")],
+) -> None:
+    """Put studies side by side: each model's scorecard, and the differences with intervals."""
+    from faceprobe.commands import compare
+
+    compare.compare(results, out)
+
+
 def step(
     launch: Path, rule: str, step: str, arguments: Annotated[list[str] | None, Argument()] = None
 ) -> None:
     """Run one rule's job of a launch, for debugging. This may change between releases."""
-    from faceprobe.workflow import running
+    from faceprobe.workflow import runner
     from faceprobe.workflow.launch import Launch
 
-    running.run(Launch.open(launch), rule, step, *(arguments or []))
+    runner.run(Launch.open(launch), rule, step, *(arguments or []))

@@ -1,1 +1,1 @@
-"""The commands that look after a study: check, plan, status, demo and init."""
+"""The work of the commands that look after a study, such as check, plan, clean and export."""

@@ -1,4 +1,7 @@
-"""`faceprobe check`."""
+"""`faceprobe check`: finds what would stop a study, before any job runs.
+
+Each check returns what it found, in words, or raises a UserError.
+"""
 
 import os
 from collections.abc import Callable
@@ -12,11 +15,14 @@ from huggingface_hub import constants
 from snakemake.common import get_appdirs
 
 from faceprobe.analysis.answers.imported import Importer
-from faceprobe.analysis.answers.settling import Settling
+from faceprobe.analysis.answers.readings import ManualOverrides
 from faceprobe.commands.plan import requests_of, size_of
+from faceprobe.config.cluster import Editing
+from faceprobe.config.data import Embedding
+from faceprobe.config.engines import TRANSFORMERS
 from faceprobe.config.imported import Answered
 from faceprobe.config.models import Model
-from faceprobe.config.study import Editing, Embedding, Study
+from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.core.locations import RESULTS_FOLDER
 from faceprobe.core.progress import say
@@ -41,39 +47,19 @@ from faceprobe.workflow import slurm
 
 EMBEDDERS = {"ranking": "embedder", "audit": "audit's embedder"}
 
+Check = Callable[[], str]
+
 
 def check(study: Study) -> None:
-    checks: dict[str, Callable[[], str]] = {
-        "folders": partial(_folders, study),
-        "dataset": partial(_dataset, study),
-        **{
-            EMBEDDERS[role]: partial(_embedder, study, settings)
-            for role, settings in study.embeddings.items()
-        },
-        "questions": partial(_questions, study),
-        **({"readings": partial(_readings, study)} if study.scoring.readings else {}),
-        **(
-            {"conditions": partial(_conditions, study)}
-            if study.unswept or study.transplants
-            else {}
-        ),
-        **({"functions": partial(_functions, study)} if user_functions(study) else {}),
-        **{f"model {model.name}": partial(_model, study, model) for model in study.asked},
-        **{f"answers {n}": partial(_answers, e) for n, e in study.answered.items()},
-    }
+    """Runs all checks side by side, prints a line for each, and raises if any has failed."""
+    checks = _study_checks(study)
     if slurm.available():
-        jobs: dict[str, Editing | Embedding | Model] = {
-            f"job {model.name}": model for model in study.asked if not model.server
-        }
-        jobs |= {f"{role} embedding job": each for role, each in study.embedders.items()}
-        jobs |= {"editing job": study.editing} if study.edits_images else {}
-        for name, job in jobs.items():
-            allocation = slurm.Allocation.of(job.resources, job.device, study.cluster)
-            checks[name] = partial(_job, allocation)
+        checks |= _job_checks(study)
 
     problems = 0
     with ThreadPoolExecutor(8) as pool:
-        for name, outcome in [(name, pool.submit(each)) for name, each in checks.items()]:
+        outcomes = {name: pool.submit(run_check) for name, run_check in checks.items()}
+        for name, outcome in outcomes.items():
             try:
                 print(f"ok      {name}: {outcome.result()}")
             except slurm.NoClusterError as error:
@@ -87,27 +73,68 @@ def check(study: Study) -> None:
         raise UserError(f"{problems} of {len(checks)} checks failed.")
 
 
-def _folders(study: Study) -> str:
-    """Snakemake and Hugging Face keep their caches in the home folder, unless told otherwise."""
+def _study_checks(study: Study) -> dict[str, Check]:
+    """Returns the checks that apply to this study, by the names that are printed."""
+    checks: dict[str, Check] = {
+        "folders": partial(_check_folders, study),
+        "dataset": partial(_check_dataset, study),
+    }
+    for role, settings in study.embeddings.items():
+        checks[EMBEDDERS[role]] = partial(_check_embedder, study, settings)
+    checks["questions"] = partial(_check_questions, study)
+    if study.scoring.readings:
+        checks["readings"] = partial(_check_readings, study)
+    if study.unswept or study.transplants:
+        checks["conditions"] = partial(_check_conditions, study)
+    if user_functions(study):
+        checks["functions"] = partial(_check_functions, study)
+    for model in study.asked:
+        checks[f"model {model.name}"] = partial(_check_model, study, model)
+    for name, entry in study.answered.items():
+        checks[f"answers {name}"] = partial(_check_answers, entry)
+    return checks
+
+
+def _job_checks(study: Study) -> dict[str, Check]:
+    """Returns, for each kind of cluster job, a check that SLURM would accept it."""
+    jobs: dict[str, Editing | Embedding | Model] = {
+        f"job {model.name}": model for model in study.asked if not model.is_remote
+    }
+    for role, settings in study.embedders.items():
+        jobs[f"{role} embedding job"] = settings
+    if study.edits_images:
+        jobs["editing job"] = study.editing
+    return {
+        name: partial(_check_job, slurm.Allocation.of(job.resources, job.device, study.cluster))
+        for name, job in jobs.items()
+    }
+
+
+def _check_folders(study: Study) -> str:
+    """Checks that every folder that a run writes to can be written to.
+
+    Snakemake and Hugging Face keep their caches in the home folder, unless told otherwise.
+    """
     folders = {
         study.work: "Set `work` to another folder",
         RESULTS_FOLDER: "Run in another folder",
         Path(get_appdirs().user_cache_dir): "Snakemake needs it. Set XDG_CACHE_HOME",
     }
-    local = (model for model in study.asked if not model.server)
-    if any(model.trust_remote_code or not _is_at_hand(model) for model in local):
+    local_models = (model for model in study.asked if not model.is_remote)
+    if any(model.trust_remote_code or not _is_on_disk(model) for model in local_models):
         folders[Path(constants.HF_HOME)] = "Models are downloaded into it. Set HF_HOME"
     for folder, fix in folders.items():
-        above = [folder.absolute(), *folder.absolute().parents]
-        nearest = next(filter(os.path.exists, above))
+        self_and_parents = [folder.absolute(), *folder.absolute().parents]
+        nearest_existing = next(filter(os.path.exists, self_and_parents))
         try:
-            TemporaryFile(dir=nearest).close()
+            TemporaryFile(dir=nearest_existing).close()
         except OSError as error:
             raise UserError(f"Cannot write to {folder}: {error.strerror}. {fix}.") from error
     return "they can be written to"
 
 
-def _is_at_hand(model: Model) -> bool:
+def _is_on_disk(model: Model) -> bool:
+    """Returns whether a model's checkpoint is a folder, or is in Hugging Face's cache."""
     cached = checkpoints.Checkpoint(model.checkpoint, model.revision, local=False)
     is_a_folder = (
         not checkpoints.HUB_ID.fullmatch(model.checkpoint) or Path(model.checkpoint).exists()
@@ -115,7 +142,7 @@ def _is_at_hand(model: Model) -> bool:
     return is_a_folder or bool(checkpoints.cached_folder(cached))
 
 
-def _dataset(study: Study) -> str:
+def _check_dataset(study: Study) -> str:
     settings = study.pairs
     require_files(study)
     read_exclusions(settings.exclude)
@@ -123,10 +150,12 @@ def _dataset(study: Study) -> str:
         _require_columns(study, pl.DataFrame(schema=MANIFEST.columns))
         return "the workflow downloads it"
     manifest = read_dataset(study, say)
-    for path in filter(None, (embedding.vectors for embedding in study.embeddings.values())):
-        open_vectors(path, manifest.height)
+    for embedding in study.embeddings.values():
+        if embedding.vectors:
+            open_vectors(embedding.vectors, manifest.height)
     _require_columns(study, manifest)
-    pairs, images = size_of(study, ordinary=False)  # Those are drawn as far as there is room.
+    # Ordinary pairs are left out, since only as many of them are drawn as there are images for.
+    pairs, images = size_of(study, ordinary=False)
     if not settings.ready_made and manifest.height < images:
         raise UserError(
             f"{pairs} pairs need {images} images, and there are {manifest.height}. "
@@ -136,77 +165,96 @@ def _dataset(study: Study) -> str:
 
 
 def _require_columns(study: Study, manifest: pl.DataFrame) -> None:
-    """Those to match on and to group by."""
-    if (given := ready_made_of(study)) is not None:
-        pairs = with_identities(given, manifest)
+    """Raises unless the manifest has the columns that the study matches on and groups by."""
+    ready_made = ready_made_of(study)
+    if ready_made is not None:
+        pairs = with_identities(ready_made, manifest)
     else:
         matched = matched_columns(manifest, [*study.pairs.match, *study.pairs.balance])
         pairs = pl.DataFrame(schema=PAIRS.columns | {MATCHED + name: TEXT for name in matched})
     group_labels(pairs, manifest, study.scoring.group_by)
 
 
-def _embedder(study: Study, settings: Embedding) -> str:
+def _check_embedder(study: Study, settings: Embedding) -> str:
     if settings.vectors:
         return f"none, since the vectors are in {settings.vectors}"
     if not falls_back(settings, study.work) and pack_to_use(settings, study.work, download=False):
         return settings.pack
-    return _checkpoint(study, settings.checkpoint, "main", "transformers")
+    return _check_checkpoint(study, settings.checkpoint, "main", TRANSFORMERS.name)
 
 
-def _questions(study: Study) -> str:
+def _check_questions(study: Study) -> str:
     return str(len(read_wording(study.probes).questions) or "the identity question alone")
 
 
-def _answers(entry: Answered) -> str:
-    used: list[str] = []
-    table = Importer(tell=used.append).of_entry(entry, pl.DataFrame(schema=PAIRS.columns))
-    return " ".join([f"{table.height:,}, of {table['model'].n_unique():,} responders.", *used[:1]])
+def _check_answers(entry: Answered) -> str:
+    """Reads a file of imported answers, and returns its size and the importer's first note."""
+    notes: list[str] = []
+    table = Importer(tell=notes.append).of_entry(entry, pl.DataFrame(schema=PAIRS.columns))
+    return " ".join([f"{table.height:,}, of {table['model'].n_unique():,} responders.", *notes[:1]])
 
 
-def _readings(study: Study) -> str:
-    return f"{len(Settling(study.scoring.readings).rows):,} texts"
+def _check_readings(study: Study) -> str:
+    return f"{len(ManualOverrides(study.scoring.readings).rows):,} texts"
 
 
-def _functions(study: Study) -> str:
+def _check_functions(study: Study) -> str:
     require_files(study)
     require_user_functions(study)
     return ", ".join(map(str, user_functions(study)))
 
 
-def _conditions(study: Study) -> str:
+def _check_conditions(study: Study) -> str:
     require_files(study)
     if falls_back(study.embedding, study.work):
         study = study.without_the_pack()
     if study.needs_outlines:
         pack_with_outlines(study.embedding.pack, study.work, download=False)
     if study.examples and study.dataset.kind != "orl":
-        manifest, given = read_dataset(study), ready_made_of(study)
-        pairs = None if given is None else with_identities(given, manifest)
+        manifest = read_dataset(study)
+        ready_made = ready_made_of(study)
+        pairs = None if ready_made is None else with_identities(ready_made, manifest)
         check_examples(study, image_root(study), manifest, pairs)
-    return ", ".join([*study.unswept, *["the transplant"] * study.transplants]) or "none"
+    names = list(study.unswept)
+    if study.transplants:
+        names.append("the transplant")
+    return ", ".join(names) or "none"
 
 
-def _model(study: Study, model: Model) -> str:
+def _check_model(study: Study, model: Model) -> str:
     model = with_engine(model, study.work)
+    library = model.engine_spec.library
     pins = model_environment(model, study).pins()
-    if not any(name.startswith(model.engine) for name in pins):
-        raise UserError(f"The environment {model.environment} has no {model.engine}. Name another.")
-    if not model.server:
-        found = _checkpoint(study, model.checkpoint, model.revision, model.engine)
-        require_loadable(model, study)
-        for key, source in ("adapter", model.adapter), ("processor", model.processor_from):
-            if source:
-                found += f", with the {key} of {_checkpoint(study, source, 'main', model.engine)}"
-        return f"{found}, on {model.engine}"
+    if not any(name.startswith(library) for name in pins):
+        raise UserError(f"The environment {model.environment} has no {library}. Name another.")
+    return _check_server(study, model) if model.is_remote else _check_local_model(study, model)
+
+
+def _check_local_model(study: Study, model: Model) -> str:
+    """Checks that every part of the model can be had and loaded, and says where each one is."""
+    parts = [_check_checkpoint(study, model.checkpoint, model.revision, model.engine)]
+    require_loadable(model, study)
+    for part, source in ("adapter", model.adapter), ("processor", model.processor_from):
+        if source:
+            parts.append(
+                f"with the {part} of {_check_checkpoint(study, source, 'main', model.engine)}"
+            )
+    return f"{', '.join(parts)}, on {model.engine}"
+
+
+def _check_server(study: Study, model: Model) -> str:
+    """Says what would be sent to the model's server. Nothing is sent."""
+    assert model.server
     requests = requests_of(model, study, size_of(study))
-    key = "is set" if os.environ.get(model.server.key_variable) else "is not set"
+    key_state = "is set" if os.environ.get(model.server.key_variable) else "is not set"
     return (
         f"up to {requests:,} requests, with faces, to {model.server.url}; "
-        f"{model.server.key_variable} {key}"
+        f"{model.server.key_variable} {key_state}"
     )
 
 
-def _checkpoint(study: Study, source: str, revision: str, engine: str) -> str:
+def _check_checkpoint(study: Study, source: str, revision: str, engine: str) -> str:
+    """Says where a checkpoint is, and at which commit. Raises if the Hub would not give it."""
     if checkpoints.local_folder(source):
         return f"the folder {source}"
     known = checkpoints.resolve_offline(source, revision, study.work)
@@ -219,6 +267,6 @@ def _checkpoint(study: Study, source: str, revision: str, engine: str) -> str:
     return f"{source} at {checkpoints.hub_commit(source, wanted.revision)}"
 
 
-def _job(allocation: slurm.Allocation) -> str:
+def _check_job(allocation: slurm.Allocation) -> str:
     allocation.check()
     return f"SLURM takes {allocation.gpus} GPUs for {allocation.minutes} minutes"

@@ -1,4 +1,4 @@
-"""`faceprobe clean`: freeing what faceprobe made in a work folder, and no study uses."""
+"""`faceprobe clean`, which frees what faceprobe made in a work folder and no study uses."""
 
 import os
 from collections.abc import Iterator
@@ -6,13 +6,18 @@ from pathlib import Path
 
 import polars as pl
 
-from faceprobe.commands.removals import carry_out, without_the_named
-from faceprobe.commands.work_folder import STORES, WorkFolder, locked_work_folder
+from faceprobe.commands.work_folder import (
+    STORES,
+    WorkFolder,
+    list_and_remove,
+    locked_work_folder,
+    split_off_protected,
+)
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
-from faceprobe.core.ownership import Removal
-from faceprobe.datasets.formats.unpacking import unpacked_files
-from faceprobe.environments.contents import environment_folders, installed_files, uv_cache_files
+from faceprobe.core.files import Removal
+from faceprobe.datasets.formats.archives import unpacked_files
+from faceprobe.environments.pinned import environment_folders, installed_files, uv_cache_files
 from faceprobe.inference.finetunes import merged_weights
 from faceprobe.stages.stores import Kept
 from faceprobe.stimuli.table import NO_EDITS
@@ -20,40 +25,53 @@ from faceprobe.workflow.launch import launch_files
 
 
 def clean(study: Study, yes: bool) -> None:
+    """Lists the unused files in the study's work folder, and deletes them if `yes` is set."""
     with locked_work_folder(study) as work:
-        if work.unrecorded:
+        if work.unrecorded_results:
+            results = os.path.relpath(work.unrecorded_results[0])
             raise UserError(
-                f"It is not known what {os.path.relpath(work.unrecorded[0])} uses. Run Snakemake "
+                f"It is not known what {results} uses. Run Snakemake "
                 "on that study once more, or move it out of results/ if you are done with it."
             )
-        names = ", ".join(sorted(known.results.name for known in work.studies)) or "no study"
+        names = ", ".join(sorted(record.results.name for record in work.studies)) or "no study"
         print(f"Kept: all answers, and what these use: {names}.")
-        carry_out(without_the_named(_unused(work), work)[0], work, yes)
+        removals, _protected = split_off_protected(_removals_of_unused(work), work)
+        list_and_remove(removals, work, yes)
 
 
-def _unused(work: WorkFolder) -> Iterator[Removal]:
-    images = [known.usage.images.filter("in_use") for known in work.studies]
-    edits = [NO_EDITS, *(known.edits() for known in work.studies)]
-    kept = Kept(
-        {digest for table in images for digest in table["digest"].drop_nulls()},
-        pl.concat(table["file", "landmarks"] for table in edits),
-        {work.path / folder for known in work.studies for folder in known.usage.folders},
-    )
+def _removals_of_unused(work: WorkFolder) -> Iterator[Removal]:
+    """Yields a removal for everything that faceprobe made in the work folder and no study uses."""
+    in_use = _in_use(work)
     for store in STORES:
-        yield from store.purge(work.path, kept)
+        yield from store.purge(work.path, in_use)
     for path, digest in unpacked_files(work.path).items():
-        if digest not in kept.images:
+        if digest not in in_use.images:
             yield Removal("unpacked images", path)
     for path in launch_files(work.path):
-        if not kept.has_folder(path.parent):
+        if not in_use.has_folder(path.parent):
             yield Removal("launches", path)
-    yield from (Removal("merged weights", path) for path in merged_weights(work.path))
-    yield from (Removal("environments", path) for path in _of_environments(work.path, kept))
+    for path in merged_weights(work.path):
+        yield Removal("merged weights", path)
+    for path in _unused_environment_files(work.path, in_use):
+        yield Removal("environments", path)
 
 
-def _of_environments(work: Path, kept: Kept) -> Iterator[Path]:
+def _in_use(work: WorkFolder) -> Kept:
+    """Returns the images, edited images and folders that the work folder's studies now use."""
+    digests: set[str] = set()
+    edits = [NO_EDITS]
+    folders: set[Path] = set()
+    for record in work.studies:
+        digests.update(record.usage.images.filter("in_use")["digest"].drop_nulls())
+        edits.append(record.edits())
+        folders.update(work.path / folder for folder in record.usage.folders)
+    return Kept(digests, pl.concat(table["file", "landmarks"] for table in edits), folders)
+
+
+def _unused_environment_files(work: Path, in_use: Kept) -> Iterator[Path]:
+    """Yields the files of the Python environments that no study uses, and all of uv's cache."""
     for environment in environment_folders(work):
-        if not kept.has_folder(environment):
-            # If this is interrupted, the environment must no longer count as built.
+        if not in_use.has_folder(environment):
+            # The marker `ready` goes first, so that a half-deleted environment counts as unbuilt.
             yield from sorted(installed_files(environment), key=lambda path: path.name != "ready")
     yield from uv_cache_files(work)

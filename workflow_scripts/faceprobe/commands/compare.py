@@ -5,11 +5,11 @@ from itertools import combinations
 from pathlib import Path
 
 from faceprobe.core.errors import UserError
-from faceprobe.report.comparison.reading import read_studies
-from faceprobe.report.comparison.writing import PAGE_FILE, write_comparison
+from faceprobe.report.comparison.folders import PAGE_FILE, read_studies, write_comparison
 
 
 def compare(results: Sequence[Path], out: Path) -> None:
+    """Writes the comparison of several studies' results to `out`, and prints its summary."""
     if len(results) < 2:
         raise UserError("Name at least two folders of results, such as results/lfw results/mine.")
     studies = read_studies(results)

@@ -1,4 +1,4 @@
-"""`faceprobe demo`: the workflow behind a line for each stage, with its own output in a log."""
+"""`faceprobe demo`, which shows a line for each stage and sends Snakemake's output to a log."""
 
 import json
 import os
@@ -9,13 +9,13 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import IO
+from typing import IO, NamedTuple
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from faceprobe.config.loading import IGNORE_LOCAL_CONFIG
+from faceprobe.config.loader import IGNORE_LOCAL_CONFIG
 from faceprobe.core.grids import printable
 from faceprobe.core.locations import WORKFLOW
 from faceprobe.core.progress import STAGES_FILE, say
@@ -23,26 +23,32 @@ from faceprobe.core.signals import on_stop
 from faceprobe.workflow.paths import Paths
 from faceprobe.workflow.studies import load_study
 
-Stage = tuple[str, str, bool]  # Its label, its state, and whether it is done.
+
+class StageUpdate(NamedTuple):
+    """A job's report of how far a stage of the workflow has come."""
+
+    label: str
+    state: str
+    is_done: bool
 
 
 def run_demo(configfiles: Sequence[Path]) -> int:
-    """Gives Snakemake's exit status."""
+    """Runs the demo study in a Snakemake subprocess, and returns Snakemake's exit status."""
     os.environ[IGNORE_LOCAL_CONFIG] = "1"
     overlays = [WORKFLOW / "studies" / "demo.yaml", *configfiles]
     paths = Paths(load_study(overlays))
     paths.logs.mkdir(parents=True, exist_ok=True)
     log = paths.logs / "demo.log"
     say(f"Running the demo. Its full log is {log}.")
-    with log.open("wb") as output, NamedTemporaryFile("r", encoding="utf-8") as stages:
+    with log.open("wb") as log_file, NamedTemporaryFile("r", encoding="utf-8") as updates_file:
         snakemake = subprocess.Popen(
-            _command(overlays),
-            env=os.environ | {STAGES_FILE: stages.name},
-            stdout=output,
-            stderr=output,
+            _snakemake_command(overlays),
+            env=os.environ | {STAGES_FILE: updates_file.name},
+            stdout=log_file,
+            stderr=log_file,
         )
-        with on_stop(lambda cause: _stop(snakemake, cause)):
-            _show(_noted(stages, snakemake))
+        with on_stop(lambda cause: _stop_snakemake(snakemake, cause)):
+            _show_progress(_follow_updates(updates_file, snakemake))
     if snakemake.returncode:
         say(log.read_text(encoding="utf-8", errors="replace"))
     else:
@@ -51,37 +57,45 @@ def run_demo(configfiles: Sequence[Path]) -> int:
     return snakemake.returncode
 
 
-def _command(overlays: Sequence[Path]) -> list[str]:
-    return [
-        *(sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")),
-        *("--cores", "all", "--workflow-profile", str(WORKFLOW / "profiles" / "default")),
-        *("--configfile", *map(str, overlays)),
-    ]
+def _snakemake_command(configfiles: Sequence[Path]) -> list[str]:
+    """Returns the command line that runs faceprobe's own workflow on all of the local cores."""
+    command = [sys.executable, "-P", "-m", "snakemake"]
+    command += ["--snakefile", str(WORKFLOW / "Snakefile")]
+    command += ["--cores", "all"]
+    command += ["--workflow-profile", str(WORKFLOW / "profiles" / "default")]
+    command += ["--configfile", *map(str, configfiles)]
+    return command
 
 
-def _stop(snakemake: subprocess.Popen[bytes], cause: signal.Signals) -> None:
-    """Ctrl-C has reached it from the terminal."""
+def _stop_snakemake(snakemake: subprocess.Popen[bytes], cause: signal.Signals) -> None:
+    """Passes a SIGTERM on to Snakemake. A Ctrl-C has already reached it from the terminal."""
     say("Stopping, once the work in hand is stored.")
     if cause == signal.SIGTERM:
         snakemake.terminate()
 
 
-def _noted(file: IO[str], snakemake: subprocess.Popen[bytes]) -> Iterator[Stage]:
-    running = True
-    while running:
-        running = snakemake.poll() is None
-        yield from map(json.loads, file.readlines())
+def _follow_updates(file: IO[str], snakemake: subprocess.Popen[bytes]) -> Iterator[StageUpdate]:
+    """Yields the updates that jobs append to the file as JSON lines, until Snakemake has ended."""
+    is_running = True
+    while is_running:
+        is_running = snakemake.poll() is None  # Polled before the read, so that no line is lost.
+        for line in file.readlines():
+            yield StageUpdate(*json.loads(line))
         time.sleep(0.2)
 
 
-def _show(stages: Iterator[Stage]) -> None:
-    """A terminal has its lines rewritten. A file gets each stage's first and last."""
-    lines: dict[str, str] = {}
+def _show_progress(updates: Iterator[StageUpdate]) -> None:
+    """Shows a line for each stage on stderr.
+
+    A terminal has its lines rewritten in place. A file gets each stage's first and last update.
+    """
+    line_by_stage: dict[str, str] = {}
     console = Console(stderr=True)
     with Live(console=console, auto_refresh=False, transient=not console.is_terminal) as live:
-        for label, state, done in stages:
-            is_new, lines[label] = label not in lines, printable(f"{label}: {state}")
+        for label, state, is_done in updates:
+            is_new = label not in line_by_stage
+            line_by_stage[label] = printable(f"{label}: {state}")
             if console.is_terminal:
-                live.update(Text("\n".join(lines.values())), refresh=True)
-            elif is_new or done:
-                say(lines[label])
+                live.update(Text("\n".join(line_by_stage.values())), refresh=True)
+            elif is_new or is_done:
+                say(line_by_stage[label])

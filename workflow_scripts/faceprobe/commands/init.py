@@ -1,4 +1,4 @@
-"""`faceprobe init`: laying out a study outside the checkout."""
+"""`faceprobe init`, which lays out a study outside the checkout."""
 
 import os
 import shutil
@@ -21,16 +21,19 @@ rule study:
     input:
         rules.all.input,
 """
-COPIED = ("config.yaml", "profiles", "studies")
+COPIED_FROM_WORKFLOW = ("config.yaml", "profiles", "studies")
 
 
 def init(folder: Path) -> None:
-    names = [*COPIED, "Snakefile", "slurm"]
-    if taken := [name for name in names if os.path.lexists(folder / name)]:
+    """Writes a new study's config, profiles and Snakefile to the folder. It overwrites nothing."""
+    names = [*COPIED_FROM_WORKFLOW, "Snakefile", "slurm"]
+    taken = [name for name in names if os.path.lexists(folder / name)]
+    if taken:
         raise UserError(f"{folder} already has {', '.join(taken)}. Choose another folder.")
-    for name in COPIED:
+    for name in COPIED_FROM_WORKFLOW:
         source = WORKFLOW / name
-        for file in source.rglob("*.yaml") if source.is_dir() else [source]:
+        files = source.rglob("*.yaml") if source.is_dir() else [source]
+        for file in files:
             target = folder / file.relative_to(WORKFLOW)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, target)  # Without its permissions: an install may be read-only.

@@ -4,14 +4,14 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from faceprobe.config.models import Model
 from faceprobe.config.study import Study
-from faceprobe.core.atomic import read_json
 from faceprobe.core.errors import UserError
+from faceprobe.core.files import read_json
 from faceprobe.core.grids import aligned
 from faceprobe.core.locations import RESULTS_FOLDER
 from faceprobe.core.progress import say
@@ -19,150 +19,248 @@ from faceprobe.datasets.pair_lists import images_of, ready_made_of
 from faceprobe.environments.pinned import model_environment
 from faceprobe.inference.checkpoints import Checkpoint
 from faceprobe.inference.finetunes import of_model_offline
-from faceprobe.inference.lookup import Lookup
+from faceprobe.inference.store import Lookup
 from faceprobe.pairs.setups import setups_of
 from faceprobe.probes.catalogue import switched_on
 from faceprobe.probes.questions import read_wording
 from faceprobe.probes.requests import most_requests
 from faceprobe.stimuli.table import PARTS, VERSIONS
-from faceprobe.workflow.jobs import Job
 from faceprobe.workflow.launch import Launch
+from faceprobe.workflow.steps.step import Job
 
 UNMEASURED = "not measured"
-ACCURACIES = 0.5, 0.85, 0.95, 0.99  # Those for which the pairs that decide a bias are given.
+# The plan says how many pairs it takes to decide a bias in a model of each of these accuracies.
+ACCURACIES = 0.5, 0.85, 0.95, 0.99
 
 
-def size_of(study: Study, ordinary: bool = True) -> tuple[int, int]:
-    """The most pairs and images that it can have, before any pair is chosen."""
-    if (table := ready_made_of(study)) is not None:
-        return table.height, images_of(table)["image"].n_unique()
-    pairs = len(setups_of(study.pairs, [])) * study.pairs.per_setup
-    in_quartets = 4 * math.ceil(study.pairs.ordinary / 2) * ordinary  # Pairs, and images too.
-    return pairs + in_quartets, 2 * pairs + in_quartets
+class StudySize(NamedTuple):
+    pairs: int
+    images: int
+
+    @classmethod
+    def of_pairs(cls, pairs: pl.DataFrame) -> "StudySize":
+        """Counts a table's pairs, and the distinct images in them."""
+        return cls(pairs.height, images_of(pairs)["image"].n_unique())
 
 
-def requests_of(model: Model, study: Study, size: tuple[int, int]) -> int:
-    """The most, for so many pairs and images."""
+class Workload(NamedTuple):
+    """What one model is still to be asked."""
+
+    requests: int
+    is_exact: bool  # If false, `requests` is an upper bound.
+    tokens_per_prompt: float | None  # The mean over the model's stored answers, if it has any.
+
+
+def size_of(study: Study, ordinary: bool = True) -> StudySize:
+    """Returns the most pairs and images that the study can have, before any pair is chosen.
+
+    With `ordinary` off, the random ordinary pairs are not counted.
+    """
+    ready_made = ready_made_of(study)
+    if ready_made is not None:
+        return StudySize.of_pairs(ready_made)
+    setup_pairs = len(setups_of(study.pairs, [])) * study.pairs.per_setup
+    # A quartet is four images, which make two ordinary pairs of each kind.
+    quartets = math.ceil(study.pairs.ordinary / 2) if ordinary else 0
+    return StudySize(pairs=setup_pairs + 4 * quartets, images=2 * setup_pairs + 4 * quartets)
+
+
+def requests_of(model: Model, study: Study, size: StudySize) -> int:
+    """Returns the most requests that the study can put to a model, at this size."""
     conditions = study.conditions_of(model).values()
-    words = read_wording(study.probes)
-    same = size[0] if study.pairs.ready_made or study.pairs.bands else size[0] // 2
-    transplants = study.transplants * same * len(PARTS) * len(VERSIONS) * (1 + len(words.questions))
-    most = most_requests(words, study.controls, *size, conditions) + transplants
-    return most * len(model.seeds)
+    wording = read_wording(study.probes)
+    per_seed = most_requests(wording, study.controls, size.pairs, size.images, conditions)
+    if study.transplants:
+        # Only pairs of one person get transplants. Those are half, unless the user chose the mix.
+        is_users_mix = study.pairs.ready_made or study.pairs.bands
+        same_person_pairs = size.pairs if is_users_mix else size.pairs // 2
+        edited_images = same_person_pairs * len(PARTS) * len(VERSIONS)
+        per_seed += edited_images * (1 + len(wording.questions))  # A verdict, and the attributes.
+    return per_seed * len(model.seeds)
 
 
 def plan(study: Study, detect: float | None) -> None:
+    """Prints what each model will cost to ask, and how many pairs the scorecard needs.
+
+    `detect` is a difference in accuracy between two models, in percentage points. If it is given,
+    the number of pairs that would show it is printed too.
+    """
     if detect is not None and not 0.1 <= detect < 100:
         raise UserError("--detect is in points of accuracy, from 0.1 to under 100, such as 5.")
+    rows = _cost_rows(study)
+    table = [["Model", "Requests to ask", "Prompt tokens", "Minutes", "Cost"], *rows]
+    has_a_price = any(row[-1] for row in rows)
+    if not has_a_price:
+        table = [row[:-1] for row in table]
+    print(aligned(table))
+    print("Tokens and minutes go by a model's earlier answers, and by its last job or its trial.")
+    print(f"\n{_scorecard_sample_sizes(study)}")
+    if detect:
+        print(_sample_size_for_difference(detect, study))
+
+
+def _cost_rows(study: Study) -> list[list[str]]:
+    """Returns a row for each model to ask: its name, requests, tokens, minutes and price.
+
+    If the study cannot be launched yet, the rows have only an upper bound on the requests.
+    """
     size = size_of(study)
     try:
         launch = Launch.of(study, online=False)
-        current = launch.stamps.current()
-        jobs = (Job.of(f"answers/{model.name}", launch) for model in study.asked)
-        rows = [_costs(job, launch.study, current, size) for job in jobs]
+        finished_steps = launch.stamps.current()
+        return [
+            _cost_row(Job.of(f"answers/{model.name}", launch), launch.study, finished_steps, size)
+            for model in study.asked
+        ]
     except UserError as error:
         say(f"Nothing stored is counted. {error}")
-        most = ((model.name, requests_of(model, study, size)) for model in study.asked)
-        rows = [[name, f"up to {count:,}", UNMEASURED, UNMEASURED, ""] for name, count in most]
-    rows.insert(0, ["Model", "Requests to ask", "Prompt tokens", "Minutes", "Cost"])
-    print(aligned(rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]))
-    print("Tokens and minutes go by a model's earlier answers, and by its last job or its trial.")
-    print(f"\n{_for_the_scorecard(study)}")
-    if detect:
-        print(_enough(detect, study))
+        return [
+            [model.name, f"up to {requests_of(model, study, size):,}", UNMEASURED, UNMEASURED, ""]
+            for model in study.asked
+        ]
 
 
-def _costs(step: Job, study: Study, current: set[str], size: tuple[int, int]) -> list[str]:
-    model, fetched = step.model, of_model_offline(step.model, study.work)
-    if "pairs" in current:
-        size = step.pairs.height, images_of(step.pairs)["image"].n_unique()
-    count, exact, tokens = requests_of(model, study, size), False, None
-    if "pairs" in current:
-        # A condition may leave pairs out, and share requests with the plain one.
-        second_round = any(probe.second_round for probe in switched_on(study.controls))
-        exact = not (study.unswept or study.transplants or second_round)
-    if "pairs" in current and fetched:
-        unedited = not current.issuperset(step.step.after)
-        store = replace(step, has_edits=step.has_edits and not unedited).answer_store()
-        answers, missing = store.so_far()
-        count, exact = (count - answers.height, exact) if missing or unedited else (0, True)
-        tokens = answers.select(pl.col("prompt_tokens").mean()).item()
-    if not count:
+def _cost_row(job: Job, study: Study, finished_steps: set[str], size: StudySize) -> list[str]:
+    """Returns the name of the job's model, and the requests, tokens, minutes and price to come.
+
+    `size` is an upper bound, which gives way to the true size once the pairs are chosen.
+    """
+    model = job.model
+    checkpoint = of_model_offline(model, study.work)  # It is None until the model is downloaded.
+    if "pairs" in finished_steps:
+        size = StudySize.of_pairs(job.pairs)
+    workload = Workload(requests_of(model, study, size), is_exact=False, tokens_per_prompt=None)
+    if "pairs" in finished_steps:
+        workload = workload._replace(is_exact=_has_a_fixed_request_count(study))
+        if checkpoint:
+            workload = _less_stored_answers(workload, job, finished_steps)
+    requests = workload.requests
+    if not requests:
         return [model.name, "0", "0", "0", ""]
-    tokens = tokens or _tokens_elsewhere(model, study, size)
-    record = _last_job(model, fetched, study) if fetched else None
-    if not record and f"trial/{model.name}" in current:
-        record = read_json(step.paths.trial(model.name))
-    pace = record and record.get("answers_per_second")
-    minutes = record and pace and math.ceil((record["load_seconds"] + count / pace) / 60)
+
+    tokens = workload.tokens_per_prompt or _tokens_per_prompt_in_any_study(model, study, size)
+    timings = _last_job(model, checkpoint, study) if checkpoint else None
+    if not timings and f"trial/{model.name}" in finished_steps:
+        timings = read_json(job.paths.trial(model.name))
+    minutes = _minutes_to_ask(requests, timings)
     return [
         model.name,
-        f"{count:,}" if exact else f"up to {count:,}",
-        f"about {count * tokens:,.0f}" if tokens else UNMEASURED,
+        f"{requests:,}" if workload.is_exact else f"up to {requests:,}",
+        f"about {requests * tokens:,.0f}" if tokens else UNMEASURED,
         f"about {minutes:,}" if minutes else UNMEASURED,
-        _price(model, count, tokens),
+        _price_range(model, requests, tokens),
     ]
 
 
+def _has_a_fixed_request_count(study: Study) -> bool:
+    """Tells whether the numbers of pairs and images give the exact number of requests.
+
+    A condition or a transplant may leave pairs out, or share requests with the baseline. A second
+    round depends on the answers of the first.
+    """
+    has_second_round = any(probe.second_round for probe in switched_on(study.controls))
+    return not (study.unswept or study.transplants or has_second_round)
+
+
+def _less_stored_answers(workload: Workload, job: Job, finished_steps: set[str]) -> Workload:
+    """Takes the answers that are already stored off a model's workload, and notes their tokens."""
+    awaits_edits = not finished_steps.issuperset(job.step.after)
+    if awaits_edits:
+        job = replace(job, has_edits=False)  # Only the unedited images can be looked up so far.
+    answers, missing_count = job.answer_store().so_far()
+    tokens = answers.select(pl.col("prompt_tokens").mean()).item()
+    if missing_count or awaits_edits:
+        return Workload(workload.requests - answers.height, workload.is_exact, tokens)
+    return Workload(requests=0, is_exact=True, tokens_per_prompt=tokens)
+
+
 def _last_job(model: Model, checkpoint: Checkpoint, study: Study) -> dict[str, Any] | None:
-    """With these settings, in any study."""
+    """Returns the record of the last job, in any study, that ran the model with these settings."""
     pins = model_environment(model, study).pins()
     lookup = Lookup(model, checkpoint, pins, study.store, Path())
     return lookup.store.last_job(lookup.key)
 
 
-def _tokens_elsewhere(model: Model, study: Study, size: tuple[int, int]) -> float | None:
-    """A prompt's, by the latest answers that any study here has under this name and checkpoint.
+def _minutes_to_ask(requests: int, timings: dict[str, Any] | None) -> int | None:
+    """Estimates the minutes to load a model and ask it, from the timings of an earlier job."""
+    if not timings or not timings.get("answers_per_second"):
+        return None
+    seconds: float = timings["load_seconds"] + requests / timings["answers_per_second"]
+    return math.ceil(seconds / 60)
 
-    A pair's prompt has two images, and this study may have another share of those.
+
+def _tokens_per_prompt_in_any_study(model: Model, study: Study, size: StudySize) -> float | None:
+    """Estimates the mean tokens of a prompt, from the model's latest answers in any local study.
+
+    A prompt about a pair has two images, and so is longer than one about a single image. The two
+    means are weighted by this study's own mix of prompts.
     """
+    single_image_requests = requests_of(model, study, StudySize(pairs=0, images=size.images))
+    single_share = single_image_requests / requests_of(model, study, size)
     files = RESULTS_FOLDER.glob(f"*/answers/{model.name}.parquet")
-    of_images = requests_of(model, study, (0, size[1])) / requests_of(model, study, size)
     for file in sorted(files, key=lambda path: path.stat().st_mtime_ns, reverse=True):
-        with suppress(pl.exceptions.PolarsError):  # It may be a file of the user's own.
-            rows = pl.scan_parquet(file, glob=False).filter(checkpoint=model.checkpoint)
-            tokens, is_of_a_pair = pl.col("prompt_tokens"), pl.col("question").is_null()
-            means = rows.select(
-                a=tokens.filter(is_of_a_pair).mean(), b=tokens.filter(~is_of_a_pair).mean()
-            )
-            pair, image = means.collect().row(0)
-            if pair:
-                return float((1 - of_images) * pair + of_images * (image or pair / 2))
+        with suppress(pl.exceptions.PolarsError):  # The file may be a user's own, of another form.
+            pair_tokens, single_tokens = _mean_prompt_tokens(file, model)
+            if pair_tokens:
+                single_tokens = single_tokens or pair_tokens / 2
+                return float((1 - single_share) * pair_tokens + single_share * single_tokens)
     return None
 
 
-def _price(model: Model, count: int, tokens: float | None) -> str:
-    """From answers of one token to answers that reach the limit."""
-    if not (price := model.server and model.server.price):
+def _mean_prompt_tokens(answers_file: Path, model: Model) -> tuple[float | None, float | None]:
+    """Returns the mean tokens of the model's prompts about a pair, and about a single image."""
+    answers = pl.scan_parquet(answers_file, glob=False).filter(checkpoint=model.checkpoint)
+    is_about_a_pair = pl.col("question").is_null()
+    means = answers.select(
+        pair=pl.col("prompt_tokens").filter(is_about_a_pair).mean(),
+        single=pl.col("prompt_tokens").filter(~is_about_a_pair).mean(),
+    ).collect()
+    return means["pair"].item(), means["single"].item()
+
+
+def _price_range(model: Model, requests: int, tokens_per_prompt: float | None) -> str:
+    """Says what a server will charge, from answers of one token to answers that reach the limit.
+
+    The text is empty for a model that has no price.
+    """
+    if not model.server or not model.server.price:
         return ""
-    if not tokens:
+    if not tokens_per_prompt:
         return UNMEASURED
-    least, most = (
-        count * (tokens * price.input + n * price.output) / 1e6 for n in (1, model.token_limit)
-    )
+    price = model.server.price  # It is for a million tokens.
+    prompt_price = tokens_per_prompt * price.input
+    least = requests * (prompt_price + price.output) / 1e6
+    most = requests * (prompt_price + model.token_limit * price.output) / 1e6
     return f"about {least:,.2f} to {most:,.2f}"
 
 
-def _for_the_scorecard(study: Study) -> str:
+def _scorecard_sample_sizes(study: Study) -> str:
+    """Returns a table of the pairs needed to decide each scorecard question, with a note on it."""
     from faceprobe.analysis.scorecard import questions
 
-    given = {"identity": True, "attributes": study.probes.attributes} | study.controls
-    asked = questions.questions_for([name for name, is_on in given.items() if is_on])
+    switches = {"identity": True, "attributes": study.probes.attributes} | study.controls
+    asked = questions.questions_for([name for name, is_on in switches.items() if is_on])
     alpha = questions.alpha_for(asked)
-    needed = {q.name: questions.pairs_for_a_no(q.noise, alpha) for q in asked if q.noise}
+    rows = [["Scorecard question", "Pairs of each kind"]]
+    for question in asked:
+        if question.noise:
+            rows.append([question.name, f"{questions.pairs_for_a_no(question.noise, alpha):,}"])
     for accuracy in ACCURACIES:
-        needed[f"biased, if {accuracy:.0%} are right"] = questions.pairs_for_bias(accuracy, alpha)
-    rows = [["Scorecard question", "Pairs of each kind"], *([n, f"{needed[n]:,}"] for n in needed)]
-    has = "" if study.pairs.ready_made else f" `pairs.ordinary` is {study.pairs.ordinary:,}."
-    return (
-        f"{aligned(rows)}\nWith so many independent pairs that are not chosen by their cosine, a "
+        pairs = questions.pairs_for_bias(accuracy, alpha)
+        rows.append([f"biased, if {accuracy:.0%} are right", f"{pairs:,}"])
+    note = (
+        "With so many independent pairs that are not chosen by their cosine, a "
         f"model that has no effect gets its no in {questions.POWER:.0%} of studies. Only errors "
         "can show a bias, so an accurate model needs more. Missing verdicts and people who recur "
-        f"raise these counts. Quartets can lower an AUC's, and can double those for a bias.{has}"
+        "raise these counts. Quartets can lower an AUC's, and can double those for a bias."
     )
+    if not study.pairs.ready_made:
+        note += f" `pairs.ordinary` is {study.pairs.ordinary:,}."
+    return f"{aligned(rows)}\n{note}"
 
 
-def _enough(points: float, study: Study) -> str:
+def _sample_size_for_difference(points: float, study: Study) -> str:
+    """Says how many pairs would show that two models differ by so many points of accuracy."""
     from faceprobe.analysis.statistics.power import (  # scipy takes a second to import.
         POWER,
         pairs_needed,

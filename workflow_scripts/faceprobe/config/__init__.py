@@ -1,1 +1,1 @@
-"""The config: the study, the models, their catalogue, and loading."""
+"""The config: the study and its sections, the models, their catalogue, and the loader."""

@@ -1,16 +1,16 @@
-"""Where a library computes something else than a model was trained with, and we correct it."""
+"""The architectures for which a library computes something else than they were trained with.
+
+An engine's record in `config/engines.py` lists the corrections that the engine needs.
+"""
 
 from typing import Any, Literal
 
+# `llama_taps` is only the first half of `llama`.
 Correction = Literal["llama", "llama_taps", "llava", "molmo"]
 
-# The engine that has each fault. docs/models.md describes them.
-FAULTY_ENGINE: dict[str, str] = {
-    "llama": "transformers",
-    "llama_taps": "transformers",  # Only the first half of `llama`.
-    "llava": "transformers",
-    "molmo": "vllm",
-}
+# Molmo pools each four patches with one query. On a GPU, vLLM's other kernels for images take the
+# number of queries for that of the keys, and so pool the wrong patches, of any image in the batch.
+SAFE_POOLING = {"mm_encoder_attn_backend": "TORCH_SDPA"}
 
 
 def correction_for(config: dict[str, Any]) -> Correction | None:
@@ -24,3 +24,12 @@ def correction_for(config: dict[str, Any]) -> Correction | None:
     if model_type == "molmo":
         return "molmo"
     return None
+
+
+def needs_safe_pooling(config: dict[str, Any]) -> bool:
+    """Returns whether a checkpoint with this config.json needs SAFE_POOLING in vLLM."""
+    model_type = config.get("model_type")
+    if model_type == "molmo2":
+        # With a mask, Molmo 2 does not pool through the faulty kernels.
+        return not (config.get("adapter_config") or {}).get("pooling_attention_mask")
+    return model_type == "molmo"

@@ -11,7 +11,7 @@ Value = TypeVar("Value")
 # One value, or a list of them, each of which becomes a condition of its own.
 Sweep = Annotated[
     Annotated[Value, Tag("value")] | Annotated[list[Value], Tag("sweep")],
-    Discriminator(lambda given: "sweep" if isinstance(given, list) else "value"),
+    Discriminator(lambda value: "sweep" if isinstance(value, list) else "value"),
 ]
 Part = Literal["eyes", "brows", "nose", "mouth", "face"]
 Parts = Annotated[list[Part], Listed]
@@ -23,8 +23,10 @@ Quality = Annotated[int, Field(strict=True, ge=1, le=100)]
 
 @dataclass(frozen=True)
 class Kind:
-    function: str  # Its name in stimuli/edits.py.
-    phrase: str  # For the methods, with {} for the value.
+    """What a field of `Edit` declares about its kind of edit."""
+
+    function: str  # The name of the edit's function in stimuli/edits.py.
+    phrase: str  # How the methods paragraph describes the edit, with {} for the value.
     needs_outlines: bool = False
 
 
@@ -65,27 +67,34 @@ class Edit(Section):
 
     @property
     def steps(self) -> dict[str, Any]:
-        """Only what is set, so that a later kind of edit changes no stored one's key."""
-        given = {
+        """The value of each edit that is set, in the order in which the edits are made.
+
+        Unset edits are left out, so that adding a kind of edit changes no stored image's key.
+        """
+        steps = {
             name: getattr(self, name)
             for name in KINDS
             if getattr(self, name) != Edit.model_fields[name].default
         }
-        return given | ({"hide": sorted(set(self.hide))} if self.hide else {})
+        if self.hide:
+            steps["hide"] = sorted(set(self.hide))
+        return steps
 
     @property
     def needs_outlines(self) -> bool:
+        """Tells whether any step needs the 106 landmarks that outline the parts of a face."""
         if self.custom and self.custom.takes_landmarks:
             return True
         return any(KINDS[name].needs_outlines for name in self.steps)
 
     @property
     def sweeps(self) -> dict[str, list[float]]:
+        """The values of each step that is a sweep. The list in `hide` is parts, and no sweep."""
         lists = {name: value for name, value in self.steps.items() if isinstance(value, list)}
         return {name: values for name, values in lists.items() if name != "hide"}
 
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
+    def _require_a_meaningful_edit(self) -> Self:
         if not self.steps:
             raise ValueError("it edits nothing. Give it an edit, such as `blur: 2`.")
         if len(self.sweeps) > 1:

@@ -13,10 +13,14 @@ FOLDERS = ("work", "dataset.root")
 
 
 def named_files(study: Study) -> dict[str, Path]:
-    """By their keys, such as `probes.questions`."""
-    found: dict[str, Path] = {}
-    _replaced(study, "", lambda key, path: found.setdefault(key, path))
-    return {key: path for key, path in found.items() if key not in FOLDERS}
+    """Returns the files that a config names, by their keys, such as `probes.questions`."""
+    paths: dict[str, Path] = {}
+
+    def record(key: str, path: Path) -> Path:
+        return paths.setdefault(key, path)
+
+    _replace_paths(study, "", record)
+    return {key: path for key, path in paths.items() if key not in FOLDERS}
 
 
 def named_paths(value: object) -> Iterator[Path]:
@@ -30,31 +34,44 @@ def named_paths(value: object) -> Iterator[Path]:
         case str() if value and os.path.exists(os.path.expanduser(value)):  # noqa: PTH110, PTH111
             yield Path(value).expanduser()
         case BaseModel():
-            yield from named_paths([each for key, each in value if key != "work"])
+            yield from named_paths([child for key, child in value if key != "work"])
         case dict():
             yield from named_paths(list(value.values()))
         case list():
-            for each in value:
-                yield from named_paths(each)
+            for child in value:
+                yield from named_paths(child)
 
 
 def with_files(study: Study, files: Mapping[str, Path]) -> Study:
-    replaced: Study = _replaced(study, "", lambda key, path: files.get(key, path))
+    """Returns a copy of the study that names these files, which are given by their keys."""
+    replaced: Study = _replace_paths(study, "", lambda key, path: files.get(key, path))
     return replaced
 
 
-def _replaced(value: Any, key: str, replace: Callable[[str, Path], Path]) -> Any:
-    def inner(name: object, each: Any) -> Any:
-        return _replaced(each, f"{key}.{name}".removeprefix("."), replace)
+def _replace_paths(value: Any, key: str, replace: Callable[[str, Path], Path]) -> Any:
+    """Returns a copy of a config's value, with `replace(dotted key, path)` in place of each path.
+
+    `key` is the dotted key of the value itself. A list's item goes by its name, or else its index.
+    """
+
+    def replace_in_child(name: object, child: Any) -> Any:
+        return _replace_paths(child, f"{key}.{name}".removeprefix("."), replace)
 
     match value:
         case Path():
             return replace(key, value)
         case BaseModel():
-            changed = {name: new for name, old in value if (new := inner(name, old)) != old}
-            return value.model_copy(update=changed)
+            changed_fields = {}
+            for name, old in value:
+                new = replace_in_child(name, old)
+                if new != old:
+                    changed_fields[name] = new
+            return value.model_copy(update=changed_fields)
         case dict():
-            return {name: inner(name, each) for name, each in value.items()}
+            return {name: replace_in_child(name, child) for name, child in value.items()}
         case list():
-            return [inner(getattr(each, "name", place), each) for place, each in enumerate(value)]
+            return [
+                replace_in_child(getattr(child, "name", index), child)
+                for index, child in enumerate(value)
+            ]
     return value

@@ -18,14 +18,16 @@ ROLES = (
     *("probe", "question", "variant", "condition", "seed", "truth"),
 )
 MEANINGS = ("same", "different", "yes", "no", "unclear")
+RESPONDER_SEPARATOR = "/"  # It stands between an entry's name and that of a responder in its file.
 
 
 def _as_written(value: object) -> str:
-    """YAML has made True of `yes`, and a number of 1."""
+    """Returns a value as the user wrote it, before YAML made True of `yes` and a number of 1."""
     return {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value).strip()
 
 
 def _role(name: object) -> object:
+    """Returns the role that a key of `columns` names, which may be by an alias."""
     name = {"observer": "model", "pair_id": "item"}.get(str(name), name)
     if name not in ROLES:
         raise ValueError(f"unknown key {name!r}. {suggestion(str(name), ROLES)}")
@@ -33,6 +35,7 @@ def _role(name: object) -> object:
 
 
 def _meaning(value: object) -> str:
+    """Returns what a code stands for: one of MEANINGS, or a rating."""
     word = _as_written(value).lower()
     if word not in MEANINGS and not re.fullmatch(r"-?\d+(\.\d+)?", word):
         raise ValueError(f"a code means {', '.join(MEANINGS)} or a rating, and not {word!r}.")
@@ -76,9 +79,8 @@ class Answered(Section):
     @classmethod
     def _named_by_its_file(cls, entry: dict[str, Any]) -> dict[str, Any]:
         stem = Path(str(entry["answers"])).stem
-        return {
-            "name": re.sub(r"[^\w.+-]+", "_", stem, flags=re.ASCII).lstrip("._+-") or "answers"
-        } | entry
+        name = re.sub(r"[^\w.+-]+", "_", stem, flags=re.ASCII).lstrip("._+-")
+        return {"name": name or "answers"} | entry
 
     @model_validator(mode="after")
     def _one_kind_of_evidence(self) -> Self:
@@ -86,3 +88,8 @@ class Answered(Section):
         if not self.scale and any(word not in MEANINGS for word in self.codes.values()):
             raise ValueError("`codes` that mean ratings need their `scale`, such as [1, 5].")
         return self
+
+
+def entry_of(responder: str) -> str:
+    """Returns the name of the entry of `models` that a responder belongs to."""
+    return responder.partition(RESPONDER_SEPARATOR)[0]

@@ -10,7 +10,7 @@ SIDE_BY_SIDE = "This image shows two photographs side by side."
 
 
 class Form(NamedTuple):
-    """What an answer about identity is to give, if not a bare yes or no."""
+    """The form of an answer about identity: a rating, or yes or no with any confidence."""
 
     scale: tuple[int, int] | None
     confidence: bool

@@ -1,7 +1,8 @@
-"""What the sections of the config share: strictness, and the resources of a job."""
+"""What the sections of the config share: strict keys, types of values, and a check for secrets."""
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     model_serializer,
     model_validator,
 )
@@ -21,12 +23,12 @@ from faceprobe.core.user_code import needs_two_arguments
 
 
 def _safe_name(value: object) -> str:
-    if isinstance(value, bool | float):  # As --config makes 1.1 of 1.10.
+    """Returns the value as a name that can be a file's, or raises a ValueError."""
+    if isinstance(value, bool | float):  # --config reads the name 1.10 as the number 1.1.
         raise ValueError(f"it was read as {value!r}, not as a name. Put it in quotes.")
     name = "" if value is None else str(value)
-    if not (
-        name.isascii() and name[:1].isalnum() and all(c.isalnum() or c in "._+-" for c in name)
-    ):
+    has_safe_characters = all(character.isalnum() or character in "._+-" for character in name)
+    if not (name.isascii() and name[:1].isalnum() and has_safe_characters):
         raise ValueError(
             f"{name!r} becomes a file name, so it may hold only letters, digits and . _ + -, "
             "and must start with a letter or a digit."
@@ -34,11 +36,12 @@ def _safe_name(value: object) -> str:
     return name
 
 
-def with_variables(path: str) -> str:
-    """With $SCRATCH or ${SCRATCH} filled in, as a shell would."""
+def expand_variables(path: str) -> str:
+    """Returns the path with variables such as $SCRATCH or ${SCRATCH} filled in, as by a shell."""
     if not (names := re.findall(r"\$\{?([A-Za-z_]\w*)", path)):
         return path
-    filled, exists = os.path.expandvars(path), os.path.lexists(path)
+    filled = os.path.expandvars(path)
+    exists = os.path.lexists(path)
     if filled != path and exists:
         raise ValueError(
             f"{path!r} stands for {filled}, but also exists by that name. Move it there."
@@ -51,9 +54,12 @@ def with_variables(path: str) -> str:
     return filled
 
 
-def _expanded(path: Path) -> Path:
-    """Path's own expanduser raises for a name such as ~draft.csv."""
-    return Path(os.path.expanduser(with_variables(str(path))))  # noqa: PTH111
+def _expand_path(path: Path) -> Path:
+    """Returns the path with its variables and a leading ~ filled in.
+
+    Path's own expanduser would raise for a name such as ~draft.csv.
+    """
+    return Path(os.path.expanduser(expand_variables(str(path))))  # noqa: PTH111
 
 
 def require_one_kind_of_evidence(scale: object, confidence: object) -> None:
@@ -61,18 +67,19 @@ def require_one_kind_of_evidence(scale: object, confidence: object) -> None:
         raise ValueError("a rating is its own confidence. Keep `scale` or `confidence`.")
 
 
-def _rising(ends: tuple[int, int]) -> tuple[int, int]:
+def _require_rising_scale(ends: tuple[int, int]) -> tuple[int, int]:
     if not -100 <= ends[0] < ends[1] <= 100:
         raise ValueError("give its lowest rating and then its highest, up to 100, as in [1, 7].")
     return ends
 
 
 Name = Annotated[str, BeforeValidator(_safe_name)]
-PathOrName = Annotated[str, AfterValidator(with_variables)]
-UserPath = Annotated[Path, AfterValidator(_expanded)]
+PathOrName = Annotated[str, AfterValidator(expand_variables)]
+UserPath = Annotated[Path, AfterValidator(_expand_path)]
+Proportion = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(strict=True, ge=1)]
-Scale = Annotated[tuple[int, int], AfterValidator(_rising)]
-Listed = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+Scale = Annotated[tuple[int, int], AfterValidator(_require_rising_scale)]
+Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 GpuType = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.+-]*$", coerce_numbers_to_str=True)]
 
 
@@ -83,11 +90,13 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        for key in values:
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}. {suggestion(str(key), cls.model_fields)}")
-        return given
+        return values
 
 
 class Function(BaseModel):
@@ -97,16 +106,17 @@ class Function(BaseModel):
 
     file: UserPath
     name: str
-    returns: str | None = None  # A digest of what an edit gives for a sample, once it is tried.
+    returns: str | None = None  # The digest of an edit's output on sample images, once known.
 
     @model_validator(mode="before")
     @classmethod
-    def _split(cls, given: Any) -> Any:
-        if isinstance(given, cls):
-            return given
-        file, _, name = (part.strip() for part in str(given).rpartition(":"))
+    def _split_file_and_name(cls, value: Any) -> Any:
+        """Splits a text of the form FILE:NAME into the fields `file` and `name`."""
+        if isinstance(value, cls):
+            return value
+        file, _, name = (part.strip() for part in str(value).rpartition(":"))
         if not (file and name.isidentifier()):
-            raise ValueError(f'name a file and its function, as "mine.py:flipped", not {given!r}.')
+            raise ValueError(f'name a file and its function, as "mine.py:flipped", not {value!r}.')
         return {"file": file, "name": name}
 
     @model_serializer
@@ -119,25 +129,26 @@ class Function(BaseModel):
 
     @property
     def takes_landmarks(self) -> bool:
-        """Whether this edit takes the face's landmarks as a second argument."""
+        """Tells whether this edit takes the face's landmarks as a second argument."""
         return needs_two_arguments(self.file, self.name)
 
 
-class Resources(Section):
-    """What one job asks the cluster for. None of it can change a result."""
+# Keys and tokens do not belong in a config, which is copied into every report and launch.
+A_SECRETS_NAME = re.compile(
+    r"^(?:key|token|auth|cookie)$|(?:api|access|secret|subscription)[-_]?key$|secret$|password$"
+    r"|(?:hf|hub|auth|api|access|bearer|session)[-_]?token$|authorization$|credentials?$",
+    re.IGNORECASE,
+)
+A_SECRET = re.compile(r"\b(?:sk-|hf_|gsk_|xai-|AIza)[\w-]{16,}|^Bearer \S|://[^/\s]+:[^/\s]+@")
 
-    gpus: Annotated[int, Field(strict=True, ge=0)] | None = None
-    """The GPUs for each job, all on one node. The default is 1, or 0 with `device: cpu`."""
-    cpus: Count = 8
-    """The CPU cores for each job."""
-    memory_gb: Count = 48
-    """The main memory for each job."""
-    minutes: Count = 60
-    """The time limit of each job."""
-    partition: str | None = None
-    """The partition for these jobs, in place of `cluster.partition`."""
-    gpu_type: GpuType | None = None
-    """The kind of GPU for these jobs, in place of `cluster.gpu_type`."""
 
-    def gpus_on(self, device: str) -> int:
-        return int(device != "cpu") if self.gpus is None else self.gpus
+def secrets_in(value: JsonValue, name: str = "") -> Iterator[str]:
+    """Yields the key of each text, at any depth in the value, that looks like a secret."""
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from secrets_in(child, key)
+    elif isinstance(value, list):
+        for child in value:
+            yield from secrets_in(child, name)
+    elif isinstance(value, str) and (A_SECRETS_NAME.search(name) or A_SECRET.search(value)):
+        yield name

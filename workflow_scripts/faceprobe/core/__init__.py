@@ -1,1 +1,1 @@
-"""What knows nothing of a study: errors, digests, atomic writes, progress, limits and images."""
+"""The code that knows nothing of a study: errors, digests, files, progress, limits and images."""

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 class Turn(NamedTuple):
     role: str
     text: str
-    pictures: int = 0  # How many of the request's come before the text. A stitched pair is one.
+    pictures: int = 0  # So many pictures come before the text. A stitched pair is one.
 
 
 class Conversation(NamedTuple):
     turns: tuple[Turn, ...]
-    max_tokens: int | None = None  # In place of the model's, for the answer.
+    max_tokens: int | None = None  # It limits the answer, in place of the model's own limit.
 
     def as_json(self) -> str:
         return json.dumps(self)
@@ -29,19 +29,21 @@ Prompt = str | Conversation
 
 
 def turns_of(prompt: Prompt, pictures: int = 0) -> tuple[Turn, ...]:
+    """Returns a prompt's turns. Plain text is one turn of the user's, after so many pictures."""
     return (Turn("user", prompt, pictures),) if isinstance(prompt, str) else prompt.turns
 
 
 def messages(prompt: Prompt, images: Sequence[Any], all_parts: bool = False) -> list[Any]:
-    """As the chat API has them, with each picture as the engine gives it in `images`.
+    """Returns the prompt as the chat API's messages. `images` are in the engine's own form.
 
-    What is not the user's is bare text, which every server takes, unless `all_parts` is set.
+    A turn that is not the user's is bare text, which every server takes, unless `all_parts` is set.
     """
-    waiting, found = iter(images), []
+    unused_images = iter(images)
+    chat = []
     for role, text, pictures in turns_of(prompt, len(images)):
-        parts = [*islice(waiting, pictures), {"type": "text", "text": text}]
-        found.append({"role": role, "content": parts if all_parts or role == "user" else text})
-    return found
+        parts = [*islice(unused_images, pictures), {"type": "text", "text": text}]
+        chat.append({"role": role, "content": parts if all_parts or role == "user" else text})
+    return chat
 
 
 def transcript(prompt: Prompt) -> str:

@@ -11,7 +11,7 @@ from faceprobe.core.locations import PACKAGE
 
 
 def digest(*values: object) -> str:
-    """Of JSON values. Answer keys rest on this encoding, so it must never change."""
+    """Returns the SHA-256 of JSON values. Answer keys rest on this encoding: never change it."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
@@ -21,21 +21,26 @@ def file_digest(path: Path) -> str:
 
 
 def visible_files(folder: Path, without: Collection[Path] = ()) -> list[str]:
-    """Sorted relative paths of the files under a folder, through links, without hidden ones."""
-    found: list[str] = []
-    skipped = {os.path.realpath(each) for each in without}
+    """Returns the sorted relative paths of the files under a folder.
+
+    Links are followed. Hidden files and folders, and the folders in `without`, are skipped.
+    """
+    paths: list[str] = []
+    skipped = {os.path.realpath(path) for path in without}
     for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith(".")]
         if skipped:
-            folders[:] = [n for n in folders if os.path.realpath(f"{parent}/{n}") not in skipped]
+            folders[:] = [
+                name for name in folders if os.path.realpath(f"{parent}/{name}") not in skipped
+            ]
         relative = Path(parent).relative_to(folder).as_posix()
         prefix = "" if relative == "." else f"{relative}/"
-        found += [prefix + name for name in files if not name.startswith(".")]
-    return sorted(found)
+        paths += [prefix + name for name in files if not name.startswith(".")]
+    return sorted(paths)
 
 
 def stat_digest(path: Path) -> str:
-    """Of the names, sizes and times of a file or a folder's files. Nothing is read."""
+    """Returns a digest of the names, sizes and times of a file or a folder's files, unread."""
     folder, names = (path, visible_files(path)) if path.is_dir() else (path.parent, [path.name])
     entries: list[tuple[str, int, int]] = []
     for name in names:
@@ -49,6 +54,8 @@ def stat_digest(path: Path) -> str:
 
 @cache
 def source_digest() -> str:
-    """Of the package's code and data, wherever it is installed."""
+    """Returns the digest of the package's code and data, wherever it is installed."""
     names = visible_files(PACKAGE, without=[PACKAGE / "_workflow"])
-    return digest({n: file_digest(PACKAGE / n) for n in names if "__pycache__" not in n})
+    return digest(
+        {name: file_digest(PACKAGE / name) for name in names if "__pycache__" not in name}
+    )

@@ -12,14 +12,17 @@ class UserError(Exception):
     def __init__(self, message: str) -> None:
         """A line that quotes a huge value keeps its start and its end, which hold the advice."""
         half = LONGEST_LINE // 2
-        lines = message.split("\n")
-        cut = (x if len(x) <= LONGEST_LINE else f"{x[:half]} [...] {x[-half:]}" for x in lines)
-        super().__init__("\n".join(cut))
+        lines = [
+            line if len(line) <= LONGEST_LINE else f"{line[:half]} [...] {line[-half:]}"
+            for line in message.split("\n")
+        ]
+        super().__init__("\n".join(lines))
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or else all of them."""
+    """Returns a sentence that offers the nearest known word, or else all of them."""
     by_lower_case = {name.lower(): name for name in known}
-    for nearest in difflib.get_close_matches(word.lower(), by_lower_case, n=1):
-        return f"Did you mean {by_lower_case[nearest]!r}?"
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    if nearest:
+        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
     return f"Choose from: {', '.join(by_lower_case.values())}."

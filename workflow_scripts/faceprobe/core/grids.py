@@ -15,7 +15,10 @@ def printable(text: str) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]], heading_width: int = 1000) -> str:
-    """The first row is the header, whose cells are broken into lines of at most that width."""
+    """Returns the rows as a table in plain text.
+
+    The first row is the header, whose cells are wrapped at `heading_width`.
+    """
     grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, name in enumerate(rows[0]):
         heading = textwrap.fill(printable(name), heading_width, break_long_words=False)

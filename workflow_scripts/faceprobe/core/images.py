@@ -34,18 +34,22 @@ class UnreadableImage(UserError):
 
 
 def advice(path: Path) -> str:
+    """Returns a sentence on what to check about an image that cannot be read."""
     if any(re.fullmatch("[A-Za-z]:", part) for part in path.parts):
         return "Its path names a Windows drive. Give paths from the image root down."
     return "Check the file, and that its path starts at the image root."
 
 
 def on_disk(path: Path) -> Path:
-    """Tables hold accents composed, and files that came from macOS have them split."""
+    """Returns the path with its accents encoded as the file system has them.
+
+    Tables hold accents composed, and files that came from macOS have them split.
+    """
     if str(path).isascii() or path.exists() or path == path.parent:
         return path
     parent = on_disk(path.parent)
     spellings = (parent / unicodedata.normalize(form, path.name) for form in ("NFC", "NFD"))
-    return next((each for each in spellings if each.exists()), path)
+    return next((spelling for spelling in spellings if spelling.exists()), path)
 
 
 def read_image_bytes(path: Path) -> bytes:
@@ -58,7 +62,7 @@ def read_image_bytes(path: Path) -> bytes:
 
 
 def opened(file: Path | IO[bytes]) -> Image.Image:
-    """From its header alone. One that is too large is refused before anything can decode it."""
+    """Opens an image from its header alone, and refuses one that is too large to decode."""
     image = Image.open(file)
     if image.width * image.height > LIMITS["pixels in an image"]:
         image.close()
@@ -67,9 +71,10 @@ def opened(file: Path | IO[bytes]) -> Image.Image:
 
 
 def decode_image(content: bytes, path: Path, side: int | None = None) -> Image.Image:
-    """Upright 8-bit RGB, with white behind anything transparent.
+    """Decodes an image into upright 8-bit RGB, with white behind anything transparent.
 
-    For a thumbnail of a `side`, a JPEG is decoded at a fraction of its size.
+    With `side`, a JPEG is decoded at a fraction of its size, which is enough for a thumbnail of
+    that many pixels. `path` only serves error messages.
     """
     try:
         image = opened(io.BytesIO(content))
@@ -102,7 +107,11 @@ def in_rgb(image: Image.Image) -> Image.Image:
 
 
 def _turn_upright(image: Image.Image) -> None:
-    """Pillow would also write the tags back, which fails on those that some cameras leave."""
+    """Rotates the image in place, as its EXIF tags say.
+
+    The raw tags are dropped first. Pillow would otherwise write them back, which fails on the tags
+    that some cameras leave.
+    """
     image.getexif()
     for name in "exif", "Raw profile type exif":
         image.info.pop(name, None)
@@ -110,7 +119,10 @@ def _turn_upright(image: Image.Image) -> None:
 
 
 def _in_8_bits(grey: NDArray[Any]) -> NDArray[np.uint8]:
-    """White is 1 for floats that stay near it, and else the least depth that holds every value."""
+    """Scales deep or floating-point grey to 8 bits.
+
+    White is 1 for floats that stay under 2, and else the top of the least depth that holds them.
+    """
     darkest, brightest = float(grey.min()), float(grey.max())
     if not -0.1 * brightest <= darkest <= brightest < 2**16:
         raise ValueError(f"its values run from {darkest:g} to {brightest:g}. Save it in 8 bits")
@@ -121,12 +133,12 @@ def _in_8_bits(grey: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def pixel_digest(pixels: NDArray[Any]) -> str:
-    """Edited images are named by this, so it must never change."""
+    """Returns the digest of an array of pixels. It names edited images, so it must never change."""
     return digest(pixels.shape, sha256(np.ascontiguousarray(pixels).data).hexdigest())
 
 
 def stored_pixels(path: Path) -> NDArray[Any]:
-    """Of an edited image: grey if it is, and so with the digest that names its file."""
+    """Returns an edited image's pixels. Grey stays one channel, so its digest names its file."""
     content = read_image_bytes(path)
     pixels = np.asarray(decode_image(content, path))
     return pixels[..., 0] if Image.open(io.BytesIO(content)).mode == "L" else pixels
@@ -152,7 +164,10 @@ def load_hashed_image(path: Path, sha: str) -> Image.Image:
 
 
 def image_size(path: Path) -> Size | None:
-    """Upright, which for a PNG takes decoding it. None for a file that `load_image` will report."""
+    """Returns an image's upright size, or None for a file that `load_image` will report.
+
+    Only the header is read, except that a PNG must be decoded to find its orientation.
+    """
     try:
         with opened(on_disk(path)) as image:
             width, height = image.size
@@ -162,10 +177,15 @@ def image_size(path: Path) -> Size | None:
     return (height, width) if turned else (width, height)
 
 
-def extreme_sizes(found: Iterable[Size | None]) -> list[Size]:
-    """Of the largest, the widest and the tallest image. Tiling goes by shape as well as by area."""
-    sizes = sorted(set(filter(None, found)), key=lambda s: (s[0] * s[1], s))[::-1]
-    if not sizes:
+def extreme_sizes(sizes: Iterable[Size | None]) -> list[Size]:
+    """Returns the largest, the widest and the tallest of the sizes, without repeats.
+
+    A model's tiling of an image goes by its shape as well as by its area.
+    """
+    distinct = {size for size in sizes if size}
+    if not distinct:
         return []
-    widest, tallest = (pick(sizes, key=lambda size: size[0] / size[1]) for pick in (max, min))
-    return list(dict.fromkeys([sizes[0], widest, tallest]))
+    largest_first = sorted(distinct, key=lambda size: (size[0] * size[1], size), reverse=True)
+    widest = max(largest_first, key=lambda size: size[0] / size[1])
+    tallest = min(largest_first, key=lambda size: size[0] / size[1])
+    return list(dict.fromkeys([largest_first[0], widest, tallest]))

@@ -20,6 +20,7 @@ LIMITS = {
 
 
 def within(limit: str, count: int, where: object) -> None:
+    """Raises an error if `count` is over the named limit. `where` names the file or the setting."""
     if count > LIMITS[limit]:
         raise UserError(
             f"{where} is beyond the limit of {LIMITS[limit]:,} {limit}. Check that it is the "

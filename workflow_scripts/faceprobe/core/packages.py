@@ -17,14 +17,17 @@ FROM_PIP = {"UV_DEFAULT_INDEX": "PIP_INDEX_URL", "UV_FIND_LINKS": "PIP_FIND_LINK
 def run_uv(
     *arguments: str | Path, purpose: str, stdin: str = "", cache: Path | None = None
 ) -> None:
-    """`cache` stands in for the one in the home folder, unless the user has set another."""
+    """Runs uv with the user's mirrors for pip. A failure becomes the error "Cannot <purpose>".
+
+    `cache` replaces uv's cache in the home folder, unless the user has set another.
+    """
     from uv import find_uv_bin  # Only the launcher has it.
 
     mirrors = {uv: ",".join(os.environ.get(pip, "").split()) for uv, pip in FROM_PIP.items()}
-    ours = mirrors | {"UV_CACHE_DIR": str(cache.resolve()) if cache else ""}
+    defaults = mirrors | {"UV_CACHE_DIR": str(cache.resolve()) if cache else ""}
     result = subprocess.run(
         [find_uv_bin(), "--quiet", *arguments],
-        env={name: value for name, value in ours.items() if value} | dict(os.environ),
+        env={name: value for name, value in defaults.items() if value} | dict(os.environ),
         input=stdin,
         stderr=subprocess.PIPE,
         text=True,
@@ -38,7 +41,7 @@ def run_uv(
 
 @contextmanager
 def unpacked_wheel(requirement: str, sha256: str) -> Iterator[Path]:
-    """A temporary folder with a checksummed wheel's files. None of its code is run."""
+    """Yields a temporary folder with a checksummed wheel's files. None of its code is run."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         (folder / "wheel.txt").write_text(f"{requirement} --hash=sha256:{sha256}\n")

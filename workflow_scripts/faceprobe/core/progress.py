@@ -13,7 +13,7 @@ from pathlib import Path
 
 SECONDS_BETWEEN_LINES = 10
 LONGEST_SILENCE = 50  # seconds
-TOLERANCE = 0.25  # Of the time left, by which an estimate must move before it is shown.
+TOLERANCE = 0.25  # An estimate must move by this share of the time left before it is shown.
 STAGES_FILE = "FACEPROBE_STAGES_FILE"  # Set by `faceprobe demo`, which shows what is noted there.
 
 
@@ -40,6 +40,7 @@ def keep_talking(about: Callable[[], str] = lambda: "") -> Callable[[], None]:
 
 
 def note_stage(label: str, state: str, done: bool = False) -> None:
+    """Notes a stage's state in the file that `faceprobe demo` watches, if there is one."""
     if path := os.environ.get(STAGES_FILE):
         with Path(path).open("a", encoding="utf-8") as file:
             file.write(json.dumps([label, state, done]) + "\n")
@@ -52,14 +53,19 @@ class Progress:
     """
 
     def __init__(self, label: str, total: int, work: float | None = None) -> None:
-        self.label, self.total, self.done = label, total, 0
-        self.work, self.worked = work or total, 0.0
+        self.label = label
+        self.total = total
+        self.done = 0
+        self.work = work or total
+        self.worked = 0.0
         self.started = self.reported = time.monotonic()
         self.warm: tuple[float, float] | None = None  # The time and the work after the first part.
-        self.end = -math.inf
+        self.end = -math.inf  # The time of finishing that was last estimated.
 
     def advance(self, count: int, work: float | None = None) -> None:
-        self.done, self.worked = self.done + count, self.worked + (work or count)
+        """Counts more items as done, and reports at the end or if enough time has passed."""
+        self.done += count
+        self.worked += work or count
         now = time.monotonic()
         self.warm = self.warm or (now, self.worked)
         if self.done >= self.total:
@@ -73,11 +79,16 @@ class Progress:
         note_stage(self.label, state, self.done >= self.total)
 
     def _time_left(self, now: float, warm_at: float, warm_work: float) -> str:
-        """The first part is slow, since it warms everything up, and so is not counted."""
+        """Returns a clause such as ", about 5 min left", or nothing if it is too early to tell.
+
+        The rate is measured from the end of the first part, which is slow as it warms things up.
+        """
         if now - warm_at < SECONDS_BETWEEN_LINES or self.worked == warm_work:
             return ""
         left = (now - warm_at) * (self.work - self.worked) / (self.worked - warm_work)
         if abs(now + left - self.end) > TOLERANCE * left:
             self.end = now + left
         hours, minutes = divmod(max(1, math.ceil((self.end - now) / 60)), 60)
-        return f", about {f'{hours} h ' if hours else ''}{minutes} min left"
+        if hours:
+            return f", about {hours} h {minutes} min left"
+        return f", about {minutes} min left"

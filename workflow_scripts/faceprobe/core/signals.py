@@ -10,19 +10,22 @@ STOPS = signal.SIGINT, signal.SIGTERM  # Ctrl-C, and SLURM's warning of 30 secon
 
 @contextmanager
 def on_stop(react: Callable[[signal.Signals], None]) -> Iterator[None]:
-    """Signals reach only the main thread, so in any other this does nothing."""
+    """Calls `react` on Ctrl-C or SIGTERM within the block, in place of stopping.
+
+    Signals reach only the main thread, so in any other thread this does nothing.
+    """
     handled = STOPS if threading.current_thread() is threading.main_thread() else ()
-    before = {
-        each: signal.signal(each, lambda number, _: react(signal.Signals(number)))
-        for each in handled
+    old_handlers = {
+        stop_signal: signal.signal(stop_signal, lambda number, _: react(signal.Signals(number)))
+        for stop_signal in handled
     }
     try:
         yield
     finally:
-        for each, handler in before.items():
-            signal.signal(each, handler)
+        for stop_signal, handler in old_handlers.items():
+            signal.signal(stop_signal, handler)
 
 
 def stop(cause: signal.Signals) -> BaseException:
-    """What to raise for a signal that was put off."""
+    """Returns the exception to raise for a signal that was put off."""
     return KeyboardInterrupt() if cause == signal.SIGINT else SystemExit(128 + cause)

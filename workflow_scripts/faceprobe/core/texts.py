@@ -2,5 +2,5 @@
 
 
 def whole_characters(text: str) -> str:
-    """JSON can spell half of an emoji, which no file can hold. It becomes U+FFFD."""
+    """Replaces each half of an emoji by U+FFFD. JSON can spell such a half, but UTF-8 cannot."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -13,8 +13,8 @@ from faceprobe.core.errors import UserError, suggestion
 
 
 def load_function(file: Path, name: str) -> Callable[..., object]:
-    """What the function raises becomes an error that names its file and line."""
-    function = _defined(file, name)
+    """Returns a function from a user's file, wrapped so that its errors name the file and line."""
+    function = _function_in(file, name)
 
     def call(*arguments: object) -> object:
         with _explained(file, f"failed in {name}"):
@@ -30,19 +30,21 @@ def needs_two_arguments(file: Path, name: str) -> bool:
 
 @cache
 def _needs_two(file: Path, name: str, _digest: str) -> bool:
+    """Tells whether the function requires two arguments. `_digest` only keys the cache."""
     try:
-        parameters = inspect.signature(_defined(file, name)).parameters.values()
+        parameters = inspect.signature(_function_in(file, name)).parameters.values()
     except ValueError:  # A function that is written in C may have no signature.
         return False
     positional = (p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
     return sum(parameter.default is parameter.empty for parameter in positional) >= 2
 
 
-def _defined(file: Path, name: str) -> Callable[..., object]:
+def _function_in(file: Path, name: str) -> Callable[..., object]:
+    """Runs a user's file, and returns its function of this name."""
     with _explained(file, "cannot be loaded"):
         defined = runpy.run_path(str(file))
     if not callable(defined.get(name)):
-        known = [each for each, value in defined.items() if callable(value)]
+        known = [key for key, value in defined.items() if callable(value)]
         raise UserError(f"{file} has no function {name!r}. {suggestion(name, known)}")
     function: Callable[..., object] = defined[name]
     return function
@@ -50,6 +52,7 @@ def _defined(file: Path, name: str) -> Callable[..., object]:
 
 @contextmanager
 def _explained(file: Path, what: str) -> Iterator[None]:
+    """Turns an error or an exit in a user's file into a UserError that says on which line."""
     try:
         yield
     except (Exception, SystemExit) as error:

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from faceprobe.config.data import Dataset
 from faceprobe.config.files import named_files
-from faceprobe.config.study import Dataset, Study
+from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.core.locations import MANUAL
 
@@ -17,7 +18,7 @@ def celeba_identities(dataset: Dataset) -> Path:
 
 
 def image_root(study: Study) -> Path:
-    """The folder that the manifest's paths are relative to."""
+    """Returns the folder that the manifest's paths are relative to."""
     if study.pairs.hold_their_images:
         return study.unpacked
     match study.dataset.kind:
@@ -32,7 +33,7 @@ def image_root(study: Study) -> Path:
 
 
 def user_files(study: Study) -> list[Path]:
-    """The files and folders that the user must provide."""
+    """Returns the files and folders that the user must provide."""
     dataset = study.dataset
     if study.pairs.hold_their_images:
         return []
@@ -41,12 +42,13 @@ def user_files(study: Study) -> list[Path]:
             names = (CELEBA_IMAGES, CELEBA_MAPPING, CELEBA_ATTRIBUTES)
             return [*(dataset.root / name for name in names), celeba_identities(dataset)]
         case "folders" | "manifest" | "pairs" | "huggingface":
-            return list(filter(None, [dataset.root, dataset.manifest, dataset.identities]))
+            return [path for path in (dataset.root, dataset.manifest, dataset.identities) if path]
         case "orl":
             return []
 
 
 def require_files(study: Study) -> None:
+    """Raises an error if a file of the dataset, or any other that the study names, is missing."""
     if study.pairs.hold_their_images and study.dataset.kind != "pairs":
         raise UserError(f"{study.pairs.ready_made} holds its images, so set `dataset.kind: pairs`.")
     if missing := [str(path) for path in user_files(study) if not path.exists()]:

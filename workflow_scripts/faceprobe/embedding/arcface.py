@@ -14,20 +14,19 @@ from insightface.model_zoo.scrfd import SCRFD
 from insightface.utils.face_align import arcface_dst, norm_crop
 from PIL import Image
 
+from faceprobe.core.devices import why_no_gpu
 from faceprobe.core.errors import UserError
-from faceprobe.core.gpus import why_no_gpu
-from faceprobe.embedding.embedder import Array, Prepared
-from faceprobe.embedding.landmarks import OUTLINES_ARE_FOR
+from faceprobe.embedding.embedder import OUTLINES_ARE_FOR, Array, Prepared
 
-# Tried in turn. InsightFace's usual 640 px finds small faces, but misses most close-ups.
+# Each size is tried in turn. InsightFace's usual 640 px finds small faces but few close-ups.
 DETECTION_SIZES = (256, 640, 128)
 CROP = 112
-OUTLINE = 106  # landmarks
+OUTLINE = 106  # The number of landmarks in a face's outline.
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 
 class Pack:
-    """A folder's networks, each known by the shapes that it takes and gives."""
+    """Loads a folder's ONNX networks, and tells them apart by their inputs and outputs."""
 
     def __init__(self, folder: Path, gpu: bool, crops: bool) -> None:
         """With `crops`, an image of ArcFace's own size is a face that is already aligned."""
@@ -37,18 +36,25 @@ class Pack:
         if gpu:
             onnxruntime.preload_dlls()
         files = sorted(path for path in folder.glob("*.onnx") if not path.name.startswith("."))
-        self.folder, self.sessions = folder, {path: _session(path, gpu) for path in files}
-        self.detector = SCRFD(*self.only(_detects, "face detector"), static_shape_sessions=False)
+        self.folder = folder
+        self.sessions = {path: _session(path, gpu) for path in files}
+        self.detector = SCRFD(
+            *self.only(_is_detector, "face detector"), static_shape_sessions=False
+        )
 
     def only(self, fits: Callable[[Any], bool], role: str) -> tuple[str, Any]:
-        found = [path for path, session in self.sessions.items() if fits(session)]
-        if len(found) != 1:
-            names = ", ".join(path.name for path in found) or "none"
+        """Returns the path and the session of the one network that `fits` accepts."""
+        paths = [path for path, session in self.sessions.items() if fits(session)]
+        if len(paths) != 1:
+            names = ", ".join(path.name for path in paths) or "none"
             raise UserError(f"The pack {self.folder} must hold exactly one {role}; found: {names}.")
-        return str(found[0]), self.sessions[found[0]]
+        return str(paths[0]), self.sessions[paths[0]]
 
     def face(self, bgr: Any) -> tuple[Array, Array, int | None] | None:
-        """The most prominent one's box and five landmarks, and the count of faces."""
+        """Returns the most prominent face's box and five landmarks, and the number of faces.
+
+        Returns None if no face is found. An aligned crop skips detection, and so has no count.
+        """
         if self.crops and bgr.shape[:2] == (CROP, CROP):
             return np.array([0, 0, CROP, CROP], np.float32), arcface_dst, None
         for size in DETECTION_SIZES:
@@ -60,32 +66,40 @@ class Pack:
 
 
 class Outliner:
+    """Finds a face's five landmarks and, with `outlines`, the 106 of its outline."""
+
     def __init__(self, pack: Path, outlines: bool, crops: bool = False) -> None:
         self.pack = Pack(pack, gpu=False, crops=crops)
         role = "model of 106 landmarks, such as 2d106det.onnx"
         try:
-            self.network = Landmark(*self.pack.only(_outlines, role)) if outlines else None
+            self.network = Landmark(*self.pack.only(_is_outliner, role)) if outlines else None
         except UserError as error:
             raise UserError(f"{error} {OUTLINES_ARE_FOR}") from error
 
     def points(self, image: Image.Image) -> dict[str, list[float]]:
-        if not (face := self.pack.face(bgr := _bgr(image))):
+        """Returns the `landmarks` and any `outline` as flat x and y, or nothing without a face."""
+        bgr = _bgr(image)
+        face = self.pack.face(bgr)
+        if face is None:
             return {}
-        found = {"landmarks": face[1]}
+        box, landmarks, _ = face
+        points = {"landmarks": landmarks.ravel().tolist()}
         if self.network:
-            found["outline"] = self.network.get(bgr, Face(bbox=face[0]))
-        return {name: points.ravel().tolist() for name, points in found.items()}
+            points["outline"] = self.network.get(bgr, Face(bbox=box)).ravel().tolist()
+        return points
 
 
 class ArcFace:
     def __init__(self, pack: Path, gpu: bool, crops: bool = False) -> None:
         self.pack, self.gpu = Pack(pack, gpu, crops), gpu
-        path, session = self.pack.only(_recognises, "ArcFace model")
+        path, session = self.pack.only(_is_recogniser, "ArcFace model")
         self.name = f"ArcFace ({Path(path).stem})"
         self.network = ArcFaceONNX(path, session)
 
     def prepare(self, image: Image.Image) -> Prepared | None:
-        if not (face := self.pack.face(bgr := _bgr(image))):
+        bgr = _bgr(image)
+        face = self.pack.face(bgr)
+        if face is None:
             return None
         _, landmarks, faces = face
         return Prepared(norm_crop(bgr, landmarks, CROP), landmarks.ravel().tolist(), faces)
@@ -104,13 +118,17 @@ def _bgr(image: Image.Image) -> Any:
 
 
 def _most_prominent(boxes: Array, size: tuple[int, int]) -> int:
-    """By its area less twice its squared distance from the centre, as InsightFace chooses."""
+    """Returns the index of the box that is largest and most central, as InsightFace chooses.
+
+    A box scores its area, less twice its squared distance from the image's centre.
+    """
     corner, opposite = boxes[:, :2], boxes[:, 2:4]
     off_centre = (corner + opposite) / 2 - np.array(size) // 2
     return int(((opposite - corner).prod(axis=1) - 2 * (off_centre**2).sum(axis=1)).argmax())
 
 
 def _session(path: Path, gpu: bool) -> Any:
+    """Loads an ONNX network, and refuses to fall back from the GPU to the CPU in silence."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # A thread per batch is twice as fast as threads per layer.
     try:
@@ -127,14 +145,14 @@ def _session(path: Path, gpu: bool) -> Any:
     return session
 
 
-def _detects(session: Any) -> bool:
+def _is_detector(session: Any) -> bool:
     return len(session.get_outputs()) in (9, 15)  # Scores, boxes and landmarks at 3 or 5 scales.
 
 
-def _recognises(session: Any) -> bool:
-    shapes = [given.shape[2:] for given in session.get_inputs()]
+def _is_recogniser(session: Any) -> bool:
+    shapes = [tensor.shape[2:] for tensor in session.get_inputs()]
     return shapes == [[CROP, CROP]] and len(session.get_outputs()) == 1
 
 
-def _outlines(session: Any) -> bool:
-    return [given.shape[1:] for given in session.get_outputs()] == [[2 * OUTLINE]]
+def _is_outliner(session: Any) -> bool:
+    return [tensor.shape[1:] for tensor in session.get_outputs()] == [[2 * OUTLINE]]

@@ -7,8 +7,8 @@ import torch
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
+from faceprobe.core.devices import why_no_gpu
 from faceprobe.core.errors import UserError
-from faceprobe.core.gpus import why_no_gpu
 from faceprobe.embedding.embedder import Array, Prepared
 
 

@@ -20,10 +20,14 @@ from faceprobe.tables.columns import TEXT
 from faceprobe.tables.schemas import FACES
 
 Array = NDArray[np.float32]
-# For edited images: each one's key in the store, and any landmarks to align it by.
-Given = Mapping[str, tuple[str, list[float] | None]]
+# Maps each edited image to its key in the store, and to any landmarks to align it by.
+EditedImages = Mapping[str, tuple[str, list[float] | None]]
 BATCH = 16
-PART = 32 * BATCH  # Images that are stored together, and that a killed job does again.
+PART = 32 * BATCH  # So many images are stored together, and a killed job does them again.
+OUTLINES_ARE_FOR = (
+    "`controls.face_only`, `controls.transplant` and the edits `hide`, `keep` and `crop` need it. "
+    "To do without the first, set `controls: {face_only: false}`."
+)
 
 
 class Prepared(NamedTuple):
@@ -36,13 +40,13 @@ class Embedder(Protocol):
     name: str
 
     def prepare(self, image: Image.Image) -> Prepared | None:
-        """None if the image shows no face."""
+        """Returns the network's input for an image, or None if the image shows no face."""
 
     def aligned(self, image: Image.Image, landmarks: list[float]) -> Prepared:
-        """For an edited image, whose face may no longer be found."""
+        """Returns the input by known landmarks, since an edit may hide the face from a detector."""
 
     def embed(self, inputs: list[Array]) -> Array:
-        """One vector per input, of any length."""
+        """Returns one vector for each input, not yet scaled to length 1."""
 
 
 def embed_in_parts(
@@ -50,14 +54,14 @@ def embed_in_parts(
     root: Path,
     images: Sequence[str],
     workers: int,
-    given: Given | None = None,
+    edited: EditedImages | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """One row per image, with its vector or else its problem."""
+    """Yields a table for each part of the images, with each image's vector or else its problem."""
     progress = Progress(f"Embedding with {embedder.name}", len(images))
     with ThreadPoolExecutor(workers) as pool:
         for part in _split(images, PART):
             tables = pool.map(
-                partial(_embed_batch, embedder, root, given or {}), _split(part, BATCH)
+                partial(_embed_batch, embedder, root, edited or {}), _split(part, BATCH)
             )
             yield pl.concat(tables)
             progress.advance(len(part))
@@ -68,28 +72,37 @@ def _split(images: Sequence[str], size: int) -> list[Sequence[str]]:
 
 
 def _embed_batch(
-    embedder: Embedder, root: Path, given: Given, images: Sequence[str]
+    embedder: Embedder, root: Path, edited: EditedImages, images: Sequence[str]
 ) -> pl.DataFrame:
+    """Returns a row for each image, with its store key and its unit vector or else its problem."""
     rows: list[dict[str, Any]] = [{"image": image, "embedder": embedder.name} for image in images]
     faces: list[tuple[dict[str, Any], Prepared]] = []
     for row in rows:
         try:
-            content = read_image_bytes(path := root / row["image"])
-            row["key"], points = given.get(row["image"]) or (sha256(content).hexdigest(), None)
+            path = root / row["image"]
+            content = read_image_bytes(path)
+            if row["image"] in edited:
+                row["key"], points = edited[row["image"]]
+            else:
+                row["key"], points = sha256(content).hexdigest(), None
             image = decode_image(content, path)
-            if prepared := embedder.aligned(image, points) if points else embedder.prepare(image):
+            prepared = embedder.aligned(image, points) if points else embedder.prepare(image)
+            if prepared:
                 faces.append((row, prepared))
             else:
                 row["problem"] = "no face found"
         except UnreadableImage as error:
-            if row["image"] in given:  # Its key is not of what was read, so this must not be kept.
+            # An edited image's key does not come from what was read, so no failure may be stored.
+            if row["image"] in edited:
                 raise
             row["problem"] = f"unreadable: {error.cause}"
     if faces:
-        raw = embedder.embed([prepared.pixels for _, prepared in faces])
-        for (row, prepared), vector, lost in zip(faces, raw, directionless(raw), strict=True):
+        vectors = embedder.embed([prepared.pixels for _, prepared in faces])
+        for (row, prepared), vector, is_directionless in zip(
+            faces, vectors, directionless(vectors), strict=True
+        ):
             row["landmarks"], row[FACES] = prepared.landmarks, prepared.faces
-            if lost:
+            if is_directionless:
                 row["problem"] = NO_DIRECTION
             else:
                 row["vector"] = (vector / np.linalg.norm(vector)).tolist()

@@ -5,15 +5,14 @@ import zipfile
 from pathlib import Path
 from urllib.request import urlopen
 
-from faceprobe.config.study import Embedding
-from faceprobe.core.atomic import write_bytes
-from faceprobe.core.contents import content_digests
+from faceprobe.config.data import Embedding
+from faceprobe.core.contents import content_digests, contents_if_gone, note_contents
 from faceprobe.core.digests import digest, file_digest
 from faceprobe.core.errors import UserError
-from faceprobe.core.folders import contents_if_gone, note_contents
+from faceprobe.core.files import write_bytes
 from faceprobe.core.limits import within
 from faceprobe.core.progress import say
-from faceprobe.embedding.landmarks import OUTLINES_ARE_FOR
+from faceprobe.embedding.embedder import OUTLINES_ARE_FOR
 
 OFFICIAL = "buffalo_l"
 URL = "https://github.com/deepinsight/insightface/releases/download/model-zoo/buffalo_l.zip"
@@ -36,9 +35,9 @@ class PackUnreachable(UserError):
 
 
 def pack_to_use(settings: Embedding, work: Path, download: bool = True) -> Path | None:
-    """The folder of the ArcFace pack, or None where DINOv2 is to be used.
+    """Returns the folder of the ArcFace pack, or None where DINOv2 is to be used.
 
-    Without `download`, the official pack need only be within reach.
+    The official pack is downloaded if it is absent. Without `download`, it need only be reachable.
     """
     if settings.model != "arcface":
         return None
@@ -46,12 +45,15 @@ def pack_to_use(settings: Embedding, work: Path, download: bool = True) -> Path 
         return user_pack(settings.pack)
     folder = work / "packs" / OFFICIAL
     if not official_in_place(work):
-        (_download if download else _reach)(folder, CHECKSUMS)
+        if download:
+            _download(folder, CHECKSUMS)
+        else:
+            _require_reachable(folder, CHECKSUMS)
     return folder
 
 
 def falls_back(settings: Embedding, work: Path) -> bool:
-    """Whether its pack is out of reach, and it has a fallback."""
+    """Tells whether to embed with the fallback since the pack is out of reach, and says so."""
     try:
         if settings.fallback:
             pack_to_use(settings, work, download=False)
@@ -63,27 +65,34 @@ def falls_back(settings: Embedding, work: Path) -> bool:
 
 
 def pack_with_outlines(pack: str, work: Path, download: bool = True) -> Path:
-    """For the parts of a face, whatever the embedder."""
+    """Returns the folder of a pack that has the model of 106 landmarks, whatever the embedder.
+
+    The official pack is downloaded if it is absent. Without `download`, it need only be reachable.
+    """
     if pack != OFFICIAL:
         # Only a worker can open the networks, and it would do so after the embedding's job.
         names = [path.name for path in user_pack(pack).glob("*.onnx")]
         if len(names) < 3 and not any("106" in name for name in names):
             raise UserError(f"The pack {pack} lacks a model of 106 landmarks. {OUTLINES_ARE_FOR}")
         return user_pack(pack)
-    folder, wanted = work / "packs" / OFFICIAL, CHECKSUMS | OUTLINES
+    folder = work / "packs" / OFFICIAL
+    wanted = CHECKSUMS | OUTLINES
     if content_digests(folder, list(wanted), work) != wanted:
         try:
-            (_download if download else _reach)(folder, wanted)
+            if download:
+                _download(folder, wanted)
+            else:
+                _require_reachable(folder, wanted)
         except PackUnreachable as error:
             raise UserError(f"{error} {OUTLINES_ARE_FOR}") from error
     return folder
 
 
-def _reach(folder: Path, wanted: dict[str, str]) -> None:
+def _require_reachable(folder: Path, wanted: dict[str, str]) -> None:
     try:
         urlopen(URL, timeout=SILENT_SECONDS).close()
     except OSError as error:
-        raise PackUnreachable(error, _by_hand(folder, wanted)) from error
+        raise PackUnreachable(error, _manual_download_advice(folder, wanted)) from error
 
 
 def official_in_place(work: Path) -> bool:
@@ -91,18 +100,19 @@ def official_in_place(work: Path) -> bool:
 
 
 def pack_digest(pack: str, work: Path) -> str:
-    """Of its networks. It is known also where they are not on this machine, if they ever were."""
+    """Returns the digest of a pack's networks, or the last one noted if its folder is gone."""
     if pack == OFFICIAL:
         return digest(CHECKSUMS)
     if last_seen := contents_if_gone(pack, work):
         return last_seen
     folder = user_pack(pack)
     names = [path.name for path in folder.glob("[!.]*.onnx")]
-    note_contents(pack, contents := digest(content_digests(folder, names, work)), work)
+    contents = digest(content_digests(folder, names, work))
+    note_contents(pack, contents, work)
     return contents
 
 
-def _by_hand(folder: Path, wanted: dict[str, str]) -> str:
+def _manual_download_advice(folder: Path, wanted: dict[str, str]) -> str:
     return f"Or put {' and '.join(wanted)} from InsightFace's {OFFICIAL} into {folder}."
 
 
@@ -117,6 +127,10 @@ def user_pack(pack: str) -> Path:
 
 
 def _download(folder: Path, wanted: dict[str, str]) -> None:
+    """Downloads the official pack, and puts the networks with the right checksums into `folder`.
+
+    It is an error if a `wanted` network is not among them.
+    """
     import pooch  # It is slow to import, and seldom needed.
 
     with tempfile.TemporaryDirectory() as temporary:
@@ -124,7 +138,7 @@ def _download(folder: Path, wanted: dict[str, str]) -> None:
         try:
             pooch.HTTPDownloader(timeout=SILENT_SECONDS, progressbar=True)(URL, archive, None)
         except OSError as error:
-            raise PackUnreachable(error, _by_hand(folder, wanted)) from error
+            raise PackUnreachable(error, _manual_download_advice(folder, wanted)) from error
         try:
             with zipfile.ZipFile(archive) as pack:
                 largest = max((member.file_size for member in pack.infolist()), default=0)
@@ -134,11 +148,16 @@ def _download(folder: Path, wanted: dict[str, str]) -> None:
             }
         except zipfile.BadZipFile:
             files = {}
-        sums = CHECKSUMS | OUTLINES
-        whole = [n for n in sums if n in files and file_digest(files[n]) == sums[n]]
-        if wrong := [n for n in wanted if n not in whole]:
+        checksums = CHECKSUMS | OUTLINES
+        intact = [
+            name
+            for name in checksums
+            if name in files and file_digest(files[name]) == checksums[name]
+        ]
+        if wrong := [name for name in wanted if name not in intact]:
             raise UserError(
-                f"{wrong[0]} in {URL} has the wrong checksum. Run again. {_by_hand(folder, wanted)}"
+                f"{wrong[0]} in {URL} has the wrong checksum. Run again. "
+                f"{_manual_download_advice(folder, wanted)}"
             )
-        for name in whole:
+        for name in intact:
             write_bytes(folder / name, files[name].read_bytes())

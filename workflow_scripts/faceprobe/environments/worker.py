@@ -21,13 +21,14 @@ if "faceprobe" not in sys.modules:
 
 
 def _end_with_the_caller(caller: socket.socket) -> None:
-    """A worker that outlived a killed caller would hold its GPU."""
+    """Waits for the caller to go, and then kills this worker, which would else hold its GPU."""
     with suppress(OSError):
         caller.recv(1)
     os.killpg(0, signal.SIGKILL)
 
 
 def _work(caller: socket.socket) -> None:
+    """Runs the pickled call that the caller sends, and sends back its result and its error."""
     from faceprobe.core.errors import UserError
 
     result, problem = None, None

@@ -22,7 +22,7 @@ SCRIPT = Path(__file__).with_name("worker.py")
 
 
 class WorkerDied(UserError):
-    """It ended without a result or an error."""
+    """A worker ended without sending a result or an error."""
 
 
 def run(
@@ -31,41 +31,43 @@ def run(
     variables: dict[str, str] | None = None,
     output: IO[str] | None = None,
 ) -> Result:
-    """The function's module may import only what envs/base.in lists, and its own library.
+    """Runs `call` in a subprocess in the environment, and returns its result.
 
-    The call and its result are pickled, so they hold no frames. They go through a socket, which
-    also tells the worker when this process has gone.
+    The function's module may import only what envs/base.in lists, and its own library. The call
+    and its result are pickled, so they hold no data frames. They go through a socket, which also
+    tells the worker when this process has gone.
     """
     environment.build()
-    ours, theirs = socket.socketpair()
-    with ours:
-        with theirs:
+    caller_end, worker_end = socket.socketpair()
+    with caller_end:
+        with worker_end:
             worker = subprocess.Popen(
-                [environment.python, SCRIPT, str(theirs.fileno())],
+                [environment.python, SCRIPT, str(worker_end.fileno())],
                 env=environment.variables() | (variables or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[worker_end.fileno()],
                 process_group=0,  # A terminal's Ctrl-C would end an engine's own processes.
             )
         stops: list[signal.Signals] = []
-        with on_stop(partial(_pass_on, worker, stops)):
-            outcome = _exchange(ours, pickle.dumps(call))
+        with on_stop(partial(_forward_signal, worker, stops)):
+            outcome = _exchange(caller_end, pickle.dumps(call))
             status = worker.wait()
     if stops:
         raise stop(stops[0])
     if not outcome:
-        hint = " It may have run out of memory." * (status == -signal.SIGKILL)
+        hint = " It may have run out of memory." if status == -signal.SIGKILL else ""
         raise WorkerDied(f"The worker in {environment.name} ended with status {status}.{hint}")
-    result: Result = outcome[0]
-    if outcome[1]:
-        raise UserError(outcome[1])
+    result: Result
+    result, problem = outcome
+    if problem:
+        raise UserError(problem)
     return result
 
 
 def _exchange(worker: socket.socket, call: bytes) -> Any:
-    """The worker's result and error, or None if it died."""
+    """Sends a pickled call. Returns the worker's result and error, or None if the worker died."""
     try:
         worker.sendall(call)
         with worker.makefile("rb") as reply:
@@ -74,10 +76,10 @@ def _exchange(worker: socket.socket, call: bytes) -> Any:
         return None
 
 
-def _pass_on(
+def _forward_signal(
     worker: subprocess.Popen[bytes], stops: list[signal.Signals], cause: signal.Signals
 ) -> None:
-    """The worker stores its batch first, unless Ctrl-C comes twice."""
+    """Forwards a signal to the worker, which stores its batch first. A second Ctrl-C kills it."""
     stops.append(cause)
     if stops.count(signal.SIGINT) > 1:
         with suppress(ProcessLookupError):

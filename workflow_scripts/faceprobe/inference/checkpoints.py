@@ -1,4 +1,4 @@
-"""Finding a checkpoint, and the fixed revision that it stands for."""
+"""Finds a checkpoint, fixes the revision that it stands for, and reads its config."""
 
 import json
 import re
@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from faceprobe.core.atomic import keep_bytes, read_json, to_json, write_json
-from faceprobe.core.digests import digest
+from faceprobe.core.contents import content_digests, contents_if_gone, folder_id, note_contents
+from faceprobe.core.digests import digest, visible_files
 from faceprobe.core.errors import UserError
-from faceprobe.core.folders import contents_if_gone, folder_id, note_contents
+from faceprobe.core.files import keep_bytes, read_json, to_json, write_json
 from faceprobe.core.progress import say
-from faceprobe.inference.fingerprints import fingerprint
+from faceprobe.migrations import released_revision
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -19,6 +19,24 @@ ADAPTER_CONFIG = "adapter_config.json"
 PROCESSOR_CONFIG = "tokenizer_config.json"  # A processor may be saved on its own.
 # Some of Mistral's checkpoints have only the second.
 CONFIGS = ("config.json", "params.json", ADAPTER_CONFIG)
+
+# No engine reads these. A file of any other kind may be read by the checkpoint's own code.
+UNREAD = re.compile(
+    r"""
+    (.*/)?(readme|licen[cs]e|notice|notes|citation)(\.txt|\.cff)?
+    | .*\.(md|rst|pdf|html|ipynb|log|out|err|png|jpe?g|gif|svg|pyc)
+    | (optimizer|scheduler|scaler|rng_state|trainer_state|training_args|events\.out)[^/]*
+    | (all|train|eval)_results\.json
+    | (checkpoint-\d+|global_step\d+|runs|wandb|logs)/.*
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+# These say how vLLM 0.32 treats the head under each method of quantisation. Any other method is
+# taken to quantise the head, unless the settings list it under one of EXCLUSION_KEYS.
+HEAD_NEVER_QUANTISED = ("fp8", "fbgemm_fp8", "mxfp4")
+HEAD_QUANTISED_ON_REQUEST = ("awq", "gptq")
+EXCLUSION_KEYS = ("ignore", "exclude", "exclude_modules", "modules_to_not_convert")
 
 
 @dataclass(frozen=True)
@@ -28,19 +46,20 @@ class Checkpoint:
     source: str
     revision: str
     local: bool
-    # Of a fine-tune: its other parts, and where the folder goes that links them.
+    # A fine-tune has other parts. A folder that links all of them is made under `links`.
     adapter: "Checkpoint | None" = None
     processor: "Checkpoint | None" = None
     links: Path | None = None
 
     @property
     def parts(self) -> dict[str, str]:
-        """The revision of each other part that it has."""
+        """Returns the revisions of its adapter and its borrowed processor, where it has them."""
         others = {"adapter": self.adapter, "processor_from": self.processor}
-        return {name: each.revision for name, each in others.items() if each}
+        return {name: part.revision for name, part in others.items() if part}
 
 
 def local_folder(source: str) -> Path | None:
+    """Returns the folder that `source` names, or None for a Hugging Face id. Else it raises."""
     path = Path(source).expanduser()
     if any((path / name).exists() for name in (*CONFIGS, PROCESSOR_CONFIG)):
         return path
@@ -58,10 +77,10 @@ def local_folder(source: str) -> Path | None:
 
 
 def resolve(source: str, revision: str, work: Path) -> Checkpoint:
-    """Resolve once and keep the result, so that a later push to the Hub changes no study."""
+    """Fixes a checkpoint's revision and records it, so that a later push changes no study."""
     if known := resolve_offline(source, revision, work):
         return known
-    record = _record(source, revision, work)
+    record = _revision_record(source, revision, work)
     if record.exists():
         say(f"Warning: {record} is damaged, so {source} is resolved anew.")
     commit = current_commit(source, revision)
@@ -70,22 +89,42 @@ def resolve(source: str, revision: str, work: Path) -> Checkpoint:
 
 
 def resolve_offline(source: str, revision: str, work: Path) -> Checkpoint | None:
-    """Without the network, and so None for one of the Hub that was never resolved."""
+    """Resolves without the network. Returns None for a Hub checkpoint that was never resolved."""
     if last_seen := contents_if_gone(source, work):
         return Checkpoint(source, last_seen, local=True)
     if folder := local_folder(source):
-        note_contents(source, revision := fingerprint(folder, work), work)
+        revision = fingerprint(folder, work)
+        note_contents(source, revision, work)
         return Checkpoint(source, revision, local=True)
-    commit = read_json(_record(source, revision, work)).get("revision")
+    commit = read_json(_revision_record(source, revision, work)).get("revision")
     return Checkpoint(source, commit, local=False) if commit else None
 
 
-def _record(source: str, revision: str, work: Path) -> Path:
+def _revision_record(source: str, revision: str, work: Path) -> Path:
     return work / "revisions" / f"{Path(source).name}-{digest(source, revision)[:16]}.json"
 
 
+def fingerprint(folder: Path, work: Path) -> str:
+    """Returns a local checkpoint's revision, a digest of the files that can change its answers.
+
+    A file is read again only once it has been written to. A folder that an earlier release knew
+    keeps the revision that it had then.
+    """
+    names = visible_files(folder)
+    files = content_digests(folder, [name for name in names if not UNREAD.fullmatch(name)], work)
+    if unreadable := [name for name, content in files.items() if not content]:
+        raise UserError(f"Cannot read {folder / unreadable[0]}. Check it and its permissions.")
+    content_digest = digest(files)
+    record = work / "revisions" / "local" / f"{content_digest[:16]}.json"
+    if revision := read_json(record).get("revision"):
+        return str(revision)
+    revision = released_revision(folder, work) or content_digest
+    write_json(record, {"format": 1, "revision": revision})
+    return revision
+
+
 def hub_commit(source: str, revision: str) -> str:
-    """The commit that a revision names now, if this user may download it."""
+    """Returns the commit that a revision names now. Raises if this user may not download it."""
     from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
 
     for name in CONFIGS:
@@ -95,7 +134,7 @@ def hub_commit(source: str, revision: str) -> str:
         except errors.EntryNotFoundError:
             continue
         except Exception as error:  # The Hub's client lets its HTTP library's own errors through.
-            raise explained(error, source, revision) from error
+            raise hub_error(error, source, revision) from error
     raise UserError(f"{source} has no config.json at {revision}, so no engine can load it.")
 
 
@@ -129,35 +168,37 @@ def _unnamed_commits(source: str) -> list[str]:
 
 
 def cached_folder(checkpoint: Checkpoint) -> Path | None:
-    """Its place in Hugging Face's cache, if at least its config is there. Nothing is downloaded."""
+    """Returns a checkpoint's folder in Hugging Face's cache, if at least its config is there."""
     from huggingface_hub import try_to_load_from_cache
 
     for name in CONFIGS:
-        found = try_to_load_from_cache(checkpoint.source, name, revision=checkpoint.revision)
-        if isinstance(found, str):
-            return Path(found).parent
+        cached_file = try_to_load_from_cache(checkpoint.source, name, revision=checkpoint.revision)
+        if isinstance(cached_file, str):
+            return Path(cached_file).parent
     return None
 
 
 def read_config(source: str, revision: str, work: Path) -> dict[str, Any]:
-    """Its config.json, which is empty for a checkpoint in Mistral's format only.
+    """Returns a checkpoint's config.json, which is empty if it has only Mistral's format.
 
-    A copy is kept, since the engine is chosen by it, also where the weights and the Hub are gone.
+    A copy is kept, since the engine is chosen by it even when the weights and the Hub are gone.
     """
-    kept = work / "revisions" / "configs" / f"{Path(source).name}-{digest(source)[:16]}"
-    own, last = kept / f"{folder_id(source, work)}.json", kept / "last.json"
+    copies = work / "revisions" / "configs" / f"{Path(source).name}-{digest(source)[:16]}"
+    folder_copy = copies / f"{folder_id(source, work)}.json"
+    latest_copy = copies / "last.json"
     if contents_if_gone(source, work):
-        return read_json(own if own.exists() else last)  # A study that has moved has another id.
+        # In a study that has moved, the folder has another id.
+        return read_json(folder_copy if folder_copy.exists() else latest_copy)
     if folder := local_folder(source):
-        config = _parsed(_config_in(folder))
-        for copy in own, last:
+        config = _parse_config(_config_in(folder))
+        for copy in folder_copy, latest_copy:
             keep_bytes(copy, to_json(config))
         return config
     checkpoint = resolve(source, revision, work)
-    copy = kept / f"{checkpoint.revision}.json"
+    copy = copies / f"{checkpoint.revision}.json"
     if not read_json(copy):
-        write_json(copy, _parsed(_hub_config(checkpoint)))
-    return _parsed(copy)
+        write_json(copy, _parse_config(_hub_config(checkpoint)))
+    return _parse_config(copy)
 
 
 def _config_in(folder: Path) -> Path | None:
@@ -165,6 +206,7 @@ def _config_in(folder: Path) -> Path | None:
 
 
 def _hub_config(checkpoint: Checkpoint) -> Path | None:
+    """Returns the path of a Hub checkpoint's config.json, downloaded if need be, or None."""
     from huggingface_hub import errors, hf_hub_download
 
     if folder := cached_folder(checkpoint):
@@ -174,17 +216,37 @@ def _hub_config(checkpoint: Checkpoint) -> Path | None:
     except errors.RemoteEntryNotFoundError:
         return None
     except Exception as error:
-        raise explained(error, checkpoint.source, checkpoint.revision) from error
+        raise hub_error(error, checkpoint.source, checkpoint.revision) from error
 
 
-def _parsed(path: Path | None) -> dict[str, Any]:
+def _parse_config(path: Path | None) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes())) if path else {}
     except (TypeError, ValueError) as error:
         raise UserError(f"{path} is not a model's config: {error}") from error
 
 
-def explained(error: Exception, source: str, revision: str) -> UserError:
+def quantisation_of(config: Any) -> dict[str, Any]:
+    """Returns the quantisation settings in a transformers config, which are empty for none."""
+    for part in config, config.get_text_config():
+        if settings := getattr(part, "quantization_config", None):
+            return dict(settings)
+    return {}
+
+
+def quantises_head(settings: dict[str, Any]) -> bool:
+    """Returns whether these quantisation settings cover the model's output layer."""
+    method = str(settings.get("quant_method", "")).lower()
+    if not settings or method in HEAD_NEVER_QUANTISED:
+        return False
+    if method in HEAD_QUANTISED_ON_REQUEST:
+        return bool(settings.get("lm_head"))
+    settings = settings.get("quantization", settings)  # ModelOpt's own file nests them so.
+    return not any("lm_head" in name for key in EXCLUSION_KEYS for name in settings.get(key) or ())
+
+
+def hub_error(error: Exception, source: str, revision: str) -> UserError:
+    """Turns an error of the Hub's client into one that tells the user what to do."""
     from huggingface_hub import constants, errors, get_token
 
     log_in = "Log in with `hf auth login`, or set HF_TOKEN."
@@ -201,6 +263,6 @@ def explained(error: Exception, source: str, revision: str) -> UserError:
     elif isinstance(error, errors.RepositoryNotFoundError):
         cause = f"there is no such folder or model. Check its spelling. Is it private? {log_in}"
     else:
-        said = " ".join(str(error).split()).rstrip(".")
-        cause = f"{said}. Check its spelling, your access and the network."
+        message = " ".join(str(error).split()).rstrip(".")
+        cause = f"{message}. Check its spelling, your access and the network."
     return UserError(f"Cannot get {source} at {revision}: {cause}")

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from faceprobe.config.engines import TRANSFORMERS
 from faceprobe.config.models import Layout, Model
 from faceprobe.core.errors import UserError
 from faceprobe.inference.pictures import Pictures
-from faceprobe.inference.tolerance import if_it_is_rounding, odds_limit, other_kernels
+from faceprobe.inference.tolerance import kernel_advice, odds_limit, rounding_advice
 
 # With any of these, vLLM rightly computes something else than the checkpoint's own code does.
 CHANGE_THE_MODEL = ("chat_template", "hf_overrides", "kv_cache_dtype", "quantization", "tokenizer")
@@ -23,18 +24,21 @@ class VllmAnswer(NamedTuple):
     images: list[str]
     layout: Layout
     prompt: str
-    log_odds: float  # At the first token.
+    log_odds: float  # They are those of the first token.
     prompt_tokens: int
 
 
 class Comparison(NamedTuple):
     requests: int = 0
-    distance: float | None = None  # The largest, in log-odds.
+    distance: float | None = None  # The largest difference in log-odds.
     reason: str | None = None  # Why none was compared.
 
 
 def compare(model: Model, folder: Path, root: Path, answered: Sequence[VllmAnswer]) -> Comparison:
-    """For a worker of its own, once vLLM has left the GPU. Raises if the two disagree."""
+    """Puts requests that vLLM answered to transformers, and raises if their log-odds disagree.
+
+    This runs in a worker of its own, once vLLM has left the GPU.
+    """
     if changing := [name for name in CHANGE_THE_MODEL if model.engine_args.get(name)]:
         return Comparison(reason=f"`engine_args.{changing[0]}` holds for vLLM alone")
     if not answered:
@@ -43,25 +47,35 @@ def compare(model: Model, folder: Path, root: Path, answered: Sequence[VllmAnswe
     try:
         from faceprobe.inference.transformers_engine.reference import Reference
 
-        on_transformers = model.model_copy(update={"engine": "transformers", "engine_args": {}})
+        on_transformers = model.model_copy(update={"engine": TRANSFORMERS.name, "engine_args": {}})
         reference = Reference(on_transformers, folder)
         if reference.takes_one_image:
-            answered = [a for a in answered if len(a.images) == 1 or a.layout == "stitched"]
-        found = [reference.answer(pictures.shown(a.images, a.layout), a.prompt) for a in answered]
+            answered = [
+                answer
+                for answer in answered
+                if len(answer.images) == 1 or answer.layout == "stitched"
+            ]
+        expected = [
+            reference.answer(pictures.shown(answer.images, answer.layout), answer.prompt)
+            for answer in answered
+        ]
     except Exception as error:  # A checkpoint's own code can raise anything.
-        said = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
-        return Comparison(reason=f"transformers cannot run it: {said}")
-    distances = [abs(ours.log_odds - odds) for ours, (odds, _) in zip(answered, found, strict=True)]
+        message = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
+        return Comparison(reason=f"transformers cannot run it: {message}")
+    distances = [
+        abs(answer.log_odds - odds) for answer, (odds, _) in zip(answered, expected, strict=True)
+    ]
     worst = distances.index(max(distances))
     if distances[worst] > odds_limit(model):
-        ours, (odds, tokens) = answered[worst], found[worst]
-        advice = other_kernels(model)
+        answer = answered[worst]
+        odds, tokens = expected[worst]
+        advice = kernel_advice(model)
         if not reference.takes_one_image:
             advice += " Or run that code, with `engine: transformers`."
         raise UserError(
             f"vLLM does not compute what the code of {model.name} does in transformers. Asked "
-            f"{ours.prompt!r} about {' and '.join(ours.images)}, it gives log-odds of "
-            f"{ours.log_odds:.2f} from {ours.prompt_tokens:,} tokens, and that code {odds:.2f} "
-            f"from {tokens:,}. {advice} {if_it_is_rounding(model)}"
+            f"{answer.prompt!r} about {' and '.join(answer.images)}, it gives log-odds of "
+            f"{answer.log_odds:.2f} from {answer.prompt_tokens:,} tokens, and that code {odds:.2f} "
+            f"from {tokens:,}. {advice} {rounding_advice(model)}"
         )
     return Comparison(len(answered), distances[worst])

@@ -31,11 +31,14 @@ from faceprobe.migrations import image_key_suffix
 GAP = 16  # White pixels between stitched images.
 BLANK_SIZE, BLANK_COLOUR = (512, 512), (128, 128, 128)
 
-Known = Mapping[str, tuple[str, Size]]  # Edited images, with their `pixel_digest` and size.
+# By each edited image's path, this holds its `pixel_digest` and its size.
+EditedImageDigests = Mapping[str, tuple[str, Size]]
 
 
 class Pictures:
-    def __init__(self, root: Path, known: Known | None = None) -> None:
+    """Hashes and decodes the images under one folder, and notices a file that changes meanwhile."""
+
+    def __init__(self, root: Path, known: EditedImageDigests | None = None) -> None:
         self.root, self.known = root, known or {}
         self.digests = {BLANK: digest("blank", BLANK_SIZE, BLANK_COLOUR)}
         self.stamps: dict[str, str] = {}  # Each file's size and time when it was hashed.
@@ -52,15 +55,17 @@ class Pictures:
         return self.digests[image]
 
     def shown(self, images: Sequence[str], layout: Layout = "separate") -> list[Picture]:
+        """Returns the pictures that a model gets for these images, in this layout."""
         return laid_out([self._picture(image) for image in images], layout)
 
     def sizes(self) -> list[Size]:
-        """Of the images so far, those that may take the most tokens."""
+        """Returns the sizes that may take the most tokens, among the images hashed so far."""
         return extreme_sizes(map(self._size, [*self.stamps, *self.known])) or [BLANK_SIZE]
 
     def bytes_of(self, images: Iterable[str]) -> int:
-        """About what they take once decoded. Pillow keeps four bytes for a pixel."""
-        return sum(4 * width * height for width, height in filter(None, map(self._size, images)))
+        """Returns about how many bytes the images take once decoded. Pillow keeps four a pixel."""
+        sizes = [self._size(image) for image in images]
+        return sum(4 * size[0] * size[1] for size in sizes if size)
 
     def _measure(self, image: str) -> Size | None:
         if image in self.known:
@@ -68,27 +73,31 @@ class Pictures:
         return BLANK_SIZE if image == BLANK else image_size(self.root / image)
 
     def _load(self, image: str) -> Picture:
+        """Decodes an image. Raises if it is no longer the one that was hashed."""
         if image == BLANK:
             return Picture(
                 self.digest(BLANK), Image.new("RGB", BLANK_SIZE, BLANK_COLOUR), "a blank"
             )
-        path, hashed = self.root / image, self.digest(image)
+        path = self.root / image
+        image_digest = self.digest(image)
         if image in self.known:
-            if pixel_digest(pixels := stored_pixels(path)) != hashed:
+            pixels = stored_pixels(path)
+            if pixel_digest(pixels) != image_digest:
                 raise UserError(f"{path} is damaged. Run again, and it is made anew.")
-            return Picture(hashed, Image.fromarray(pixels).convert("RGB"), image)
+            return Picture(image_digest, Image.fromarray(pixels).convert("RGB"), image)
         content = read_image_bytes(path)
         if stat_digest(on_disk(path)) != self.stamps[image]:
             raise UserError(f"{path} changed while the job was running. Run again.")
-        return Picture(hashed, decode_image(content, path), image)
+        return Picture(image_digest, decode_image(content, path), image)
 
 
 def drawn(colour: str, size: Size) -> Picture:
+    """Returns a picture of one flat colour."""
     return Picture(digest("drawn", colour, size), Image.new("RGB", size, colour))
 
 
 def textured(colour: str, size: Size, seed: int = 0) -> Picture:
-    """Plainly of one colour, with a mottle by which no two of its patches are alike."""
+    """Returns a picture that is plainly of one colour, but mottled so that no patches are alike."""
     random = np.random.default_rng([seed, *ImageColor.getrgb(colour)])
     coarse, fine = (
         Image.fromarray(random.integers(256, size=(cells, cells, 3), dtype=np.uint8)).resize(size)
@@ -106,24 +115,25 @@ def noise(size: Size, seed: int) -> Picture:
 
 
 def laid_out(pictures: Sequence[Picture], layout: Layout) -> list[Picture]:
-    """Several pictures are always pairs."""
+    """Returns the pictures as they are or, in the stitched layout, with each two joined in one."""
     if layout == "separate" or len(pictures) < 2:
         return list(pictures)
     return [stitched(pictures[start : start + 2]) for start in range(0, len(pictures), 2)]
 
 
-def data_url(picture: Picture, kind: str) -> str:
-    """From the pixels, so that the file's metadata stays here."""
-    bare, file = picture.pixels.copy(), io.BytesIO()
+def data_url(picture: Picture, image_format: str) -> str:
+    """Encodes a picture's pixels as a data URL, so that none of its file's metadata is sent."""
+    bare = picture.pixels.copy()
     bare.info = {}
-    bare.save(file, kind, quality=95, compress_level=3)
-    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+    file = io.BytesIO()
+    bare.save(file, image_format, quality=95, compress_level=3)
+    return f"data:image/{image_format};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def stitched_sizes(sizes: Sequence[Size], name: str) -> tuple[list[int], int]:
-    """Each part's width, and the height of them all."""
-    height = max(each for _, each in sizes)
-    widths = [round(width * height / own) for width, own in sizes]
+    """Returns each image's width once all are scaled to the tallest, and that common height."""
+    height = max(own_height for _, own_height in sizes)
+    widths = [round(width * height / own_height) for width, own_height in sizes]
     if sum(widths) * height > LIMITS["pixels in an image"]:
         raise UserError(
             f"Stitched at one height, {name} would be {sum(widths):,} by {height:,} pixels, beyond "
@@ -133,7 +143,7 @@ def stitched_sizes(sizes: Sequence[Size], name: str) -> tuple[list[int], int]:
 
 
 def stitched(pictures: Sequence[Picture]) -> Picture:
-    """Side by side, left to right, each scaled to the height of the tallest."""
+    """Joins pictures side by side, left to right, each scaled to the height of the tallest."""
     name = " beside ".join(picture.name for picture in pictures)
     widths, height = stitched_sizes([picture.pixels.size for picture in pictures], name)
     parts = [

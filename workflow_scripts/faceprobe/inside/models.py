@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from faceprobe.config.engines import TRANSFORMERS
 from faceprobe.config.models import Model
 
 
@@ -16,12 +17,19 @@ def _catalogue() -> dict[str, dict[str, Any]]:
 
 
 def for_hooks(model: Model) -> Model:
-    """vLLM's environments hold transformers too."""
+    """Returns the entry that runs a model in transformers, where its layers can take hooks.
+
+    The catalogue may name another checkpoint of the same weights, whose chat template has another
+    placeholder for an image. A model on vLLM needs no other environment, since vLLM's hold
+    transformers too.
+    """
     changes = dict(_catalogue().get(model.checkpoint.lower(), {}))
     if "checkpoint" in changes:
         changes["revision"] = "main"
-    if (placeholder := changes.pop("placeholder", None)) and model.chat_template:
-        changes["chat_template"] = model.chat_template.replace(*placeholder)
-    if model.engine == "vllm":
-        changes |= {"engine": "transformers", "engine_args": {}}
+    placeholders = changes.pop("placeholder", None)
+    if placeholders and model.chat_template:
+        old, new = placeholders
+        changes["chat_template"] = model.chat_template.replace(old, new)
+    if not model.is_remote and model.engine != TRANSFORMERS.name:
+        changes |= {"engine": TRANSFORMERS.name, "engine_args": {}}
     return model.model_copy(update=changes)

@@ -28,11 +28,11 @@ def thumbnail(image: Image.Image) -> Grey:
 
 
 def shared_detail(first: Grey, second: Grey) -> float:
-    """The correlation of two thumbnails' fine detail once they are aligned: 1 for a plain copy."""
+    """Aligns two thumbnails, and returns the correlation of their fine detail: 1 for a copy."""
     if np.array_equal(first, second):
         return 1.0
-    # In an order of their own, so that the result does not depend on which is given first.
-    fixed, moving = (each.astype(np.float32) for each in sorted((first, second), key=bytes))
+    # They are sorted, so that the result does not depend on which is given first.
+    fixed, moving = (picture.astype(np.float32) for picture in sorted((first, second), key=bytes))
     best = 0.0
     for candidate in moving, moving[:, ::-1].copy():
         best = max(best, _correlation(fixed, candidate))
@@ -42,10 +42,15 @@ def shared_detail(first: Grey, second: Grey) -> float:
 
 
 def _correlation(fixed: Grey, moving: Grey) -> float:
+    """Lays `moving` onto `fixed`, and returns the correlation of their fine detail.
+
+    The affine warp is refined at half size and then at full size. The result is 0 if the pictures
+    cannot be aligned, or overlap by less than a third.
+    """
     warp = _rough_warp(fixed, moving)
     try:
         warp[:, 2] /= 2
-        halves = _shrunk(fixed, SIDE // 2), _shrunk(moving, SIDE // 2)
+        halves = _detail_at_size(fixed, SIDE // 2), _detail_at_size(moving, SIDE // 2)
         fit, warp = cv2.findTransformECC(*halves, warp, cv2.MOTION_AFFINE, REFINEMENT)
         if fit < HOPELESS:
             return 0.0
@@ -68,12 +73,12 @@ def _correlation(fixed: Grey, moving: Grey) -> float:
 
 
 def _rough_warp(fixed: Grey, moving: Grey) -> Grey:
-    """The scale and shift at which the middle of `fixed` best matches a part of `moving`."""
+    """Returns the scale and shift at which the middle of `fixed` best matches part of `moving`."""
     margin = SEARCH_SIDE // 4
-    middle = _shrunk(fixed, SEARCH_SIDE)[margin:-margin, margin:-margin]
+    middle = _detail_at_size(fixed, SEARCH_SIDE)[margin:-margin, margin:-margin]
     matches = []
     for side in (round(SEARCH_SIDE * scale) for scale in SCALES):
-        scores = cv2.matchTemplate(_shrunk(moving, side), middle, cv2.TM_CCOEFF_NORMED)
+        scores = cv2.matchTemplate(_detail_at_size(moving, side), middle, cv2.TM_CCOEFF_NORMED)
         _, score, _, corner = cv2.minMaxLoc(scores)
         matches.append((score, side, corner))
     _, side, corner = max(matches)
@@ -82,12 +87,15 @@ def _rough_warp(fixed: Grey, moving: Grey) -> Grey:
     return np.array([[scale, 0, x], [0, scale, y]], np.float32)
 
 
-def _shrunk(picture: Grey, side: int) -> Grey:
+def _detail_at_size(picture: Grey, side: int) -> Grey:
     return _detail(cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA))
 
 
 def _detail(picture: Grey) -> Grey:
-    """What is a pixel or two wide, at even contrast, so that faint texture counts as edges do."""
+    """Returns the detail that is a pixel or two wide.
+
+    Its contrast is evened out, so that faint texture counts as much as edges do.
+    """
 
     def blurred(values: Grey, sigma: float) -> Grey:
         return cv2.GaussianBlur(values, (0, 0), sigma)

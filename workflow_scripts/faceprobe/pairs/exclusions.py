@@ -23,11 +23,12 @@ class Exclusions:
     unmet: set[str] = field(default_factory=set)
 
     def excludes(self, *ids: str) -> bool:
-        """The pair that has these ids."""
+        """Tells whether the pair with these ids is excluded, and notes that the ids came up."""
         self.unmet.difference_update(ids)
         return not self.pair_ids.isdisjoint(ids)
 
     def without(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Returns the pairs that are excluded neither as a pair nor by one of their images."""
         kept = [
             not self.excludes(id_, pair_id(*images)) and self.images.isdisjoint(images)
             for id_, *images in pairs.select("pair_id", "image_a", "image_b").rows()
@@ -39,11 +40,13 @@ class Exclusions:
         return ~pl.any_horizontal(pl.col(columns).is_in(self.identities)).fill_null(False)
 
     def kept_images(self, manifest: pl.DataFrame) -> pl.Series:
+        """Returns a mask of the manifest's rows whose image and identity are not excluded."""
         kept = ~pl.col("image").is_in(self.images) & self.keeps_people("identity")
         return manifest.select(kept).to_series()
 
 
 def read_exclusions(path: Path | None) -> Exclusions:
+    """Reads a table of exclusions. It refuses half a pair, and an identity that shares its row."""
     if not path:
         return Exclusions()
     table = read_table(path, EXCLUSIONS)
@@ -54,19 +57,20 @@ def read_exclusions(path: Path | None) -> Exclusions:
                 f"{path} names {a or b} as half of a pair. Name the other half too, or put it "
                 "under `image` to exclude it from every pair."
             )
-    others = pl.any_horizontal(pl.col("image", "pair_id", "image_a").is_not_null())
-    if (mixed := table.filter(others).drop_nulls("identity")).height:
+    names_image_or_pair = pl.any_horizontal(pl.col("image", "pair_id", "image_a").is_not_null())
+    if (mixed := table.filter(names_image_or_pair).drop_nulls("identity")).height:
         raise UserError(
             f"{path} names the identity {mixed['identity'][0]} in a row with an image or a pair. "
             "To exclude all of that person's images, give it a row of its own. To exclude only "
             "what the row names, empty or rename the column `identity`."
         )
     images = frozenset(table["image"].drop_nulls())
+    ids_from_images = [pair_id(a, b) for a, b in paired.rows()]
     return Exclusions(
-        images,
-        frozenset([*table["pair_id"].drop_nulls(), *(pair_id(a, b) for a, b in paired.rows())]),
-        images.union(*paired.rows()),
-        frozenset(table["identity"].drop_nulls()),
-        table.select(*EXCLUSIONS.columns).rows(),
-        set(table.filter(pl.col("image_a").is_null())["pair_id"].drop_nulls()),
+        images=images,
+        pair_ids=frozenset([*table["pair_id"].drop_nulls(), *ids_from_images]),
+        named=images.union(*paired.rows()),
+        identities=frozenset(table["identity"].drop_nulls()),
+        rows=table.select(*EXCLUSIONS.columns).rows(),
+        unmet=set(table.filter(pl.col("image_a").is_null())["pair_id"].drop_nulls()),
     )

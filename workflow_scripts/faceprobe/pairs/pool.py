@@ -10,18 +10,20 @@ from numpy.typing import NDArray
 
 from faceprobe.core.errors import UserError, suggestion
 from faceprobe.embedding.vectors import ROWS_AT_ONCE, Floats, unit
+from faceprobe.tables.columns import require_one_spelling
 from faceprobe.tables.schemas import column_name
-from faceprobe.tables.spellings import require_one_spelling
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool]
 
 DIGITS = 12  # Cosines that agree to this many decimals are a tie.
 
+SAMPLE_SIZE = 2000
+
 
 @dataclass(frozen=True)
 class Pool:
-    """By manifest row."""
+    """The images that pairs are chosen from. Each array has an entry for each manifest row."""
 
     vectors: Floats
     identity: Indices
@@ -36,7 +38,7 @@ class Pool:
         return unit(self.vectors)
 
     def cosines(self, first: Indices, second: Indices) -> Floats:
-        """In float64, which gives the same digits on every machine."""
+        """Returns the cosine of each pair of rows, in float64 so that all machines agree on it."""
         result = np.empty(len(first))
         for start in range(0, len(first), ROWS_AT_ONCE):
             part = slice(start, start + ROWS_AT_ONCE)
@@ -46,10 +48,12 @@ class Pool:
         return result.round(DIGITS)
 
     def groups(self, same_identity: bool) -> Indices:
-        """A label per image. An eligible pair lies within one group."""
+        """Returns a group for each image, such that an eligible pair lies within one group."""
         return self.stratum * len(self.identity) + self.identity if same_identity else self.stratum
 
     def count_eligible(self, rows: Indices, same_identity: bool) -> int:
+        """Counts the pairs of one person, or of two, that these rows hold within a stratum."""
+
         def within_groups(same: bool) -> int:
             _, sizes = np.unique(self.groups(same)[rows], return_counts=True)
             return int((sizes * (sizes - 1) // 2).sum())
@@ -58,7 +62,7 @@ class Pool:
 
 
 def codes(manifest: pl.DataFrame, columns: Sequence[str]) -> Indices:
-    """A number per row, from 0, that is equal where the columns are."""
+    """Returns a number from 0 for each row, which is equal for rows that agree on the columns."""
     if not columns:
         return np.zeros(manifest.height, dtype=np.intp)
     ranks = manifest.select(pl.struct(columns).rank("dense")).to_series()
@@ -66,6 +70,7 @@ def codes(manifest: pl.DataFrame, columns: Sequence[str]) -> Indices:
 
 
 def matched_columns(manifest: pl.DataFrame, match: Sequence[str]) -> list[str]:
+    """Returns the columns to match on, and refuses any that is absent, incomplete or misspelled."""
     columns = list(dict.fromkeys(map(column_name, match)))
     for column in columns:
         if column not in manifest.columns:
@@ -82,3 +87,23 @@ def matched_columns(manifest: pl.DataFrame, match: Sequence[str]) -> list[str]:
             )
         require_one_spelling(manifest[column], f"Cannot match on {column!r}: the manifest")
     return columns
+
+
+def ordinary_cosines(pool: Pool) -> tuple[Floats, Floats]:
+    """Returns the cosines of a fixed random sample of pairs of one person, and of pairs of two.
+
+    They show how the embedder does on a dataset's ordinary pairs, as opposed to the chosen ones.
+    """
+    random = np.random.default_rng(0)
+
+    def sample(same: bool) -> Floats:
+        group = pool.groups(same)
+        # Once the rows are shuffled within their groups, each is paired with the next.
+        rows = np.lexsort((random.random(len(group)), group))
+        first, second = rows[:-1], rows[1:]
+        one_person = pool.identity[first] == pool.identity[second]
+        eligible = np.flatnonzero((group[first] == group[second]) & (one_person == same))
+        drawn = random.permutation(eligible)[:SAMPLE_SIZE]
+        return pool.cosines(first[drawn], second[drawn])
+
+    return sample(True), sample(False)

@@ -9,7 +9,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from faceprobe.config.study import Pairs, SetupName
+from faceprobe.config.data import Pairs, SetupName
 from faceprobe.datasets.pair_lists import SETUP_BY_TRUTH
 from faceprobe.embedding.vectors import Floats
 from faceprobe.pairs.pool import Indices, Mask
@@ -27,7 +27,7 @@ LIKELY_COPY = 0.9  # "Two people" above this are not taken, also where pixels ca
 
 @dataclass(frozen=True)
 class Extreme:
-    """From the highest cosine down for sign 1, and from the lowest up for -1."""
+    """A setup that takes pairs from the highest cosine down (sign 1), or the lowest up (-1)."""
 
     name: str
     same_identity: bool
@@ -37,6 +37,7 @@ class Extreme:
         return self.sign * cosines
 
     def screen(self, tile: Floats, rows: Indices, columns: Indices, cut: float) -> Mask:
+        """Tells which cosines of a tile have a score of at least `cut`."""
         return tile >= cut if self.sign > 0 else tile <= -cut
 
     def admits(self, cosine: float) -> bool:
@@ -45,7 +46,7 @@ class Extreme:
 
 @dataclass(frozen=True)
 class Band:
-    """The pairs in a range of cosines, shuffled."""
+    """A setup that takes the pairs in a range of cosines, in random order."""
 
     name: str
     same_identity: bool
@@ -55,13 +56,15 @@ class Band:
     spread: bool = False  # Whether its `slices` take turns.
 
     def slices(self) -> list["Band"]:
+        """Splits the band into narrow bands of equal width."""
         edges = np.linspace(self.low, self.high, SLICES + 1).tolist()
         return [replace(self, low=low, high=high, spread=False) for low, high in pairwise(edges)]
 
     def scores(self, cosines: Floats, first: Indices, second: Indices) -> Floats:
-        return _lot(self.hashes, first, second)
+        return _pair_randoms(self.hashes, first, second)
 
     def screen(self, tile: Floats, rows: Indices, columns: Indices, cut: float) -> Mask:
+        """Tells which pairs of a tile may lie in the band and have a score of at least `cut`."""
         inside = (tile >= self.low - SCREEN_MARGIN) & (tile <= self.high + SCREEN_MARGIN)
         return inside & (self.scores(tile, rows[:, None], columns) >= cut)
 
@@ -71,7 +74,7 @@ class Band:
 
 @dataclass(frozen=True)
 class Around:
-    """From the pairs nearest to a cosine outward, shuffled among those that are about as near."""
+    """A setup that takes the pairs nearest to a mean cosine, shuffled among those about as near."""
 
     name: str
     same_identity: bool
@@ -79,23 +82,26 @@ class Around:
     hashes: NDArray[np.uint64]
 
     def scores(self, cosines: Floats, first: Indices, second: Indices) -> Floats:
+        """Scores each pair by its nearness to the mean, less a small random amount."""
         distance: Floats = np.abs(cosines - self.mean)
-        return -distance - SHUFFLED_WITHIN * _lot(self.hashes, first, second)
+        return -distance - SHUFFLED_WITHIN * _pair_randoms(self.hashes, first, second)
 
     def screen(self, tile: Floats, rows: Indices, columns: Indices, cut: float) -> Mask:
+        """Tells which cosines of a tile lie within `-cut` of the mean, as scores are negative."""
         return (tile >= self.mean + cut) & (tile <= self.mean - cut)
 
     def admits(self, cosine: float) -> bool:
+        """Refuses a pair of two people who are so alike that the images are likely copies."""
         return self.same_identity or cosine <= LIKELY_COPY
 
 
-def _lot(hashes: NDArray[np.uint64], first: Indices, second: Indices) -> Floats:
-    """A pair's random number from 0 to 1, which is a hash of the seed and its images' names.
+def _pair_randoms(hashes: NDArray[np.uint64], first: Indices, second: Indices) -> Floats:
+    """Returns each pair's random number from 0 to 1, by mixing the hashes of its two images.
 
     So a sample is uniform without a list of all pairs, and does not depend on the manifest's order.
     """
     mixed = hashes[first] + hashes[second]
-    for shift, odd in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):  # SplitMix64's
+    for shift, odd in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):  # As SplitMix64 mixes.
         mixed ^= mixed >> np.uint64(shift)
         mixed *= np.uint64(odd)
     return mixed / 2.0**64
@@ -113,24 +119,28 @@ EXTREMES = [
 
 
 def goes_by_cosine(setup: Setup) -> bool:
-    """Only a band of all cosines, drawn from evenly over its pairs, does not."""
+    """Tells whether a setup chooses by cosine. Only an unspread band of all cosines does not."""
     return not isinstance(setup, Band) or setup.spread or (setup.low, setup.high) != (-1, 1)
 
 
-def lots(seed: int, names: Iterable[str]) -> NDArray[np.uint64]:
-    """A random number for each name, which no other name changes."""
+def seeded_hashes(seed: int, names: Iterable[str]) -> NDArray[np.uint64]:
+    """Returns a random number for each name, which depends only on the seed and that name."""
     texts = (f"{seed} {name}".encode() for name in names)
     return np.frombuffer(b"".join(blake2b(text, digest_size=8).digest() for text in texts), "<u8")
 
 
 def setups_of(settings: Pairs, images: Sequence[str]) -> Sequence[Setup]:
+    """Returns the setups of the study's strategy, in the order in which they are filled."""
     if settings.strategy not in ("band", "published"):
         return EXTREMES
-    hashes = lots(settings.seed, images)
+    hashes = seeded_hashes(settings.seed, images)
     if settings.strategy == "published":
-        return [Around(e.name, e.same_identity, PUBLISHED[e.name], hashes) for e in EXTREMES]
-    everything = dict.fromkeys(SETUP_BY_TRUTH.values(), (-1.0, 1.0))
-    bands = {str(name): band for name, band in settings.bands.items()} or everything
+        return [
+            Around(extreme.name, extreme.same_identity, PUBLISHED[extreme.name], hashes)
+            for extreme in EXTREMES
+        ]
+    all_cosines = dict.fromkeys(SETUP_BY_TRUTH.values(), (-1.0, 1.0))
+    bands = {str(name): band for name, band in settings.bands.items()} or all_cosines
     setups = [
         Band(name, name.startswith("Same"), *bands[name], hashes, settings.spread)
         for name in get_args(SetupName)

@@ -1,13 +1,11 @@
-"""What the ranking embedder makes of each pair."""
+"""The pairs' cosines and identities, and the threshold that tells one person from two."""
 
 import numpy as np
 import polars as pl
 
 from faceprobe.core.errors import UserError
 from faceprobe.embedding.vectors import Floats
-from faceprobe.pairs.pool import Pool
-from faceprobe.pairs.sample import ordinary_cosines
-from faceprobe.pairs.thresholds import best_threshold
+from faceprobe.pairs.pool import Pool, ordinary_cosines
 from faceprobe.tables.columns import NUMBER, TEXT
 from faceprobe.tables.schemas import MATCHED
 
@@ -15,7 +13,11 @@ from faceprobe.tables.schemas import MATCHED
 def with_similarity(
     pairs: pl.DataFrame, manifest: pl.DataFrame, vectors: Floats, embedder: str | None
 ) -> pl.DataFrame:
-    """With `cosine`, and the `threshold` from which the embedder would call a pair the same."""
+    """Adds each pair's `cosine`, the `embedder`, and its `threshold` for calling a pair the same.
+
+    The threshold is fitted on a random sample of the dataset's pairs. If the manifest lacks an
+    identity, it is fitted on these pairs instead.
+    """
     matched = [name for name in manifest.columns if MATCHED + name in pairs.columns]
     pool = Pool.of(manifest, vectors, matched)
     row = {image: index for index, image in enumerate(manifest["image"].to_list())}
@@ -38,7 +40,11 @@ def with_similarity(
 
 
 def with_identities(pairs: pl.DataFrame, manifest: pl.DataFrame) -> pl.DataFrame:
-    """Ready-made pairs with the manifest's identities, by which they are audited."""
+    """Gives ready-made pairs the manifest's identities, by which they are audited.
+
+    A pair keeps its own identities unless the manifest knows both images. A pair whose
+    `same_identity` contradicts the manifest is an error.
+    """
     a, b = (
         pl.col(f"image_{side}").replace_strict(
             manifest["image"], manifest["identity"], default=None, return_dtype=TEXT
@@ -58,3 +64,19 @@ def with_identities(pairs: pl.DataFrame, manifest: pl.DataFrame) -> pl.DataFrame
         identity_a=pl.when(both).then(a).otherwise(pl.coalesce("identity_a", a)),
         identity_b=pl.when(both).then(b).otherwise(pl.coalesce("identity_b", b)),
     )
+
+
+def best_threshold(same: Floats, different: Floats, balanced: bool = True) -> float | None:
+    """Returns the cut that best tells the scores of one person from those of two, if any can.
+
+    It has the lowest sum of the two error rates or, unless `balanced`, of the two error counts. It
+    lies midway between two scores.
+    """
+    values = np.unique(np.concatenate([same, different]))
+    if not (len(same) and len(different) and len(values) > 1):
+        return None
+    cuts = (values[:-1] + values[1:]) / 2
+    misses, rejections = (np.searchsorted(np.sort(scores), cuts) for scores in (same, different))
+    if balanced:
+        misses, rejections = misses * len(different), rejections * len(same)
+    return float(cuts[(misses - rejections).argmin()])

@@ -14,6 +14,7 @@ FLAGGED_PAIRS = {check: f"Flagged {check}" for check in CHECKS}
 
 
 def _holds(column: str, check: str) -> pl.Expr:
+    """Selects the pairs whose list in `column`, `checks` or `flags`, names this check."""
     return pl.col(column).str.contains(rf"\b{check}\b").fill_null(False)
 
 
@@ -28,13 +29,22 @@ def summary(pairs: pl.DataFrame) -> str:
 
 
 def composition(pairs: pl.DataFrame) -> list[list[str]]:
-    """A header, then a row for each measure, with a cell for each setup."""
-    parts = {setup: part for (setup,), part in pairs.partition_by("setup", as_dict=True).items()}
-    columns = [_describe(part, pairs) for part in [*parts.values(), pairs.filter(in_all(pairs))]]
-    return [["", *parts, ALL], *([name, *(each[name] for each in columns)] for name in columns[-1])]
+    """Returns a header and a row for each measure, with a cell for each setup and one for all."""
+    setups = {setup: part for (setup,), part in pairs.partition_by("setup", as_dict=True).items()}
+    parts = [*setups.values(), pairs.filter(in_all(pairs))]
+    columns = [_describe(part, pairs) for part in parts]
+    rows = [["", *setups, ALL]]
+    for measure in columns[-1]:
+        rows.append([measure, *(column[measure] for column in columns)])
+    return rows
 
 
 def _describe(part: pl.DataFrame, pairs: pl.DataFrame) -> dict[str, str]:
+    """Returns the cells that describe a part of the pairs, by the name of each measure.
+
+    The values of a matched column come from all `pairs`, so that every part has the same measures.
+    """
+
     def count(condition: pl.Expr) -> int:
         return part.filter(condition).height
 
@@ -58,37 +68,52 @@ def _describe(part: pl.DataFrame, pairs: pl.DataFrame) -> dict[str, str]:
 
 
 def warnings(pairs: pl.DataFrame) -> list[str]:
-    """A sentence each on cosines out of reach, flagged pairs, and checks that were not made."""
-    notes = _off_the_papers_cosines(pairs)
-    if flagged := pairs["flags"].is_not_null().sum():
-        few = pairs.filter(flags="few_images").height
-        crowded = pairs.filter(_holds("flags", "several_faces")).height
-        extreme = flagged > few and {"extremes", "published"} & set(pairs["strategy"])
-        kinds = {
-            "as a likely label error or copy": flagged - few - crowded,
-            "for a photograph with several faces": crowded,
-            "for having too few images to tell": few,
-        }
-        why = ", and ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
-        advice = " Set `pairs.strategy: verified` to avoid them." if extreme else ""
-        if "ready-made" in pairs["strategy"]:
-            misfits = pairs.select(_holds("flags", "misfit").any()).item()
-            advice = " Pose or age alone can raise a flag." * misfits + " They all stay in."
-        notes.append(f"Warning: {flagged:,} of {pairs.height:,} pairs are flagged: {why}.{advice}")
+    """Returns sentences on cosines out of reach, flagged pairs, and checks that were not made."""
+    return [*_cosine_warnings(pairs), *_flag_warnings(pairs), *_unmade_check_warnings(pairs)]
+
+
+def _flag_warnings(pairs: pl.DataFrame) -> list[str]:
+    """Returns a warning that counts the flagged pairs by cause, if any is flagged."""
+    flagged = pairs["flags"].is_not_null().sum()
+    if not flagged:
+        return []
+    few_images = pairs.filter(flags="few_images").height
+    several_faces = pairs.filter(_holds("flags", "several_faces")).height
+    causes = {
+        "as a likely label error or copy": flagged - few_images - several_faces,
+        "for a photograph with several faces": several_faces,
+        "for having too few images to tell": few_images,
+    }
+    why = ", and ".join(f"{count:,} {cause}" for cause, count in causes.items() if count)
+    sentences = [f"Warning: {flagged:,} of {pairs.height:,} pairs are flagged: {why}."]
+    if "ready-made" in pairs["strategy"]:
+        if pairs.select(_holds("flags", "misfit").any()).item():
+            sentences.append("Pose or age alone can raise a flag.")
+        sentences.append("They all stay in.")
+    elif flagged > few_images and {"extremes", "published"} & set(pairs["strategy"]):
+        sentences.append("Set `pairs.strategy: verified` to avoid them.")
+    return [" ".join(sentences)]
+
+
+def _unmade_check_warnings(pairs: pl.DataFrame) -> list[str]:
+    """Returns sentences on the checks that the audit could not make on every pair."""
     made = checks_made(pairs)
+    if pairs["checks"].is_null().all():
+        return ["The pairs were not audited for label errors or copies."]
     unmade = {check: pairs.height - made.get(check, 0) for check in CHECKS}
     if "several_faces" not in made:
-        del unmade["several_faces"]  # Only ArcFace's detector counts them.
-    if pairs["checks"].is_null().all():
-        notes.append("The pairs were not audited for label errors or copies.")
-    elif listed := ", ".join(f"{check} on {n:,}" for check, n in unmade.items() if n):
-        notes.append(f"Checks not made, of {pairs.height:,} pairs: {listed}.")
-        if "verified" in pairs["strategy"] and (unmade["copy"] or unmade["split_identity"]):
-            notes.append("Warning: without those checks, some pairs may be mislabelled or copies.")
+        del unmade["several_faces"]  # Only ArcFace's detector counts faces.
+    listed = ", ".join(f"{check} on {count:,}" for check, count in unmade.items() if count)
+    if not listed:
+        return []
+    notes = [f"Checks not made, of {pairs.height:,} pairs: {listed}."]
+    if "verified" in pairs["strategy"] and (unmade["copy"] or unmade["split_identity"]):
+        notes.append("Warning: without those checks, some pairs may be mislabelled or copies.")
     return notes
 
 
 def too_few_ordinary(pairs: pl.DataFrame, wanted: int) -> str | None:
+    """Returns a warning if fewer ordinary pairs of each kind were drawn than were wanted."""
     if (drawn := pairs.filter(setup=ORDINARY_SETUPS[0]).height) >= wanted:
         return None
     return (
@@ -98,7 +123,8 @@ def too_few_ordinary(pairs: pl.DataFrame, wanted: int) -> str | None:
     )
 
 
-def _off_the_papers_cosines(pairs: pl.DataFrame) -> list[str]:
+def _cosine_warnings(pairs: pl.DataFrame) -> list[str]:
+    """Returns a warning if a setup of the strategy `published` misses the paper's mean cosine."""
     drawn = pairs.filter(strategy="published").group_by("setup", maintain_order=True)
     missed = [
         f"{setup} has {mean:.2f} for the paper's {PUBLISHED[setup]:.2f}"

@@ -8,24 +8,26 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from faceprobe.config.conditions import FACE_ONLY
+from faceprobe.config.conditions import FACE_ONLY, TRANSPLANT_NAME
 from faceprobe.probes import intervention
-from faceprobe.probes.wording import Ask, Wording
+from faceprobe.probes.prompts import Ask, Wording
 
 
 @dataclass(frozen=True)
 class Probe:
+    """A kind of question that a model is asked about each pair or image."""
+
     name: str
     about: Literal["pair", "image", "blank", "edit"]  # An edit is of a pair's second image.
-    # From the wording and the images that it is about, which are two for a pair and else one.
+    # This makes the probe's requests from the wording and its images: two for a pair, else one.
     requests: Callable[..., Iterable[Ask]]
     yes_means: Literal["same", "different", "present"] = "same"
-    description: str = ""  # Of its switch, in docs/config.md.
-    label: str | None = None  # Of its column in the tables, if not its name.
+    description: str = ""  # What docs/config.md says of the probe's switch.
+    label: str | None = None  # The heading of its column in the tables, if not its name.
     in_methods: str | None = None  # How a paper's methods name it, if not by its name.
-    usual_metrics: bool = True  # False where its answers are not to be like the plain ones.
+    usual_metrics: bool = True  # False if its answers should differ from the baseline's.
     variants: bool = False  # Whether it asks about one pair in several ways.
-    second_round: bool = False  # Whether its requests are also given what the model has `said`.
+    second_round: bool = False  # Whether `requests` also takes the first round's `readings`.
     part_of: str | None = None  # The control whose switch turns it on, if it has none itself.
 
     @property
@@ -33,13 +35,13 @@ class Probe:
         return self.part_of or self.name
 
 
-IDENTITY = Probe("identity", "pair", lambda words, a, b: [words.same_person([a, b])])
+IDENTITY = Probe("identity", "pair", lambda wording, a, b: [wording.same_person([a, b])])
 ATTRIBUTE = Probe("attribute", "image", Wording.attributes, yes_means="present")
 # The first turn of a condition with `reason_first`. It is kept, and decides nothing.
 REASONING = Probe("reasoning", "pair", lambda *_: [])
 # These are asked of the images that `stimuli` makes for each pair. Their variants name the edit.
 TRANSPLANT = Probe(
-    "transplant",
+    TRANSPLANT_NAME,
     "pair",
     IDENTITY.requests,
     description="Ask with [a part of the face replaced](controls.md#the-transplant).",
@@ -53,7 +55,7 @@ TRANSPLANT_ATTRIBUTE = Probe(
 FAMILIAR = Probe(
     "familiar",
     "image",
-    lambda words, image: [Ask([image], words.instructed(words.settings.familiar), "familiar")],
+    lambda wording, image: [Ask([image], wording.instructed(wording.probes.familiar), "familiar")],
     yes_means="present",
     description="Ask whether each face is [a familiar one](inside.md#familiar-faces).",
     in_methods="the question whether each face is familiar to it",
@@ -64,14 +66,14 @@ CONTROLS = [
     Probe(
         "swapped",
         "pair",
-        lambda words, a, b: [words.same_person([b, a])],
+        lambda wording, a, b: [wording.same_person([b, a])],
         description="Ask with the two images swapped. See [Controls](controls.md).",
         in_methods="the two images in the other order",
     ),
     Probe(
         "inverted",
         "pair",
-        lambda words, a, b: [Ask([a, b], words.inverted)],
+        lambda wording, a, b: [Ask([a, b], wording.inverted)],
         yes_means="different",
         description="Ask whether they are different people.",
         in_methods="the opposite question",
@@ -79,9 +81,9 @@ CONTROLS = [
     Probe(
         "paraphrase",
         "pair",
-        lambda words, a, b: [
-            Ask([a, b], words.of_a_pair(text), variant=str(number))
-            for number, text in enumerate(words.settings.paraphrases, 1)
+        lambda wording, a, b: [
+            Ask([a, b], wording.of_a_pair(text), variant=str(number))
+            for number, text in enumerate(wording.probes.paraphrases, 1)
         ],
         description="Ask in other words.",
         in_methods="other wordings of the question",
@@ -91,7 +93,7 @@ CONTROLS = [
     Probe(
         "itself",
         "pair",
-        lambda words, a, _: [words.same_person([a, a])],
+        lambda wording, a, _: [wording.same_person([a, a])],
         description="Ask about a pair's first image beside itself.",
         in_methods="one image shown twice",
         usual_metrics=False,
@@ -137,20 +139,22 @@ SWITCHES = {probe.name: probe.description for probe in [*CONTROLS, TRANSPLANT] i
 SWITCHES["inside"] = "[Read identity from each layer](inside.md) of every local model."
 SWITCHES[FACE_ONLY] = "Ask with all but the face made grey. `config.yaml` turns it on."
 
-# Those that put the identity question itself, and so take any rating or confidence.
+# These probes put the identity question itself, and so take any rating or confidence.
 ASK_SAME_PERSON = [
     IDENTITY.name,
     "swapped",
     "itself",
     "own_comparison",
     "intervention",
-    "transplant",
+    TRANSPLANT.name,
 ]
 
 
 def switched_on(switches: Mapping[str, bool]) -> list[Probe]:
+    """Returns the paper's two probes, and the controls that these switches turn on."""
     return [IDENTITY, ATTRIBUTE, *(probe for probe in CONTROLS if switches.get(probe.switch))]
 
 
 def names_about(*subjects: str) -> list[str]:
+    """Returns the names of the probes whose `about` is one of these subjects."""
     return [probe.name for probe in PROBES.values() if probe.about in subjects]

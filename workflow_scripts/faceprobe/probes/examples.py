@@ -10,7 +10,7 @@ from faceprobe.core.images import load_image
 from faceprobe.core.limits import within
 from faceprobe.datasets.pair_lists import images_of, read_ready_made
 from faceprobe.pairs.similarity import with_identities
-from faceprobe.probes.conditions import Example
+from faceprobe.probes.prompts import Example
 
 
 def read_examples(path: Path | None) -> list[Example]:
@@ -22,14 +22,20 @@ def read_examples(path: Path | None) -> list[Example]:
 
 
 def example_images(study: Study) -> list[str]:
-    examples = (each for path in study.examples for each in read_examples(path))
-    return [image for example in examples for image in example[:2]]
+    images = []
+    for path in study.examples:
+        for image_a, image_b, _ in read_examples(path):
+            images += [image_a, image_b]
+    return images
 
 
 def check_examples(
     study: Study, root: Path, manifest: pl.DataFrame | None, pairs: pl.DataFrame | None
 ) -> None:
-    """As far as the manifest and the pairs are known yet."""
+    """Raises a UserError if a worked example cannot be read, or shows someone in the study.
+
+    The manifest or the pairs may not be known yet, and the checks that need them are then skipped.
+    """
     for image in example_images(study):
         load_image(root / image)
     for path in study.examples:
@@ -42,9 +48,11 @@ def check_examples(
             _require_strangers(shown, images_of(pairs), path)
 
 
-def _require_strangers(shown: pl.DataFrame, studied: pl.DataFrame, path: Path) -> None:
-    images, people = set(studied["image"]), {p.casefold() for p in studied["identity"].drop_nulls()}
-    for image, person in shown.rows():
+def _require_strangers(examples: pl.DataFrame, study_images: pl.DataFrame, path: Path) -> None:
+    """Raises a UserError if an example's image or person is, or may be, in the study's pairs."""
+    images = set(study_images["image"])
+    people = {identity.casefold() for identity in study_images["identity"].drop_nulls()}
+    for image, person in examples.rows():
         if image in images or (person and person.casefold() in people):
             raise UserError(
                 f"{path}: the example {image} shows {person or 'a person'}, who is in the study's "

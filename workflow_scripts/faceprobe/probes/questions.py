@@ -8,10 +8,10 @@ from faceprobe.config.models import Layout
 from faceprobe.config.probes import Probes
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
-from faceprobe.probes.wording import Wording
+from faceprobe.probes.prompts import Wording
+from faceprobe.tables.columns import as_first_spelled
 from faceprobe.tables.reader import read_table
 from faceprobe.tables.schemas import QUESTIONS, column_name
-from faceprobe.tables.spellings import as_first_spelled
 
 CELEBA_ATTRIBUTES = """
     5_o_clock_shadow arched_eyebrows attractive bags_under_eyes bald bangs big_lips big_nose
@@ -23,27 +23,35 @@ CELEBA_ATTRIBUTES = """
 SENTENCE_ENDS = ("?", ".", "\uff1f")
 
 
-def questions_file(settings: Probes) -> Path:
-    return settings.questions or Path(__file__).with_name("questions.csv")
+def questions_file(probes: Probes) -> Path:
+    return probes.questions or Path(__file__).with_name("questions.csv")
 
 
-def read_questions(settings: Probes) -> pl.DataFrame:
-    questions = read_table(questions_file(settings), QUESTIONS)
-    within("questions", questions.height, questions_file(settings))
-    _require_whole_questions(questions, questions_file(settings))
-    count = min(settings.question_count or questions.height, questions.height)
-    questions = questions[[place * questions.height // count for place in range(count)]]
+def read_questions(probes: Probes) -> pl.DataFrame:
+    """Returns the attribute questions: all, or `question_count` evenly spaced ones."""
+    questions = read_table(questions_file(probes), QUESTIONS)
+    within("questions", questions.height, questions_file(probes))
+    _require_whole_questions(questions, questions_file(probes))
+    count = min(probes.question_count or questions.height, questions.height)
+    questions = questions[[index * questions.height // count for index in range(count)]]
     return questions.with_columns(as_first_spelled("region"))
 
 
 def _require_whole_questions(questions: pl.DataFrame, path: Path) -> None:
-    """An unquoted comma puts a question's tail into the next column, where it would pass."""
+    """Raises a UserError if an unquoted comma seems to have cut a question in two.
+
+    The question's tail then lands in the next column, where no other check would notice it.
+    """
     for row in questions.iter_rows(named=True):
-        question, attribute = row.pop("question"), row["celeba_attribute"] or ""
-        others = [cell for cell in row.values() if isinstance(cell, str)]
-        is_whole = question.endswith(SENTENCE_ENDS)
-        tails = [] if is_whole else [cell for cell in others if cell.endswith(SENTENCE_ENDS)]
-        if attribute.endswith(SENTENCE_ENDS) or not (is_whole or _is_celebas(attribute)):
+        question = row.pop("question")
+        attribute = row["celeba_attribute"] or ""
+        tails = []
+        if not question.endswith(SENTENCE_ENDS):
+            other_cells = [cell for cell in row.values() if isinstance(cell, str)]
+            tails += [cell for cell in other_cells if cell.endswith(SENTENCE_ENDS)]
+            if attribute and column_name(attribute) not in CELEBA_ATTRIBUTES.split():
+                tails.append(attribute)
+        if attribute.endswith(SENTENCE_ENDS):
             tails.append(attribute)
         if tails:
             raise UserError(
@@ -53,10 +61,7 @@ def _require_whole_questions(questions: pl.DataFrame, path: Path) -> None:
             )
 
 
-def _is_celebas(attribute: str) -> bool:
-    return not attribute or column_name(attribute) in CELEBA_ATTRIBUTES.split()
-
-
-def read_wording(settings: Probes, layout: Layout = "separate") -> Wording:
-    questions = read_questions(settings)["id", "question"].rows() if settings.attributes else []
-    return Wording(settings, layout, dict(questions))
+def read_wording(probes: Probes, layout: Layout = "separate") -> Wording:
+    """Returns the study's wording for a layout, with its attribute questions if they are on."""
+    questions = read_questions(probes)["id", "question"].rows() if probes.attributes else []
+    return Wording(probes, layout, dict(questions))

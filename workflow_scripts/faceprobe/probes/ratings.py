@@ -1,21 +1,33 @@
-"""Finding a rating or a stated confidence in an answer. Whatever is in doubt gives none."""
+"""The rating or the stated confidence in an answer. An answer that is in doubt has none."""
 
 import re
 from typing import NamedTuple
 
 from faceprobe.probes.parsing.clauses import without_thinking
-from faceprobe.probes.parsing.english import pattern
+from faceprobe.probes.parsing.vocabulary import pattern
 
-SCALE = "\0"  # It marks where the text named the scale.
-WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
-# Not a part of a word, of a longer number or of a percentage.
+SCALE_MARK = "\0"  # This character replaces the words in which an answer names the scale.
+NUMBER_WORDS = [
+    "zero",
+    "one",
+    "two",
+    "three",
+    "four",
+    "five",
+    "six",
+    "seven",
+    "eight",
+    "nine",
+    "ten",
+]
+# A number that is no part of a word, of a longer number or of a percentage.
 NUMBER = r"(?<![\w.])(?<!\d,)(?:(?<![\w)])[-\u2212+])?\d+(?:[.,]\d{1,2}(?!\d))?(?!\w|[.,]\d| ?%)"
 NUMBERED = r"(?:image|photo(?:graph)?|picture|face|person|step|subject)s? ?#?"
 NO_RATING = pattern(
     rf"\b{NUMBERED}\d(?: (?:and|&|vs\.?) (?:{NUMBERED})?\d)?\b",
     r"\b(?:the|these|those|both) 2\b(?= [a-z])",
     r"\b\d+ (?:images|photo|pictures|faces|people|persons|individuals|year)",
-    r"(?m:^[ *#]*\d+[.)] (?=.*\n\s*[ *#]*\d+[.)] )|(?<=\n)[ *#]*\d+[.)] (?=\S))",  # A list's.
+    r"(?m:^[ *#]*\d+[.)] (?=.*\n\s*[ *#]*\d+[.)] )|(?<=\n)[ *#]*\d+[.)] (?=\S))",  # List items.
     r"<\|[^<>]*\|>|</?\w+>",
 )
 LABEL = (
@@ -41,8 +53,8 @@ AMOUNT = (
     r" ?(?P<unit>%|per ?cent|(?:/|out of) ?(?P<of>\d+))?"
 )
 CONFIDENCES = [
-    re.compile(each, re.IGNORECASE)
-    for each in (
+    re.compile(phrasing, re.IGNORECASE)
+    for phrasing in (
         rf"(?:(?:my|with(?: an?)?) )?{SURE}(?:[ _](?:level|score))?(?: is| of)?[\s\"*:=~(]*"
         rf"(?:about |around )?{AMOUNT}",
         rf"(?:(?:i am|i['’]m|with) )?(?:about |around )?{AMOUNT} {SURE}",
@@ -53,44 +65,63 @@ CONFIDENCES = [
 
 class Rated(NamedTuple):
     rating: float
-    at: int  # Where in the text it starts.
+    at: int  # Where in the text the rating starts.
 
 
 def rating_in(text: str, low: int, high: int, cut_off: bool = False) -> Rated | None:
-    """A labelled number, or else the only one, once the scale's own ends are left out."""
-    text = _blanked(
-        _of_the_scale(low, high), SCALE, _blanked(NO_RATING, " ", without_thinking(text))
-    )
-    if (word := text.strip(" \n.*").lower()) in WORDS:
-        return _within(WORDS.index(word), text.lower().index(word), low, high)
+    """Returns the rating that an answer gives on the scale from low to high, or None if in doubt.
+
+    The rating is the labelled number, or else the only number other than the scale's own ends.
+    `cut_off` says that the token limit ended the answer.
+    """
+    text = _blank_out(NO_RATING, " ", without_thinking(text))
+    text = _blank_out(_scale_mentions(low, high), SCALE_MARK, text)
+    only_word = text.strip(" \n.*").lower()
+    if only_word in NUMBER_WORDS:
+        return _if_on_scale(NUMBER_WORDS.index(only_word), text.lower().index(only_word), low, high)
+
     labelled = list(LABELLED.finditer(text))
-    final = [each for each in labelled if each["final"]][-1:]
+    last_final = [match for match in labelled if match["final"]][-1:]
+    labelled_starts = [match.start("number") for match in last_final or labelled]
     numbers = list(re.finditer(NUMBER, text))
-    starts = [each.start("number") for each in final or labelled]
-    chosen = [each for each in numbers if each.start() in starts] or numbers
-    values = {float(each[0].replace(",", ".").replace("\u2212", "-")) for each in chosen}
+    candidates = [number for number in numbers if number.start() in labelled_starts] or numbers
+    values = {float(number[0].replace(",", ".").replace("\u2212", "-")) for number in candidates}
     if len(values) != 1 or DECLINES.search(text):
         return None
-    before, after = text[: chosen[0].start()], text[chosen[0].end() :]
-    opens = not re.search(r"\w", before)
-    sentence = re.split(r"[.!?\n]", before.rstrip(" \n:*"))[-1]
-    stands_alone = not re.search(r"\w", sentence + re.split(r"[.!?\n(]", after)[0])
-    of_the_scale = after.startswith(SCALE) or SCALE in sentence
-    if not (labelled or opens or stands_alone or of_the_scale or RATES.search(sentence)):
+
+    before = text[: candidates[0].start()]
+    after = text[candidates[0].end() :]
+    opens_the_answer = not re.search(r"\w", before)
+    if not (labelled or opens_the_answer or _is_offered_as_a_rating(before, after)):
         return None
-    # Another scale, a range, or a number that the token limit may have cut short.
-    goes_on = re.match(r" ?(?:/|out of|[-\u2013]|to|or) ?\d", after)
-    may_change = (cut_off and not (opens or final)) or (cut_off and not after and high > 9)
-    if goes_on or may_change or IN_DOUBT.search(before[-30:]):
+    starts_a_range_or_another_scale = re.match(r" ?(?:/|out of|[-\u2013]|to|or) ?\d", after)
+    if starts_a_range_or_another_scale or IN_DOUBT.search(before[-30:]):
         return None
-    return _within(values.pop(), chosen[0].start(), low, high)
+    may_be_revised = not (opens_the_answer or last_final)
+    may_lack_a_digit = not after and high > 9
+    if cut_off and (may_be_revised or may_lack_a_digit):
+        return None
+    return _if_on_scale(values.pop(), candidates[0].start(), low, high)
 
 
-def _within(rating: float, at: int, low: int, high: int) -> Rated | None:
+def _is_offered_as_a_rating(before: str, after: str) -> bool:
+    """Returns whether the text around an unlabelled number marks that number as a rating.
+
+    The number must stand alone, come with a mention of the scale, or follow a word such as "rate".
+    """
+    sentence_before = re.split(r"[.!?\n]", before.rstrip(" \n:*"))[-1]
+    sentence_after = re.split(r"[.!?\n(]", after)[0]
+    stands_alone = not re.search(r"\w", sentence_before + sentence_after)
+    comes_with_the_scale = after.startswith(SCALE_MARK) or SCALE_MARK in sentence_before
+    return stands_alone or comes_with_the_scale or bool(RATES.search(sentence_before))
+
+
+def _if_on_scale(rating: float, at: int, low: int, high: int) -> Rated | None:
     return Rated(rating, at) if low <= rating <= high else None
 
 
-def _of_the_scale(low: int, high: int) -> re.Pattern[str]:
+def _scale_mentions(low: int, high: int) -> re.Pattern[str]:
+    """Returns a pattern for the ways to name the scale, such as "1 to 7" or "out of 7"."""
     anchor = r"(?: ?\([^()\d]*\))?"
     return pattern(
         rf"(?<![\w.]){low}{anchor} ?(?:to|and|through|[-\u2013]) ?{high}\b{anchor}",
@@ -100,28 +131,41 @@ def _of_the_scale(low: int, high: int) -> re.Pattern[str]:
     )
 
 
-def _blanked(what: re.Pattern[str], mark: str, text: str) -> str:
-    """Every other character keeps its place."""
-    return what.sub(lambda found: mark * len(found[0]), text)
+def _blank_out(unwanted: re.Pattern[str], mark: str, text: str) -> str:
+    """Returns the text with each match overwritten by the mark, so that all positions are kept."""
+    return unwanted.sub(lambda match: mark * len(match[0]), text)
 
 
 def confidence_in(text: str) -> tuple[float | None, str]:
-    """From 0 to 1, with the text that is left without it."""
+    """Returns an answer's stated confidence from 0 to 1, and the text with it blanked out.
+
+    The confidence is None if the answer states none, or several that differ.
+    """
     answer = without_thinking(text)
-    for stated in CONFIDENCES:
-        if found := list(stated.finditer(answer)):
-            rest = text
-            for each in found:
-                rest = rest[: each.start()] + " " * len(each[0]) + rest[each.end() :]
-            shares = set(map(_share, found))
-            return shares.pop() if len(shares) == 1 else None, rest
+    for phrasing in CONFIDENCES:
+        matches = list(phrasing.finditer(answer))
+        if not matches:
+            continue
+        rest = text
+        for match in matches:
+            rest = rest[: match.start()] + " " * len(match[0]) + rest[match.end() :]
+        proportions = {_as_proportion(match) for match in matches}
+        confidence = proportions.pop() if len(proportions) == 1 else None
+        return confidence, rest
     return None, text
 
 
-def _share(stated: re.Match[str]) -> float | None:
-    """A bare number from 1 to 10 may be on any scale."""
+def _as_proportion(stated: re.Match[str]) -> float | None:
+    """Returns a stated confidence, such as "80%" or "4 out of 5", as a number from 0 to 1.
+
+    A range gives None. So does a bare number from 1 to 10, which may be on any scale.
+    """
     value = float(stated["value"].replace(",", "."))
-    if stated["range"] or (not stated["unit"] and 1 <= value <= 10 and stated["value"] != "1.0"):
+    has_unknown_scale = not stated["unit"] and 1 <= value <= 10 and stated["value"] != "1.0"
+    if stated["range"] or has_unknown_scale:
         return None
-    most = int(stated["of"] or 100) if stated["unit"] or value > 1 else 1
-    return value / most if value <= most and most else None
+    is_already_a_proportion = not stated["unit"] and value <= 1
+    maximum = 1 if is_already_a_proportion else int(stated["of"] or 100)
+    if maximum == 0 or value > maximum:
+        return None
+    return value / maximum

@@ -9,7 +9,7 @@ from typing import ClassVar, Generic, TypeVar
 
 import polars as pl
 
-from faceprobe.core.ownership import Removal
+from faceprobe.core.files import Removal
 from faceprobe.embedding.store import edited_key
 from faceprobe.tables import chunks
 
@@ -20,19 +20,24 @@ Result = TypeVar("Result")
 class Kept:
     """What the stores must keep. A purge removes all else."""
 
-    images: set[str]  # By their digests.
+    images: set[str]  # The digests of the original images.
     edits: pl.DataFrame  # Each edited image's `file` and `landmarks`.
-    folders: set[Path] | None = None  # Those of the embedders and models in use. None keeps all.
+    folders: set[Path] | None = None  # The folders of embedders and models in use. None keeps all.
 
     @cached_property
     def edited(self) -> set[str]:
+        """The digests of the edited images to keep."""
         return set(self.edits["file"].drop_nulls())
 
     @cached_property
     def vector_keys(self) -> set[str]:
+        """The keys of the vectors to keep, for the original images and the edited ones."""
         rows = self.edits.drop_nulls("file")["file", "landmarks"].rows()
-        edited = {edited_key(file, points) for file, own in rows for points in (own, None)}
-        return self.images | edited
+        keys = set(self.images)
+        for file, landmarks in rows:
+            # ArcFace's key has the landmarks in it, and DINOv2's does not.
+            keys |= {edited_key(file, landmarks), edited_key(file, None)}
+        return keys
 
     def has_folder(self, folder: Path) -> bool:
         return self.folders is None or folder in self.folders
@@ -63,22 +68,25 @@ class Store(ABC, Generic[Result]):
     @classmethod
     @abstractmethod
     def purge(cls, work: Path, kept: Kept) -> Iterator[Removal]:
-        """Yields the removals, all of its own files, that would leave only what is kept."""
+        """Yields the removals that would leave only what is kept. They touch only its own files."""
 
 
 def keeping_rows(kind: str, chunk: Path, wanted: pl.Expr) -> Iterator[Removal]:
-    """Yields the removal of a chunk's other rows. A damaged chunk goes whole."""
+    """Yields the removal of a chunk's unwanted rows, if it has any.
 
-    def write_the_rest() -> None:
+    The whole chunk is removed if it is damaged, or if none of its rows is wanted.
+    """
+
+    def rewrite_with_wanted_rows() -> None:
         chunks.rewrite(chunk, pl.read_parquet(chunk, glob=False).filter(wanted))
 
-    marks = pl.Series([False])
+    is_wanted = pl.Series([False])
     if chunks.is_intact(chunk):
-        marks = pl.scan_parquet(chunk, glob=False).select(wanted).collect().to_series()
-    if not marks.any():
+        is_wanted = pl.scan_parquet(chunk, glob=False).select(wanted).collect().to_series()
+    if not is_wanted.any():
         yield Removal(kind, chunk)
-    elif not marks.all():
-        yield Removal(kind, chunk, int((~marks).sum()), write_the_rest)
+    elif not is_wanted.all():
+        yield Removal(kind, chunk, int((~is_wanted).sum()), rewrite_with_wanted_rows)
 
 
 def is_among(column: pl.Expr, values: set[str]) -> pl.Expr:

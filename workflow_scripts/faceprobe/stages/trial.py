@@ -18,16 +18,16 @@ from faceprobe.environments import workers
 from faceprobe.environments.pinned import model_environment
 from faceprobe.inference import finetunes
 from faceprobe.inference.comparison import Comparison, VllmAnswer, compare
-from faceprobe.stages import asking
-from faceprobe.stages.rounds import Job, fill_store, first_requests
+from faceprobe.stages import model_answers
+from faceprobe.stages.rounds import AskingTask, ask_missing, first_requests
 from faceprobe.tables.schemas import PLAIN
 
 MINUTES = 20
-COMPARED = 3  # Requests about each image, and about the pair in each layout.
+COMPARED = 3  # The requests to compare about each image, and about the pair in each layout.
 
 
 def shortened(model: Model) -> Model:
-    """Short jobs get through a queue sooner."""
+    """Returns the model with a trial's time limit, since short jobs leave a queue sooner."""
     resources = model.resources.model_copy(
         update={"minutes": min(model.resources.minutes, MINUTES)}
     )
@@ -35,32 +35,43 @@ def shortened(model: Model) -> Model:
 
 
 def try_model(model: Model, images: Iterable[str], study: Study) -> dict[str, Any]:
-    """Load a model, and ask it about the first two images. No answer is kept."""
+    """Loads a model, asks it about the first two readable images, and returns the job's record.
+
+    No answer is kept.
+    """
     root = image_root(study)
     readable = (image for image in images if image_size(root / image))
-    a, b = next(readable, None), next(readable, None)
-    if b is None:
+    image_a, image_b = next(readable, None), next(readable, None)
+    if image_b is None:
         raise UserError(f"A trial needs two images that can be read, and {root} has fewer.")
-    pair = pl.DataFrame({"pair_id": ["trial"], "image_a": [a], "image_b": [b]})
+    pair = pl.DataFrame({"pair_id": ["trial"], "image_a": [image_a], "image_b": [image_b]})
     with tempfile.TemporaryDirectory() as store:
-        job = asking.job_of(model, pair, root, study, Path(store))
-        record = workers.run(model_environment(model, study), partial(fill_store, job))
-        answers = asking.AnswerStore(job, study).read()
-        if record and model.engine == "vllm":
-            record["against_transformers"] = _compared(job, study)._asdict()
-    said = answers.filter(PLAIN, probe="identity")["text"][0]
+        job = model_answers.asking_task(model, pair, root, study, Path(store))
+        record = workers.run(model_environment(model, study), partial(ask_missing, job))
+        answers = model_answers.AnswerStore(job, study).read()
+        if record and model.engine_spec.compared_in_trial:
+            record["against_transformers"] = _compare_with_transformers(job, study)._asdict()
+    identity_answer = answers.filter(PLAIN, probe="identity")["text"][0]
     assert record
-    return record | {"answers": answers.height, "images": [a, b], "said": said}
+    return record | {
+        "answers": answers.height,
+        "images": [image_a, image_b],
+        "said": identity_answer,
+    }
 
 
-def _compared(job: Job, study: Study) -> Comparison:
-    lookup, plain = job.lookup(), first_requests(job).filter(pl.col("conversation").is_null())
-    asked = lookup.find(plain)[0].unique(["images", "layout", "request"], maintain_order=True)
-    few = asked.group_by("images", "layout", maintain_order=True).head(COMPARED)
-    odds = pl.col("log_yes").list.first() - pl.col("log_no").list.first()
-    stored = lookup.store.find(few["key"]).select("key", odds.alias("odds"), "prompt_tokens")
-    rows = few["key", "images", "layout", "request"].join(stored, on="key", maintain_order="left")
-    answered = [VllmAnswer(*row) for row in rows.drop("key").drop_nulls().rows()]
+def _compare_with_transformers(job: AskingTask, study: Study) -> Comparison:
+    """Has a worker put a few requests that vLLM answered to transformers, and compare the odds."""
+    lookup = job.lookup()
+    single_turn = first_requests(job).filter(pl.col("conversation").is_null())
+    answers, _ = lookup.find(single_turn)
+    distinct = answers.unique(["images", "layout", "request"], maintain_order=True)
+    chosen = distinct.group_by("images", "layout", maintain_order=True).head(COMPARED)
+    log_odds = pl.col("log_yes").list.first() - pl.col("log_no").list.first()
+    stored = lookup.store.find(chosen["key"]).select("key", log_odds.alias("odds"), "prompt_tokens")
+    requests = chosen["key", "images", "layout", "request"]
+    rows = requests.join(stored, on="key", maintain_order="left").drop("key").drop_nulls()
+    answered = [VllmAnswer(*row) for row in rows.rows()]
     folder = finetunes.files(job.checkpoint, job.model.engine)
     call = partial(compare, job.model, folder, job.image_root, answered)
     try:
@@ -70,23 +81,26 @@ def _compared(job: Job, study: Study) -> Comparison:
 
 
 def summary(trials: list[dict[str, Any]]) -> str:
-    lines = [aligned(_side_by_side(trials))]
+    """Returns a table of the trials, and a line on each comparison with transformers."""
+    lines = [aligned(_table_rows(trials))]
     for record in trials:
-        if not (found := record.get("against_transformers")):
+        comparison = record.get("against_transformers")
+        if not comparison:
             continue
-        if found["reason"]:
+        if comparison["reason"]:
             lines.append(
-                f"{record['model']} was not compared with its own code: {found['reason']}."
+                f"{record['model']} was not compared with its own code: {comparison['reason']}."
             )
         else:
             lines.append(
-                f"{record['model']} on vLLM is within {found['distance']:.2g} in log-odds of its "
-                f"own code in transformers, on {found['requests']} requests."
+                f"{record['model']} on vLLM is within {comparison['distance']:.2g} in log-odds of "
+                f"its own code in transformers, on {comparison['requests']} requests."
             )
     return "\n".join(lines)
 
 
-def _side_by_side(trials: list[dict[str, Any]]) -> list[list[str]]:
+def _table_rows(trials: list[dict[str, Any]]) -> list[list[str]]:
+    """Returns the rows of a table with one trial in each, after a row of headers."""
     columns = {
         "Device": "device",
         "Load (s)": "load_seconds",

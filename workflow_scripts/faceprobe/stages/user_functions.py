@@ -31,37 +31,46 @@ def user_functions(study: Study) -> list[Function]:
 
 
 def require_user_functions(study: Study) -> None:
+    """Loads each of the user's edits and metrics, so that a broken one fails before any work."""
     for function in user_functions(study):
         load_function(function.file, function.name)
     if study.scoring.metrics:
-        from faceprobe.analysis.metrics.custom import CustomMetrics  # scipy is slow to import.
+        from faceprobe.analysis.metrics.catalogue import CustomMetrics
 
         CustomMetrics(study.scoring.metrics)
 
 
 def metrics_digest(functions: Sequence[Function], per_pair: pl.DataFrame) -> str:
     """Returns a digest of what the user's metrics now give for these rows of per_pair.csv."""
-    from faceprobe.analysis.metrics.custom import CustomMetrics
+    from faceprobe.analysis.metrics.catalogue import CustomMetrics
 
-    metrics, models = CustomMetrics(functions), per_pair.partition_by("model")
-    return digest([each.tolist() for rows in models for each in metrics.values(rows).values()])
+    metrics = CustomMetrics(functions)
+    outputs = []
+    for model_rows in per_pair.partition_by("model"):
+        outputs += [values.tolist() for values in metrics.values(model_rows).values()]
+    return digest(outputs)
 
 
 def sampled_edits(study: Study, root: Path, images: Mapping[str, str | None]) -> dict[str, Edit]:
-    """Returns the study's edits, with the `returns` of each function of the user's filled in."""
+    """Returns the study's edits, with a digest of its output added to each function of the user's.
+
+    The function is tried on a sample of the images. Its digest enters the keys of its edits, so
+    that they are made again when its behaviour changes.
+    """
     edits = dict(study.edits)
     for name, edit in study.edits.items():
         if function := edit.custom:
-            returns = _returns(function, _sample(root, images))
+            returns = _output_digest(function, _sample_faces(root, images))
             sampled = function.model_copy(update={"returns": returns})
             edits[name] = edit.model_copy(update={"custom": sampled})
     return edits
 
 
-def _sample(root: Path, images: Mapping[str, str | None]) -> list[Image.Image]:
-    """Returns real faces, since an edit may leave any other picture as it is.
+def _sample_faces(root: Path, images: Mapping[str, str | None]) -> list[Image.Image]:
+    """Returns a few of the dataset's faces, since an edit may leave any other picture as it is.
 
-    Those with the lowest digests mostly stay the same when images are added or renamed.
+    It takes the images with the lowest digests, which mostly stay the same when images are added or
+    renamed.
     """
     names = {key: name for name, key in images.items() if key}
     faces = []
@@ -71,35 +80,44 @@ def _sample(root: Path, images: Mapping[str, str | None]) -> list[Image.Image]:
     return faces
 
 
-def _returns(function: Function, faces: Sequence[Image.Image]) -> str | None:
-    """Returns a digest of what an edit gives, or None if it never gives the same twice."""
-    call = _as_tried(function)
-    if (outputs := _outputs(call, faces, seed=0)) == _outputs(call, faces, seed=1):
+def _output_digest(function: Function, faces: Sequence[Image.Image]) -> str | None:
+    """Returns a digest of what a user's edit makes of a sample, or None if it never repeats."""
+    call = _load_for_sampling(function)
+    outputs = _edited_digests(call, faces, seed=0)
+    if outputs == _edited_digests(call, faces, seed=1):
         return digest(outputs)
-    # It draws random numbers. New keys would give other pixels, which every model would be asked
-    # about, so its sample must not change with the dataset.
+    # The edit draws random numbers. A new key would give other pixels, which every model would be
+    # asked about, so this edit is tried on noise, which does not change with the dataset.
     noise = np.random.default_rng(0).integers(0, 256, (256, 256, 3), np.uint8)
     sample = [Image.fromarray(noise)] * SAMPLE_SIZE
-    first, second = (_outputs(_as_tried(function), sample, 0) for _ in "12")
+    first = _edited_digests(_load_for_sampling(function), sample, seed=0)
+    second = _edited_digests(_load_for_sampling(function), sample, seed=0)
     return digest(first) if first == second else None
 
 
-def _as_tried(function: Function) -> Callable[[Image.Image], object]:
-    """Loads an edit anew. One that takes landmarks gets a portrait's, since none are found yet."""
+def _load_for_sampling(function: Function) -> Callable[[Image.Image], object]:
+    """Loads a user's edit anew, as a function of the image alone.
+
+    An edit that takes landmarks gets those of a typical portrait, since none are found yet.
+    """
     call = load_function(function.file, function.name)
     if function.takes_landmarks:
         return lambda image: call(image, np.multiply(PORTRAIT, image.size))
     return call
 
 
-def _outputs(
+def _edited_digests(
     call: Callable[[Image.Image], object], images: Sequence[Image.Image], seed: int
 ) -> list[str | None]:
-    """Returns the digest of each edited image. The edit's own job reports any failure."""
+    """Returns the digest of each image after the edit, with the random generators seeded.
+
+    A failed edit gives None here, since the edit's own job reports the failure.
+    """
 
     def output(image: Image.Image) -> str | None:
         with suppress(UserError):
-            if isinstance(edited := call(image.copy()), Image.Image):
+            edited = call(image.copy())
+            if isinstance(edited, Image.Image):
                 return pixel_digest(np.asarray(in_rgb(edited)))
         return None
 
@@ -109,11 +127,12 @@ def _outputs(
 
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    python, numpy = random.getstate(), np.random.get_state()
+    """Seeds the global random generators of Python and NumPy, and restores them afterwards."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
     random.seed(seed)
     np.random.seed(seed)
     try:
         yield
     finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

@@ -10,7 +10,8 @@ from faceprobe.core.contents import content_digests
 from faceprobe.core.images import pixel_digest, stored_pixels
 from faceprobe.tables.columns import COUNT, NUMBER, TEXT
 
-MADE: dict[str, pl.DataType] = {
+# The columns that describe the result of editing one image.
+RESULT_COLUMNS: dict[str, pl.DataType] = {
     "file": TEXT,  # A digest of its pixels, which stands for it in the keys of answers and vectors.
     "width": COUNT,
     "height": COUNT,
@@ -18,9 +19,10 @@ MADE: dict[str, pl.DataType] = {
     "problem": TEXT,
 }
 # A transplant is made for one pair, and has a source and a seam. Its `condition` is like eyes:sham.
-OF_A_TRANSPLANT = {"pair_id": TEXT, "source": TEXT, "seam": NUMBER}
-EDITS = {"condition": TEXT, "image": TEXT} | MADE | OF_A_TRANSPLANT
-PARTS, VERSIONS = ("eyes", "nose", "mouth"), ("donor", "sham")
+TRANSPLANT_COLUMNS = {"pair_id": TEXT, "source": TEXT, "seam": NUMBER}
+EDITS = {"condition": TEXT, "image": TEXT} | RESULT_COLUMNS | TRANSPLANT_COLUMNS
+PARTS = ("eyes", "nose", "mouth")
+VERSIONS = ("donor", "sham")
 NO_EDITS = pl.DataFrame(schema=EDITS)
 
 
@@ -29,18 +31,21 @@ def transplant_name(part: str, version: str) -> str:
 
 
 def transplants_in(edits: pl.DataFrame) -> pl.DataFrame:
+    """Returns the rows of the table of edits that are transplants and have a file."""
     return edits.drop_nulls(["pair_id", "file"])
 
 
 def transplant_notes(edits: pl.DataFrame) -> list[str]:
-    """How many of each part's were made, and why the others were not."""
+    """Returns a sentence for each part that some pairs lack: how many have it, and why not more."""
     notes = []
     for part in PARTS:
         tried = edits.filter(condition=transplant_name(part, "sham"))
-        counts = tried.drop_nulls("problem").group_by("problem", maintain_order=True).len().rows()
-        if why := "; ".join(f"{count:,} where {problem}" for problem, count in counts):
-            made = f"{tried['file'].count():,} of {tried.height:,} pairs of one person"
-            notes.append(f"The transplant of the {part} was made in {made}. Left out: {why}.")
+        problems = tried.drop_nulls("problem").group_by("problem", maintain_order=True).len().rows()
+        if not problems:
+            continue
+        why = "; ".join(f"{count:,} where {problem}" for problem, count in problems)
+        made = f"{tried['file'].count():,} of {tried.height:,} pairs of one person"
+        notes.append(f"The transplant of the {part} was made in {made}. Left out: {why}.")
     return notes
 
 
@@ -49,36 +54,41 @@ def edited_file(folder: Path, digest: str) -> Path:
 
 
 def discard_damaged(edits: pl.DataFrame, study: Study, made_since: float = math.inf) -> int:
-    """Delete the files that do not show what their names say. Gives the count of all that lack."""
+    """Deletes the edited files whose pixels do not match the digest that is their name.
 
-    def shown(path: Path) -> str:
+    It returns how many of the table's files are damaged or missing. A file written at or after the
+    time `made_since` is trusted without being read.
+    """
+
+    def digest_of_pixels(path: Path) -> str:
         just_made = path.stat().st_mtime >= made_since
         return path.stem if just_made else pixel_digest(stored_pixels(path))
 
-    files = {str(edited_file(Path(), file)): file for file in edits["file"].drop_nulls()}
-    found = content_digests(study.stimuli, list(files), study.work, pixels=shown)
-    lacking = [name for name, file in files.items() if found[name] != file]
-    for name in lacking:
+    expected = {str(edited_file(Path(), file)): file for file in edits["file"].drop_nulls()}
+    actual = content_digests(study.stimuli, list(expected), study.work, pixels=digest_of_pixels)
+    damaged = [name for name in expected if actual[name] != expected[name]]
+    for name in damaged:
         (study.stimuli / name).unlink(missing_ok=True)
-    return len(lacking)
+    return len(damaged)
 
 
 def shown_pairs(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> pl.DataFrame:
-    """Each pair under each image condition, with its `file_a` and `file_b`.
+    """Returns each pair under each condition that edits images, with its `file_a` and `file_b`.
 
     `file_a` is null where that image stays as it is. A pair that lacks an edit is left out.
     """
-    parts = [pl.DataFrame(schema=dict.fromkeys(["condition", "pair_id", "file_a", "file_b"], TEXT))]
+    tables = [
+        pl.DataFrame(schema=dict.fromkeys(["condition", "pair_id", "file_a", "file_b"], TEXT))
+    ]
     for name, edit in study.edits.items():
         files = dict(edits.filter(condition=name)["image", "file"].rows())
-        a, b = (
-            pl.col(side).replace_strict(files, default=None, return_dtype=TEXT)
-            for side in ("image_a", "image_b")
-        )
-        both = edit.apply_to == "both"
-        whole = pairs.filter(b.is_not_null(), a.is_not_null() | (not both))
-        first = a if both else pl.lit(None, TEXT)
-        parts.append(
-            whole.select(pl.lit(name).alias("condition"), "pair_id", file_a=first, file_b=b)
-        )
-    return pl.concat(parts)
+        file_b = pl.col("image_b").replace_strict(files, default=None, return_dtype=TEXT)
+        complete = pairs.filter(file_b.is_not_null())
+        if edit.apply_to == "both":
+            file_a = pl.col("image_a").replace_strict(files, default=None, return_dtype=TEXT)
+            complete = complete.filter(file_a.is_not_null())
+        else:
+            file_a = pl.lit(None, TEXT)
+        condition = pl.lit(name).alias("condition")
+        tables.append(complete.select(condition, "pair_id", file_a=file_a, file_b=file_b))
+    return pl.concat(tables)

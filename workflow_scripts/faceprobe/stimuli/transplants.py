@@ -1,6 +1,9 @@
-"""Choosing a sham and a donor for each part of a face, so that their seams give nothing away."""
+"""The choice of a sham and a donor for a transplant, so that their seams give nothing away.
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+The sham's part comes from a third photograph of the same person, and the donor's from a stranger.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,96 +12,138 @@ import numpy as np
 
 from faceprobe.embedding.vectors import Floats
 from faceprobe.stimuli.edits import CannotEdit
-from faceprobe.stimuli.grafts import Graft, Photo, grafted
+from faceprobe.stimuli.grafts import Graft, Photo, graft_part
 from faceprobe.stimuli.outlines import CHIN, EYES, INNER, JAW, MOUTH, NOSE_TIP, face_height
 
 DONORS_TRIED = 24
 WORST_SEAM = 22  # grey levels
 FURTHEST_POSE = 0.22
 # How far a donor's graft may be from the sham's: in the logarithm of the seam, in grain, in light.
-SEAM, GRAIN, LIGHT = 0.1, 0.25, 0.15
-USUAL_DISTANCES = np.array([0.1, 0.2])  # Of pose and of light, to weigh one against the other.
+SEAM_TOLERANCE, GRAIN_TOLERANCE, LIGHT_TOLERANCE = 0.1, 0.25, 0.15
+USUAL_DISTANCES = np.array([0.1, 0.2])  # These put distances in pose and in light on one scale.
 
 
-class Look(NamedTuple):
+class Appearance(NamedTuple):
     pose: Floats  # The turn and the tilt of the head, and how far the mouth is open.
     light: Floats  # The logarithm of the colour, on a coarse grid over the face.
 
     @classmethod
-    def of(cls, photo: Photo) -> "Look":
-        points = photo.outline
-        eyes = np.mean([points[eye] for eye in EYES], axis=(0, 1))
-        down = (points[CHIN] - eyes) / face_height(points)
-        across, below = (
-            (points - eyes) / face_height(points) @ [[down[1], down[0]], [-down[0], down[1]]]
-        ).T
-        turn = across[NOSE_TIP] - (across[JAW].min() + across[JAW].max()) / 2
-        pose = np.array([turn / np.ptp(across[JAW]), below[NOSE_TIP], np.ptp(below[MOUTH]) / 2])
-        ends = points[INNER].min(0), points[INNER].max(0) + 1
-        (left, top), (right, bottom) = np.clip(ends, 0, photo.pixels.shape[1::-1]).astype(int)
-        face = photo.pixels[min(top, bottom - 1) : bottom, min(left, right - 1) : right]
-        grid = cv2.resize(face, (3, 3), interpolation=cv2.INTER_AREA)
-        return cls(pose, np.log(grid.ravel() + 20.0))
+    def of(cls, photo: Photo) -> "Appearance":
+        return cls(_pose(photo.outline), _light(photo))
 
-    def distances(self, other: "Look") -> Floats:
+    def distances(self, other: "Appearance") -> Floats:
+        """Returns the distance to another photograph in pose, and the distance in light."""
         light = np.sqrt(np.mean((self.light - other.light) ** 2))
         return np.array([np.linalg.norm(self.pose - other.pose), light])
 
 
-class Chosen(NamedTuple):
+def _pose(outline: Floats) -> Floats:
+    """Returns the turn and the tilt of a head, and how far its mouth is open."""
+    eyes = np.mean([outline[eye] for eye in EYES], axis=(0, 1))
+    down = (outline[CHIN] - eyes) / face_height(outline)
+    # Each landmark is measured from between the eyes, along the face's own axes, in face heights.
+    rotation = [[down[1], down[0]], [-down[0], down[1]]]
+    across, below = ((outline - eyes) / face_height(outline) @ rotation).T
+    nose_offset = across[NOSE_TIP] - (across[JAW].min() + across[JAW].max()) / 2
+    return np.array([nose_offset / np.ptp(across[JAW]), below[NOSE_TIP], np.ptp(below[MOUTH]) / 2])
+
+
+def _light(photo: Photo) -> Floats:
+    """Returns the logarithms of the mean colours on a grid of 3 x 3 cells over the inner face."""
+    box = photo.outline[INNER].min(0), photo.outline[INNER].max(0) + 1
+    (left, top), (right, bottom) = np.clip(box, 0, photo.pixels.shape[1::-1]).astype(int)
+    face = photo.pixels[min(top, bottom - 1) : bottom, min(left, right - 1) : right]
+    grid = cv2.resize(face, (3, 3), interpolation=cv2.INTER_AREA)
+    return np.asarray(np.log(grid.ravel() + 20.0))
+
+
+class ChosenGraft(NamedTuple):
     source: str
     graft: Graft
 
 
-class Surgeon:
-    def __init__(self, looks: Mapping[str, Look], photo: Callable[[str], Photo]) -> None:
-        self.looks, self.photo = looks, photo
+class Compositor:
+    """Chooses the photographs that a transplant takes its parts from, and grafts those parts."""
+
+    def __init__(
+        self, appearances: Mapping[str, Appearance], load_photo: Callable[[str], Photo]
+    ) -> None:
+        self.appearances = appearances
+        self.load_photo = load_photo
 
     def sham_source(
-        self, target: str, thirds: Iterable[str], allowed: Callable[[str], bool]
+        self, target: str, candidates: Iterable[str], allowed: Callable[[str], bool]
     ) -> str:
-        """The person's other photograph that is nearest in pose and light."""
-        if target not in self.looks:
+        """Returns the allowed photograph of the target's person that is nearest in pose and light.
+
+        It raises CannotEdit if there is none, or if that photograph's pose is too different.
+        """
+        if target not in self.appearances:
             raise CannotEdit("no face was found")
-        if not (source := next(filter(allowed, self._nearest(target, thirds, 0)), None)):
+        nearest_first = self._rank_by_distance(target, candidates, wanted=0)
+        source = next((image for image in nearest_first if allowed(image)), None)
+        if not source:
             raise CannotEdit("the person has no third clean photograph")
-        if self.looks[target].distances(self.looks[source])[0] > FURTHEST_POSE:
+        pose_distance, _ = self.appearances[target].distances(self.appearances[source])
+        if pose_distance > FURTHEST_POSE:
             raise CannotEdit("the person has no third photograph in a like pose")
         return source
 
     def donors(
-        self, target: str, sham: str, others: Iterable[str], allowed: Callable[[str], bool]
+        self, target: str, sham: str, strangers: Iterable[str], allowed: Callable[[str], bool]
     ) -> list[str]:
-        """Those that are about as far from the target as the sham's source is."""
-        wanted = self.looks[target].distances(self.looks[sham])
-        return list(islice(filter(allowed, self._nearest(target, others, wanted)), DONORS_TRIED))
+        """Returns the allowed strangers whose distance from the target is most like the sham's.
 
-    def operate(self, target: str, sham: str, donors: list[str], part: str) -> dict[str, Chosen]:
-        """By version, with the donor whose seam is most like the sham's."""
-        face = self.photo(target)
-        own = grafted(face, self.photo(sham), part)
-        if own.seam > WORST_SEAM:
+        The distance is in pose and in light. At most DONORS_TRIED are returned, the best first.
+        """
+        sham_distances = self.appearances[target].distances(self.appearances[sham])
+        ranked = self._rank_by_distance(target, strangers, wanted=sham_distances)
+        return list(islice((image for image in ranked if allowed(image)), DONORS_TRIED))
+
+    def composite(
+        self, target: str, sham: str, donors: list[str], part: str
+    ) -> dict[str, ChosenGraft]:
+        """Grafts a part into the target, and returns the versions `donor` and `sham`.
+
+        The donor is the one whose graft is most like the sham's, and must be within tolerance.
+        """
+        target_photo = self.load_photo(target)
+        sham_graft = graft_part(target_photo, self.load_photo(sham), part)
+        if sham_graft.seam > WORST_SEAM:
             raise CannotEdit("even the sham leaves a plain seam")
-        best, least = None, np.nextafter(1, 2)
+        best = None
+        least_mismatch = np.nextafter(1, 2)  # A mismatch of exactly 1 is still within tolerance.
         for donor in donors:
-            graft = grafted(face, self.photo(donor), part)
-            if (found := mismatch(graft, own, least)) < least:
-                best, least = Chosen(donor, graft), found
+            graft = graft_part(target_photo, self.load_photo(donor), part)
+            donor_mismatch = mismatch(graft, sham_graft, least_mismatch)
+            if donor_mismatch < least_mismatch:
+                best = ChosenGraft(donor, graft)
+                least_mismatch = donor_mismatch
         if not best:
             raise CannotEdit("no donor matches the sham's seam")
-        return {"donor": best, "sham": Chosen(sham, own)}
+        return {"donor": best, "sham": ChosenGraft(sham, sham_graft)}
 
-    def _nearest(self, target: str, images: Iterable[str], wanted: Floats | int) -> Iterator[str]:
-        def off(image: str) -> float:
-            found = self.looks[target].distances(self.looks[image])
-            return float(np.linalg.norm((found - wanted) / USUAL_DISTANCES))
+    def _rank_by_distance(
+        self, target: str, images: Iterable[str], wanted: Floats | int
+    ) -> list[str]:
+        """Sorts images with a face by how near their distance from the target is to `wanted`."""
 
-        return iter(sorted((image for image in images if image in self.looks), key=off))
+        def deviation(image: str) -> float:
+            distances = self.appearances[target].distances(self.appearances[image])
+            return float(np.linalg.norm((distances - wanted) / USUAL_DISTANCES))
+
+        return sorted((image for image in images if image in self.appearances), key=deviation)
 
 
 def mismatch(donor: Graft, sham: Graft, enough: float = np.inf) -> float:
-    """Up to 1 where every measure is within its tolerance. It stops once that is `enough`."""
-    seam = abs(np.log((donor.seam + 0.1) / (sham.seam + 0.1))) / SEAM
-    if (found := float(max(seam, abs(donor.relit - sham.relit) / LIGHT))) >= enough:
-        return found
-    return max(found, abs(donor.grain - sham.grain) / GRAIN)
+    """Returns the two grafts' largest difference in seam, light or grain, over its tolerance.
+
+    So it is at most 1 if all three are within tolerance. Grain is slow to measure, and is skipped
+    if the other two already reach `enough`.
+    """
+    seam = abs(np.log((donor.seam + 0.1) / (sham.seam + 0.1))) / SEAM_TOLERANCE
+    light = abs(donor.relit - sham.relit) / LIGHT_TOLERANCE
+    largest = float(max(seam, light))
+    if largest >= enough:
+        return largest
+    return max(largest, abs(donor.grain - sham.grain) / GRAIN_TOLERANCE)

@@ -13,11 +13,10 @@ from pathlib import Path
 
 import polars as pl
 
-from faceprobe.core.atomic import write_bytes
 from faceprobe.core.digests import file_digest
-from faceprobe.core.ownership import or_partial
+from faceprobe.core.files import or_partial, write_bytes
 from faceprobe.core.progress import say
-from faceprobe.tables.parquet import FORMAT_KEY, require_known_format, to_parquet
+from faceprobe.tables.writer import FORMAT_KEY, require_known_format, to_parquet
 
 AT_ONCE = 50  # chunks
 CHUNK_NAME = or_partial(r"\d{20}-[0-9a-f]{64}\.(?:parquet|damaged)")
@@ -27,12 +26,13 @@ class Chunks:
     def __init__(
         self, folder: Path, columns: Mapping[str, pl.DataType], void: pl.Expr | None = None
     ) -> None:
-        """Rows for which `void` holds count as absent."""
+        """Opens the store in `folder`. Rows for which `void` holds count as absent."""
         self.folder, self.columns, self.void = folder, dict(columns), void
         # A hash of each key seen so far, with its chunk. A million take 12 MB.
         self._seen = pl.DataFrame(schema={"key": pl.UInt64, "chunk": pl.Categorical})
 
     def names(self) -> list[str]:
+        """Returns the file names of the chunks, oldest first."""
         files = os.listdir(self.folder) if self.folder.is_dir() else []  # noqa: PTH208 - far faster
         return sorted(name for name in files if name[0].isdigit() and name.endswith(".parquet"))
 
@@ -42,58 +42,64 @@ class Chunks:
     def find(
         self, keys: pl.Series, columns: Iterable[str] | None = None, dated: bool = False
     ) -> pl.DataFrame:
-        """One row for each of the keys that the store holds. Only their chunks are read whole.
+        """Returns one row for each of the keys that the store holds. Only their chunks are read.
 
-        `dated` adds the day that each was `stored_on`, in UTC.
+        `dated` adds the column `stored_on`, the day in UTC on which each row was stored.
         """
         schema = {name: self.columns[name] for name in columns or self.columns}
-        wanted = pl.col("key").is_in(keys.implode())
-        written = pl.col("chunk").str.extract(r"(\d+)-\w+\.parquet$").cast(pl.Int64)
-        kept = [*schema, *[written.cast(pl.Datetime("ns")).dt.date().alias("stored_on")] * dated]
-        found = [pl.DataFrame(schema=schema | {"chunk": pl.String}).select(kept)]
-        for paths in self._whole(self._chunks_with(keys)):
+        selected: list[str | pl.Expr] = [*schema]
+        if dated:
+            nanoseconds = pl.col("chunk").str.extract(r"(\d+)-\w+\.parquet$").cast(pl.Int64)
+            selected.append(nanoseconds.cast(pl.Datetime("ns")).dt.date().alias("stored_on"))
+        is_wanted = pl.col("key").is_in(keys.implode())
+        parts = [pl.DataFrame(schema=schema | {"chunk": pl.String}).select(selected)]
+        for paths in self._intact_batches(self._chunks_with(keys)):
             for path in paths:
                 require_known_format(pl.read_parquet_metadata(path).get(FORMAT_KEY), path)
             rows = _scan(paths, self.columns)
             if self.void is not None:
                 rows = rows.remove(self.void)
-            found.append(rows.select(kept).collect().filter(wanted))
-        return pl.concat(found).unique("key", keep="first", maintain_order=True)
+            parts.append(rows.select(selected).collect().filter(is_wanted))
+        return pl.concat(parts).unique("key", keep="first", maintain_order=True)
 
     def _chunks_with(self, keys: pl.Series) -> list[str]:
+        """Returns the names of the chunks that hold any of the keys, after indexing new chunks."""
         unseen = set(self.names()) - set(self._seen["chunk"].unique())
         name = pl.col("chunk").str.extract(r"([^/]+)$").cast(pl.Categorical)
-        for paths in self._whole(sorted(unseen)):
+        for paths in self._intact_batches(sorted(unseen)):
             rows = _scan(paths, {"key": pl.String()}).select(pl.col("key").hash(), name)
             self._seen = self._seen.vstack(rows.collect())
         holding = self._seen.filter(pl.col("key").is_in(keys.hash().implode()))
         return sorted(holding["chunk"].unique())
 
-    def _whole(self, names: list[str]) -> Iterator[list[Path]]:
-        """Those that are, some at a time."""
+    def _intact_batches(self, names: list[str]) -> Iterator[list[Path]]:
+        """Yields the paths of the named chunks in batches, and sets damaged chunks aside."""
         for start in range(0, len(names), AT_ONCE):
             paths = [self.folder / name for name in names[start : start + AT_ONCE]]
-            if whole := list(filter(_is_whole, paths)):
-                yield whole
+            intact = [path for path in paths if _check_or_set_aside(path)]
+            if intact:
+                yield intact
 
 
 def rewrite(chunk: Path, rows: pl.DataFrame) -> None:
-    """Put these in a chunk's place, with its turn among the others."""
+    """Replaces a chunk with one of these rows, which keeps its time and so its precedence."""
     if rows.height:
         _write(rows, chunk.parent, chunk.name.partition("-")[0])
     chunk.unlink()
 
 
-def _write(rows: pl.DataFrame, folder: Path, written: str) -> None:
+def _write(rows: pl.DataFrame, folder: Path, timestamp: str) -> None:
     content = to_parquet(rows)
-    write_bytes(folder / f"{written}-{sha256(content).hexdigest()}.parquet", content)
+    write_bytes(folder / f"{timestamp}-{sha256(content).hexdigest()}.parquet", content)
 
 
 def is_intact(chunk: Path) -> bool:
+    """Tells whether a chunk's content has the checksum that is in its name."""
     return chunk.stem.endswith(f"-{file_digest(chunk)}")
 
 
-def _is_whole(path: Path) -> bool:
+def _check_or_set_aside(path: Path) -> bool:
+    """Tells whether a chunk is intact. A damaged one is renamed, with a warning."""
     try:
         if is_intact(path):
             return True
@@ -106,7 +112,10 @@ def _is_whole(path: Path) -> bool:
 
 
 def _scan(paths: list[Path], schema: dict[str, pl.DataType]) -> pl.LazyFrame:
-    """A chunk may be older or newer than some column."""
+    """Scans chunks for the schema's columns, and adds each row's path as the column `chunk`.
+
+    A chunk may be older or newer than some column, so absent columns are null and others ignored.
+    """
     return pl.scan_parquet(
         paths,
         schema=schema,

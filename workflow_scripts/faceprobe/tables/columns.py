@@ -1,9 +1,12 @@
-"""The kinds of column. Each knows its type, and how to clean cells as people write them."""
+"""The kinds of column, and how their cells are cleaned and compared as people write them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import polars as pl
+
+from faceprobe.core.errors import UserError
 
 TEXT: pl.DataType = pl.String()
 FLAG: pl.DataType = pl.Boolean()
@@ -24,6 +27,7 @@ READINGS = {word: "yes" if value else "no" for word, value in FLAGS.items()} | {
 
 
 def trimmed(cells: pl.Expr) -> pl.Expr:
+    """Strips the spaces around each cell, and makes an empty cell null."""
     return cells.str.strip_chars().replace("", None)
 
 
@@ -33,13 +37,16 @@ def spaced(cells: pl.Expr) -> pl.Expr:
 
 
 def plain_path(paths: pl.Expr) -> pl.Expr:
-    """With forward slashes, unlike on Windows, and with composed accents, unlike on macOS."""
+    """Gives paths forward slashes, unlike on Windows, and composed accents, unlike on macOS."""
     return paths.str.replace_all(r"[\\/]+(\.[\\/]+)*", "/").str.strip_prefix("./").str.normalize()
 
 
 @dataclass(frozen=True)
 class Column:
-    """Cells that mean the same must come out equal, since tables are joined on them."""
+    """A kind of column: its type, and how its cells are cleaned and parsed.
+
+    Cells that mean the same must come out equal, since tables are joined on them.
+    """
 
     dtype: pl.DataType
     clean: Callable[[pl.Expr], pl.Expr] = trimmed  # From text to text, with null for no value.
@@ -48,17 +55,22 @@ class Column:
 
 
 def _item(cells: pl.Expr) -> pl.Expr:
+    """Cleans an answer's `item`: an image's path where the row has a question, else a pair's id."""
     about_a_pair = trimmed(pl.col("question").cast(TEXT)).is_null()
     return pl.when(about_a_pair).then(trimmed(cells)).otherwise(plain_path(trimmed(cells)))
 
 
-def _name(cells: pl.Expr, nothing: str) -> pl.Expr:
-    """7.0 is 7, since a column of numbers gains the point when one of them is missing."""
+def _name(cells: pl.Expr, no_value: str) -> pl.Expr:
+    """Cleans names, and makes null those that match the pattern `no_value`.
+
+    7.0 becomes 7, since a column of numbers gains the point when one of them is missing.
+    """
     names = trimmed(spaced(cells)).str.normalize().str.replace(r"^(-?\d+)\.0{1,2}$", "$1")
-    return pl.when(~names.str.contains(f"^(?:{nothing})$")).then(names)
+    return pl.when(~names.str.contains(f"^(?:{no_value})$")).then(names)
 
 
 def _numeric(dtype: pl.DataType, expected: str) -> Column:
+    """Returns a kind of numeric column that also accepts decimal commas, and words such as NA."""
     return Column(
         dtype,
         lambda cells: trimmed(cells).str.to_lowercase().replace(MISSING_NUMBER, None),
@@ -97,3 +109,29 @@ flag = Column(
     lambda cells: cells.replace_strict(FLAGS, default=None, return_dtype=FLAG),
     "true or false",
 )
+
+
+def spelling_variants(labels: Iterable[object]) -> tuple[str, str] | None:
+    """Returns the first two labels that differ only in case or in Unicode spelling, if any do."""
+    first_spellings: dict[str, str] = {}
+    for label in dict.fromkeys(labels):
+        if label is None:
+            continue
+        spelling = str(label)
+        first = first_spellings.setdefault(normalize("NFKC", spelling).casefold(), spelling)
+        if first != spelling:
+            return first, spelling
+    return None
+
+
+def require_one_spelling(labels: pl.Series, where: str) -> None:
+    if variants := spelling_variants(labels.unique(maintain_order=True)):
+        raise UserError(
+            f"{where} has both {variants[0]!r} and {variants[1]!r}. "
+            "Spell them alike if they mean the same, and else rename one."
+        )
+
+
+def as_first_spelled(column: str) -> pl.Expr:
+    """Gives the names in a column that differ only in case the spelling of the first of them."""
+    return pl.col(column).first().over(pl.col(column).str.to_lowercase())

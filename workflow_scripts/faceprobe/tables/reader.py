@@ -1,4 +1,4 @@
-"""Reading a table against its schema: from a file, or from a frame given in Python."""
+"""The reader of tables, which checks a file or a frame given in Python against its schema."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -12,11 +12,16 @@ from pyarrow.parquet import ParquetFile, read_schema
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
 from faceprobe.tables.columns import TEXT, Column, text
-from faceprobe.tables.delimited import ROW, decoded, find_header, from_text
-from faceprobe.tables.json_lines import from_json_lines
-from faceprobe.tables.parquet import FORMAT_KEY, require_known_format
 from faceprobe.tables.schemas import Schema, column_name
-from faceprobe.tables.workbooks import from_workbook
+from faceprobe.tables.text_formats import (
+    ROW,
+    decoded,
+    find_header,
+    from_json_lines,
+    from_text,
+    from_workbook,
+)
+from faceprobe.tables.writer import FORMAT_KEY, require_known_format
 
 ROWS_AT_ONCE = 500_000
 DELIMITED = ".csv", ".tsv", ".txt"
@@ -39,7 +44,10 @@ Source = Path | Frame
 
 
 def read_table(source: Source, schema: Schema) -> pl.DataFrame:
-    """The table with all of the schema's columns, typed, and then any others. Empty is null."""
+    """Returns the table with all of the schema's columns, typed, and then any others.
+
+    An empty cell is null.
+    """
     table = _renamed(pl.concat(_batches(source, schema, ())), source, schema)
     return _valid(table, source, schema, ())
 
@@ -48,18 +56,19 @@ def read_batches(
     source: Source,
     schema: Schema,
     skip: Collection[str],
-    fill: Callable[[pl.DataFrame], pl.DataFrame] = lambda table: table,
+    convert: Callable[[pl.DataFrame], pl.DataFrame] = lambda table: table,
 ) -> Iterator[pl.DataFrame]:
-    """The same without some columns, and part by part. Keys are compared only within a part.
+    """Yields a table in parts, each as `read_table` would return it but without the `skip` columns.
 
-    `fill` may supply columns, from the cells as they were written.
+    `convert` gets each part with its cells as they were written, and may supply columns. Repeated
+    keys are sought only within a part.
     """
     for batch in _batches(source, schema, skip):
-        yield _valid(fill(_renamed(batch, source, schema)), source, schema, skip)
+        yield _valid(convert(_renamed(batch, source, schema)), source, schema, skip)
 
 
 def names_any(path: Path, columns: Collection[str]) -> bool:
-    """Whether it may be a table with any of these columns. A damaged one may."""
+    """Tells whether a file may be a table with any of these columns. A damaged table may be."""
     suffix = path.suffix.lower()
     if suffix in DELIMITED and path.is_file():
         return find_header(decoded(path), columns).matches > 0
@@ -70,6 +79,7 @@ def names_any(path: Path, columns: Collection[str]) -> bool:
 
 
 def _batches(source: Source, schema: Schema, skip: Collection[str]) -> Iterator[pl.DataFrame]:
+    """Yields a source's rows in parts, as they were written, with each row's number in ROW."""
     try:
         if isinstance(source, Frame):
             yield _numbered(source.table, 1).drop(skip, strict=False)
@@ -84,6 +94,7 @@ def _batches(source: Source, schema: Schema, skip: Collection[str]) -> Iterator[
 
 
 def _whole(path: Path, expected: Collection[str]) -> pl.DataFrame:
+    """Reads a file of any format but Parquet into one table of text."""
     if (suffix := path.suffix.lower()) in DELIMITED:
         return from_text(decoded(path), path, expected)
     if suffix in WORKBOOKS:
@@ -110,40 +121,47 @@ def _parquet_batches(path: Path, skip: Collection[str]) -> Iterator[pl.DataFrame
 
 
 def _numbered(table: pl.DataFrame, first_row: int) -> pl.DataFrame:
+    """Normalises the column names, and adds the column ROW, which counts from `first_row`."""
     return table.rename(column_name).with_row_index(ROW, offset=first_row)
 
 
 def _valid(
     table: pl.DataFrame, source: Source, schema: Schema, skip: Collection[str]
 ) -> pl.DataFrame:
+    """Returns the table cleaned and typed, with the schema's columns first.
+
+    Refuses a missing column, a nested, wrong or empty cell, and a repeated key.
+    """
     _require_columns(table, source, schema)
-    declared = {n: each for n, each in (schema.required | schema.optional).items() if n not in skip}
-    others = {name: text for name, dtype in table.schema.items() if dtype == TEXT}
-    if nested := [
-        name for name in table.columns if name in declared and table[name].dtype.is_nested()
-    ]:
-        raise UserError(
-            f"{source}: {nested[0]!r} holds lists or records. It needs one value a row."
-        )
-    given, table = table, _typed(table, others | declared, source)
+    all_declared = schema.required | schema.optional
+    declared = {name: column for name, column in all_declared.items() if name not in skip}
+    for name in table.columns:
+        if name in declared and table[name].dtype.is_nested():
+            raise UserError(f"{source}: {name!r} holds lists or records. It needs one value a row.")
+    text_columns = {name: text for name, dtype in table.schema.items() if dtype == TEXT}
+    typed = _typed(table, text_columns | declared, source)
     for name in schema.required:
-        if name not in schema.may_be_empty and table[name].has_nulls():
-            row, cell = given.filter(table[name].is_null())[ROW, name].row(0)
-            held = f", since {cell!r} stands for no value" if str(cell or "").strip() else ""
+        if name not in schema.may_be_empty and typed[name].has_nulls():
+            row, cell = table.filter(typed[name].is_null())[ROW, name].row(0)
+            why = f", since {cell!r} stands for no value" if str(cell or "").strip() else ""
             raise UserError(
-                f"{source}, row {row}: {name!r} is empty{held}. Fill it in or remove the row."
+                f"{source}, row {row}: {name!r} is empty{why}. Fill it in or remove the row."
             )
-    _check_key(table, schema.key, source)
-    return table.select(*declared, pl.exclude(*declared, ROW))
+    _check_key(typed, schema.key, source)
+    return typed.select(*declared, pl.exclude(*declared, ROW))
 
 
 def _renamed(table: pl.DataFrame, source: Source, schema: Schema) -> pl.DataFrame:
+    """Gives the schema's name to each column that the table has only under an alias."""
     headers: dict[str, str] = {}
     for alias, name in schema.aliases.items():
-        if alias in table and name not in table and headers.setdefault(name, alias) != alias:
+        if alias not in table or name in table:
+            continue
+        if name in headers:
             raise UserError(
                 f"{source} has both {headers[name]!r} and {alias!r}. Rename one to {name!r}."
             )
+        headers[name] = alias
     return table.rename({alias: name for name, alias in headers.items()})
 
 
@@ -151,28 +169,31 @@ def _require_columns(table: pl.DataFrame, source: Source, schema: Schema) -> Non
     if not schema.columns.keys() & table.columns and not schema.required:
         raise UserError(f"{source} needs a header that names any of {', '.join(schema.columns)}.")
     if missing := [name for name in schema.required if name not in table.columns]:
-        found = ", ".join(table.drop(ROW).columns) or "none"
+        present = ", ".join(table.drop(ROW).columns) or "none"
         raise UserError(
             f"{source} has no column {', '.join(map(repr, missing))}. A table of {schema.name} "
-            f"needs {', '.join(schema.required)}; this one has: {found}."
+            f"needs {', '.join(schema.required)}; this one has: {present}."
         )
     if table.is_empty() and schema.required and not schema.may_have_no_rows:
         raise UserError(f"{source} has a header but no rows.")
 
 
 def _typed(table: pl.DataFrame, columns: dict[str, Column], source: Source) -> pl.DataFrame:
-    """All columns are cleaned in one go, which polars spreads over the cores."""
-    absent = {name: each for name, each in columns.items() if name not in table.columns}
-    raw = {
-        name: each
-        for name, each in columns.items()
-        if name not in absent and (each.dtype == TEXT or table[name].dtype != each.dtype)
+    """Cleans and parses these columns, adds absent ones as null, and refuses a wrong cell.
+
+    All columns are cleaned in one go, which polars spreads over the cores.
+    """
+    absent = {name: column for name, column in columns.items() if name not in table.columns}
+    to_clean = {
+        name: column
+        for name, column in columns.items()
+        if name not in absent and (column.dtype == TEXT or table[name].dtype != column.dtype)
     }
     typed = table.with_columns(
-        *(each.clean(pl.col(name).cast(TEXT)).alias(name) for name, each in raw.items()),
-        *(pl.lit(None, each.dtype).alias(name) for name, each in absent.items()),
+        *(column.clean(pl.col(name).cast(TEXT)).alias(name) for name, column in to_clean.items()),
+        *(pl.lit(None, column.dtype).alias(name) for name, column in absent.items()),
     )
-    for name, column in raw.items():
+    for name, column in to_clean.items():
         if column.parse:
             values = typed.select(column.parse(pl.col(name)))[name]
             if (wrong := values.is_null() & typed[name].is_not_null()).any():
@@ -185,6 +206,7 @@ def _typed(table: pl.DataFrame, columns: dict[str, Column], source: Source) -> p
 
 
 def _check_key(table: pl.DataFrame, key: tuple[str, ...], source: Source) -> None:
+    """Refuses a table in which two rows agree on all of the key's columns."""
     if not key or table.n_unique(key) == table.height:
         return
     repeats = table.group_by(key, maintain_order=True).agg(ROW).filter(pl.col(ROW).list.len() > 1)

@@ -23,16 +23,16 @@ from faceprobe.tables.columns import (
 
 ALL = "All"  # The name under which metrics pool the setups.
 PAPERS_SETUPS = ["SameDiff", "SameSim", "DiffSim", "DiffDiff"]
-ORDINARY, ORDINARY_SETUPS = "Ordinary", ["OrdinarySame", "OrdinaryDifferent"]  # Pooled, and apart.
+ORDINARY, ORDINARY_SETUPS = "Ordinary", ["OrdinarySame", "OrdinaryDifferent"]  # A pool, its setups.
 # What `checks` and `flags` can hold.
 CHECKS = ("copy", "misfit", "split_identity", "merged_identity", "few_images", "several_faces")
 FACES = "faces_found"  # The manifest's column for how many faces an image shows.
-LANDMARKS = "face_landmarks"  # And for x and y of its five, with spaces between.
+LANDMARKS = "face_landmarks"  # Its column for the x and y of five landmarks, with spaces between.
 MATCHED = "matched_"  # Starts the name of a column of pairs that holds what both images share.
 UNFLAGGED = pl.col("checks").is_not_null() & pl.col("flags").is_null()  # Unchecked is not clean.
-PLAIN = pl.col("condition").is_null()  # Of answers and requests.
+PLAIN = pl.col("condition").is_null()  # Selects the baseline answers or requests.
 FILTERED = "content_filter"  # The `finish_reason` of an answer that a server's filter stopped.
-FAILED = "failed"  # And of a request that its server could not answer, which is asked again.
+FAILED = "failed"  # The `finish_reason` where a server could not answer. It is asked again.
 # The columns of answers that say what gave them.
 ORIGIN = [
     *("checkpoint", "revision", "adapter", "sampling"),
@@ -44,35 +44,43 @@ TRIAL: dict[str, Column] = {"observer": responder, "seed": count, "repeat": coun
 
 
 def in_all(table: pl.DataFrame) -> pl.Series:
-    """The rows that `All` pools. Ordinary pairs stay out, unless there are no others."""
+    """Marks the rows that `All` pools. Ordinary pairs stay out, unless there are no others."""
     ordinary = table["setup"].is_in(ORDINARY_SETUPS)
     return ordinary if ordinary.all() else ~ordinary
 
 
 def main_setup(pairs: pl.DataFrame) -> str:
-    """The pool of pairs that says most about a model."""
+    """Returns the name of the pool that says most about a model: the ordinary pairs, if any."""
     return ORDINARY if pairs["setup"].is_in(ORDINARY_SETUPS).any() else ALL
 
 
 def chosen_by_cosine(pairs: pl.DataFrame) -> pl.Series:
-    """Where `by_cosine` is empty, what a strategy chose counts, and so do the paper's setups."""
+    """Marks the pairs that were chosen by their cosine, as the column `by_cosine` says.
+
+    Where that is empty, a pair counts if it is in one of the paper's setups, or if one of
+    faceprobe's strategies chose it for a setup that is not ordinary.
+    """
     setup = pl.col("setup")
-    ours = pl.col("strategy").is_in(["verified", "published", "extremes", "band"]).fill_null(False)
-    likely = setup.is_in(PAPERS_SETUPS) | (ours & ~setup.is_in(ORDINARY_SETUPS))
+    by_a_strategy = (
+        pl.col("strategy").is_in(["verified", "published", "extremes", "band"]).fill_null(False)
+    )
+    likely = setup.is_in(PAPERS_SETUPS) | (by_a_strategy & ~setup.is_in(ORDINARY_SETUPS))
     return pairs.select(pl.col("by_cosine").fill_null(likely)).to_series()
 
 
 def scale_name(low: int, high: int) -> str:
-    """As the column `rating_scale` has it. A spreadsheet would take 1-7 for a date."""
+    """Returns a scale as the column `rating_scale` has it. A spreadsheet takes 1-7 for a date."""
     return f"{low} to {high}"
 
 
 def ends_of(scale: str) -> tuple[int, int]:
+    """Returns the lowest and the highest rating of a scale such as "1 to 7"."""
     low, _, high = scale.partition(" to ")
     return int(low), int(high)
 
 
 def column_name(header: str) -> str:
+    """Returns a header in lower case, with underscores for its spaces and hyphens."""
     return re.sub(r"[\s-]+", "_", header.strip().lower())
 
 
@@ -88,7 +96,7 @@ class Schema:
 
     @property
     def columns(self) -> dict[str, pl.DataType]:
-        return {name: each.dtype for name, each in (self.required | self.optional).items()}
+        return {name: column.dtype for name, column in (self.required | self.optional).items()}
 
 
 MANIFEST = Schema(
@@ -176,7 +184,7 @@ ANSWERS = Schema(
     may_be_empty=("question", "text"),
 )
 
-SETTLING = Schema(
+OVERRIDES = Schema(
     "readings",
     {"text": verbatim, "reading": reading},
     {"probe": lower_case, "question": text},
@@ -259,7 +267,7 @@ RESULTS = {
     "conditions": Schema(
         "conditions",
         dict.fromkeys(["model", "condition", "setup"], text)
-        | {name: each for name, each in ESTIMATE.items() if name != "reason"}
+        | {name: column for name, column in ESTIMATE.items() if name != "reason"}
         | dict.fromkeys(["difference", "difference_low", "difference_high", "p_holm"], number)
         | {"reason": text},
         CODES,

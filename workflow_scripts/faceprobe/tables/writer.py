@@ -1,16 +1,19 @@
-"""Writing a table, as CSV or Parquet by its extension."""
+"""The writer of tables, as CSV or as Parquet with the version of faceprobe's format in it."""
 
+import io
 from pathlib import Path
 
 import polars as pl
 
-from faceprobe.core.atomic import write_bytes
 from faceprobe.core.errors import UserError
-from faceprobe.tables.parquet import to_parquet
+from faceprobe.core.files import write_bytes
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 FORMULA = r"'*[=+\-@\t\r]"
 PLAIN_NUMBER = r"^-\d+(\.\d+)?$"
+
+FORMAT = 1
+FORMAT_KEY = "faceprobe.format"
 
 
 def check_output_name(path: Path) -> None:
@@ -24,7 +27,7 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
 
 
 def to_csv(table: pl.DataFrame) -> bytes:
-    """CSV in which no text can run as a formula. Reading restores the exact text."""
+    """Returns a table as CSV in which no text can run as a formula. Reading restores the text."""
     return (
         table.with_columns(
             pl.when(pl.col(name).str.contains(PLAIN_NUMBER))
@@ -36,3 +39,18 @@ def to_csv(table: pl.DataFrame) -> bytes:
         .write_csv()
         .encode()
     )
+
+
+def to_parquet(table: pl.DataFrame) -> bytes:
+    """Returns a table as Parquet, with the version of faceprobe's format in its metadata."""
+    buffer = io.BytesIO()
+    table.write_parquet(buffer, metadata={FORMAT_KEY: str(FORMAT)})
+    return buffer.getvalue()
+
+
+def require_known_format(version: str | None, source: object) -> None:
+    """Refuses a Parquet file whose version of faceprobe's format is newer than this one's."""
+    if version and (not version.isdecimal() or int(version) > FORMAT):
+        raise UserError(
+            f"{source} has format {version}, from a newer faceprobe. Upgrade to read it."
+        )

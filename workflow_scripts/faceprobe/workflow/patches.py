@@ -20,7 +20,7 @@ from faceprobe.workflow import slurm
 
 
 def quote_python() -> None:
-    """Snakemake's executors leave the path of Python unquoted, so a space in it fails every job."""
+    """Makes the executors quote the path of Python, since a space in it would fail every job."""
     bare, quoted = (
         f"{path} -m snakemake" for path in (sys.executable, shlex.quote(sys.executable))
     )
@@ -35,7 +35,7 @@ def quote_python() -> None:
 
 
 def allow_any_gpu_type() -> None:
-    """The SLURM plugin refuses a type such as a100-80gb, though sbatch takes it."""
+    """Lets the SLURM plugin ask for a type such as a100-80gb, which only sbatch would take."""
 
     def gpu_options(job: Any) -> str:
         kind, count = job.resources.get("gpu_model"), job.resources.get("gpu")
@@ -47,9 +47,9 @@ def allow_any_gpu_type() -> None:
 
 
 def keep_slurm_conf() -> None:
-    """The plugins clear SLURM's variables, also those by which its commands find the cluster.
+    """Keeps the variables by which SLURM's commands find the cluster.
 
-    One does so before a job's srun, and the other where Snakemake is started inside an allocation.
+    One plugin clears them before a job's srun, and the other if Snakemake starts inside a job.
     """
     kept = {name: value for name, value in os.environ.items() if name.startswith("SLURM_CONF")}
 
@@ -65,7 +65,7 @@ def keep_slurm_conf() -> None:
 
 
 def notice_forgotten_jobs() -> None:
-    """The plugin waits for ever for a job that SLURM has forgotten between two of its polls.
+    """Stops the plugin from waiting for ever for a job that SLURM forgot between two polls.
 
     Such a job is given the state UNKNOWN, and Snakemake then judges it by its outputs. So `squeue`
     serves at any `MinJobAge`, and the plugin need not turn to `sacct`, which may not work.
@@ -91,8 +91,9 @@ def notice_forgotten_jobs() -> None:
 
 
 def trust_stamps(folder: Path) -> None:
-    """A stamp is written last, so it is whole even if Snakemake was killed before it noted that.
+    """Stops Snakemake from taking a stamp for incomplete after a kill.
 
+    A stamp is written last, so it is whole even if Snakemake was killed before it noted that.
     Snakemake would force its job again, and then leave out the later jobs whose stamps are missing.
     """
     original = DAG.incomplete_files
@@ -104,7 +105,7 @@ def trust_stamps(folder: Path) -> None:
 
 
 def before_executing(workflow: Any, callback: Callable[[], None]) -> None:
-    """Snakemake has no such hook. `onstart` comes once it has chosen the jobs, if it has any."""
+    """Calls back before Snakemake chooses the jobs. Its own `onstart` comes only after that."""
     execute = workflow.execute
 
     def with_the_callback(*arguments: Any, **options: Any) -> Any:
@@ -115,5 +116,5 @@ def before_executing(workflow: Any, callback: Callable[[], None]) -> None:
 
 
 def hand_to_jobs(workflow: Any, configfiles: Sequence[Path]) -> None:
-    """A job's own Snakemake reads the files of --configfile again, which may since have changed."""
+    """Gives each job's own Snakemake these frozen files, since it reads --configfile again."""
     workflow.config_settings.configfiles = [path.resolve() for path in configfiles]

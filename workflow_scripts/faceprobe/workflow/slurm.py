@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from faceprobe.config.sections import Resources
-from faceprobe.config.study import Cluster
+from faceprobe.config.cluster import Cluster, Resources
 from faceprobe.core.errors import UserError
 
 # Where Snakemake's SLURM plugin keeps a failed job's output. SLURM ends it with the cause, so
@@ -53,7 +52,7 @@ class Allocation:
         )
 
     def for_attempt(self, attempt: int, rule: str, wildcards: Sequence[str]) -> Self:
-        """More of whatever the earlier attempts ran out of, and of nothing else."""
+        """Doubles the time or the memory for each earlier attempt that ran out of it."""
         causes = failure_causes(rule, wildcards)[: attempt - 1] if attempt > 1 else []
         return replace(
             self,
@@ -62,7 +61,7 @@ class Allocation:
         )
 
     def check(self) -> None:
-        """Ask SLURM whether it would take this job. Nothing is queued."""
+        """Asks SLURM whether it would take this job. Nothing is queued."""
         _check_account(self.account or "")
         gpus = f"{self.gpu_type}:{self.gpus}" if self.gpu_type else self.gpus
         wanted = {
@@ -85,7 +84,7 @@ class Allocation:
 
 
 def _check_account(names: str) -> None:
-    """The plugin makes a test of its own, which sbatch does not."""
+    """Runs the plugin's own test of an account, which is stricter than that of sbatch."""
     from snakemake_executor_plugin_slurm.accounts import validate_account
     from snakemake_interface_common.exceptions import WorkflowError
 
@@ -104,7 +103,7 @@ def available() -> bool:
 
 
 def failure_causes(rule: str, wildcards: Sequence[str]) -> list[str | None]:
-    """Why SLURM ended each of a job's earlier runs, newest first. None where it did not."""
+    """Returns why SLURM ended each earlier run of a job, newest first, or None if it did not."""
     logs = LOGS.glob(f"rule_*{rule}/{'_'.join(wildcards)}/*.log")  # A module may prefix its name.
     causes = []
     for log in sorted(logs, key=lambda path: path.stat().st_mtime_ns, reverse=True):
@@ -114,7 +113,7 @@ def failure_causes(rule: str, wildcards: Sequence[str]) -> list[str | None]:
 
 
 def queued_jobs() -> dict[str, str]:
-    """The state of this folder's jobs, by the comment that the plugin gives each."""
+    """Returns the state of each job of this folder, by the comment that the plugin gave it."""
     if not available():
         return {}
     listing = _run("squeue", "--me", "--noheader", "--format=%k|%T|%i|%Z").stdout
@@ -132,6 +131,7 @@ def has_forgotten(job_id: str) -> bool:
 
 
 def state_of(rule: str, wildcards: Sequence[str], queue: Mapping[str, str]) -> str | None:
+    """Finds a rule's job among the `queued_jobs`, and returns its state."""
     ending = f"{rule}_wildcards_{'_'.join(wildcards)}"
     return next((state for comment, state in queue.items() if comment.endswith(ending)), None)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from faceprobe.config.conditions import FACE_ONLY
-from faceprobe.config.loading import base_configfile, laid_over, read_config
-from faceprobe.config.models import merged, without_nulls
-from faceprobe.config.series import with_series
+from faceprobe.config.loader import base_configfile, laid_over, read_config
+from faceprobe.config.model_entries import merged, with_series
+from faceprobe.config.models import without_nulls
 from faceprobe.config.study import Study, check_size, validate
 from faceprobe.core.errors import UserError, suggestion
 from faceprobe.core.progress import say
@@ -16,6 +16,7 @@ from faceprobe.probes.catalogue import SWITCHES
 
 
 def study_of(values: dict[str, Any], source: str) -> Study:
+    """Validates a config, and gives every control that it does not name as switched off."""
     check_size(values, source)
     study = validate(with_series(values), source)
     if unknown := [name for name in study.controls if name not in SWITCHES]:
@@ -25,20 +26,22 @@ def study_of(values: dict[str, Any], source: str) -> Study:
 
 
 def load_study(overlays: Sequence[Path], options: dict[str, Any] | None = None) -> Study:
-    """The study that `snakemake --configfile OVERLAYS` would run, with any options laid over it."""
-    sources = [*map(str, [base_configfile(), *overlays]), *(["the options"] if options else [])]
+    """Returns the study that `snakemake --configfile OVERLAYS` would run, under any options."""
+    sources = [str(path) for path in (base_configfile(), *overlays)]
+    if options:
+        sources.append("the options")
     return study_of(merged(laid_over(overlays), options or {}), " + ".join(sources))
 
 
 def study_or_defaults(overlays: Sequence[Path] | None, section: str = "", **flags: Any) -> Study:
-    """For a stage on its own. The flags that were set are laid over one section."""
+    """Returns the study for a stage on its own, with any flags laid over one section."""
     given = without_nulls(flags)
     options = {section: given} if given else {}
     return load_study(overlays, options) if overlays else study_of(options, "the options")
 
 
 def study_to_ask(overlays: Sequence[Path] | None) -> Study:
-    """One who only asks a model downloads no pack for a control that they did not turn on."""
+    """Turns `face_only` off if the user did not ask for it and its pack would be downloaded."""
     study = study_or_defaults(overlays)
     switches: dict[str, bool] = {}
     for path in overlays or []:
@@ -54,7 +57,7 @@ def study_to_ask(overlays: Sequence[Path] | None) -> Study:
 
 
 def column_list(names: str | Sequence[str] | None) -> list[str] | None:
-    """An option's columns, which may be one text with commas."""
+    """Returns the columns that an option names, which may be one text with commas."""
     if isinstance(names, str):
         return [name for name in names.split(",") if name.strip()]
     return None if names is None else list(names)

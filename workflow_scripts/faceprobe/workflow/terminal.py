@@ -1,9 +1,4 @@
-"""Keeping Snakemake's routine lines off the terminal, and saying instead what a run waits for.
-
-Its own log keeps every line. No value of `--quiet` does this: `rules` also hides which job failed
-and where its log is, `progress` hides a dry run's count of jobs, `all` hides errors, and each thins
-the log as well.
-"""
+"""What the terminal shows of Snakemake's own lines."""
 
 import logging
 import time
@@ -27,6 +22,12 @@ ROUTINE_LINES = (
 
 
 class WithoutRoutine(logging.Filter):
+    """Keeps Snakemake's routine lines off the terminal, while its own log keeps them all.
+
+    No value of `--quiet` does this. `rules` also hides which job failed and where its log is,
+    `progress` hides a dry run's count of jobs, `all` hides errors, and each thins the log as well.
+    """
+
     def __init__(self) -> None:
         super().__init__()
         self.reported = time.monotonic()
@@ -68,9 +69,10 @@ class UnfinishedJobs(logging.Filter):
 
 
 def quieten(workflow: Any) -> None:
-    """Only under the profile's `quiet: host`, so that a workflow that uses this one is left alone.
+    """Replaces Snakemake's routine lines with a line now and then on what the run waits for.
 
-    A dry run is there to be read, and a job's own Snakemake writes to a log.
+    It does so only under the profile's `quiet: host`, so a workflow that uses this one is left
+    alone. A dry run is there to be read, and a job's own Snakemake writes to a log.
     """
     settings = workflow.output_settings
     is_asked = Quietness.HOST in (settings.quiet or ()) and not settings.verbose

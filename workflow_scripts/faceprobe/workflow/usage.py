@@ -12,8 +12,8 @@ from pathlib import Path
 import polars as pl
 
 from faceprobe.config.files import named_paths
-from faceprobe.core.atomic import keep_bytes, read_json, to_json
 from faceprobe.core.errors import UserError
+from faceprobe.core.files import keep_bytes, read_json, to_json
 from faceprobe.environments.pinned import (
     editing_environments,
     embedding_environment,
@@ -24,17 +24,17 @@ from faceprobe.inside.models import for_hooks
 from faceprobe.inside.store import feature_store
 from faceprobe.stages.embedding import store_of
 from faceprobe.tables.columns import FLAG, TEXT
-from faceprobe.tables.parquet import to_parquet
-from faceprobe.workflow.jobs import Job
+from faceprobe.tables.writer import to_parquet
 from faceprobe.workflow.launch import Launch
 from faceprobe.workflow.paths import USAGE, USED_IMAGES
+from faceprobe.workflow.steps.step import Job
 
 IMAGES = {"root": TEXT, "image": TEXT, "digest": TEXT, "in_use": FLAG}
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Paths are as the config has them, and so may start from the folder where the study is run."""
+    """What a study has used. Its paths may be relative to the folder where the study is run."""
 
     work: str
     folders: set[str]  # Those under `work` that are in use.
@@ -58,7 +58,7 @@ class Usage:
 
     @classmethod
     def read(cls, results: Path, work: Path) -> "Usage | None":
-        """Returns None if no run has left a record, or if it is damaged."""
+        """Reads a study's record. It returns None if no run has left one, or it is damaged."""
         if not (saved := read_json(results / USAGE)):
             return _from_launches(results, work)
         try:
@@ -91,7 +91,10 @@ class Usage:
 
 
 def note_usage(launch: Launch, is_scored: bool) -> None:
-    """Until a launch is scored, the results are still of an earlier one, which stays in use."""
+    """Adds what a launch uses to its study's record.
+
+    Until the launch is scored, the results are still of an earlier one, which stays in use.
+    """
     results, usage = launch.paths.results, Usage.of(launch)
     if earlier := Usage.read(results, launch.study.work):
         usage = (earlier.as_history() if is_scored else earlier).followed_by(usage)
@@ -99,7 +102,9 @@ def note_usage(launch: Launch, is_scored: bool) -> None:
 
 
 def _folders(launch: Launch) -> Iterator[Path]:
-    study, copies = launch.study, (copy for _, copy in launch.copies.values())
+    """Yields the folders of the frozen files, environments and stores that a launch uses."""
+    study = launch.study
+    copies = [copy for _, copy in launch.copies.values()]
     files = [str(launch.save()), launch.manifest_file, launch.images_file, *copies]
     yield from (Path(file).parent for file in files)
     yield from (model_environment(model, study).folder for model in study.asked)
@@ -107,15 +112,16 @@ def _folders(launch: Launch) -> Iterator[Path]:
     for role, settings in study.embedders.items():
         yield embedding_environment(settings, settings.model, study).folder
         yield store_of(role, Job.of("vectors", launch).weights(role), study).folder
-    for hooked in (for_hooks(study.model(name)) for name in study.looked_inside):
-        from faceprobe.stages.looking import features_key  # It imports scipy.
+    for name in study.looked_inside:
+        from faceprobe.stages.activations import features_key
 
+        hooked = for_hooks(study.model(name))
         if checkpoint := of_model_offline(hooked, study.work):
             yield feature_store(study.work, features_key(hooked, checkpoint, study)).folder
 
 
 def _from_launches(results: Path, work: Path) -> Usage | None:
-    """An earlier release left no record. Its launches are known by their stamps in the results."""
+    """Rebuilds the record that an earlier release did not leave, from its stamped launches."""
     found = []
     for file in work.glob("launches/*/launch.json"):
         saved = read_json(file)

@@ -16,7 +16,7 @@ _BY_THEIR_OWN_NAME = (
 )
 USUAL = {
     "text": ["text", "answer", "response", "verdict", "prediction", "rating"],
-    "observer": [f"{each}{end}" for each in _PEOPLE for end in ("", "_id", "id", "_nr")],
+    "observer": [f"{word}{end}" for word in _PEOPLE for end in ("", "_id", "id", "_nr")],
     "item": ["item", "pair_id"],
     "image_a": ["image_a", "img1", "image1", "image_1"],
     "image_b": ["image_b", "img2", "image2", "image_2"],
@@ -25,62 +25,75 @@ USUAL = {
 
 
 def expected_headers(entry: Answered) -> list[str]:
-    stated = filter(None, [*entry.columns.values(), *entry.only])
-    return [*(each for headers in USUAL.values() for each in headers), *map(column_name, stated)]
+    """Returns all the usual headers, and then those that the entry names."""
+    usual = [header for headers in USUAL.values() for header in headers]
+    stated = [column_name(header) for header in [*entry.columns.values(), *entry.only] if header]
+    return usual + stated
 
 
-def headers_of(found: Collection[str], entry: Answered, source: Source) -> dict[str, str]:
-    """Returns, by our name for each column that the file has, its header there."""
+def headers_of(columns: Collection[str], entry: Answered, source: Source) -> dict[str, str]:
+    """Returns which of a file's `columns` plays each role, such as `text` or `observer`.
+
+    The entry's own `columns` decide first, and then the usual headers.
+    """
     stated = {role: column_name(header) for role, header in entry.columns.items() if header}
     for header in *stated.values(), *map(column_name, entry.only):
-        if header not in found:
-            raise UserError(f"{source} has no column {header!r}. {suggestion(header, found)}")
+        if header not in columns:
+            raise UserError(f"{source} has no column {header!r}. {suggestion(header, columns)}")
     if len(set(stated.values())) < len(stated):
         raise UserError(f"The `columns` of {entry.name} name one column twice.")
     headers = dict(stated)
-    for role in (each for each in USUAL if each not in _settled_roles(found, entry)):
-        usual = [each for each in USUAL[role] if each in found and each not in stated.values()]
-        if len(usual) > 1 and role != "item":
+    decided = _decided_roles(columns, entry)
+    for role, usual in USUAL.items():
+        if role in decided:
+            continue
+        candidates = [name for name in usual if name in columns and name not in stated.values()]
+        if len(candidates) > 1 and role != "item":
             key = "model" if role == "observer" else role
-            problem = f"has both {usual[0]!r} and {usual[1]!r}"
-            raise unsettled(source, problem, {"columns": {key: "HEADER"}})
-        if usual:
-            headers[role] = usual[0]
-    _require_a_row_for_each_trial(headers, found, source)
+            problem = f"has both {candidates[0]!r} and {candidates[1]!r}"
+            raise ambiguity_error(source, problem, {"columns": {key: "HEADER"}})
+        if candidates:
+            headers[role] = candidates[0]
+    _require_a_row_for_each_trial(headers, columns, source)
     return _as_observers_or_models(headers, entry)
 
 
-def _settled_roles(found: Collection[str], entry: Answered) -> set[str]:
+def _decided_roles(columns: Collection[str], entry: Answered) -> set[str]:
     """Returns the roles for which no usual header is sought."""
-    settled = set(entry.columns)
+    decided = set(entry.columns)
     if "model" in entry.columns:
-        settled.add("observer")
-    if entry.scale or "p_yes" in found or "log_odds" in found:
-        settled.add("confidence")
+        decided.add("observer")
+    if entry.scale or "p_yes" in columns or "log_odds" in columns:
+        decided.add("confidence")
     if entry.columns.get("image_a"):
-        settled.add("item")
-    return settled
+        decided.add("item")
+    return decided
 
 
 def _require_a_row_for_each_trial(
-    headers: Mapping[str, str], found: Collection[str], source: Source
+    headers: Mapping[str, str], columns: Collection[str], source: Source
 ) -> None:
-    lacking = {}
+    """Refuses a file that has no column for the pair, or none for the response."""
+    absent = {}
     if "item" not in headers and not {"image_a", "image_b"} <= headers.keys():
-        lacking["item"] = "the pair"
+        absent["item"] = "the pair"
     if "text" not in headers:
-        lacking["text"] = "the response"
-    if lacking:
+        absent["text"] = "the response"
+    if absent:
         problem = (
-            f"has no column that is known to hold {' or '.join(lacking.values())}. It has: "
-            f"{', '.join(found) or 'none'}. It needs a row for each trial, so reshape a table "
+            f"has no column that is known to hold {' or '.join(absent.values())}. It has: "
+            f"{', '.join(columns) or 'none'}. It needs a row for each trial, so reshape a table "
             "that has a column for each pair or for each responder"
         )
-        raise unsettled(source, problem, {"columns": dict.fromkeys(lacking, "HEADER")})
+        raise ambiguity_error(source, problem, {"columns": dict.fromkeys(absent, "HEADER")})
 
 
 def _as_observers_or_models(headers: dict[str, str], entry: Answered) -> dict[str, str]:
-    """People are pooled, and models are not."""
+    """Decides whether a file's one column of responders holds observers or models.
+
+    Observers are pooled as a panel, and models are not. The entry's `panel` decides, or else
+    whether the header has the word "model".
+    """
     if ("model" in headers) == ("observer" in headers):
         return headers
     header = headers.pop("model", None) or headers.pop("observer")
@@ -88,12 +101,14 @@ def _as_observers_or_models(headers: dict[str, str], entry: Answered) -> dict[st
     return headers | {"observer" if pooled else "model": header}
 
 
-def unsettled(source: Source, problem: str, *settings: Mapping[str, object]) -> UserError:
-    """Returns an error with the line of config that settles it, or with several to choose from.
+def ambiguity_error(source: Source, problem: str, *settings: Mapping[str, object]) -> UserError:
+    """Returns the error for an ambiguous file, with a line of config for each possible meaning.
 
     What only the user can know stands in capitals. No line works until that is filled in.
     """
-    lines = "".join(f"\n  - {_as_yaml({'answers': str(source), **each})}" for each in settings)
+    lines = "".join(
+        f"\n  - {_as_yaml({'answers': str(source), **setting})}" for setting in settings
+    )
     return UserError(
         f"{source} {problem}. Say what is meant in its entry of the config's `models`, which "
         f"`faceprobe score` reads from --configfile. Fill in any word in capitals:{lines}"
@@ -101,9 +116,11 @@ def unsettled(source: Source, problem: str, *settings: Mapping[str, object]) -> 
 
 
 def _as_yaml(value: object) -> str:
+    """Returns a value as one line of YAML, with quotes only where a text needs them."""
     if isinstance(value, Mapping):
-        return f"{{{', '.join(f'{_as_yaml(k)}: {_as_yaml(v)}' for k, v in value.items())}}}"
+        items = (f"{_as_yaml(key)}: {_as_yaml(item)}" for key, item in value.items())
+        return "{" + ", ".join(items) + "}"
     if isinstance(value, list):
-        return f"[{', '.join(map(_as_yaml, value))}]"
-    is_plain = isinstance(value, str) and re.fullmatch(r"[\w./][\w./-]*", value)
-    return str(value) if is_plain else json.dumps(value)
+        return "[" + ", ".join(map(_as_yaml, value)) + "]"
+    is_a_word = isinstance(value, str) and re.fullmatch(r"[\w./][\w./-]*", value)
+    return str(value) if is_a_word else json.dumps(value)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from faceprobe.analysis.statistics.people import Codes, Mask, People
+from faceprobe.analysis.statistics.clusters import Clusters, Codes, Mask
 from faceprobe.tables.columns import COUNT, TEXT, label
 from faceprobe.tables.schemas import ALL, ORDINARY, ORDINARY_SETUPS, TRIAL, in_all
 
@@ -17,7 +17,7 @@ MEMBERS_NAME = pl.concat_str(
 
 
 def is_pooled(readings: pl.DataFrame) -> bool:
-    """Whether a responder may have several answers to one request."""
+    """Tells whether the readings have observers, seeds or repeats, and so several trials a pair."""
     return any(readings[name].count() for name in TRIAL)
 
 
@@ -31,8 +31,14 @@ class PairSet:
         alpha: float = 0.05,
         trials: pl.DataFrame | None = None,
     ) -> None:
-        """`trials` has each row's TRIAL, its observer's `turn`, and its `place` among all."""
-        self.study, self.alpha, self.trials = table, alpha, trials
+        """Selects the `rows` of the study's `table` of pairs. Intervals on them miss by `alpha`.
+
+        For a pooled responder, `trials` has each row's TRIAL columns, its observer's `turn`, and
+        its `place` among all of the trials.
+        """
+        self.study = table
+        self.alpha = alpha
+        self.trials = trials
         self.rows = np.arange(table.height) if rows is None else rows
         self.places: Codes = self.rows if trials is None else trials["place"].to_numpy()
         self.table = table[self.rows]
@@ -44,36 +50,49 @@ class PairSet:
         return PairSet(self.study, self.rows[mask], alpha or self.alpha, trials)
 
     def in_trials(self, readings: pl.DataFrame, only_shown: bool) -> "PairSet":
-        """A pooled responder's. Each pair has one at least, or else one for each member."""
+        """Returns these pairs with a row for each trial of a pooled responder.
+
+        Unanswered trials are added too, so that every observer or seed has every pair. With
+        `only_shown`, only a pair that nobody answered gets such a row.
+        """
         readings = readings.with_columns(pl.col(pl.Categorical).cast(TEXT))
         listed = self.table.select(item="pair_id", row=self.rows)
-        given = listed.join(readings.filter(probe="identity")["item", *TRIAL], on="item")
-        wanted, key = listed, ["item"]
-        if given.is_empty() or not only_shown:
-            wanted, key = listed.join(readings[MEMBER].unique(), how="cross"), ["item", *MEMBER]
-        absent = wanted.join(given, on=key, how="anti", nulls_equal=True)
-        trials = pl.concat([given, absent], how="diagonal").sort("row", *TRIAL)
+        answered = listed.join(readings.filter(probe="identity")["item", *TRIAL], on="item")
+        if only_shown and not answered.is_empty():
+            expected = listed
+            key = ["item"]
+        else:
+            expected = listed.join(readings[MEMBER].unique(), how="cross")
+            key = ["item", *MEMBER]
+        absent = expected.join(answered, on=key, how="anti", nulls_equal=True)
+        trials = pl.concat([answered, absent], how="diagonal").sort("row", *TRIAL)
         turns = readings["observer", "turn"].unique()
         trials = trials.join(turns, on="observer", how="left", maintain_order="left")
         places = trials.select(*TRIAL, "turn").with_row_index("place")
         return PairSet(self.study, trials["row"].to_numpy(), self.alpha, places)
 
-    def beside(self, other: "PairSet") -> People:
-        """Of these rows and then another responder's, whose observers are taken to be others."""
-        first, second = (
-            pl.Series([None] * len(each.rows), dtype=COUNT)
-            if each.trials is None
-            else each.trials["turn"].cast(COUNT)
-            for each in (self, other)
-        )
-        turns = pl.concat([2 * first, 2 * second + 1])
+    def beside(self, other: "PairSet") -> Clusters:
+        """Returns the clusters of these rows followed by another responder's rows.
+
+        The two are taken to share no observer, so one's get even turns and the other's odd turns.
+        """
+        turns = pl.concat([2 * self._turns(), 2 * other._turns() + 1])
         trials = turns.to_frame("turn").with_row_index("place")
-        return PairSet(
-            self.study, np.concatenate([self.rows, other.rows]), self.alpha, trials
-        ).people
+        rows = np.concatenate([self.rows, other.rows])
+        return PairSet(self.study, rows, self.alpha, trials).people
+
+    def _turns(self) -> pl.Series:
+        """Returns the turn of each row's observer, or null where a row has no observer."""
+        if self.trials is None:
+            return pl.Series([None] * len(self.rows), dtype=COUNT)
+        return self.trials["turn"].cast(COUNT)
 
     def matched(self, items: pl.Series, answers: pl.DataFrame, by: list[str]) -> pl.DataFrame:
-        """The answers about each row's item, with its `row`. Of a trial, `by` must fit too."""
+        """Joins the answers to `items`, which has a pair's id or an image for each row.
+
+        The result has each row's number in `row`, and nulls where it has no answer. If the rows are
+        trials, an answer must match in the `by` columns too.
+        """
         rows = items.to_frame("item").with_row_index("row")
         if self.trials is not None:
             rows = rows.hstack(self.trials[by])
@@ -83,17 +102,21 @@ class PairSet:
 
     @cached_property
     def main(self) -> "PairSet":
-        """Those that `All` pools."""
+        """Returns the pairs that `All` pools."""
         return self.where(in_all(self.study).to_numpy()[self.rows])
 
     @cached_property
     def members(self) -> dict[str, Mask]:
-        """The trials of each observer or seed, by its name."""
+        """Returns a mask of the trials of each observer or seed, by its name."""
         if self.trials is None:
             return {}
         names = self.trials.select(MEMBERS_NAME).to_series()
         in_order = self.trials.sort(MEMBER).select(MEMBERS_NAME).to_series()
-        return {n: (names == n).to_numpy() for n in in_order.unique(maintain_order=True) if n}
+        return {
+            name: (names == name).to_numpy()
+            for name in in_order.unique(maintain_order=True)
+            if name
+        }
 
     @cached_property
     def setups(self) -> dict[str, Mask]:
@@ -107,24 +130,31 @@ class PairSet:
 
     @property
     def some_are_dealt(self) -> bool:
+        """Tells whether any of these pairs has no fold of its own, and so is dealt to one."""
         return self.table.select(FOLD.has_nulls()).item() is True
 
     @cached_property
     def folds(self) -> list[Mask] | None:
-        """A protocol's own. Pairs that it gives none are dealt to them, in equal runs."""
+        """Returns a mask for each of a benchmark's folds, or None if the pairs have no folds.
+
+        Pairs without a fold are dealt to the folds in their order, in runs of equal length.
+        """
         if "fold" not in self.study or not self.study.select(FOLD.count()).item():
             return None
-        given = self.study.select(FOLD).to_series()
-        names, lacking = given.drop_nulls().unique(maintain_order=True), given.is_null().arg_true()
-        given.scatter(
-            lacking, names.gather(np.arange(len(lacking)) * len(names) // max(1, len(lacking)))
-        )
-        own = given.gather(self.rows)
-        return [(own == name).to_numpy() for name in own.unique(maintain_order=True)]
+        study_folds = self.study.select(FOLD).to_series()
+        names = study_folds.drop_nulls().unique(maintain_order=True)
+        unassigned = study_folds.is_null().arg_true()
+        dealt = np.arange(len(unassigned)) * len(names) // max(1, len(unassigned))
+        study_folds.scatter(unassigned, names.gather(dealt))
+        folds = study_folds.gather(self.rows)
+        return [(folds == name).to_numpy() for name in folds.unique(maintain_order=True)]
 
     @cached_property
-    def people(self) -> People:
-        """Where an identity is unknown, its image stands for the person."""
+    def people(self) -> Clusters:
+        """Returns the clusters of these rows: each pair's two people, and any observers.
+
+        Where an identity is unknown, its image stands for the person.
+        """
         sides = [
             self.table.select(pl.coalesce(f"identity_{side}", "/" + pl.col(f"image_{side}")))
             for side in "ab"
@@ -132,16 +162,19 @@ class PairSet:
         names = np.concatenate([side.to_series().to_numpy() for side in sides])
         first, second = np.unique(names, return_inverse=True)[1].reshape(2, -1)
         if self.trials is None:
-            return People(first, second, self.alpha)
+            return Clusters(first, second, self.alpha)
         turn = pl.col("turn").cast(COUNT)
-        codes = self.trials.select(turn.fill_null(-1 - pl.int_range(pl.len())))["turn"]
-        several = self.trials["turn"].drop_nulls().n_unique() > 1
+        # A trial without an observer gets a negative code of its own.
+        observers = self.trials.select(turn.fill_null(-1 - pl.int_range(pl.len())))["turn"]
+        is_a_panel = self.trials["turn"].drop_nulls().n_unique() > 1
         repeats = len(self.rows) / max(1, len(np.unique(self.rows)))
-        return People(first, second, self.alpha, codes.to_numpy() if several else None, repeats)
+        return Clusters(
+            first, second, self.alpha, observers.to_numpy() if is_a_panel else None, repeats
+        )
 
 
 def by_setup(pairs: PairSet) -> dict[str, PairSet]:
-    """Each setup's pairs, and then the pooled ones."""
+    """Returns each setup's pairs by its name, and then the pools that are not empty."""
     setups = {name: pairs.where(mask) for name, mask in pairs.setups.items()}
     ordinary = pairs.where(np.isin(pairs.setup, ORDINARY_SETUPS))
     pooled = {ALL: pairs.main, ORDINARY: ordinary}

@@ -8,11 +8,11 @@ import numpy as np
 from faceprobe.analysis.answers.readings import LARGEST_LOG_ODDS
 from faceprobe.analysis.answers.responses import Responses, Verdicts, row_means
 from faceprobe.analysis.metrics.metric import Metric, Metrics
-from faceprobe.analysis.metrics.paper import right
+from faceprobe.analysis.metrics.paper import correctness
 from faceprobe.analysis.reasons import Reason
+from faceprobe.analysis.statistics.clusters import Values
 from faceprobe.analysis.statistics.intervals import Estimate, mean, outcomes, proportion
-from faceprobe.analysis.statistics.people import Values
-from faceprobe.analysis.statistics.roc import between_classes
+from faceprobe.analysis.statistics.roc import bootstrapped_between_classes
 from faceprobe.core.errors import UserError
 from faceprobe.probes.catalogue import CONTROLS, Probe
 
@@ -20,46 +20,58 @@ ARMS = ("graded", "irrelevant", "no_images")
 
 
 def _usual_metrics(*subjects: str) -> Iterator[Metric]:
-    """What a control gets by being in the catalogue of probes."""
-    for probe in (each for each in CONTROLS if each.usual_metrics and each.about in subjects):
-        name, label = probe.name, probe.label or probe.name.replace("_", " ").capitalize()
+    """Yields the standard metrics of each control that is about one of these `subjects`.
+
+    A control about a pair gets an accuracy and a consistency. Any other gets an agreement.
+    """
+    for probe in CONTROLS:
+        if not probe.usual_metrics or probe.about not in subjects:
+            continue
+        name = probe.name
+        label = probe.label or name.replace("_", " ").capitalize()
         if probe.about == "pair":
             yield Metric(f"{name}_accuracy", label, "percent", None, partial(_accuracy, probe))
-            kept = partial(_consistency, probe)
-            yield Metric(f"{name}_consistency", label, "percent", "controls", kept)
+            consistency = partial(_consistency, probe)
+            yield Metric(f"{name}_consistency", label, "percent", "controls", consistency)
         else:
             table = "response_bias" if probe.about == "blank" else "attribute_controls"
             yield Metric(f"{name}_agreement", label, "percent", table, partial(_agreement, probe))
 
 
 def _accuracy(probe: Probe, responses: Responses) -> Estimate | None:
-    if not (asked := responses.pair_controls.get(probe.name)):
+    """Returns the accuracy under a control, averaged over its variants, or None if not asked."""
+    variants = responses.pair_controls.get(probe.name)
+    if not variants:
         return None
     pairs = responses.pairs
     truth = pairs.same if probe.yes_means == "same" else ~pairs.same
-    correct = row_means(np.column_stack([right(each, truth) for each in asked.values()]))
-    if len(asked) > 1:
+    by_variant = [correctness(verdicts, truth) for verdicts in variants.values()]
+    correct = row_means(np.column_stack(by_variant))
+    if len(variants) > 1:
         return mean(correct, pairs.people, Reason.NO_IDENTITY_PROBE, share=True)
     return proportion(correct, pairs.people, Reason.NO_IDENTITY_PROBE)
 
 
 def _consistency(probe: Probe, responses: Responses) -> Estimate | None:
-    """The share of pairs whose verdict is the plain one under every variant."""
-    if not (asked := responses.pair_controls.get(probe.name)):
+    """Returns the share of pairs that keep their baseline verdict in every variant of a control."""
+    variants = responses.pair_controls.get(probe.name)
+    if not variants:
         return None
-    yes, plain = np.array([each.yes for each in asked.values()]), responses.identity.yes
+    yes = np.array([verdicts.yes for verdicts in variants.values()])
     says_same = yes if probe.yes_means == "same" else 1 - yes
     decided = ~np.isnan(yes).any(0) & responses.identity.decided
-    kept = outcomes((says_same == plain).all(0), decided)
-    return proportion(kept, responses.pairs.people, Reason.NO_CONTROL_VERDICT)
+    unchanged = outcomes((says_same == responses.identity.yes).all(0), decided)
+    return proportion(unchanged, responses.pairs.people, Reason.NO_CONTROL_VERDICT)
 
 
 def _agreement(probe: Probe, responses: Responses) -> Estimate | None:
-    """The share of a pair's attribute answers that the control gets too."""
-    if not (asked := responses.image_controls.get(probe.name)):
+    """Returns the mean share of a pair's attribute answers that stay the same under a control."""
+    variants = responses.image_controls.get(probe.name)
+    if not variants:
         return None
-    said, plain = np.hstack(list(asked.values())), np.tile(responses.faces, len(asked))
-    alike = outcomes(said == plain, ~np.isnan(said + plain))
+    answers = np.hstack(list(variants.values()))
+    baseline = np.tile(responses.faces, len(variants))
+    alike = outcomes(answers == baseline, ~np.isnan(answers + baseline))
     return mean(row_means(alike), responses.pairs.people, Reason.NO_CONTROL_ANSWER, share=True)
 
 
@@ -68,6 +80,7 @@ METRICS = Metrics(_usual_metrics("pair"))
 
 @METRICS.add("Bias to yes", table="response_bias")
 def yes_bias(responses: Responses) -> Estimate | None:
+    """Returns the share of pairs with yes to both "same?" and "different?", less no to both."""
     if not (inverted := _verdicts(responses, "inverted")):
         return None
     both_yes_less_both_no = responses.identity.yes + inverted.yes - 1
@@ -78,6 +91,7 @@ def yes_bias(responses: Responses) -> Estimate | None:
 
 @METRICS.add("Bias to same", table="response_bias")
 def same_bias(responses: Responses) -> Estimate | None:
+    """Returns the rate of yes to "same?" less the rate of yes to "different?"."""
     if not (inverted := _verdicts(responses, "inverted")):
         return None
     return _mean_of_classes(responses.identity.yes - inverted.yes, responses).within_one()
@@ -85,6 +99,7 @@ def same_bias(responses: Responses) -> Estimate | None:
 
 @METRICS.add("Itself called same", "percent", "response_bias")
 def itself_same_rate(responses: Responses) -> Estimate | None:
+    """Returns how often an image that is paired with itself is called the same person."""
     if not (itself := _verdicts(responses, "itself")):
         return None
     return proportion(itself.yes, responses.pairs.people, Reason.NO_VERDICT)
@@ -110,7 +125,11 @@ def slope_no_images(responses: Responses) -> Estimate | None:
 
 @METRICS.add("Difference", table="intervention")
 def slope_beyond_irrelevant(responses: Responses) -> Estimate | None:
-    graded, irrelevant = levels_of(responses, "graded"), levels_of(responses, "irrelevant")
+    """Returns how much more the log-odds follow stated attributes than stated irrelevant facts."""
+    graded, irrelevant = (
+        intervention_levels(responses, "graded"),
+        intervention_levels(responses, "irrelevant"),
+    )
     if not (graded and irrelevant):
         return None
     return mean(
@@ -119,33 +138,41 @@ def slope_beyond_irrelevant(responses: Responses) -> Estimate | None:
 
 
 def _verdicts(responses: Responses, control: str) -> Verdicts | None:
+    """Returns the verdicts under a control that has no variants, or None if it was not asked."""
     return responses.pair_controls.get(control, {}).get("")
 
 
 def _mean_of_classes(values: Values, responses: Responses) -> Estimate:
-    """So that a model which is always right gets 0, however many pairs show one person."""
+    """Returns the mean of `values`, with equal weight on pairs of one person and of two.
+
+    A model that is always right then has no bias, however many pairs show one person.
+    """
     counted = ~np.isnan(values)
     values, same = values[counted], responses.pairs.same[counted]
 
-    def statistic(w: Values) -> Values:
-        one, two = (w[:, rows] @ values[rows] / w[:, rows].sum(1) for rows in (same, ~same))
-        return np.asarray((one + two) / 2)
+    def statistic(weights: Values) -> Values:
+        of_same, of_different = (
+            weights[:, rows] @ values[rows] / weights[:, rows].sum(1) for rows in (same, ~same)
+        )
+        return np.asarray((of_same + of_different) / 2)
 
-    return between_classes(
+    return bootstrapped_between_classes(
         statistic, counted, responses.pairs.same, responses.pairs.people, Reason.NO_CONTROL_VERDICT
     )
 
 
 def _mean_slope(responses: Responses, arm: str) -> Estimate | None:
-    levels = levels_of(responses, arm)
+    """Returns the mean slope of the log-odds on the agreement that an intervention arm stated."""
+    levels = intervention_levels(responses, arm)
     if not levels:
         return None
     slopes = mean(_slopes(levels), responses.pairs.people, Reason.NO_ODDS_AT_TWO_LEVELS)
-    return slopes.marked(levels[0][1].by_grade)
+    _, verdicts = levels[0]
+    return slopes.marked(verdicts.by_grade)
 
 
-def levels_of(responses: Responses, wanted: str) -> list[tuple[float, Verdicts]]:
-    """Each agreement that an arm of the intervention showed, with the verdicts that it got."""
+def intervention_levels(responses: Responses, wanted_arm: str) -> list[tuple[float, Verdicts]]:
+    """Returns each agreement that an arm of the intervention stated, with its verdicts."""
     levels = []
     for variant, verdicts in responses.pair_controls.get("intervention", {}).items():
         arm, _, level = variant.partition(":")
@@ -154,16 +181,19 @@ def levels_of(responses: Responses, wanted: str) -> list[tuple[float, Verdicts]]
                 f"An intervention answer has the variant {variant!r}. It must be one of "
                 f"{', '.join(ARMS)}, a colon, and the agreement shown, such as graded:0.25."
             )
-        if arm == wanted:
+        if arm == wanted_arm:
             levels.append((float(level), verdicts))
     return levels
 
 
 def _slopes(levels: list[tuple[float, Verdicts]]) -> Values:
-    """Each pair's least-squares slope, so that nothing about the pair itself can enter."""
-    odds = np.column_stack([verdicts.evidence for _, verdicts in levels])
-    odds[np.abs(odds) >= LARGEST_LOG_ODDS] = np.nan  # A rounded 0 or 1 has no size.
-    shown = np.where(np.isnan(odds), np.nan, [level for level, _ in levels])
-    shown -= row_means(shown)[:, None]
-    spread = row_means(shown**2)
-    return np.asarray(row_means(shown * odds) / np.where(spread > 0, spread, np.nan))
+    """Returns each pair's least-squares slope of its log-odds on the stated agreement.
+
+    The slope is taken within a pair, so that nothing about the pair itself can enter.
+    """
+    log_odds = np.column_stack([verdicts.evidence for _, verdicts in levels])
+    log_odds[np.abs(log_odds) >= LARGEST_LOG_ODDS] = np.nan  # A rounded 0 or 1 has no size.
+    stated = np.where(np.isnan(log_odds), np.nan, [level for level, _ in levels])
+    stated -= row_means(stated)[:, None]
+    variance = row_means(stated**2)
+    return np.asarray(row_means(stated * log_odds) / np.where(variance > 0, variance, np.nan))

@@ -11,12 +11,15 @@ def agr(agreed: int, compared: int) -> Fraction:
 
 
 def coh(says_same: bool, agreement: Fraction, tau_s: Fraction, tau_d: Fraction) -> bool:
-    """Eq. 2. Fractions keep both thresholds exact: 40/50 meets 0.80, and 44/50 meets 0.88."""
+    """Eq. 2, whether a pair's verdict is coherent with its attribute agreement.
+
+    Fractions keep both thresholds exact: 40/50 meets 0.80, and 44/50 meets 0.88.
+    """
     return agreement >= tau_s if says_same else agreement <= tau_d
 
 
 def coherence(coherent: Sequence[bool]) -> float:
-    """Eq. 3."""
+    """Eq. 3, the share of the pairs that are coherent."""
     return sum(coherent) / len(coherent)
 
 
@@ -26,7 +29,7 @@ def d_prime_and_c(hit_rate: Fraction, false_alarm_rate: Fraction) -> tuple[float
 
 
 def corrected(count: int | Fraction, n: int) -> Fraction:
-    """(count + 0.5) / (n + 1), always applied. It gives back all of the paper's Table 4."""
+    """Returns the rate (count + 0.5) / (n + 1). Always applied, it gives the paper's Table 4."""
     return Fraction(2 * count + 1, 2 * (n + 1))
 
 

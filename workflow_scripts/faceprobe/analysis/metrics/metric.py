@@ -8,7 +8,7 @@ from faceprobe.analysis.answers.responses import Responses
 from faceprobe.analysis.statistics.intervals import Estimate
 
 Unit = Literal["number", "percent", "p"]  # How it is shown. A percentage is stored from 0 to 1.
-Measure = Callable[[Responses], Estimate | None]  # None where the study has no such metric.
+Measure = Callable[[Responses], Estimate | None]  # It gives None if the study has no such metric.
 AMeasure = TypeVar("AMeasure", bound=Measure)
 
 
@@ -31,8 +31,9 @@ class Metric:
 
     @property
     def in_text(self) -> str:
-        """Its label within a sentence. A symbol keeps its case."""
-        return self.label[0].lower() + self.label[1:] if self.label[1:2].islower() else self.label
+        """Returns the label as it is written within a sentence. A symbol keeps its case."""
+        is_a_word = self.label[1:2].islower()
+        return self.label[0].lower() + self.label[1:] if is_a_word else self.label
 
 
 class Metrics(list[Metric]):
@@ -45,7 +46,7 @@ class Metrics(list[Metric]):
         table: str | None = "further",
         of_attributes: bool = False,
     ) -> Callable[[AMeasure], AMeasure]:
-        """The function's name is the metric's."""
+        """Returns a decorator that registers a function as a metric, under the function's name."""
 
         def declare(measure: AMeasure) -> AMeasure:
             name = measure.__name__

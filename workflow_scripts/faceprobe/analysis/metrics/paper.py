@@ -4,8 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from faceprobe.analysis.answers.per_pair import coherent
-from faceprobe.analysis.answers.responses import Responses, Verdicts
+from faceprobe.analysis.answers.responses import Responses, Verdicts, coherent
 from faceprobe.analysis.metrics import equations
 from faceprobe.analysis.metrics.metric import Metrics
 from faceprobe.analysis.metrics.sensitivity import (
@@ -15,6 +14,7 @@ from faceprobe.analysis.metrics.sensitivity import (
     sensitivity,
 )
 from faceprobe.analysis.reasons import Reason
+from faceprobe.analysis.statistics.clusters import Mask, Values
 from faceprobe.analysis.statistics.intervals import (
     Estimate,
     mean,
@@ -22,24 +22,32 @@ from faceprobe.analysis.statistics.intervals import (
     outcomes,
     proportion,
 )
-from faceprobe.analysis.statistics.people import Mask, Values
 
 METRICS = Metrics()
 
 
-def why_empty(metric: str, estimate: Estimate, pooled: Responses) -> Reason | None:
-    """Why a number of one setup, or of all, means nothing, as the `pooled` pairs show."""
-    said, same = pooled.identity.yes[pooled.identity.decided], pooled.pairs.same
-    constant = ONE_VERDICT[said[0]] if len(said) > 1 and not np.ptp(said) else None
-    if metric == "accuracy" and (same.all() or not same.any()):
-        return Reason.ALL_OF_ONE if same.all() else Reason.ALL_OF_TWO
+def why_uninformative(metric: str, estimate: Estimate, pooled: Responses) -> Reason | None:
+    """Returns why an accuracy or a coherence says nothing about the model, or None if it does.
+
+    The estimate may be of one setup, but it is judged by the `pooled` pairs of all setups.
+    """
+    same = pooled.pairs.same
+    if metric == "accuracy" and same.all():
+        return Reason.ALL_OF_ONE
+    if metric == "accuracy" and not same.any():
+        return Reason.ALL_OF_TWO
     if metric == "coherence" or (metric == "accuracy" and estimate.value in (0, 1)):
-        return constant
+        verdicts = pooled.identity.yes[pooled.identity.decided]
+        if len(verdicts) > 1 and np.ptp(verdicts) == 0:
+            return ONE_VERDICT[verdicts[0]]
     return None
 
 
-def right(verdicts: Verdicts, truth: Mask) -> Values:
-    """A pair with no verdict is not right, unless no pair was asked at all."""
+def correctness(verdicts: Verdicts, truth: Mask) -> Values:
+    """Returns 1 for each right verdict, and 0 for a wrong or missing one.
+
+    A rating at the scale's midpoint gets a half. If no pair was asked at all, every value is NaN.
+    """
     if not verdicts.asked.any():
         return np.full(len(truth), np.nan)
     return np.nan_to_num(np.where(truth, verdicts.said, 1 - verdicts.said))
@@ -48,11 +56,13 @@ def right(verdicts: Verdicts, truth: Mask) -> Values:
 @METRICS.add("Accuracy", "percent", None)
 def accuracy(responses: Responses) -> Estimate:
     pairs = responses.pairs
-    return proportion(right(responses.identity, pairs.same), pairs.people, Reason.NO_IDENTITY_PROBE)
+    correct = correctness(responses.identity, pairs.same)
+    return proportion(correct, pairs.people, Reason.NO_IDENTITY_PROBE)
 
 
 @METRICS.add("Answered", "percent", None)
 def answered(responses: Responses) -> Estimate:
+    """Returns the share of all pairs that got a verdict, if the identity probe was asked."""
     verdicts = responses.identity
     decided = outcomes(verdicts.decided, np.full(len(verdicts.asked), verdicts.asked.any()))
     return proportion(decided, responses.pairs.people, Reason.NO_IDENTITY_PROBE)
@@ -60,20 +70,22 @@ def answered(responses: Responses) -> Estimate:
 
 @METRICS.add("Mean of setups", "percent", None)
 def accuracy_mean_of_setups(responses: Responses) -> Estimate | None:
+    """Returns the mean of the setups' accuracies. With setups of one size, there is no need."""
     pairs, verdicts = responses.pairs, responses.identity
     if len({mask.sum() for mask in pairs.setups.values()}) == 1:
         return None
-    correct = right(verdicts, pairs.same)
-    parts = [
-        np.where(mask & verdicts.asked[mask].any(), correct, np.nan)
-        for mask in pairs.setups.values()
-    ]
-    reason = Reason.SETUP_WITHOUT_ACCURACY
-    return mean_of_proportions([proportion(each, pairs.people, reason) for each in parts])
+    correct = correctness(verdicts, pairs.same)
+    accuracies = []
+    for in_setup in pairs.setups.values():
+        was_asked = verdicts.asked[in_setup].any()
+        values = np.where(in_setup & was_asked, correct, np.nan)
+        accuracies.append(proportion(values, pairs.people, Reason.SETUP_WITHOUT_ACCURACY))
+    return mean_of_proportions(accuracies)
 
 
 @METRICS.add("Agreement", "percent", None, of_attributes=True)
 def agreement(responses: Responses) -> Estimate:
+    """Returns the mean attribute agreement, with a remark if no question's answer ever varies."""
     answers = np.vstack([responses.first, responses.second])
     varies = ((answers == 1).any(0) & (answers == 0).any(0)).any()
     estimate = mean(responses.agreement, responses.pairs.people, Reason.NO_AGREEMENT, share=True)
@@ -83,6 +95,7 @@ def agreement(responses: Responses) -> Estimate:
 @METRICS.add("Coherence", "percent", None, of_attributes=True)
 @lru_cache(maxsize=1)
 def coherence(responses: Responses) -> Estimate:
+    """Returns the share of coherent pairs by the paper's Eq. 3, with a proportion's interval."""
     values = coherent(responses)
     share = proportion(values, responses.pairs.people, Reason.NO_COHERENCE)
     if share.value is None:
@@ -92,12 +105,13 @@ def coherence(responses: Responses) -> Estimate:
 
 @METRICS.add("Incoherent pairs", table=None, of_attributes=True)
 def incoherent(responses: Responses) -> Estimate:
-    share, low, high, n, *_ = estimate = coherence(responses)
-    if share is None or low is None or high is None:
-        return estimate
-    return Estimate(
-        float(round(n * (1 - share))), n * (1 - high), n * (1 - low), n, estimate.method
-    )
+    """Returns the count of pairs that are not coherent, with the interval of the coherence."""
+    share = coherence(responses)
+    if share.value is None or share.ci_low is None or share.ci_high is None:
+        return share
+    n = share.n
+    count = float(round(n * (1 - share.value)))
+    return Estimate(count, n * (1 - share.ci_high), n * (1 - share.ci_low), n, share.method)
 
 
 @METRICS.add("H", table=None)

@@ -1,4 +1,4 @@
-"""Estimates with intervals at their `People`'s level. docs/statistics.md gives their coverage."""
+"""Estimates with intervals, and paired differences. docs/statistics.md gives their coverage."""
 
 import math
 from collections.abc import Callable
@@ -6,10 +6,10 @@ from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, gammaincinv, logit, ndtri, stdtrit
+from scipy.special import expit, gammaincinv, logit, ndtr, ndtri, stdtrit
 
 from faceprobe.analysis.reasons import Reason, Reasons, reason_columns
-from faceprobe.analysis.statistics.people import RESAMPLES, Mask, People, Values
+from faceprobe.analysis.statistics.clusters import RESAMPLES, Clusters, Mask, Values
 
 Resampled = Callable[[np.random.Generator], Values]
 
@@ -33,10 +33,10 @@ class Estimate(NamedTuple):
     n: int = 0
     method: Method | None = None
     reasons: Reasons = {}  # Why a value or its interval is missing, or what to know about it.
-    # A paired difference needs one of these two.
-    resampled: Resampled | None = None  # Its values under its people's resamples.
-    influence: Values | None = None  # By pair. To first order, its error is their sum.
-    span: tuple[float, float] | None = None  # Of its values, as missing answers are imputed.
+    # A paired difference needs one of the next two.
+    resampled: Resampled | None = None  # Gives the value in each resample of the cluster bootstrap.
+    influence: Values | None = None  # To first order, the error is the sum of these, one a pair.
+    span: tuple[float, float] | None = None  # The value's range as missing answers are imputed.
 
     def row(self) -> dict[str, Any]:
         numbers = {name: getattr(self, name) for name in ("value", "ci_low", "ci_high", "n")}
@@ -44,31 +44,34 @@ class Estimate(NamedTuple):
         return numbers | reason_columns(self.reasons) | {"interval_method": method}
 
     def within_one(self) -> "Estimate":
-        """For a value from -1 to 1."""
+        """Clips the interval to the range from -1 to 1."""
         if self.ci_low is None or self.ci_high is None:
             return self
         return self._replace(ci_low=max(self.ci_low, -1.0), ci_high=min(self.ci_high, 1.0))
 
     def also(self, reason: Reason | None, **details: object) -> "Estimate":
+        """Adds a reason, if one is given. `details` fill in its sentence."""
         return self._replace(reasons={**self.reasons, reason: details}) if reason else self
 
     def marked(self, reason: Reason | None, **details: object) -> "Estimate":
-        """Adds a remark about its value, if it has one."""
+        """Adds a reason as a remark about the value. An estimate without a value gets none."""
         return self if self.value is None else self.also(reason, **details)
 
 
 def missing(reason: Reason, **details: object) -> Estimate:
+    """Returns an estimate that has no value, and says why."""
     return Estimate(None).also(reason, **details)
 
 
 def outcomes(happened: Mask, counted: Mask) -> Values:
+    """Returns `happened` as 1 or 0, with NaN wherever it is not `counted`."""
     return np.where(counted, happened, np.nan)
 
 
 def wilson(rate: float, n: float, alpha: float = 0.05) -> tuple[float, float]:
-    """With Brown, Cai and DasGupta's Poisson limit at one or two events.
+    """Returns Wilson's interval, with Brown, Cai and DasGupta's Poisson limit at 1 or 2 events.
 
-    Without it, Wilson's interval covers a rate of 0.01 only 91% of the time in 50 pairs.
+    Without that limit, the interval covers a rate of 0.01 only 91% of the time in 50 pairs.
     """
     z = float(ndtri(1 - alpha / 2))
 
@@ -81,115 +84,165 @@ def wilson(rate: float, n: float, alpha: float = 0.05) -> tuple[float, float]:
     return lower(rate), 1 - lower(1 - rate)
 
 
-def effective_size(values: Values, people: People) -> float:
-    """The count of independent yes-or-no outcomes that would be as precise as these."""
+def student_factor(size: float, alpha: float) -> float:
+    """Returns the factor on a sample size that makes a normal interval as wide as Student's."""
+    level = 1 - alpha / 2
+    return float(ndtri(level) / stdtrit(size - 1, level)) ** 2
+
+
+def effective_size(values: Values, clusters: Clusters) -> float:
+    """Returns how many independent yes-or-no outcomes would be as precise as these `values`."""
     counted = ~np.isnan(values)
-    n, least, rate = int(counted.sum()), people.independent(counted), float(np.nanmean(values))
+    n = int(counted.sum())
+    worst_case = clusters.independent_pairs(counted)
+    rate = float(np.nanmean(values))
     # A rare outcome cannot show how far it clusters, so the worst is assumed.
-    if least == n or least <= 1 or min(rate, 1 - rate) * n < 2.5:
-        return least
-    variance = people.linked_sum(np.nan_to_num(values - rate)) * least / (least - 1)
+    if worst_case == n or worst_case <= 1 or min(rate, 1 - rate) * n < 2.5:
+        return worst_case
+    variance = clusters.cluster_robust_variance(np.nan_to_num(values - rate), worst_case)
     design_effect = max(1.0, variance / (n * rate * (1 - rate)))
-    level = 1 - people.alpha / 2
-    return max(least, n / design_effect * float(ndtri(level) / stdtrit(least - 1, level)) ** 2)
+    return max(worst_case, n / design_effect * student_factor(worst_case, clusters.alpha))
 
 
-def proportion(values: Values, people: People, if_none: Reason) -> Estimate:
-    if not (n := int((~np.isnan(values)).sum())):
+def proportion(values: Values, clusters: Clusters, if_none: Reason) -> Estimate:
+    """Returns the rate of yes-or-no `values`, with Wilson's interval at their effective size."""
+    n = int((~np.isnan(values)).sum())
+    if not n:
         return missing(if_none)
     rate = float(np.nanmean(values))
 
     def resampled(random: np.random.Generator) -> Values:
-        """With Jeffreys's half event of each kind, so that a rate of 0 varies too."""
-        sides = np.nan_to_num(np.column_stack([values, 1 - values]))
-        yes, no = people.resampled(lambda w: w @ sides)[1:].T + random.gamma(
-            0.5, size=(2, RESAMPLES)
-        )
+        """Resamples the rate. Jeffreys's half event of each kind lets a rate of 0 vary too."""
+        yes_and_no = np.nan_to_num(np.column_stack([values, 1 - values]))
+        counts = clusters.resampled(lambda weights: weights @ yes_and_no)[1:].T
+        yes, no = counts + random.gamma(0.5, size=(2, RESAMPLES))
         return np.asarray(yes / (yes + no))
 
-    ends = wilson(rate, effective_size(values, people), people.alpha)
-    return Estimate(rate, *ends, n, Method.WILSON, resampled=resampled)
+    low, high = wilson(rate, effective_size(values, clusters), clusters.alpha)
+    return Estimate(rate, low, high, n, Method.WILSON, resampled=resampled)
 
 
 def mean_of_proportions(parts: list[Estimate]) -> Estimate:
-    """Each end's distances from the value add in quadrature, as in Newcombe's method."""
+    """Returns the unweighted mean of proportions. Their margins add in quadrature (Newcombe)."""
     for part in parts:
         if part.value is None:
             return part
-    values, lows, highs = np.array([part[:3] for part in parts]).T / len(parts)
+    numbers = np.array([(part.value, part.ci_low, part.ci_high) for part in parts])
+    values, lows, highs = numbers.T / len(parts)
     value = float(values.sum())
-    below, above = math.hypot(*(values - lows)), math.hypot(*(highs - values))
-    each = [part.resampled for part in parts if part.resampled]
+    low = value - math.hypot(*(values - lows))
+    high = value + math.hypot(*(highs - values))
+
+    def resampled(random: np.random.Generator) -> Values:
+        return np.asarray(np.mean([part.resampled(random) for part in parts if part.resampled], 0))
+
     n = sum(part.n for part in parts)
-    estimate = Estimate(value, value - below, value + above, n, Method.NEWCOMBE)
-    return estimate._replace(resampled=lambda random: np.mean([of(random) for of in each], 0))
+    return Estimate(value, low, high, n, Method.NEWCOMBE, resampled=resampled)
 
 
 def bootstrapped(
     statistic: Callable[[Values], Values],
     counted: Mask,
-    people: People,
+    clusters: Clusters,
     sample_size: int | None = None,
     classes: Mask | None = None,
-    corrected: Callable[[float], float] = float,
+    least_margin: float = 0.0,
 ) -> Estimate:
-    """`statistic` takes rows of weights for the counted pairs, and gives a value for each row.
+    """Returns a statistic of the `counted` pairs, with an interval from the cluster bootstrap.
 
-    The interval is Student's, on the bootstrap's standard error, since percentiles are too narrow
-    with few people. Give `sample_size` for a statistic from 0 to 1: the count of yes-or-no outcomes
-    that it is at least as precise as. Its interval is then made on the logit scale. Give `classes`
-    for one that compares two classes of pairs, each of which costs a degree of freedom.
-    `corrected` enlarges a margin that resampling is known to understate.
+    `statistic` takes rows of weights for those pairs, and gives a value for each row. The interval
+    is Student's, on the bootstrap's standard error, since percentiles are too narrow with few
+    people. Give `sample_size` for a statistic from 0 to 1: the count of yes-or-no outcomes that it
+    is at least as precise as. Its interval is then made on the logit scale. Give `classes` for one
+    that compares two classes of pairs, each of which costs a degree of freedom. Give
+    `least_margin` where resampling is known to understate the margin.
     """
-    values = people.resampled(lambda weights: statistic(weights[:, counted]))
-    estimate = _from_resamples(values, counted, people, sample_size, classes, corrected)
-    return estimate._replace(resampled=lambda _: values[1:])
+    values = clusters.resampled(lambda weights: statistic(weights[:, counted]))
+    value, resamples = float(values[0]), values[1:]
+    n = int(counted.sum())
+    estimate = Estimate(value, n=n, resampled=lambda _: resamples)
 
-
-def _from_resamples(
-    values: Values,
-    counted: Mask,
-    people: People,
-    sample_size: int | None,
-    classes: Mask | None,
-    corrected: Callable[[float], float],
-) -> Estimate:
-    value, n, size = float(values[0]), int(counted.sum()), people.independent(counted)
-    error = float(values[1:].std())
+    error = float(resamples.std())
+    size = clusters.independent_pairs(counted)
     parts = [counted] if classes is None else [counted & classes, counted & ~classes]
-    fewest = min(map(people.independent, parts))
-    if sample_size and (error < 1e-9 or fewest < 2):
-        ends = wilson(value, max(1, sample_size * size / n), people.alpha)
-        return Estimate(value, *ends, n, Method.WILSON)
-    if error < 1e-9 or fewest < 2:
-        return Estimate(value, n=n).also(Reason.NO_INTERVAL)
-    freedom = max(size - len(parts), 1)
-    margin = (
-        error
-        * math.sqrt((fewest + 1) / (fewest - 1))
-        * float(stdtrit(freedom, 1 - people.alpha / 2))
-    )
-    margin = corrected(margin)
-    if not sample_size:
-        return Estimate(value, value - margin, value + margin, n, Method.BOOTSTRAP)
-    low, high = expit(logit(value) + np.array([-margin, margin]) / (value * (1 - value)))
-    return Estimate(value, float(low), float(high), n, Method.BOOTSTRAP)
+    fewest = min(clusters.independent_pairs(part) for part in parts)
+    if error < 1e-9 or fewest < 2:  # The resamples say nothing about the error.
+        if not sample_size:
+            return estimate.also(Reason.NO_INTERVAL)
+        low, high = wilson(value, max(1, sample_size * size / n), clusters.alpha)
+        return estimate._replace(ci_low=low, ci_high=high, method=Method.WILSON)
+
+    quantile = float(stdtrit(max(size - len(parts), 1), 1 - clusters.alpha / 2))
+    margin = max(error * math.sqrt((fewest + 1) / (fewest - 1)) * quantile, least_margin)
+    if sample_size:
+        logit_margins = np.array([-margin, margin]) / (value * (1 - value))
+        low, high = expit(logit(value) + logit_margins).tolist()
+    else:
+        low, high = value - margin, value + margin
+    return estimate._replace(ci_low=low, ci_high=high, method=Method.BOOTSTRAP)
 
 
-def mean(values: Values, people: People, if_none: Reason, share: bool = False) -> Estimate:
-    """With `share`, the values run from 0 to 1."""
-    if not (counted := ~np.isnan(values)).any():
+def mean(values: Values, clusters: Clusters, if_none: Reason, share: bool = False) -> Estimate:
+    """Returns the bootstrapped mean of the known `values`. With `share`, they run from 0 to 1."""
+    counted = ~np.isnan(values)
+    if not counted.any():
         return missing(if_none)
-    sample_size = int(counted.sum()) if share else None
-    return bootstrapped(lambda w: w @ values[counted] / w.sum(1), counted, people, sample_size)
+
+    def weighted_mean(weights: Values) -> Values:
+        return np.asarray(weights @ values[counted] / weights.sum(1))
+
+    return bootstrapped(weighted_mean, counted, clusters, int(counted.sum()) if share else None)
 
 
-def spanning(plain: Estimate, imputed: list[Estimate], lacking: int) -> Estimate:
-    """With an interval that holds those under each imputation of the `lacking` answers."""
-    ends = [end for each in (plain, *imputed) for end in (each.ci_low, each.ci_high)]
-    if None in ends:
-        return missing(Reason.TOO_FEW_ANSWERS)
-    known = [end for end in ends if end is not None]
-    values = [each.value for each in (plain, *imputed) if each.value is not None]
-    spanned = plain._replace(ci_low=min(known), ci_high=max(known), span=(min(values), max(values)))
-    return spanned.also(Reason.WIDENED, count=lacking)
+def widened_for_imputations(
+    observed: Estimate, imputed: list[Estimate], missing_answers: int
+) -> Estimate:
+    """Widens an estimate's interval to hold the intervals that imputing missing answers gave."""
+    estimates = [observed, *imputed]
+    ends = []
+    for estimate in estimates:
+        if estimate.ci_low is None or estimate.ci_high is None:
+            return missing(Reason.TOO_FEW_ANSWERS)
+        ends += [estimate.ci_low, estimate.ci_high]
+    values = [estimate.value for estimate in estimates if estimate.value is not None]
+    span = min(values), max(values)
+    widened = observed._replace(ci_low=min(ends), ci_high=max(ends), span=span)
+    return widened.also(Reason.WIDENED, count=missing_answers)
+
+
+def paired_difference(
+    estimate: Estimate, baseline: Estimate, clusters: Clusters, limit: float
+) -> dict[str, float | None]:
+    """Returns the difference of two estimates on the same pairs, as columns of a result.
+
+    Where its error can be had, it comes with a p-value and a 95% interval, clipped to `limit`.
+    """
+    if estimate.value is None or baseline.value is None:
+        return {}
+    difference = estimate.value - baseline.value
+    pair_count = len(clusters.first)
+    size = clusters.independent_pairs(np.ones(pair_count, bool))
+    size *= min(estimate.n, baseline.n) / pair_count
+    if size < 2:
+        return {"difference": difference}
+    if estimate.influence is not None and baseline.influence is not None:
+        influence = estimate.influence - baseline.influence
+        variance = clusters.auc_variance(influence, np.ones(len(influence))).value
+    elif estimate.resampled and baseline.resampled:
+        random = np.random.default_rng(0)
+        resamples = estimate.resampled(random) - baseline.resampled(random)
+        variance = float(np.var(resamples, ddof=1)) * (size + 1) / (size - 1)
+    else:
+        return {"difference": difference}
+    # The last term makes it the variance at no difference, as in McNemar's test. The ratio then
+    # has lighter tails than a normal one.
+    error = (variance + difference**2 / size) ** 0.5
+    if not 1e-9 < error < np.inf:
+        return {"difference": difference}
+    margin = error * float(ndtri(0.975))
+    return {
+        "difference": difference,
+        "difference_low": max(difference - margin, -limit),
+        "difference_high": min(difference + margin, limit),
+        "p_value": float(2 * ndtr(-abs(difference) / error)),
+    }

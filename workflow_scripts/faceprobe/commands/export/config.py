@@ -6,15 +6,15 @@ from typing import Any
 import yaml
 
 from faceprobe.commands.export.names import WITHHELD, Names, holds_any
-from faceprobe.commands.export.source import Finished
+from faceprobe.commands.export.results import StudyResults
 from faceprobe.config.conditions import OF_THE_PROMPT
 from faceprobe.config.edits import KINDS
-from faceprobe.config.models import OF_SAMPLING
-from faceprobe.config.study import Scoring
+from faceprobe.config.models import SAMPLING_ARGUMENTS
+from faceprobe.config.scoring import Scoring
 
 Settings = dict[str, Any]
 
-LEFT_OUT = "left-out"  # In place of a file of the user's, or of other text that may name them.
+LEFT_OUT = "left-out"  # This replaces a user's file, or other text that may name the user.
 # By section, the keys that are kept as they are, and those of which only the use is recorded.
 SECTIONS = {
     "dataset": (("kind", "name", "person_level"), ()),
@@ -51,33 +51,41 @@ HEADER = """\
 """
 
 
-def public_config(study: Finished, names: Names) -> Settings:
-    """For the provenance. It has no section that the study's own provenance lacks."""
-    config, public = study.config, Settings()
+def public_config(study: StudyResults, names: Names) -> Settings:
+    """Returns the settings for the export's provenance, with no section that the study's lacks."""
+    config = study.config
+    public: Settings = {}
     if "study" in config:
         public["study"] = "study" if holds_any(config["study"], names.logins) else config["study"]
     for section, (kept, marked) in SECTIONS.items():
         if section in config:
             public[section] = _only(config[section], kept) | _marked(config[section], marked)
-    if study.questions is not None:  # They are only those that `question_count` chose.
+    if study.questions is not None:  # The file has only the questions that `question_count` chose.
         public["probes"] = public.get("probes", {}) | {"questions": "questions.csv"}
     if "controls" in config:
         public["controls"] = config["controls"]
     if "conditions" in config:
-        public["conditions"] = {n: _condition(c, names) for n, c in config["conditions"].items()}
+        public["conditions"] = {
+            name: _public_condition(condition, names)
+            for name, condition in config["conditions"].items()
+        }
     if "models" in config:
         entries = sorted(config["models"], key=lambda entry: names.place(entry["name"]))
-        public["models"] = [_model(entry, names) for entry in entries]
-    return public | {"scoring": _scoring(study), "report": {"faces": False}}
+        public["models"] = [_public_model(entry, names) for entry in entries]
+    return public | {"scoring": _public_scoring(study), "report": {"faces": False}}
 
 
 def config_file(public: Settings, entries: Iterable[str]) -> bytes:
-    """Without the user's metrics, and without `skip`, which may name a series of asked models."""
+    """Returns the export's config.yaml, which lists each model as the file of its answers.
+
+    It leaves out the user's metrics, and each condition's `skip`, which may name a series of asked
+    models.
+    """
     absent = {entry["name"]: entry.get("absent") for entry in public.get("models", [])}
     config = _only(public, ["study", "probes", "controls"])
     config["conditions"] = {
-        name: {key: value for key, value in each.items() if key != "skip"}
-        for name, each in public.get("conditions", {}).items()
+        name: {key: value for key, value in condition.items() if key != "skip"}
+        for name, condition in public.get("conditions", {}).items()
     }
     config["models"] = [
         {"name": name, "answers": f"answers/{name}.parquet", "absent": absent.get(name)}
@@ -87,51 +95,56 @@ def config_file(public: Settings, entries: Iterable[str]) -> bytes:
     return (HEADER + yaml.safe_dump(config, sort_keys=False, allow_unicode=True)).encode()
 
 
-def _scoring(study: Finished) -> Settings:
-    """settled.csv holds just the rows of the user's own readings that settled an answer."""
-    given = study.config.get("scoring", {})
-    has_settled = "settled" in study.tables and study.tables["settled"].height
+def _public_scoring(study: StudyResults) -> Settings:
+    """Returns the `scoring` section, with settled.csv in place of the user's table of readings.
+
+    settled.csv holds only those rows of the user's table that settled an answer.
+    """
+    scoring = study.config.get("scoring", {})
     return (
-        Scoring(absent="wrong" if study.is_earlier else None).model_dump(mode="json")
-        | _only(given, OF_SCORING)
-        | {"readings": "settled.csv" if has_settled else None}
-        | {"metrics": [_function(each) for each in given.get("metrics", [])]}
+        Scoring(absent=None).model_dump(mode="json")
+        | _only(scoring, OF_SCORING)
+        | {"readings": "settled.csv" if study.tables["settled"].height else None}
+        | {"metrics": [_without_its_file(function) for function in scoring.get("metrics", [])]}
     )
 
 
-def _condition(given: Settings, names: Names) -> Settings:
-    condition = _only(given, [*OF_THE_PROMPT, "attributes"]) | _marked(given, ["examples"])
-    if edit := given.get("image"):
-        custom = {"custom": _function(edit["custom"])} if edit.get("custom") else {}
-        condition["image"] = _only(edit, [*KINDS, "apply_to"]) | custom
-    return condition | {"skip": list(map(names.of_entry, given.get("skip", [])))}
+def _public_condition(condition: Settings, names: Names) -> Settings:
+    """Returns a condition's settings without the user's files, and with the export's names."""
+    public = _only(condition, [*OF_THE_PROMPT, "attributes"]) | _marked(condition, ["examples"])
+    if edit := condition.get("image"):
+        public["image"] = _only(edit, [*KINDS, "apply_to"])
+        if edit.get("custom"):
+            public["image"]["custom"] = _without_its_file(edit["custom"])
+    return public | {"skip": [names.of_entry(name) for name in condition.get("skip", [])]}
 
 
-def _model(given: Settings, names: Names) -> Settings:
-    model = {key: names.of_entry(given[key]) for key in ("name", "series") if given.get(key)}
+def _public_model(entry: Settings, names: Names) -> Settings:
+    """Returns an entry of `models` without the ids, files and texts that may name its authors."""
+    model = {key: names.of_entry(entry[key]) for key in ("name", "series") if entry.get(key)}
     for key in "checkpoint", "adapter", "processor_from":
-        if given.get(key):
-            model[key] = given[key] if given[key] in names.public else WITHHELD
-    arguments = {key: given.get(key) for key in ("processor", "chat_template_kwargs")}
-    arguments["engine_args"] = _only(given.get("engine_args", {}), sorted(OF_SAMPLING))
+        if entry.get(key):
+            model[key] = entry[key] if entry[key] in names.public else WITHHELD
+    arguments = {key: entry.get(key) for key in ("processor", "chat_template_kwargs")}
+    arguments["engine_args"] = _only(entry.get("engine_args", {}), sorted(SAMPLING_ARGUMENTS))
     return (
         model
-        | _only(given, OF_A_MODEL)
-        | _marked(given, ["answers", "server", "chat_template"])
-        | {key: _numbers(each) for key, each in arguments.items() if each}
+        | _only(entry, OF_A_MODEL)
+        | _marked(entry, ["answers", "server", "chat_template"])
+        | {key: _only_numbers(value) for key, value in arguments.items() if value}
     )
 
 
-def _numbers(value: object) -> object:
-    """A library's arguments, without their texts."""
+def _only_numbers(value: object) -> object:
+    """Returns a library's arguments with LEFT_OUT for every value that is not a number or None."""
     if isinstance(value, dict):
-        return {key: _numbers(each) for key, each in value.items()}
+        return {key: _only_numbers(nested) for key, nested in value.items()}
     return value if isinstance(value, int | float | None) else LEFT_OUT
 
 
-def _function(given: str) -> str:
-    """Its name stays, since the tables and the methods call it by that."""
-    return f"{LEFT_OUT}:{given.rpartition(':')[2]}"
+def _without_its_file(function: str) -> str:
+    """Hides the file in `file.py:name`. The name stays, since the tables and the methods use it."""
+    return f"{LEFT_OUT}:{function.rpartition(':')[2]}"
 
 
 def _only(settings: Settings, keys: Iterable[str]) -> Settings:
@@ -139,4 +152,5 @@ def _only(settings: Settings, keys: Iterable[str]) -> Settings:
 
 
 def _marked(settings: Settings, keys: Iterable[str]) -> Settings:
+    """Returns LEFT_OUT for each of the keys that is set, to record its use but not its value."""
     return {key: LEFT_OUT for key in keys if settings.get(key)}

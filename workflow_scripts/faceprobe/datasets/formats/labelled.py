@@ -38,36 +38,47 @@ def read_deepface(path: Path) -> pl.DataFrame:
 
 
 def read_calfw(path: Path) -> pl.DataFrame:
-    """CALFW (Zheng, Deng and Hu, 2017). A pair of one person is labelled with its fold."""
+    """Reads CALFW (Zheng, Deng and Hu, 2017), which labels a pair of one person with its fold."""
     labels = {"0": Row("", "", False)}
     labels |= {str(fold): Row("", "", True, fold=str(fold)) for fold in range(1, FOLDS + 1)}
     return _two_lines_each(path, labels, f"a fold from 1 to {FOLDS}, or 0 for two people")
 
 
 def read_cplfw(path: Path) -> pl.DataFrame:
-    """CPLFW (Zheng and Deng, 2018)."""
+    """Reads CPLFW (Zheng and Deng, 2018)."""
     labels = {"0": Row("", "", False), "1": Row("", "", True)}
     return with_unstated_folds(_two_lines_each(path, labels, "1 for one person, or 0 for two"))
 
 
 def _one_line_each(path: Path, place: int, layout: str) -> pl.DataFrame:
+    """Reads a list with two images and a label on each line.
+
+    `place` is the index of the label among those three cells. `layout` shows them, for errors.
+    """
     expected = f"{layout}, with a label of 1 or yes for one person, and 0, -1 or no for two"
-    rows, noes, further = [], set(), []
+    rows = []
+    further_cells = []
+    labels_seen = set()
     for line in _after_any_header(path):
-        label, cells, rest = _first_three(line, place, expected)
-        further.append(rest)
-        noes.add(label)
-        if noes >= {"0", "-1"}:  # Beside 0, a -1 mostly stands for unknown.
+        label, images, rest = _split_pair_line(line, place, expected)
+        further_cells.append(rest)
+        labels_seen.add(label)
+        if labels_seen >= {"0", "-1"}:  # Beside 0, a -1 mostly stands for unknown.
             raise line.error("one label for two people, 0 or -1, throughout")
-        rows.append(Row(cells[0], cells[1], LABELS[label]))
-    _require_one_label(further, path, place)
+        rows.append(Row(images[0], images[1], LABELS[label]))
+    _require_one_label(further_cells, path, place)
     table = table_of(rows, path)
     return with_named_people(table, table["image_a"], table["image_b"])
 
 
-def _first_three(line: Line, place: int, expected: str) -> tuple[str, list[str], list[str]]:
-    """Its label, its two images, and any further cells."""
-    for cells in (each for each in line.splits() if len(each) >= 3):
+def _split_pair_line(line: Line, place: int, expected: str) -> tuple[str, list[str], list[str]]:
+    """Returns a line's label, its two images and any further cells, by the first split that fits.
+
+    `place` is the index of the label among the first three cells.
+    """
+    for cells in line.splits():
+        if len(cells) < 3:
+            continue
         images, rest = cells[:3], cells[3:]
         label = images.pop(place).lower()
         if (
@@ -80,7 +91,11 @@ def _first_three(line: Line, place: int, expected: str) -> tuple[str, list[str],
 
 
 def _require_one_label(further: list[list[str]], path: Path, place: int) -> None:
-    """A further column of 0 and 1 may be the label, unless a header says which is."""
+    """Refuses a list in which a further column also looks like labels.
+
+    `further` has each line's cells after the first three. The list passes if its header names the
+    column at `place` as the label.
+    """
     columns = zip(*further, strict=False)
     if not any(all(cell.lower() in LABELS for cell in column) for column in columns):
         return
@@ -94,18 +109,24 @@ def _require_one_label(further: list[list[str]], path: Path, place: int) -> None
 
 
 def _two_lines_each(path: Path, labels: Mapping[str, Row], meaning: str) -> pl.DataFrame:
-    """`labels` gives what each says of its pair."""
-    expected, lines, rows = f"`file label`, with {meaning}", _after_any_header(path), []
+    """Reads a list in which each pair takes two lines, each with an image and the pair's label.
+
+    `labels` maps each label to a row without images. `meaning` explains the labels, for errors.
+    """
+    expected = f"`file label`, with {meaning}"
+    lines = _after_any_header(path)
     cells = [line.cells([2], expected) for line in lines]
     for line, (image, label) in zip(lines, cells, strict=True):
         if label not in labels or not AN_IMAGE.search(image):
             raise line.error(expected)
-    for line, (a, label), (b, again) in zip(lines[1::2], cells[::2], cells[1::2], strict=False):
-        row = labels[label]._replace(image_a=a, image_b=b)
+    rows = []
+    for second in range(1, len(lines), 2):
+        image_a, label = cells[second - 1]
+        image_b, second_label = cells[second]
+        row = labels[label]._replace(image_a=image_a, image_b=image_b)
         # A lost line pairs every later image with the wrong one, which only the names show.
-        named = [re.fullmatch(r"(.+)_\d+\.\w+", image) for image in (a, b)]
-        if again != label or (named[0] and named[1] and _contradict(row, named[0][1], named[1][1])):
-            raise line.error(f"the second image of the pair `{a} {label}`")
+        if second_label != label or _names_contradict_label(row):
+            raise lines[second].error(f"the second image of the pair `{image_a} {label}`")
         rows.append(row)
     if len(lines) % 2:
         raise lines[-1].error("two lines for the last pair")
@@ -113,9 +134,14 @@ def _two_lines_each(path: Path, labels: Mapping[str, Row], meaning: str) -> pl.D
     return with_named_people(table, table["image_a"], table["image_b"])
 
 
-def _contradict(row: Row, first: str, second: str) -> bool:
-    return (first == second) != row.same_identity
+def _names_contradict_label(row: Row) -> bool:
+    """Tells whether both files are named as in Ann_Lee_0001.jpg, by names that belie the label."""
+    first, second = (re.fullmatch(r"(.+)_\d+\.\w+", image) for image in (row.image_a, row.image_b))
+    if not (first and second):
+        return False
+    return (first[1] == second[1]) != row.same_identity
 
 
 def _after_any_header(path: Path) -> list[Line]:
+    """Returns the file's lines from the first one that names an image."""
     return list(dropwhile(lambda line: not AN_IMAGE.search(line.text), lines_of(path)))

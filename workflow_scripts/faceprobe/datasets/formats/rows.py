@@ -12,7 +12,7 @@ import polars as pl
 from faceprobe.core.errors import UserError
 from faceprobe.core.limits import within
 from faceprobe.tables.columns import FLAG, TEXT
-from faceprobe.tables.delimited import DELIMITERS, decoded
+from faceprobe.tables.text_formats import DELIMITERS, decoded
 
 FOLDS = 10
 # Where an image's path may name its person: in its folder, before its number, or two folders up.
@@ -25,16 +25,21 @@ class Line(NamedTuple):
     text: str
 
     def cells(self, widths: Collection[int], expected: str) -> list[str]:
-        """By whichever separator gives one of these counts."""
+        """Splits the line by the first separator that gives one of these numbers of filled cells.
+
+        If none does, the error says that the line was to be `expected`.
+        """
         for cells in self.splits():
             if len(cells) in widths and all(cells):
                 return cells
         raise self.error(expected)
 
     def splits(self) -> Iterator[list[str]]:
+        """Yields the line's cells as split by each delimiter that it holds, and last by spaces."""
         text = self.text.rstrip(f" {DELIMITERS}")
-        for delimiter in (each for each in DELIMITERS if each in text):
-            yield [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter))]
+        for delimiter in DELIMITERS:
+            if delimiter in text:
+                yield [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter))]
         yield [cell.strip('"') for cell in text.split()]
 
     def error(self, expected: str) -> UserError:
@@ -54,7 +59,7 @@ class Row(NamedTuple):
 
 
 def lines_of(path: Path) -> list[Line]:
-    """Those that hold anything."""
+    """Returns the file's lines that hold more than spaces, quotes and delimiters."""
     texts = decoded(path).splitlines()
     within("rows in a table", len(texts), path)
     lines = [Line(path, number, text.strip()) for number, text in enumerate(texts, 1)]
@@ -71,7 +76,10 @@ def table_of(rows: Sequence[Row], path: Path) -> pl.DataFrame:
 
 
 def with_named_people(table: pl.DataFrame, a: pl.Series, b: pl.Series) -> pl.DataFrame:
-    """From the paths of either side, if the names in them bear out every label."""
+    """Adds the identities that the images' paths name, if those names agree with every label.
+
+    `a` and `b` hold the paths of each pair's first and second image.
+    """
     for pattern in NAMES:
         first, second = (side.str.replace_all(r"\\", "/").str.extract(pattern) for side in (a, b))
         if (first == second).eq_missing(table["same_identity"]).all():
@@ -80,26 +88,36 @@ def with_named_people(table: pl.DataFrame, a: pl.Series, b: pl.Series) -> pl.Dat
 
 
 def with_unstated_folds(table: pl.DataFrame) -> pl.DataFrame:
-    """Where the order of the pairs shows them."""
-    return table.with_columns(fold=pl.lit(_balanced_blocks(table), TEXT)).pipe(_or_disjoint_tenths)
+    """Adds the column `fold`, which is empty unless the order of the pairs shows their folds."""
+    table = table.with_columns(fold=pl.lit(_balanced_blocks(table), TEXT))
+    return _with_disjoint_folds(table)
 
 
 def numbered_blocks(length: int, size: int) -> pl.Series:
+    """Numbers `length` rows in blocks of `size`, as text from "1"."""
     return (pl.int_range(length, eager=True) // size + 1).cast(TEXT)
 
 
 def _balanced_blocks(table: pl.DataFrame) -> pl.Series | None:
-    """Ten that are each half of one person, or fewer that each have those pairs first."""
+    """Returns each pair's fold, if the list divides into blocks that are each half of one person.
+
+    Ten blocks are tried, unless the labels alternate in equal runs. Then each two runs are a block.
+    """
     same = table["same_identity"]
     runs = [len(list(run)) for _, run in groupby(same)]
-    count = len(runs) // 2 if len(set(runs)) == 1 and 4 <= len(runs) <= 2 * FOLDS else FOLDS
+    alternates = len(set(runs)) == 1 and 4 <= len(runs) <= 2 * FOLDS
+    count = len(runs) // 2 if alternates else FOLDS
     if len(same) % count or not (same.to_numpy().reshape(count, -1).mean(1) == 0.5).all():
         return None
     return numbered_blocks(len(same), len(same) // count)
 
 
-def _or_disjoint_tenths(table: pl.DataFrame) -> pl.DataFrame:
-    """A list with each kind of pair together keeps its folds' order, and a person to one fold."""
+def _with_disjoint_folds(table: pl.DataFrame) -> pl.DataFrame:
+    """Gives a table without folds ten of them, if that puts each person into only one fold.
+
+    Fold k is the kth tenth of the pairs of one person, with the kth tenth of the pairs of two. That
+    restores the folds of a list that was sorted by label.
+    """
     sizes = table["same_identity"].value_counts()["count"]
     if table["fold"].count() or table["identity_a"].has_nulls() or (sizes % FOLDS).sum():
         return table

@@ -1,4 +1,8 @@
-"""Answering a scene with transformers, by the fastest path that is right."""
+"""Answers prompt groups with transformers, by the fastest path that is right for the model.
+
+The fast path runs a group's pictures once, as a prefix that its prompts share. The uncached path,
+which `plain` selects, calls `generate` for each prompt.
+"""
 
 import os
 from collections.abc import Sequence
@@ -14,51 +18,56 @@ from faceprobe.config.models import Model
 from faceprobe.core.conversations import Prompt
 from faceprobe.core.errors import UserError
 from faceprobe.core.progress import say
-from faceprobe.inference.ahead import ahead
+from faceprobe.inference.batches import prefetch
 from faceprobe.inference.engine import (
     Answer,
     Picture,
-    Scene,
+    PromptGroup,
     context_of,
     digit_spellings,
     is_a_digit,
-    limit_for,
     spellings,
+    token_limit_for,
 )
 from faceprobe.inference.memory import ran_out_of_memory
 from faceprobe.inference.pictures import laid_out, noise
 from faceprobe.inference.tolerance import logit_limit
-from faceprobe.inference.transformers_engine.cpu import tune_for_cpu
-from faceprobe.inference.transformers_engine.equality import disagreement
-from faceprobe.inference.transformers_engine.features import (
-    KEPT,
-    Features,
+from faceprobe.inference.transformers_engine.checkpoint import load_model, load_processor
+from faceprobe.inference.transformers_engine.cpu import (
+    answer_in_threads,
+    encode_tiles_in_threads,
+    is_thread_safe,
+    tune_for_cpu,
+)
+from faceprobe.inference.transformers_engine.inputs import (
+    MAX_CACHED_PICTURES,
+    FeatureCache,
+    Prompts,
     takes_features,
     with_features,
 )
-from faceprobe.inference.transformers_engine.loading import load_model, load_processor
-from faceprobe.inference.transformers_engine.pair_check import SIZES, require_same_features
-from faceprobe.inference.transformers_engine.prompts import Prompts
-from faceprobe.inference.transformers_engine.sampling import GREEDY, Chooser
-from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefix, obstacle
-from faceprobe.inference.transformers_engine.threads import (
-    is_reentrant,
-    scenes_side_by_side,
-    tiles_side_by_side,
+from faceprobe.inference.transformers_engine.layers import TEST_SIZES, require_same_features
+from faceprobe.inference.transformers_engine.sampling import GREEDY, TokenSampler
+from faceprobe.inference.transformers_engine.shared_prefix import (
+    SharedPrefix,
+    why_sharing_differs,
+    why_sharing_is_unsupported,
 )
 
 PROMPTS_PER_PASS = 128
 DECODED_PER_PASS = 8192  # Every answer attends over all the others, though it sees none of them.
-TOKENS_PER_PASS = 3072  # Of text. The mask grows with the square of this.
+TEXT_TOKENS_PER_PASS = 3072  # The mask grows with the square of this.
 
 TEST_PROMPTS = ["Why?", "Is the person in this picture young, or is the jaw wide? Say which."]
 
 
 class ImagesNotFirst(Exception):
-    pass
+    """The prompts differ before their last image, and so cannot share it as a prefix."""
 
 
-class Step(NamedTuple):
+class GeneratedToken(NamedTuple):
+    """One token of an answer, with the log-probabilities at its position."""
+
     token: int
     log_yes: float | None
     log_no: float | None
@@ -67,84 +76,103 @@ class Step(NamedTuple):
 
 
 class TransformersEngine:
-    pictures_kept = KEPT // 2  # The rest is room for a condition's examples.
+    pictures_kept = MAX_CACHED_PICTURES // 2  # The other half is for a condition's examples.
 
     def __init__(self, model: Model, folder: Path) -> None:
         disable_progress_bar()
-        self.settings, self.token_limit = model, model.token_limit
+        self.settings = model
+        self.token_limit = model.token_limit
         self.device = torch.cuda.get_device_name() if model.device == "cuda" else "cpu"
         processor = load_processor(model, folder)
         self.tokenizer = processor.tokenizer
         self.model = load_model(model, folder, self.tokenizer)
         self.context = context_of(self.model.config)
-        self.stop = self.model.generation_config.eos_token_id
-        self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))
-        self.digits = digit_spellings(self.tokenizer.get_vocab())
-        self.prompts, self.features = Prompts(processor, model), Features(self.model)
+        self.stop_tokens = self.model.generation_config.eos_token_id
+        vocabulary = self.tokenizer.get_vocab()
+        self.yes, self.no = spellings(vocabulary, "yes"), spellings(vocabulary, "no")
+        self.digits = digit_spellings(vocabulary)
+        self.prompts = Prompts(processor, model)
+        self.features = FeatureCache(self.model)
         self.prompts_per_pass = max(1, min(PROMPTS_PER_PASS, DECODED_PER_PASS // model.token_limit))
-        why, self.reuses = obstacle(self.model), takes_features(self.model)
+        why_slow = why_sharing_is_unsupported(self.model)
+        self.reuses_features = takes_features(self.model)
         if model.device == "cpu":
             tune_for_cpu(self.model)
-        if not why and (why := self._disagreement()) and self.reuses:
-            self.reuses = False  # Its processor may treat the pictures of a pair differently.
-            why = self._disagreement()
-        self.plain = why is not None
+        if not why_slow:
+            why_slow = self._disagreement()
+            if why_slow and self.reuses_features:
+                # The processor may treat a picture differently in a pair than alone.
+                self.reuses_features = False
+                why_slow = self._disagreement()
+        self.plain = why_slow is not None
         if self.plain:
-            say(f"{model.name}: one pass per question, which is slower, since {why}.")
-        self.threaded = model.device == "cpu" and not self.plain and is_reentrant(self.model)
+            say(f"{model.name}: one pass per question, which is slower, since {why_slow}.")
+        self.threaded = model.device == "cpu" and not self.plain and is_thread_safe(self.model)
         if self.threaded:
-            tiles_side_by_side(self.model.model.vision_model)
+            encode_tiles_in_threads(self.model.model.vision_model)
 
     def check_pair_features(self) -> float | None:
         return require_same_features(self.model, self.prompts)
 
     def _disagreement(self) -> str | None:
-        """Says why the fast path is wrong, if it fails on two pairs. One may fail by rounding."""
+        """Returns why the fast path is wrong, if it fails on two pairs. Rounding may fail one."""
         return self._disagreement_on_a_pair(seed=0) and self._disagreement_on_a_pair(seed=1)
 
     def _disagreement_on_a_pair(self, seed: int) -> str | None:
-        a, b = (noise(size, seed) for size in SIZES)
-        scene = Scene(laid_out([a, b], self.settings.layout), TEST_PROMPTS)
+        """Returns how the fast path differs from the uncached one on two noise images, or None."""
+        a, b = (noise(size, seed) for size in TEST_SIZES)
+        group = PromptGroup(laid_out([a, b], self.settings.layout), TEST_PROMPTS)
 
-        def plain(steps: int) -> Any:
-            return self._generated(scene.pictures, scene.prompts[1], steps)[2]
+        def uncached_logits(steps: int) -> Any:
+            _, _, logits = self._generate(group.pictures, TEST_PROMPTS[1], steps)
+            return logits
 
-        def prefix() -> SharedPrefix:
-            self._prefix(Scene([a], TEST_PROMPTS), None, TEST_PROMPTS)  # It must leave no trace.
-            return self._prefix(scene, None, TEST_PROMPTS)
+        def make_prefix() -> SharedPrefix:
+            # Another group runs first, since it must leave no trace on the next.
+            self._run_prefix(PromptGroup([a], TEST_PROMPTS), None, TEST_PROMPTS)
+            return self._run_prefix(group, None, TEST_PROMPTS)
 
         try:
             with torch.inference_mode():
-                tail = self._tails(scene, TEST_PROMPTS)[1][1]
-                return disagreement(self.model, plain, prefix, tail, logit_limit(self.settings))
+                _, tails = self._tails(group, TEST_PROMPTS)
+                return why_sharing_differs(
+                    self.model, uncached_logits, make_prefix, tails[1], logit_limit(self.settings)
+                )
         except Exception as error:  # A checkpoint's own code can raise anything.
-            if ran_out_of_memory(error):  # The plain path would need as much.
+            if ran_out_of_memory(error):  # The uncached path would need as much.
                 raise
             return " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
 
-    def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
+    def answer(self, groups: Sequence[PromptGroup]) -> list[Answer]:
         if self.threaded:
-            return list(chain(*scenes_side_by_side(self._answer_scene, scenes)))
-        return list(chain(*map(self._answer_scene, scenes, ahead(self._early, scenes, 2))))
+            return list(chain(*answer_in_threads(self._answer_group, groups)))
+        return list(chain(*map(self._answer_group, groups, prefetch(self._preprocess, groups, 2))))
 
-    def _early(self, scene: Scene) -> Any:
-        """Inputs that are sure to be needed. Those of several pictures mostly are not."""
-        alone = len(scene.pictures) == 1 and not self.plain
-        return self.prompts.inputs(scene.pictures, scene.prompts[0]) if alone else None
+    def _preprocess(self, group: PromptGroup) -> Any:
+        """Returns the inputs of a group's first prompt if they are sure to be needed, or None.
 
-    def _answer_scene(self, scene: Scene, inputs: Any = None) -> list[Answer]:
-        """A pass that runs out of memory is tried again with half of its prompts."""
+        A group of several pictures mostly finds their features in the cache.
+        """
+        if len(group.pictures) == 1 and not self.plain:
+            return self.prompts.inputs(group.pictures, group.prompts[0])
+        return None
+
+    def _answer_group(self, group: PromptGroup, preprocessed: Any = None) -> list[Answer]:
+        """Answers a group in passes. A pass that runs out of memory is retried at half the size."""
         answers: list[Answer] = []
-        while prompts := self._next_pass(scene, len(answers)):
-            seeds = scene.seeds[len(answers) : len(answers) + len(prompts)]
+        while prompts := self._next_pass(group, len(answers)):
+            seeds = group.seeds[len(answers) : len(answers) + len(prompts)]
             try:
                 with torch.inference_mode():
-                    answers += self._together(scene, inputs, prompts, seeds) or [
-                        self._alone(scene, prompt, seeds[place : place + 1])
-                        for place, prompt in enumerate(prompts)
-                    ]
+                    new_answers = self._answer_sharing(group, preprocessed, prompts, seeds)
+                    if new_answers is None:
+                        new_answers = [
+                            self._answer_uncached(group, prompt, seeds[index : index + 1])
+                            for index, prompt in enumerate(prompts)
+                        ]
+                answers += new_answers
             except torch.OutOfMemoryError as error:
-                if len(prompts) == 1 or self.plain or not scene.pictures:
+                if len(prompts) == 1 or self.plain or not group.pictures:
                     raise UserError(
                         f"{self.settings.name} ran out of memory on a single prompt. Give it more "
                         "`resources.gpus`, or smaller images through `processor`."
@@ -153,125 +181,164 @@ class TransformersEngine:
                 say(f"{self.settings.name}: out of memory. Trying {len(prompts) // 2} at once.")
         return answers
 
-    def _next_pass(self, scene: Scene, start: int) -> Sequence[Prompt]:
-        prompts = scene.prompts[start : start + self.prompts_per_pass]
-        lengths = (len(self.prompts.rendered(len(scene.pictures), each)[1]) for each in prompts)
-        return prompts[: max(1, sum(total <= TOKENS_PER_PASS for total in accumulate(lengths)))]
+    def _next_pass(self, group: PromptGroup, start: int) -> Sequence[Prompt]:
+        """Returns the prompts from `start` that fit one pass: at least one, if any is left."""
+        prompts = group.prompts[start : start + self.prompts_per_pass]
+        lengths = [len(self.prompts.rendered(len(group.pictures), p).tokens) for p in prompts]
+        fitting = sum(total <= TEXT_TOKENS_PER_PASS for total in accumulate(lengths))
+        return prompts[: max(1, fitting)]
 
-    def _limit(self, prompt: Prompt) -> int:
-        return limit_for(prompt, self.token_limit, self.settings.thinking_tokens)
+    def _max_tokens(self, prompt: Prompt) -> int:
+        return token_limit_for(prompt, self.token_limit, self.settings.thinking_tokens)
 
-    def _generated(
-        self, pictures: Sequence[Picture], prompt: Prompt, limit: int, chooser: Chooser = GREEDY
+    def _generate(
+        self,
+        pictures: Sequence[Picture],
+        prompt: Prompt,
+        max_tokens: int,
+        sampler: TokenSampler = GREEDY,
     ) -> tuple[int, list[int], Any]:
-        """By plain generation: the prompt's length, the answer's tokens, and their logits."""
+        """Calls `generate`. Returns the prompt's length, the answer's tokens, and their logits."""
         inputs = self._on_device(self.prompts.inputs(pictures, prompt))
         length = inputs["input_ids"].shape[1]
         output = self.model.generate(
             **inputs,
-            max_new_tokens=limit,
-            logits_processor=[chooser] if chooser.warpers else None,
+            max_new_tokens=max_tokens,
+            logits_processor=[sampler] if sampler.warpers else None,
             output_logits=True,
             return_dict_in_generate=True,
         )
         return length, output.sequences[0, length:].tolist(), torch.cat(output.logits)
 
-    def _alone(self, scene: Scene, prompt: Prompt, seeds: Sequence[int]) -> Answer:
-        text, _ = self.prompts.rendered(len(scene.pictures), prompt)
-        limit, chooser = self._limit(prompt), Chooser(self.settings.sampling, seeds)
-        length, tokens, logits = self._generated(scene.pictures, prompt, limit, chooser)
-        return self._answer(self._steps(tokens, logits, scene.digits), text, length, cached=0)
+    def _answer_uncached(self, group: PromptGroup, prompt: Prompt, seeds: Sequence[int]) -> Answer:
+        text = self.prompts.rendered(len(group.pictures), prompt).text
+        max_tokens = self._max_tokens(prompt)
+        sampler = TokenSampler(self.settings.sampling, seeds)
+        length, tokens, logits = self._generate(group.pictures, prompt, max_tokens, sampler)
+        generated = self._score_tokens(tokens, logits, group.digits)
+        return self._to_answer(generated, text, length, cached_tokens=0)
 
-    def _together(
-        self, scene: Scene, inputs: Any, prompts: Sequence[Prompt], seeds: Sequence[int]
+    def _answer_sharing(
+        self, group: PromptGroup, preprocessed: Any, prompts: Sequence[Prompt], seeds: Sequence[int]
     ) -> list[Answer] | None:
-        """None if the prompts cannot share their pictures."""
-        if self.plain or not scene.pictures:
+        """Answers the prompts from one shared prefix. Returns None if they cannot share one."""
+        if self.plain or not group.pictures:
             return None
         try:
-            prefix, (_, tails) = self._prefix(scene, inputs, prompts), self._tails(scene, prompts)
+            prefix = self._run_prefix(group, preprocessed, prompts)
         except ImagesNotFirst as why:
             self.plain = True
             say(f"{self.settings.name}: one pass per question, since {why}.")
             return None
-        steps: list[list[Step]] = [[] for _ in prompts]
-        limit, chooser = self._limit(prompts[0]), Chooser(self.settings.sampling, seeds)
-        for active, chosen, logits in prefix.decode(tails, self.stop, limit, chooser):
-            for index, step in zip(active, self._steps(chosen, logits, scene.digits), strict=True):
-                steps[index].append(step)
-        texts = (self.prompts.rendered(len(scene.pictures), prompt)[0] for prompt in prompts)
-        return [
-            self._answer(steps[i], text, prefix.length + len(tail), prefix.length if i else 0)
-            for i, (text, tail) in enumerate(zip(texts, tails, strict=True))
-        ]
+        _, tails = self._tails(group, prompts)
+        generated: list[list[GeneratedToken]] = [[] for _ in prompts]
+        max_tokens = self._max_tokens(prompts[0])
+        sampler = TokenSampler(self.settings.sampling, seeds)
+        for active, chosen, logits in prefix.decode(tails, self.stop_tokens, max_tokens, sampler):
+            scored = self._score_tokens(chosen, logits, group.digits)
+            for index, token in zip(active, scored, strict=True):
+                generated[index].append(token)
+        answers = []
+        for index, (prompt, tail) in enumerate(zip(prompts, tails, strict=True)):
+            text = self.prompts.rendered(len(group.pictures), prompt).text
+            length = prefix.length + len(tail)
+            cached_tokens = prefix.length if index else 0  # The first prompt pays for the prefix.
+            answers.append(self._to_answer(generated[index], text, length, cached_tokens))
+        return answers
 
-    def _tails(self, scene: Scene, prompts: Sequence[Prompt]) -> tuple[list[int], list[list[int]]]:
-        """What follows their common start: in the scene's first prompt, and in each of these."""
-        ids = [
-            self.prompts.rendered(len(scene.pictures), p)[1] for p in (scene.prompts[0], *prompts)
-        ]
-        common = len(os.path.commonprefix([each[:-1] for each in ids]))  # noqa: RUF071
-        return ids[0][common:], [each[common:] for each in ids[1:]]
+    def _tails(
+        self, group: PromptGroup, prompts: Sequence[Prompt]
+    ) -> tuple[list[int], list[list[int]]]:
+        """Returns the tail of the group's first prompt, and the tail of each of `prompts`.
 
-    def _prefix(self, scene: Scene, inputs: Any, prompts: Sequence[Prompt]) -> SharedPrefix:
-        """Only the scene's first prompt meets the processor, which expands each image's token.
-
-        The others must differ from it in plain text after the last image.
+        A tail is the tokens after the start that all these have in common. It has at least one.
         """
-        inputs, (first, tails) = self._inputs(scene, inputs), self._tails(scene, prompts)
-        length = inputs["input_ids"].shape[1] - len(first)
+        tokenised = [
+            self.prompts.rendered(len(group.pictures), prompt).tokens
+            for prompt in (group.prompts[0], *prompts)
+        ]
+        common = len(os.path.commonprefix([tokens[:-1] for tokens in tokenised]))  # noqa: RUF071
+        first_tail, *tails = (tokens[common:] for tokens in tokenised)
+        return first_tail, tails
+
+    def _run_prefix(
+        self, group: PromptGroup, preprocessed: Any, prompts: Sequence[Prompt]
+    ) -> SharedPrefix:
+        """Runs the model on the start that the prompts share, which holds the group's pictures.
+
+        Only the group's first prompt goes through the processor, which expands each image's token.
+        So the others must differ from it only in text after the last image.
+        """
+        inputs = self._first_inputs(group, preprocessed)
+        first_tail, tails = self._tails(group, prompts)
+        length = inputs["input_ids"].shape[1] - len(first_tail)
         image_token: Any = getattr(self.model.config, "image_token_id", None)
-        if inputs["input_ids"][0, length:].tolist() != first or image_token in chain(*tails):
+        if inputs["input_ids"][0, length:].tolist() != first_tail or image_token in chain(*tails):
             raise ImagesNotFirst("its chat template does not put the images first")
         return SharedPrefix(self.model, inputs, length)
 
-    def _inputs(self, scene: Scene, ready: Any) -> Any:
-        """Of the scene's first prompt. They may be `ready`."""
-        pictures, prompt = scene.pictures, scene.prompts[0]
-        whole = cache(lambda: self._on_device(ready or self.prompts.inputs(pictures, prompt)))
-        if not self.reuses:
-            return whole()
+    def _first_inputs(self, group: PromptGroup, preprocessed: Any) -> Any:
+        """Returns the inputs of a group's first prompt, with cached features where they can serve.
 
-        def alone(picture: Picture) -> Any:
+        `preprocessed` is the processor's output for that prompt, or None if it has yet to run.
+        """
+        pictures, prompt = group.pictures, group.prompts[0]
+
+        @cache
+        def full_inputs() -> Any:
+            return self._on_device(preprocessed or self.prompts.inputs(pictures, prompt))
+
+        def inputs_alone(picture: Picture) -> Any:
             if len(pictures) == 1:
-                return whole()
+                return full_inputs()
             return self._on_device(self.prompts.inputs([picture], TEST_PROMPTS[0]))
 
-        features = [self.features.of(each.digest, partial(alone, each)) for each in pictures]
-        return with_features(self.prompts.inputs_but_pixels(pictures, prompt, whole), features)
+        if not self.reuses_features:
+            return full_inputs()
+        features = [self.features.of(p.digest, partial(inputs_alone, p)) for p in pictures]
+        text_inputs = self.prompts.inputs_without_pixels(pictures, prompt, full_inputs)
+        return with_features(text_inputs, features)
 
     def _on_device(self, inputs: Any) -> Any:
         return inputs.to(self.model.device, self.model.dtype)
 
-    def _steps(self, tokens: Sequence[int], logits: Any, digits: bool) -> list[Step]:
-        total = logits.float().logsumexp(-1)
-        if not total.isfinite().all():
+    def _score_tokens(
+        self, tokens: Sequence[int], logits: Any, with_digits: bool
+    ) -> list[GeneratedToken]:
+        """Gives each token the log-probabilities of yes, no and the digits in its row of logits."""
+        normaliser = logits.float().logsumexp(-1)
+        if not normaliser.isfinite().all():
             raise UserError(
                 f"{self.settings.name} gave logits that are not finite in {self.settings.dtype}. "
                 "Give it a wider `dtype`, and check its weights."
             )
 
-        def summed(ids: list[int]) -> Any:
-            if not ids:
-                return [None] * len(total)
-            return (logits[:, ids].double().logsumexp(-1) - total).tolist()
+        def log_probabilities(token_ids: list[int]) -> Any:
+            if not token_ids:
+                return [None] * len(logits)
+            return (logits[:, token_ids].double().logsumexp(-1) - normaliser).tolist()
 
-        of_digits: list[Any] = [None] * len(total)
-        if digits:
-            of_digits = list(map(list, zip(*map(summed, self.digits), strict=True)))
-        tied = [False] * len(total)
+        log_digits: list[Any] = [None] * len(logits)
+        if with_digits:
+            by_digit = [log_probabilities(token_ids) for token_ids in self.digits]
+            log_digits = [list(row) for row in zip(*by_digit, strict=True)]
+        tied = [False] * len(logits)
         if self.yes and self.no:
             tied = (logits[:, self.yes].amax(-1) == logits[:, self.no].amax(-1)).tolist()
-        return list(map(Step, tokens, summed(self.yes), summed(self.no), tied, of_digits))
+        log_yes, log_no = log_probabilities(self.yes), log_probabilities(self.no)
+        return list(map(GeneratedToken, tokens, log_yes, log_no, tied, log_digits))
 
-    def _answer(self, steps: list[Step], prompt: str, prompt_tokens: int, cached: int) -> Answer:
-        if self.context and prompt_tokens + len(steps) > self.context:
+    def _to_answer(
+        self, generated: list[GeneratedToken], prompt: str, prompt_tokens: int, cached_tokens: int
+    ) -> Answer:
+        """Builds an answer without its stop token, or raises if the model's context was overrun."""
+        if self.context and prompt_tokens + len(generated) > self.context:
             raise UserError(
                 f"A request of {prompt_tokens:,} tokens overran the {self.context:,} that "
                 f"{self.settings.name} can hold. Shrink its images through `processor`."
             )
-        stopped = steps[-1].token in self.stop
-        steps = steps[:-1] if stopped else steps
+        stopped = generated[-1].token in self.stop_tokens
+        steps = generated[:-1] if stopped else generated
         tokens = [self.tokenizer.decode([step.token]) for step in steps]
         at_digits = (step for step, token in zip(steps, tokens, strict=True) if is_a_digit(token))
         return Answer(
@@ -282,7 +349,7 @@ class TransformersEngine:
             log_no=[step.log_no for step in steps],
             prompt=prompt,
             prompt_tokens=prompt_tokens,
-            cached_tokens=cached,
+            cached_tokens=cached_tokens,
             tied=[step.tied for step in steps],
             log_digits=[step.log_digits for step in at_digits if step.log_digits],
         )

@@ -1,4 +1,4 @@
-"""transformers as far as the model's inputs, with no GPU and no weights."""
+"""Runs transformers as far as the model's inputs, with no GPU and no weights."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,8 +10,8 @@ import torch
 from faceprobe.config.models import Model
 from faceprobe.core.conversations import Prompt
 from faceprobe.inference.engine import Picture, Rendered, context_of
-from faceprobe.inference.transformers_engine.loading import load_processor, without_weights
-from faceprobe.inference.transformers_engine.prompts import Prompts
+from faceprobe.inference.transformers_engine.checkpoint import load_processor, without_weights
+from faceprobe.inference.transformers_engine.inputs import Prompts
 
 
 class TransformersFrontEnd:
@@ -25,17 +25,21 @@ class TransformersFrontEnd:
         self.image_token = getattr(config, "image_token_id", None)
 
     def render(self, pictures: Sequence[Picture], prompt: Prompt) -> Rendered:
-        text, _ = self.prompts.rendered(len(pictures), prompt)
+        """Returns the request as it would enter the model. Lost images leave it no pixels."""
+        text = self.prompts.rendered(len(pictures), prompt).text
         inputs = dict(self.prompts.inputs(pictures, prompt))
         tokens = inputs.pop("input_ids")[0].tolist()
-        placed = pictures and (self.image_token is None or self.image_token in tokens)
+        shows_images = pictures and (self.image_token is None or self.image_token in tokens)
         arrays = [np.concatenate([[], *_flattened(value)]) for value in inputs.values()]
-        return Rendered(text, len(tokens), max(arrays, key=len) if placed else np.empty(0))
+        # Processors differ in their name for the pixels, which are always the largest input.
+        pixels = max(arrays, key=len) if shows_images else np.empty(0)
+        return Rendered(text, len(tokens), pixels)
 
 
 def _flattened(value: Any) -> Iterator[Any]:
+    """Yields each tensor in a value, however deeply lists nest it, as a flat float array."""
     if torch.is_tensor(value):
         yield value.flatten().float().numpy()
     elif isinstance(value, list | tuple):
-        for each in value:
-            yield from _flattened(each)
+        for item in value:
+            yield from _flattened(item)

@@ -1,4 +1,4 @@
-"""Choosing each prompt's next token, by a seed of its own and so whatever is asked beside it."""
+"""Chooses each prompt's next token by a seed of its own, whatever else is asked beside it."""
 
 import random
 from collections.abc import Sequence
@@ -10,33 +10,36 @@ from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWa
 from faceprobe.config.models import Sampling
 
 
-class Chooser:
-    """It is greedy where there are no seeds."""
+class TokenSampler:
+    """Samples with one random stream for each prompt. With no settings or seeds, it is greedy."""
 
     def __init__(self, settings: Sampling | None, seeds: Sequence[int]) -> None:
-        self.randoms = list(map(random.Random, seeds))
+        self.streams = [random.Random(seed) for seed in seeds]
         self.warpers: list[Any] = []
         if settings and seeds:
-            self.warpers = [TemperatureLogitsWarper(settings.temperature)]
-            self.warpers += [TopKLogitsWarper(settings.top_k)] if settings.top_k else []
-            self.warpers += [TopPLogitsWarper(settings.top_p)] if settings.top_p < 1 else []
+            self.warpers.append(TemperatureLogitsWarper(settings.temperature))
+            if settings.top_k:
+                self.warpers.append(TopKLogitsWarper(settings.top_k))
+            if settings.top_p < 1:
+                self.warpers.append(TopPLogitsWarper(settings.top_p))
 
-    def tokens(self, prompts: Sequence[int], logits: Any) -> list[int]:
-        """`logits` has a row for each of these prompts."""
+    def tokens(self, prompt_indices: Sequence[int], logits: Any) -> list[int]:
+        """Returns the next token of each of these prompts, for which `logits` has a row each."""
         if not self.warpers:
             return list(logits.argmax(-1).tolist())
         scores = logits.float()
         for warper in self.warpers:
             scores = warper(None, scores)
-        below = scores.double().softmax(-1).cumsum(-1)
-        draws = below.new_tensor([[1 - self.randoms[each].random()] for each in prompts])
-        return list(torch.searchsorted(below, draws * below[:, -1:])[:, 0].tolist())
+        # A uniform draw in (0, 1] picks the token at which the cumulative probability reaches it.
+        cumulative = scores.double().softmax(-1).cumsum(-1)
+        draws = cumulative.new_tensor([[1 - self.streams[i].random()] for i in prompt_indices])
+        return list(torch.searchsorted(cumulative, draws * cumulative[:, -1:])[:, 0].tolist())
 
     def __call__(self, _: Any, logits: Any) -> Any:
-        """As a logits processor for `generate`, which then has no other token to take."""
+        """Acts as a logits processor, which leaves `generate` only the sampled token to take."""
         forced = torch.full_like(logits, -torch.inf)
         forced[0, self.tokens([0], logits)] = 0
         return forced
 
 
-GREEDY = Chooser(None, ())
+GREEDY = TokenSampler(None, ())

@@ -1,4 +1,4 @@
-"""vLLM's offline engine, kept busy. Its caches encode and prefill a scene's pictures once."""
+"""Keeps vLLM's offline engine busy. Its caches encode and prefill a group's pictures once."""
 
 import math
 import shutil
@@ -16,18 +16,18 @@ import torch
 
 from faceprobe.config.models import Model
 from faceprobe.core.errors import UserError
-from faceprobe.inference.ahead import ahead
+from faceprobe.inference.batches import prefetch
 from faceprobe.inference.engine import (
-    NO_ROOM,
+    NO_EXTRA_CAPACITY,
     Answer,
-    Finished,
+    AnswersByIndex,
+    Capacity,
     Picture,
-    Room,
-    Scene,
+    PromptGroup,
     digit_spellings,
     is_a_digit,
-    limit_for,
     spellings,
+    token_limit_for,
 )
 from faceprobe.inference.node import capability
 from faceprobe.inference.vllm_engine import molmo
@@ -36,151 +36,194 @@ from faceprobe.inference.vllm_engine.arguments import (
     sampling_parameters,
     set_variables,
 )
-from faceprobe.inference.vllm_engine.launching import launch
-from faceprobe.inference.vllm_engine.merging import with_adapter_merged
-from faceprobe.inference.vllm_engine.rendering import Input, Rendering
+from faceprobe.inference.vllm_engine.rendering import Renderer, VllmInput
+from faceprobe.inference.vllm_engine.startup import start_vllm, with_adapter_merged
 
 # The queue is topped up to either of these. The pictures' tensors take tens of megabytes each.
-MOST_REQUESTS, MOST_PICTURES = 1024, 96
-RENDERED_AHEAD = 6  # scenes
+MAX_QUEUED_REQUESTS = 1024
+MAX_QUEUED_PICTURES = 96
+GROUPS_RENDERED_AHEAD = 6
 SECONDS_BETWEEN_PARTS = 5
 
 
-class Request(NamedTuple):
-    inputs: Input
-    limit: int  # Of its answer's tokens.
-    pictures: int  # Its scene's, if it is the last of that.
+class VllmRequest(NamedTuple):
+    inputs: VllmInput
+    max_tokens: int
+    pictures: int  # A group's last request counts its pictures, and the others count 0.
     seed: int | None
     digits: bool
 
 
 class VllmEngine:
-    def __init__(self, model: Model, folder: Path, room: Room = NO_ROOM) -> None:
+    def __init__(self, model: Model, folder: Path, capacity: Capacity = NO_EXTRA_CAPACITY) -> None:
         set_variables()
-        self.model, self.plain, self.token_limit = model, False, model.token_limit
+        self.model = model
+        self.plain = False
+        self.token_limit = model.token_limit
         with with_adapter_merged(model, folder) as weights:
-            arguments = _attention_without_nvcc(model) | llm_arguments(model, weights, room)
-            self.llm = launch(model.name, arguments)
+            arguments = _attention_without_nvcc(model) | llm_arguments(model, weights, capacity)
+            self.llm = start_vllm(model.name, arguments)
         self.device = torch.cuda.get_device_name() if model.device == "cuda" else "cpu"
-        self.tokenizer, self.rendering = self.llm.get_tokenizer(), Rendering(model, self.llm)
+        self.tokenizer = self.llm.get_tokenizer()
+        self.rendering = Renderer(model, self.llm)
+        vocabulary = self.tokenizer.get_vocab()
+        # Molmo's is the only correction that vLLM needs.
         if model.correction_in_force(self.llm.model_config.hf_config.to_dict()):
-            patch_token = self.tokenizer.get_vocab()[molmo.PATCH_TOKEN]
-            self.llm.collective_rpc("add_patch_embedding", args=(patch_token,))
-        self.yes, self.no = (spellings(self.tokenizer.get_vocab(), word) for word in ("yes", "no"))
-        self.digits = digit_spellings(self.tokenizer.get_vocab())
-        self.sampling = lru_cache(sampling_parameters)
+            self.llm.collective_rpc("add_patch_embedding", args=(vocabulary[molmo.PATCH_TOKEN],))
+        self.yes, self.no = spellings(vocabulary, "yes"), spellings(vocabulary, "no")
+        self.digits = digit_spellings(vocabulary)
+        self.sampling_parameters = lru_cache(sampling_parameters)
         self.decoded = lru_cache(maxsize=2**16)(self._decode)
-        self.serial = count()
+        self.request_numbers = count()
 
     @property
     def pictures_kept(self) -> int:
+        """Returns how many of the largest pictures so far fit vLLM's cache of encoded images."""
         tokens = self.llm.llm_engine.vllm_config.scheduler_config.encoder_cache_size
         return int(tokens // self.rendering.picture_tokens)
 
     def check_pair_features(self) -> None:
-        """vLLM keeps its features in its own processes, where they cannot be compared."""
+        """Checks nothing, since vLLM keeps its features out of reach in its own processes."""
 
-    def answer(self, scenes: Sequence[Scene]) -> list[Answer]:
-        answers = {place: each for part in self.stream(scenes) for place, each in part.items()}
-        return [answers[place] for place in range(len(answers))]
+    def answer(self, groups: Sequence[PromptGroup]) -> list[Answer]:
+        answers: dict[int, Answer] = {}
+        for part in self.stream(groups):
+            answers.update(part)
+        return [answers[index] for index in range(len(answers))]
 
-    def stream(self, scenes: Iterable[Scene]) -> Iterator[Finished]:
-        core, finished, due = self.llm.llm_engine, {}, time.monotonic() + SECONDS_BETWEEN_PARTS
-        queued: dict[str, tuple[int, Request]] = {}
-        most, pictures, places = 1 if self.plain else MOST_REQUESTS, 0, count()
-        shown = _unseen(scenes) if self.plain else scenes
+    def stream(self, groups: Iterable[PromptGroup]) -> Iterator[AnswersByIndex]:
+        """Keeps vLLM's queue full, and every few seconds yields the answers that have come.
+
+        Each answer is keyed by its prompt's index among the prompts of all the groups.
+        """
+        llm_engine = self.llm.llm_engine
+        finished: dict[int, Answer] = {}
+        next_yield = time.monotonic() + SECONDS_BETWEEN_PARTS
+        queued: dict[str, tuple[int, VllmRequest]] = {}
+        queued_pictures = 0
+        indices = count()
+        max_queued = MAX_QUEUED_REQUESTS
+        if self.plain:
+            groups, max_queued = _bypassing_caches(groups), 1
         # One thread renders, in order: vLLM's two caches of pixels must see the same sequence.
-        with closing(ahead(self._requests, shown, RENDERED_AHEAD)) as rendered:
+        with closing(prefetch(self._requests, groups, GROUPS_RENDERED_AHEAD)) as rendered_groups:
             while True:
-                while len(queued) < most and pictures < MOST_PICTURES:
-                    if not (requests := next(rendered, None)):
+                while len(queued) < max_queued and queued_pictures < MAX_QUEUED_PICTURES:
+                    requests = next(rendered_groups, None)
+                    if not requests:
                         break
-                    queued |= {self._add(each): (next(places), each) for each in requests}
-                    pictures += requests[-1].pictures
+                    for request in requests:
+                        request_id = self._submit(request)
+                        queued[request_id] = next(indices), request
+                    queued_pictures += requests[-1].pictures
                 if not queued:
                     break
-                for result in core.step():
-                    place, request = queued.pop(result.request_id)
-                    finished[place] = self._answer(result, request)
-                    pictures -= request.pictures
-                if finished and time.monotonic() > due:
+                for result in llm_engine.step():
+                    index, request = queued.pop(result.request_id)
+                    finished[index] = self._to_answer(result, request)
+                    queued_pictures -= request.pictures
+                if finished and time.monotonic() > next_yield:
                     yield finished
-                    finished, due = {}, time.monotonic() + SECONDS_BETWEEN_PARTS
+                    finished = {}
+                    next_yield = time.monotonic() + SECONDS_BETWEEN_PARTS
         yield finished
 
-    def _requests(self, scene: Scene) -> list[Request]:
-        limits = [limit_for(p, self.token_limit, self.model.thinking_tokens) for p in scene.prompts]
-        pictures = [0] * (len(limits) - 1) + [len(scene.pictures)]
-        seeds: Iterable[int | None] = scene.seeds or repeat(None)
-        inputs = self.rendering.inputs(scene)
-        return list(map(Request, inputs, limits, pictures, seeds, repeat(scene.digits)))
+    def _requests(self, group: PromptGroup) -> list[VllmRequest]:
+        """Renders a request for each prompt. Only the last one counts the group's pictures."""
+        limits = [
+            token_limit_for(p, self.token_limit, self.model.thinking_tokens) for p in group.prompts
+        ]
+        picture_counts = [0] * (len(limits) - 1) + [len(group.pictures)]
+        seeds: Iterable[int | None] = group.seeds or repeat(None)
+        inputs = self.rendering.inputs(group)
+        return list(map(VllmRequest, inputs, limits, picture_counts, seeds, repeat(group.digits)))
 
-    def _add(self, request: Request) -> str:
-        reported = (*self.yes, *self.no, *chain(*self.digits if request.digits else ()))
-        drawn = {}
+    def _submit(self, request: VllmRequest) -> str:
+        """Adds a request to vLLM's queue, and returns its id there."""
+        reported_tokens = (*self.yes, *self.no)
+        if request.digits:
+            reported_tokens += tuple(chain(*self.digits))
+        sampling = {}
         if self.model.sampling and request.seed is not None:
-            drawn = self.model.sampling.parameters | {"seed": request.seed}
-        sampling = self.sampling(request.limit, reported, self.plain, **drawn)
-        self.llm.llm_engine.add_request(name := f"{next(self.serial)}f", request.inputs, sampling)
-        return name
+            sampling = self.model.sampling.parameters | {"seed": request.seed}
+        parameters = self.sampling_parameters(
+            request.max_tokens, reported_tokens, self.plain, **sampling
+        )
+        request_id = f"{next(self.request_numbers)}f"
+        self.llm.llm_engine.add_request(request_id, request.inputs, parameters)
+        return request_id
 
     def _decode(self, *tokens: int) -> str:
         return str(self.tokenizer.decode(list(tokens), skip_special_tokens=False))
 
-    def _answer(self, result: Any, request: Request) -> Answer:
+    def _to_answer(self, result: Any, request: VllmRequest) -> Answer:
+        """Converts vLLM's result without its stop token, or raises if vLLM cut it short."""
         [output] = result.outputs
         if output.finish_reason not in ("stop", "length"):
             raise UserError(
                 f"vLLM ended a request with {output.finish_reason!r}. See its log above."
             )
-        length = len(output.token_ids) - (output.finish_reason == "stop")
-        out_of_room = len(output.token_ids) < request.limit
-        if output.finish_reason == "length" and out_of_room:
+        length = len(output.token_ids)
+        if output.finish_reason == "stop":
+            length -= 1
+        elif length < request.max_tokens:
             raise UserError(
                 f"A prompt of {len(result.prompt_token_ids)} tokens left no room for its answer. "
                 f"Raise `engine_args.max_model_len` for {self.model.name}."
             )
-        steps, tokens = output.logprobs[:length], list(map(self.decoded, output.token_ids[:length]))
-        at_digits = (step for step, token in zip(steps, tokens, strict=True) if is_a_digit(token))
+        steps = output.logprobs[:length]
+        tokens = list(map(self.decoded, output.token_ids[:length]))
+        log_digits = []
+        if request.digits:
+            log_digits = [
+                [_total_logprob(step, token_ids) for token_ids in self.digits]
+                for step, token in zip(steps, tokens, strict=True)
+                if is_a_digit(token)
+            ]
         return Answer(
             text=self.decoded(*output.token_ids[:length]),
             finish_reason=output.finish_reason,
             tokens=tokens,
-            log_yes=[_summed(step, self.yes) for step in steps],
-            log_no=[_summed(step, self.no) for step in steps],
+            log_yes=[_total_logprob(step, self.yes) for step in steps],
+            log_no=[_total_logprob(step, self.no) for step in steps],
             prompt=result.prompt or self.tokenizer.decode(result.prompt_token_ids),
             prompt_tokens=len(result.prompt_token_ids),
             cached_tokens=result.num_cached_tokens,
-            tied=[_likeliest(step, self.yes) == _likeliest(step, self.no) for step in steps],
-            log_digits=[
-                [_summed(step, ids) for ids in self.digits]
-                for step in (at_digits if request.digits else ())
-            ],
+            tied=[_top_logprob(step, self.yes) == _top_logprob(step, self.no) for step in steps],
+            log_digits=log_digits,
         )
 
 
-def _unseen(scenes: Iterable[Scene]) -> Iterator[Scene]:
-    """Each prompt alone, with its pictures under names of which no cache has anything."""
-    for scene in scenes:
-        for place, prompt in enumerate(scene.prompts):
-            pictures = [Picture(uuid.uuid4().hex, each.pixels) for each in scene.pictures]
-            yield Scene(pictures, [prompt], scene.seeds[place : place + 1], scene.digits)
+def _bypassing_caches(groups: Iterable[PromptGroup]) -> Iterator[PromptGroup]:
+    """Yields each prompt as a group of its own, with random digests that no cache can know."""
+    for group in groups:
+        for index, prompt in enumerate(group.prompts):
+            pictures = [Picture(uuid.uuid4().hex, picture.pixels) for picture in group.pictures]
+            yield PromptGroup(pictures, [prompt], group.seeds[index : index + 1], group.digits)
 
 
 def _attention_without_nvcc(model: Model) -> dict[str, str]:
-    """On a B200, vLLM would choose FlashInfer's attention, which it compiles."""
+    """Returns the argument that selects Triton's attention on a B200 without nvcc, or nothing.
+
+    vLLM would choose FlashInfer's attention there, which it must compile.
+    """
     if model.device != "cuda" or "attention_config" in model.engine_args or shutil.which("nvcc"):
         return {}
     return {"attention_backend": "TRITON_ATTN"} if int(capability()) == 10 else {}
 
 
-def _likeliest(reported: Mapping[int, Any], ids: Sequence[int]) -> float:
-    """NaN, which equals nothing, if none was reported."""
-    values = (reported[id_].logprob for id_ in ids if id_ in reported)
+def _top_logprob(reported: Mapping[int, Any], token_ids: Sequence[int]) -> float:
+    """Returns the tokens' highest log-probability. With none, it is NaN, which equals nothing."""
+    values = (reported[id_].logprob for id_ in token_ids if id_ in reported)
     return float(max(filter(math.isfinite, values), default=math.nan))
 
 
-def _summed(reported: Mapping[int, Any], ids: Sequence[int]) -> float | None:
-    """A partial sum would be a wrong number, so one unreported spelling makes it missing."""
-    values = [reported[id_].logprob if id_ in reported else math.nan for id_ in ids]
-    return float(np.logaddexp.reduce(values)) if ids and math.isfinite(sum(values)) else None
+def _total_logprob(reported: Mapping[int, Any], token_ids: Sequence[int]) -> float | None:
+    """Returns the log of the tokens' summed probability.
+
+    It returns None unless vLLM reported all of them, since a partial sum would be a wrong number.
+    """
+    values = [reported[id_].logprob if id_ in reported else math.nan for id_ in token_ids]
+    if not token_ids or not math.isfinite(sum(values)):
+        return None
+    return float(np.logaddexp.reduce(values))

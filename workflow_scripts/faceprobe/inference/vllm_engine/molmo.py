@@ -11,7 +11,10 @@ class PatchEmbedding:
     """vLLM mixes this class into its workers, as their `worker_extension_cls`."""
 
     def add_patch_embedding(self: Any, token: int) -> None:
-        """Molmo adds image features to the patch token's embedding, which vLLM overwrites."""
+        """Makes the vision tower add the patch token's embedding to its features.
+
+        Molmo's own code adds the features to that embedding, where vLLM overwrites it.
+        """
         model = self.get_model()
         tower = model.vision_backbone
         with torch.inference_mode():

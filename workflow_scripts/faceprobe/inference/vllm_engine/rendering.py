@@ -1,68 +1,108 @@
-"""From scenes to vLLM's inputs, with each question's text rendered only once in a job."""
+"""Turns prompt groups into vLLM's inputs, with each question's text rendered only once in a job."""
 
 import io
 from contextlib import redirect_stdout
 from typing import Any
 
-from faceprobe.config.models import Model
-from faceprobe.core.conversations import Prompt
-from faceprobe.inference.engine import Scene, require_question
-from faceprobe.inference.vllm_engine.chats import Chats
+from faceprobe.config.models import Model, without_nulls
+from faceprobe.core.conversations import Prompt, messages
+from faceprobe.inference.engine import Picture, PromptGroup, require_question
+from faceprobe.inference.pictures import data_url
 
-Input = dict[str, Any]
-MOST_KEPT = 20_000
+VllmInput = dict[str, Any]
+MAX_CACHED_TAILS = 20_000
 
 
-class Rendering:
-    """A scene's prompts have the same tokens up to the end of its last picture.
+class Chats:
+    """Builds the conversations that vLLM takes, and holds the options of its chat template."""
 
-    The rest are text, and are noted when a prompt first comes. They serve again wherever vLLM has
-    given the scene's second prompt just the rest that it gave it then.
-    """
+    def __init__(self, model: Model, tokenizer: Any) -> None:
+        self.mistral = type(tokenizer).__name__ == "MistralTokenizer"
+        self.options = {
+            "chat_template": model.chat_template,
+            "chat_template_kwargs": without_nulls(model.chat_template_kwargs) or None,
+        }
+
+    def of(self, group: PromptGroup) -> list[list[dict[str, Any]]]:
+        """Returns a list of messages for each of the group's prompts."""
+        images = [self._image_part(picture) for picture in group.pictures]
+        return [messages(prompt, images) for prompt in group.prompts]
+
+    def _image_part(self, picture: Picture) -> dict[str, Any]:
+        """Returns a picture as part of a message. Its uuid spares vLLM hashing it every time."""
+        if self.mistral:  # Mistral's tokenizer takes only OpenAI's kinds of part.
+            url = {"url": data_url(picture, "png")}
+            return {"type": "image_url", "image_url": url, "uuid": picture.digest}
+        return {"type": "image_pil", "image_pil": picture.pixels, "uuid": picture.digest}
+
+
+class Renderer:
+    """Renders prompt groups through vLLM, and caches the tokens of each prompt's text."""
 
     def __init__(self, model: Model, llm: Any) -> None:
-        self.model, self.llm, self.tokenizer = model, llm, llm.get_tokenizer()
+        self.model = model
+        self.llm = llm
+        self.tokenizer = llm.get_tokenizer()
         self.chats = Chats(model, self.tokenizer)
-        self.known: dict[object, dict[Prompt, tuple[list[int], str | None]]] = {}
-        self.picture_tokens = 1  # The most that one has taken.
+        # For each kind of group, this has each prompt's tokens after the pictures, and its text.
+        self.tails: dict[object, dict[Prompt, tuple[list[int], str | None]]] = {}
+        self.picture_tokens = 1  # This is the most that any picture has taken so far.
 
-    def inputs(self, scene: Scene) -> list[Input]:
-        chats = list(zip(self.chats.of(scene), scene.prompts, strict=True))
-        # The first brings the pixels. vLLM then keeps them, and the second only names them.
-        found = [self._rendered(*each) for each in chats[:2]]
-        pattern = found[-1]
-        if len(chats) < 3 or not (end := _end_of_named_pictures(pattern)):
-            return found + [self._rendered(*each) for each in chats[2:]]
-        head, rest = pattern["prompt_token_ids"][:end], pattern["prompt_token_ids"][end:]
-        if sum(map(len, self.known.values())) > MOST_KEPT:
-            self.known.clear()
-        case = len(scene.pictures), scene.prompts[1], tuple(rest), pattern.get("prompt")
-        known = self.known.setdefault(case, {})
+    def inputs(self, group: PromptGroup) -> list[VllmInput]:
+        """Returns vLLM's input for each of the group's prompts.
+
+        The prompts have the same tokens, the head, up to the end of the last picture. The tail
+        after it is text, and is cached when a prompt first comes. A cached tail serves for any
+        later group whose second prompt vLLM renders with just the same tail as it did then.
+        """
+        chats = list(zip(self.chats.of(group), group.prompts, strict=True))
+        # The first input brings the pixels. vLLM then keeps them, and the second only names them.
+        inputs = [self._render(chat, prompt) for chat, prompt in chats[:2]]
+        if len(chats) < 3:
+            return inputs
+        second = inputs[1]
+        head_length = _end_of_cached_pictures(second)
+        if not head_length:
+            return inputs + [self._render(chat, prompt) for chat, prompt in chats[2:]]
+        head = second["prompt_token_ids"][:head_length]
+        second_tail = tuple(second["prompt_token_ids"][head_length:])
+        if sum(map(len, self.tails.values())) > MAX_CACHED_TAILS:
+            self.tails.clear()
+        kind_of_group = len(group.pictures), group.prompts[1], second_tail, second.get("prompt")
+        tails = self.tails.setdefault(kind_of_group, {})
         for chat, prompt in chats[2:]:
-            if prompt in known:
-                rest, text = known[prompt]
-                found.append(pattern | {"prompt_token_ids": head + rest, "prompt": text})
+            if prompt in tails:
+                tail, text = tails[prompt]
+                inputs.append(second | {"prompt_token_ids": head + tail, "prompt": text})
                 continue
-            found.append(own := self._rendered(chat, prompt))
-            if _end_of_named_pictures(own) == end and own["prompt_token_ids"][:end] == head:
-                known[prompt] = own["prompt_token_ids"][end:], own.get("prompt")
-        return found
+            rendered = self._render(chat, prompt)
+            inputs.append(rendered)
+            tokens = rendered["prompt_token_ids"]
+            if _end_of_cached_pictures(rendered) == head_length and tokens[:head_length] == head:
+                tails[prompt] = tokens[head_length:], rendered.get("prompt")
+        return inputs
 
-    def _rendered(self, chat: Any, prompt: Prompt) -> Input:
-        with redirect_stdout(io.StringIO()):  # vLLM 0.23 prints the tokens of each of Molmo's.
-            rendered: Input = self.llm._preprocess_chat_one(chat, **self.chats.options)
+    def _render(self, chat: Any, prompt: Prompt) -> VllmInput:
+        """Renders one chat, requires that its question survived, and notes its pictures' size."""
+        with redirect_stdout(io.StringIO()):  # vLLM 0.23 prints the tokens of Molmo's prompts.
+            rendered: VllmInput = self.llm._preprocess_chat_one(chat, **self.chats.options)
         text = rendered.get("prompt") or self.tokenizer.decode(rendered["prompt_token_ids"])
         require_question(self.model.name, prompt, text)
-        self.picture_tokens = max([self.picture_tokens, *(p.length for p in _places(rendered))])
+        for placeholder in _image_placeholders(rendered):
+            self.picture_tokens = max(self.picture_tokens, placeholder.length)
         return rendered
 
 
-def _places(rendered: Input) -> list[Any]:
+def _image_placeholders(rendered: VllmInput) -> list[Any]:
     return list(rendered.get("mm_placeholders", {}).get("image", []))
 
 
-def _end_of_named_pictures(rendered: Input) -> int:
-    """0 if it has none, or if it carries them, as with vLLM's cache turned off."""
-    if not _places(rendered) or any(item is not None for item in rendered["mm_kwargs"]["image"]):
+def _end_of_cached_pictures(rendered: VllmInput) -> int:
+    """Returns the position after the last picture's tokens, if vLLM has every picture cached.
+
+    It returns 0 if the input has no picture, or carries pixels, as it does with the cache off.
+    """
+    placeholders = _image_placeholders(rendered)
+    if not placeholders or any(pixels is not None for pixels in rendered["mm_kwargs"]["image"]):
         return 0
-    return int(max(place.offset + place.length for place in _places(rendered)))
+    return int(max(placeholder.offset + placeholder.length for placeholder in placeholders))

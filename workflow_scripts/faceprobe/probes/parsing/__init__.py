@@ -1,1 +1,1 @@
-"""From an answer's text to what each of its clauses says. `probes.reading` weighs them."""
+"""From an answer's text to what each of its clauses says. `probes.readings` weighs them."""

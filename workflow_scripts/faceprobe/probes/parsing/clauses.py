@@ -1,4 +1,4 @@
-"""Cutting an answer into clauses, without its reasoning and its markup.
+"""An answer's clauses, without its reasoning and its markup.
 
 What is taken out is replaced by as many characters, so that each clause keeps its place in the
 text, and the odds can be taken at the token that decided.
@@ -9,7 +9,7 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
-from faceprobe.probes.parsing.english import LABEL_AS_A_SENTENCE, pattern
+from faceprobe.probes.parsing.vocabulary import LABEL_AS_A_SENTENCE, pattern
 
 THINKING = r"(?:seed:)?(?:think|thinking|thought)"
 THINKING_STARTS = pattern(
@@ -68,49 +68,65 @@ CONTRACTION = re.compile("|".join(CONTRACTIONS))
 
 
 class Clause(NamedTuple):
-    words: str  # In lower case, with no punctuation or contraction.
+    words: str  # The clause in lower case, with no punctuation or contraction.
     start: int
     end: int
-    sentence: int
+    sentence: int  # The index of the clause's sentence.
     ending: str | None  # "key" before a colon or the like, "question", "stop", or None.
-    written: str  # From its start to its end, with spaces where its markup was.
+    written: str  # The clause as it was written, with spaces where its markup was.
 
 
 def without_thinking(text: str) -> str:
-    """Nothing is left where the thinking was cut off before any answer."""
-    text = _replaced(UP_TO_THINKINGS_END, "", _replaced(UP_TO_THE_MODELS_TURN, "", text))
-    return "" if THINKING_STARTS.search(text) else _replaced(SIDE_REASONING, "\n", text)
+    """Returns the text with any echoed prompt and any reasoning overwritten by spaces.
+
+    The result is empty if the thinking was cut off before any answer.
+    """
+    text = _overwrite(UP_TO_THE_MODELS_TURN, "", text)
+    text = _overwrite(UP_TO_THINKINGS_END, "", text)
+    return "" if THINKING_STARTS.search(text) else _overwrite(SIDE_REASONING, "\n", text)
 
 
-def clauses(text: str) -> list[Clause]:
+def split_into_clauses(text: str) -> list[Clause]:
+    """Returns the clauses of an answer, which end at punctuation and before words such as "but"."""
     text = _without_markup(without_thinking(text)) + "\n"
-    found: list[Clause] = []
+    clauses_so_far: list[Clause] = []
     start = sentence = 0
     for boundary in BOUNDARY.finditer(text):
-        ending, written = boundary.lastgroup, text[start : boundary.start()]
-        if words := _plain(written):
-            found.append(Clause(words, start, boundary.start(), sentence, ending, written))
-        elif found and not found[-1].ending:  # As after the bracket in "Glasses (both): no".
-            found[-1] = found[-1]._replace(ending=ending)
+        ending = boundary.lastgroup
+        written = text[start : boundary.start()]
+        if words := _normalise(written):
+            clauses_so_far.append(Clause(words, start, boundary.start(), sentence, ending, written))
+        elif (
+            clauses_so_far and not clauses_so_far[-1].ending
+        ):  # As after the bracket in "Glasses (both): no".
+            clauses_so_far[-1] = clauses_so_far[-1]._replace(ending=ending)
         start = boundary.end()
-        sentence += ending in ("stop", "question")
-    return found
+        if ending in ("stop", "question"):
+            sentence += 1
+    return clauses_so_far
 
 
 def _without_markup(text: str) -> str:
-    """A box, an element's name and "the answer is" each become a key with a colon."""
-    text = _replaced(STYLE, "", text)
-    text = ELEMENT.sub(lambda tag: f"\n{tag[1] or tag[2]}:", _replaced(BOX, "\nfinal:", text))
-    text = _replaced(ECHO, "", _replaced(OTHER_MARKUP, "\n", text))
+    """Returns the text with its markup blanked out, and all positions kept.
+
+    A LaTeX box, an XML element's name and "the answer is" each become a key with a colon.
+    """
+    text = _overwrite(STYLE, "", text)
+    text = _overwrite(BOX, "\nfinal:", text)
+    text = ELEMENT.sub(lambda tag: f"\n{tag[1] or tag[2]}:", text)
+    text = _overwrite(OTHER_MARKUP, "\n", text)
+    text = _overwrite(ECHO, "", text)
     return LABEL_AS_A_SENTENCE.sub(lambda label: f"{label['name']}:".ljust(len(label[0])), text)
 
 
-def _replaced(markup: re.Pattern[str], meaning: str, text: str) -> str:
-    return markup.sub(lambda match: meaning.ljust(len(match[0])), text)
+def _overwrite(markup: re.Pattern[str], replacement: str, text: str) -> str:
+    """Returns the text with each match replaced, and padded with spaces to its old length."""
+    return markup.sub(lambda match: replacement.ljust(len(match[0])), text)
 
 
 @lru_cache(maxsize=2**16)
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
+    """Returns the text in lower case, without symbols, and with contractions spelled out."""
     text = CAMEL_CASE.sub(" ", unicodedata.normalize("NFKC", text)).lower().replace("’", "'")
     text = CONTRACTION.sub(lambda short: CONTRACTIONS[short[0]], text)
     return " ".join(SYMBOLS.sub(" ", text).split())

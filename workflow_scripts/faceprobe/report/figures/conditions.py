@@ -5,7 +5,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from faceprobe.analysis.metrics.catalogue import METRICS
-from faceprobe.report.figures.drawing import (
+from faceprobe.report.figures.style import (
     GUIDE,
     WHOLE_LINE,
     WIDTH,
@@ -22,11 +22,16 @@ IN_A_SWEEP = pl.col("condition").str.contains(":")
 
 
 def changes(scored: Scored) -> Figure | None:
-    """There is no figure for a single condition, which its table shows as well."""
-    rows = scored.main("conditions").filter(~IN_A_SWEEP).drop_nulls("difference")
-    if len(names := rows["condition"].unique(maintain_order=True).to_list()) < 2:
+    """Draws each model's change under each condition that is not part of a sweep.
+
+    There is no figure for a single condition, which its table shows as well.
+    """
+    rows = scored.main_rows("conditions").filter(~IN_A_SWEEP).drop_nulls("difference")
+    names = rows["condition"].unique(maintain_order=True).to_list()
+    if len(names) < 2:
         return None
-    metric, marks = METRICS[_measure(rows)], {}
+    metric = METRICS[_measure(rows)]
+    marks = {}
     rows = rows.filter(metric=metric.name).with_columns(
         value="difference", ci_low="difference_low", ci_high="difference_high"
     )
@@ -35,9 +40,9 @@ def changes(scored: Scored) -> Figure | None:
     figure = Figure((WIDTH, 0.5 + len(names) * height))
     panel = figure.subplots()
     for place, (model, style) in enumerate(by_model.items()):
-        if (own := rows.filter(model=model)).height:
-            value, *ends = spans(own, 100 if metric.percent else 1)
-            down = np.array([names.index(name) for name in own["condition"]])
+        if (model_rows := rows.filter(model=model)).height:
+            value, *ends = spans(model_rows, 100 if metric.percent else 1)
+            down = np.array([names.index(name) for name in model_rows["condition"]])
             down = down + 0.7 * ((place + 0.5) / len(by_model) - 0.5)
             marks[model] = panel.errorbar(value, down, xerr=ends, ls="", **style)
     panel.axvline(0, **GUIDE)
@@ -49,11 +54,14 @@ def changes(scored: Scored) -> Figure | None:
 
 
 def sweeps(scored: Scored) -> Figure | None:
+    """Draws a panel for each sweep, with each model's curve from plain images over the levels."""
     parts = pl.col("condition").str.splitn(":", 2).struct.rename_fields(["sweep", "level"])
-    rows = scored.main("conditions").filter(IN_A_SWEEP).with_columns(parts.struct.unnest())
-    if (rows := rows.drop_nulls("difference")).is_empty():
+    rows = scored.main_rows("conditions").filter(IN_A_SWEEP).with_columns(parts.struct.unnest())
+    rows = rows.drop_nulls("difference")
+    if rows.is_empty():
         return None
-    metric, marks = METRICS[_measure(rows)], {}
+    metric = METRICS[_measure(rows)]
+    marks = {}
     scale = 100 if metric.percent else 1
     by_sweep = rows.filter(metric=metric.name).partition_by("sweep", as_dict=True)
     by_model = styles([*scored.models, *rows["model"]])
@@ -62,10 +70,10 @@ def sweeps(scored: Scored) -> Figure | None:
     for panel, ((name,), sweep) in zip(panels, by_sweep.items(), strict=True):
         levels = ["plain", *sweep["level"].unique(maintain_order=True)]
         for place, (model, style) in enumerate(by_model.items()):
-            if (own := sweep.filter(model=model)).height:
-                plain = scale * (own["value"][0] - own["difference"][0])
-                value, *ends = np.hstack([[[plain], [0], [0]], spans(own, scale)])
-                across = np.array([0, *map(levels.index, own["level"])])
+            if (model_rows := sweep.filter(model=model)).height:
+                plain = scale * (model_rows["value"][0] - model_rows["difference"][0])
+                value, *ends = np.hstack([[[plain], [0], [0]], spans(model_rows, scale)])
+                across = np.array([0, *map(levels.index, model_rows["level"])])
                 across = across + 0.2 * ((place + 0.5) / len(by_model) - 0.5)
                 marks[model] = panel.errorbar(across, value, yerr=ends, **style)
         panel.axhline(0.5 * scale, **GUIDE)

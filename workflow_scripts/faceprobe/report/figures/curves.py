@@ -4,32 +4,47 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import expit, ndtri
 
 from faceprobe.analysis.answers.responses import BEYOND_ANY_ODDS
 from faceprobe.analysis.comparisons.conditions import SHOWN_OF_VERDICTS
 from faceprobe.analysis.metrics.catalogue import METRICS
+from faceprobe.analysis.reasons import Reason, has_reason
 from faceprobe.analysis.statistics.roc import curve
+from faceprobe.config.conditions import FACE_ONLY
 from faceprobe.embedding.vectors import Floats
-from faceprobe.report.figures.drawing import GUIDE, WIDTH, spans, styles, with_legend
-from faceprobe.report.scored import Pool, Scored
+from faceprobe.report.figures.style import GUIDE, WIDTH, Style, spans, styles, with_legend
+from faceprobe.report.scored import PairScope, Scored
 from faceprobe.report.tables.verification import is_of_a_benchmark
 
 SQUARE = WIDTH, 2.9  # inches
 
+# Each stage's label, and where it starts and ends. Its layers are spread evenly between.
+STAGE_PLACES = {
+    "vision": ("Vision\ntower", 0.0, 2.6),
+    "projector": ("Pro-\njector", 3.5, 3.5),
+    "language": ("Image's\ntokens", 4.4, 7.0),
+    "answer": ("Answer's\nposition", 7.5, 10.1),
+    "verdict": ("Verdict", 11.6, 11.6),
+}
+DEPTH_PANELS = {FACE_ONLY: ("The face alone", "sees_face"), None: ("Whole images", "sees")}
+
 
 def roc(scored: Scored) -> Figure | None:
-    """A model without odds has only the point of its verdicts."""
-    figure, marks = Figure(SQUARE), {}
+    """Draws each model's ROC curve, and marks its verdicts. One without odds has only the mark."""
+    figure = Figure(SQUARE)
+    marks = {}
     panel = figure.subplots()
-    curves, metrics = _rates(scored.per_pair_of(Pool.MAIN)), scored.main("metrics")
+    curves = _rates(scored.per_pair_of(PairScope.MAIN))
+    metrics = scored.main_rows("metrics")
     for model, style in styles(scored.models).items():
-        own = dict(metrics.filter(model=model).drop_nulls("value")["metric", "value"].rows())
+        values = dict(metrics.filter(model=model).drop_nulls("value")["metric", "value"].rows())
         if model in curves:
             [marks[model]] = panel.plot(*curves[model], color=style["color"], lw=1)
-        if "false_alarm_rate" in own and "hit_rate" in own:
-            [marks[model]] = panel.plot(own["false_alarm_rate"], own["hit_rate"], **style)
+        if "false_alarm_rate" in values and "hit_rate" in values:
+            [marks[model]] = panel.plot(values["false_alarm_rate"], values["hit_rate"], **style)
             marks[model].set(ms=5.5, mec="white", mew=0.5, zorder=3)
     panel.plot([0, 1], [0, 1], **GUIDE)
     panel.set(xlabel="False-alarm rate (FA)", ylabel="Hit rate (H)")
@@ -37,17 +52,21 @@ def roc(scored: Scored) -> Figure | None:
 
 
 def det(scored: Scored) -> Figure | None:
-    """Both axes are in normal deviates, on which a rate of 0 lies beyond the edge."""
+    """Draws a benchmark's DET curves, for each model and for the embedder.
+
+    Both axes are in normal deviates, on which a rate of 0 lies beyond the edge.
+    """
     if not is_of_a_benchmark(scored):
         return None
-    embedder = scored.pairs_of(Pool.SETUPS).select(
+    embedder = scored.pairs_of(PairScope.SETUPS).select(
         "same_identity",
         model=pl.col("embedder").fill_null("Embedder"),
         evidence="cosine",
         verdict=pl.lit("unclear"),
     )
-    curves = _rates(pl.concat([scored.per_pair_of(Pool.SETUPS)[embedder.columns], embedder]))
-    figure, marks = Figure(SQUARE), {}
+    curves = _rates(pl.concat([scored.per_pair_of(PairScope.SETUPS)[embedder.columns], embedder]))
+    figure = Figure(SQUARE)
+    marks = {}
     panel = figure.subplots()
     for model, style in styles([*scored.models, *curves]).items():
         if model in curves:
@@ -62,10 +81,12 @@ def det(scored: Scored) -> Figure | None:
 
 
 def psychometric(scored: Scored) -> Figure | None:
+    """Draws the share of "same" in each tenth of the pairs by cosine, with any fitted curve."""
     has_verdict = pl.col("verdict").is_in(["same", "different"])
     judged = scored["per_pair"].filter(has_verdict).drop_nulls("cosine")
     tenth = (pl.col("cosine").rank("ordinal") - 1) * 10 // pl.len()
-    figure, marks = Figure((WIDTH, 2.2)), {}
+    figure = Figure((WIDTH, 2.2))
+    marks = {}
     panel = figure.subplots()
     for model, style in styles(scored.models).items():
         if (rows := judged.filter(model=model)).is_empty():
@@ -77,9 +98,9 @@ def psychometric(scored: Scored) -> Figure | None:
         [marks[model]] = panel.plot(cosines, said_same, ls="", **style)
         fit = scored["psychometric"].filter(model=model).drop_nulls("value")
         if fit.height == 2:
-            found = dict(fit["metric", "value"].rows())
+            parameters = dict(fit["metric", "value"].rows())
             across = np.linspace(cosines.min(), cosines.max(), 200)
-            fitted = expit(found["slope"] * (across - found["midpoint"]))
+            fitted = expit(parameters["slope"] * (across - parameters["midpoint"]))
             panel.plot(across, fitted, color=style["color"], lw=1)
     panel.axhline(0.5, **GUIDE)
     panel.set(xlabel="The embedder's cosine", ylabel='Share of "same"', ylim=(-0.05, 1.05))
@@ -87,8 +108,10 @@ def psychometric(scored: Scored) -> Figure | None:
 
 
 def calibration(scored: Scored) -> Figure | None:
+    """Draws how often verdicts are right against the confidence that came with them."""
     stated = scored["calibration"].with_columns(model=scored.model_and_condition)
-    figure, marks = Figure(SQUARE), {}
+    figure = Figure(SQUARE)
+    marks = {}
     panel = figure.subplots()
     for name, style in styles(stated["model"]).items():
         rows = stated.filter(model=name)
@@ -100,10 +123,12 @@ def calibration(scored: Scored) -> Figure | None:
 
 
 def series(scored: Scored) -> Figure | None:
+    """Draws each series of checkpoints over its steps, with a panel for each metric."""
     figure = Figure((WIDTH, 0.3 + 1.1 * len(SHOWN_OF_VERDICTS)))
     panels = figure.subplots(len(SHOWN_OF_VERDICTS), sharex=True)
     marks: dict[str, Any] = {}
-    for panel, metric in zip(panels, map(METRICS.__getitem__, SHOWN_OF_VERDICTS), strict=True):
+    metrics = [METRICS[name] for name in SHOWN_OF_VERDICTS]
+    for panel, metric in zip(panels, metrics, strict=True):
         for name, style in styles(scored.series["series"]).items():
             rows = scored.series.filter(series=name, metric=metric.name)
             value, *ends = spans(rows, 100 if metric.percent else 1)
@@ -118,9 +143,61 @@ def _rates(per_pair: pl.DataFrame) -> dict[str, Floats]:
     """Returns the false-alarm rates and the hit rates of each model that has odds."""
     extremes = {"same": BEYOND_ANY_ODDS, "different": -BEYOND_ANY_ODDS}
     extreme = pl.col("verdict").replace_strict(extremes, default=None)
-    found: dict[str, Floats] = {}
+    curves: dict[str, Floats] = {}
     for (model,), rows in per_pair.partition_by("model", as_dict=True).items():
         known = rows.with_columns(pl.col("evidence").fill_null(extreme)).drop_nulls("evidence")
         if rows["evidence"].count() and known["same_identity"].n_unique() == 2:
-            found[model] = curve(known["evidence"].to_numpy(), known["same_identity"].to_numpy())
-    return found
+            curves[model] = curve(known["evidence"].to_numpy(), known["same_identity"].to_numpy())
+    return curves
+
+
+def depth(scored: Scored) -> Figure | None:
+    """Draws how well identity can be read at each layer, from the pixels to the verdict."""
+    inside, scorecard = scored["inside"], scored["scorecard"]
+    parts = inside.drop_nulls("value").partition_by("condition", as_dict=True)
+    shown = [name for name in DEPTH_PANELS if (name,) in parts]
+    if not shown:
+        return None
+    by_model = styles(scored.models)
+    figure = Figure((WIDTH, 0.7 + 1.6 * len(shown)))
+    panels = figure.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
+    references = scorecard.filter(has_reason(Reason.REFERENCE)).drop_nulls("value")
+    for panel, name in zip(panels, shown, strict=True):
+        title, question = DEPTH_PANELS[name]
+        rows = parts[name,]
+        for (model,), model_rows in rows.partition_by("model", as_dict=True).items():
+            _depth_line(panel, model_rows, model, by_model[model])
+        pixels = rows.filter(pl.col("layer").is_null(), stage="pixels")["value"]
+        panel.axhline(pixels[0], color="0.3", ls=":", lw=1, label="Pixels")
+        for embedder, value in references.filter(question=question)["model", "value"].rows():
+            panel.axhline(value, color="0.3", ls="--", lw=1, label=embedder)
+        panel.axhline(0.5, **GUIDE)
+        lowest = min(0.4, *rows["value"], *rows.filter(stage="verdict")["ci_low"])
+        panel.set(title=title, ylabel="AUC", ylim=(lowest - 0.02, 1.02))
+    middles = [(start + end) / 2 for _, start, end in STAGE_PLACES.values()]
+    panel.set_xticks(middles, [label for label, *_ in STAGE_PLACES.values()])
+    panel.set(xlabel="Stage of the model")
+    handles, labels = panel.get_legend_handles_labels()
+    return with_legend(figure, dict(zip(labels, handles, strict=True)))
+
+
+def _depth_line(panel: Axes, rows: pl.DataFrame, model: str, style: Style) -> None:
+    """Draws one model's AUC across its stages, and its verdict with an error bar.
+
+    The answer's position shows the trained readout, and the stages before it show the cosine.
+    """
+    across: list[float] = []
+    values: list[float] = []
+    for stage, (_, start, end) in STAGE_PLACES.items():
+        readout = {"answer": "trained", "verdict": None}.get(stage, "cosine")
+        layers = rows.filter(pl.col("readout").eq_missing(readout), stage=stage)
+        if stage == "answer":  # It starts again at the first layer, so the line breaks.
+            across, values = [*across, np.nan], [*values, np.nan]
+        across += np.linspace(start, end, layers.height).tolist()
+        values += layers["value"].to_list()
+    panel.plot(across, values, markevery=[-1], label=model, **style)
+    verdict = rows.filter(stage="verdict")
+    value, *ends = spans(verdict)
+    panel.errorbar(
+        [STAGE_PLACES["verdict"][1]] * verdict.height, value, ends, fmt="none", color=style["color"]
+    )

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from faceprobe.embedding.vectors import Floats
-from faceprobe.report.figures.drawing import (
+from faceprobe.report.figures.style import (
     BLUE,
     GUIDE,
     RED,
@@ -23,17 +23,16 @@ from faceprobe.report.figures.drawing import (
     with_legend,
     wrapped,
 )
-from faceprobe.report.scored import Pool, Scored
-from faceprobe.report.setups import in_paper_order
+from faceprobe.report.scored import PairScope, Scored, in_paper_order
 from faceprobe.report.text.phrases import spaced
 
-BAR = 2  # Its width, in points of agreement.
+BAR = 2  # The width of a bar, in points of agreement.
 MOST_DOTS, MOST_QUESTIONS, MOST_PANELS = 5000, 50, 10
 
 
 def agreement(scored: Scored) -> Figure | None:
-    """Each model has a histogram, with "same" above its axis and "different" below."""
-    judged = scored.per_pair_of(Pool.SETUPS).drop_nulls("coherent")
+    """Draws each model's histogram of agreement, with "same" above and "different" below."""
+    judged = scored.per_pair_of(PairScope.SETUPS).drop_nulls("coherent")
     if not (models := judged["model"].unique(maintain_order=True).to_list()):
         return None
     label = "Attribute agreement (%)"
@@ -43,9 +42,9 @@ def agreement(scored: Scored) -> Figure | None:
     figure = Figure((WIDTH, 0.7 + (0.55 + text_height(models, WHOLE_LINE)) * len(models)))
     panels = figure.subplots(len(models), sharex=True, squeeze=False)[:, 0]
     for panel, model in zip(panels, models, strict=True):
-        own = judged.filter(model=model)
-        _bars(panel, own.filter(verdict="same"), scored.scoring.tau_same, 1, BLUE)
-        _bars(panel, own.filter(verdict="different"), scored.scoring.tau_different, -1, RED)
+        rows = judged.filter(model=model)
+        _bars(panel, rows.filter(verdict="same"), scored.scoring.tau_same, 1, BLUE)
+        _bars(panel, rows.filter(verdict="different"), scored.scoring.tau_different, -1, RED)
         tallest = max(map(abs, panel.get_ylim()))
         panel.axhline(0, color="black", lw=0.5)
         panel.set_title(wrapped(model, WHOLE_LINE), pad=2)
@@ -64,9 +63,10 @@ def agreement(scored: Scored) -> Figure | None:
 
 
 def _bars(panel: Axes, rows: pl.DataFrame, threshold: float, side: int, colour: str) -> None:
-    """The bars start from the threshold, so each lies wholly on its own side of it.
+    """Draws the half of a histogram that belongs to one verdict, with incoherent bars hollow.
 
-    `side` is 1 where more agreement is coherent, and -1 where less is.
+    The bars start from the threshold, so each lies wholly on one side of it. `side` is 1 where more
+    agreement is coherent, and -1 where less is.
     """
     distance = (side * 100 * (pl.col("agreement") - threshold) / BAR).round(6)
     counts = rows.group_by("coherent", bar=distance.floor()).len().sort("bar")
@@ -79,19 +79,20 @@ def _bars(panel: Axes, rows: pl.DataFrame, threshold: float, side: int, colour: 
 
 
 def questions(scored: Scored) -> Figure | None:
-    """It shows the questions that tell people apart best, by their mean over the models."""
+    """Draws the AUCs of the questions that tell people apart best, by their mean over models."""
     rows = scored["per_question"].filter(metric="auc").drop_nulls("value")
     means = rows.group_by("question", maintain_order=True).agg(pl.mean("value"))
     ranked = means.sort("value", descending=True, maintain_order=True)
     if not (shown := ranked["question"].head(MOST_QUESTIONS).to_list()):
         return None
     names = list(map(spaced, shown))
-    figure, marks = Figure((WIDTH, 0.5 + 0.92 * text_height(names) * len(names))), {}
+    figure = Figure((WIDTH, 0.5 + 0.92 * text_height(names) * len(names)))
+    marks = {}
     panel = figure.subplots()
     for model, style in styles(scored.models).items():
-        if (own := rows.filter(pl.col("question").is_in(shown), model=model)).height:
-            down = [shown.index(question) for question in own["question"]]
-            [marks[model]] = panel.plot(own["value"], down, ls="", **style)
+        if (model_rows := rows.filter(pl.col("question").is_in(shown), model=model)).height:
+            down = [shown.index(question) for question in model_rows["question"]]
+            [marks[model]] = panel.plot(model_rows["value"], down, ls="", **style)
             marks[model].set_markersize(2.8)
     panel.axvline(0.5, **GUIDE)
     panel.grid(axis="y", color="0.93", lw=0.5)
@@ -103,8 +104,12 @@ def questions(scored: Scored) -> Figure | None:
 
 
 def cosines(pairs: pl.DataFrame, at_random: tuple[Floats, Floats] | None) -> Figure | None:
-    """`at_random` has the cosines of random pairs of one person, and of two."""
-    if not (setups := in_paper_order(pairs.drop_nulls("cosine")["setup"])) or not at_random:
+    """Draws each setup's cosines as dots, under histograms of the dataset's random pairs.
+
+    `at_random` has the cosines of random pairs of one person, and of two.
+    """
+    setups = in_paper_order(pairs.drop_nulls("cosine")["setup"])
+    if not setups or not at_random:
         return None
     figure = Figure((WIDTH, 1.3 + (0.07 + text_height(setups)) * len(setups)))
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[4, len(setups)])

@@ -9,9 +9,8 @@ from matplotlib.figure import Figure
 from PIL import ImageOps
 
 from faceprobe.core.images import load_image, on_disk
-from faceprobe.report.figures.drawing import BLUE, LINE, RED, WIDTH, text_height, wrapped
-from faceprobe.report.majorities import by_majority, by_pair
-from faceprobe.report.scored import Pool, Scored
+from faceprobe.report.figures.style import BLUE, LINE, RED, WIDTH, text_height, wrapped
+from faceprobe.report.scored import PairScope, Scored, by_majority, by_pair
 from faceprobe.report.tables.cells import Row
 from faceprobe.report.text.phrases import spaced
 
@@ -25,18 +24,25 @@ CANDIDATES = 20  # The best so many are tried, since an image may be absent.
 def examples(
     scored: Scored, readings: Mapping[str, pl.DataFrame], image_root: Path | None
 ) -> Figure | None:
-    """`readings` are each model's plain answers. Without an `image_root` no face may be shown."""
+    """Draws a pair of one person and a pair of two, each with a verdict and some answers.
+
+    `readings` are each model's plain answers. Without an `image_root` no face may be shown.
+    """
     if not image_root:
         return None
-    if not (chosen := [p for same in (True, False) if (p := _starkest(scored, same, image_root))]):
+    starkest = [_starkest(scored, same, image_root) for same in (True, False)]
+    chosen = [pair for pair in starkest if pair]
+    if not chosen:
         return None
     answers = [_telling_answers(pair, readings[pair["model"]]) for pair in chosen]
-    heights = [_height(pair, own) for pair, own in zip(chosen, answers, strict=True)]
+    heights = [
+        _height(pair, pair_answers) for pair, pair_answers in zip(chosen, answers, strict=True)
+    ]
     figure = Figure((WIDTH, sum(heights)))
     panels = figure.subplots(len(chosen), squeeze=False, height_ratios=heights)[:, 0]
-    for panel, height, pair, own in zip(panels, heights, chosen, answers, strict=True):
+    for panel, height, pair, pair_answers in zip(panels, heights, chosen, answers, strict=True):
         panel.set_axis_off()
-        _draw(panel, pair, own, image_root)
+        _draw(panel, pair, pair_answers, image_root)
         panel.set(xlim=(0, WIDTH), ylim=(height, 0))
     return figure
 
@@ -46,7 +52,7 @@ def _starkest(scored: Scored, same: bool, image_root: Path) -> Row | None:
 
     If no verdict was wrong, it is a pair with a right one.
     """
-    by_model = scored.per_pair_of(Pool.SCORECARD).partition_by("model")
+    by_model = scored.per_pair_of(PairScope.SCORECARD).partition_by("model")
     columns = "model", "pair_id", "verdict", "agreed", "compared"
     verdicts = pl.concat(by_pair(rows)[columns] for rows in by_model)
     pairs = scored.pairs.filter(pl.col("flags").is_null(), same_identity=same)
@@ -93,6 +99,7 @@ def _beside(pair: Row) -> list[tuple[str, dict[str, str]]]:
 
 
 def _top_of_answers(pair: Row) -> float:
+    """Returns the inches from a panel's top to its answers, below the faces and their text."""
     return 0.05 + max(SIDE, sum(text_height([text], BESIDE) + 0.03 for text, _ in _beside(pair)))
 
 
@@ -101,7 +108,7 @@ def _height(pair: Row, answers: list[tuple[str, str, str]]) -> float:
 
 
 def _draw(panel: Axes, pair: Row, answers: list[tuple[str, str, str]], image_root: Path) -> None:
-    """The panel is measured in inches from its top left corner."""
+    """Draws a pair's faces, verdict and answers, in inches from the panel's top left corner."""
     for left, side in zip(FACES, ("image_a", "image_b"), strict=True):
         image = load_image(image_root / pair[side], PIXELS).convert("RGB")
         square = ImageOps.pad(image, (PIXELS, PIXELS), color="white")

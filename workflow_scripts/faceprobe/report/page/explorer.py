@@ -12,22 +12,21 @@ from typing import Any
 
 import polars as pl
 
-from faceprobe.analysis.answers.loading import Answers
+from faceprobe.analysis.answers.reader import Answers
 from faceprobe.config.study import Study
 from faceprobe.core.images import load_image, on_disk
 from faceprobe.datasets.pair_lists import images_of
-from faceprobe.report.majorities import by_majority, by_pair
-from faceprobe.report.scored import Scored
+from faceprobe.report.scored import Scored, by_majority, by_pair
 from faceprobe.report.text.phrases import of_a_condition
 from faceprobe.stimuli.table import edited_file
 from faceprobe.tables.columns import TEXT
 
-# Pixels a side, up to so many images.
-THUMBNAILS, EDIT_THUMBNAIL = {1000: 224, 2500: 144, math.inf: 96}, 112
+THUMBNAILS = {1000: 224, 2500: 144, math.inf: 96}  # Up to so many images, so many pixels a side.
+EDIT_THUMBNAIL = 112  # pixels a side
 # With the tables and figures, these must pass as an email's attachment.
 FACE_BYTES, PAIR_BYTES = 9_000_000, 5_000_000
 MOST_PAIRS = 12_000
-AT_ONCE = 200  # images
+AT_ONCE = 200  # So many thumbnails are made between two checks of their size.
 LONGEST_VERDICT, LONGEST_ATTRIBUTE = 4000, 80  # characters
 LETTERS = {"yes": "y", "no": "n", "refusal": "r", "unclear": "u"}
 
@@ -37,32 +36,37 @@ def image_names(pairs: pl.DataFrame) -> list[str]:
 
 
 def with_answers(
-    scored: Scored, given: Answers, questions: Mapping[str, str]
+    scored: Scored, answers: Answers, questions: Mapping[str, str]
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """As many pairs as fit, and their data. `questions` has the texts, by id."""
+    """Returns as many pairs as fit the page, and the explorer's data on them and their answers.
+
+    `questions` has the text of each attribute question, by its id.
+    """
     per_pair = scored["per_pair"].partition_by("model", as_dict=True)
     verdicts = {model: by_pair(rows) for (model,), rows in per_pair.items()}
-    plain = {model: by_majority(given.readings[model]) for model in verdicts}
+    plain = {model: by_majority(answers.readings[model]) for model in verdicts}
     conditioned = {
-        (model, _named(name, scored)): by_majority(each)
-        for (model, name), each in given.conditioned.items()
+        (model, _named(name, scored)): by_majority(readings)
+        for (model, name), readings in answers.conditioned.items()
     }
     asked = scored["per_question"]["question"].unique(maintain_order=True).to_list()
 
-    def data_of(some: pl.DataFrame) -> dict[str, Any]:
-        images, kept = image_names(some), pl.col("pair_id").is_in(some["pair_id"].implode())
+    def data_of(pairs: pl.DataFrame) -> dict[str, Any]:
+        images = image_names(pairs)
+        kept = pl.col("pair_id").is_in(pairs["pair_id"].implode())
         models = [
             model_data(rows.filter(kept), plain[model], images, asked)
-            | {"conditions": condition_data(some, conditioned, model)}
+            | {"conditions": condition_data(pairs, conditioned, model)}
             for model, rows in verdicts.items()
         ]
-        texts = [questions.get(each, each) for each in asked]
-        return pair_data(some) | {"models": models, "questions": texts}
+        texts = [questions.get(question, question) for question in asked]
+        return pair_data(pairs) | {"models": models, "questions": texts}
 
     return as_many_as_fit(scored.pairs, data_of)
 
 
 def _named(condition: str, scored: Scored) -> str:
+    """Returns a condition's name, followed by what was done if the config tells."""
     words = scored.conditions.get(condition)
     return f"{condition}, with {words}" if scored.described_conditions([condition]) else condition
 
@@ -70,22 +74,29 @@ def _named(condition: str, scored: Scored) -> str:
 def as_many_as_fit(
     pairs: pl.DataFrame, data_of: Callable[[pl.DataFrame], dict[str, Any]]
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """Equally many of each setup, flagged and not, at random, in the order that they had."""
+    """Returns a sample of the pairs whose data fits in PAIR_BYTES, and that data.
+
+    The sample takes equally many at random from each setup, flagged and not, and keeps their order.
+    """
     turn = pl.int_range(pl.len()).shuffle(0).over("setup", pl.col("flags").is_null())
-    order, count = pairs.select(turn.rank("ordinal")).to_series(), min(pairs.height, MOST_PAIRS)
+    order = pairs.select(turn.rank("ordinal")).to_series()
+    count = min(pairs.height, MOST_PAIRS)
     while True:
-        data = data_of(some := pairs.filter(order <= count))
-        if (size := len(as_json(data))) <= PAIR_BYTES or count == 1:
-            return some, data
+        sample = pairs.filter(order <= count)
+        data = data_of(sample)
+        size = len(as_json(data))
+        if size <= PAIR_BYTES or count == 1:
+            return sample, data
         count = max(1, int(0.95 * count * PAIR_BYTES / size))
 
 
 def as_json(data: dict[str, Any]) -> str:
-    """For a script element, which no text in it can end."""
+    """Returns JSON for a script element, with `<` escaped so that no text can end the element."""
     return json.dumps(data, separators=(",", ":")).replace("<", r"\u003c")
 
 
 def pair_data(pairs: pl.DataFrame) -> dict[str, Any]:
+    """Returns the names of the images, and a record for each pair that gives them by index."""
     names = image_names(pairs)
     number = {name: index for index, name in enumerate(names)}
     rows = pairs.select(
@@ -103,38 +114,46 @@ def pair_data(pairs: pl.DataFrame) -> dict[str, Any]:
 
 
 def face_data(pairs: pl.DataFrame, root: Path | None) -> list[str | None]:
-    """As many as there is room for, those of flagged pairs first. With no root, none."""
+    """Returns a thumbnail for each image, in the order of `image_names`, or None if it has none.
+
+    Thumbnails are made until FACE_BYTES is reached, those of flagged pairs first. Without a `root`
+    none is made.
+    """
     by_need = pairs.sort(pl.col("flags").is_null(), maintain_order=True)
     names = list(dict.fromkeys(chain(*by_need["image_a", "image_b"].rows())))
     side = next(side for most, side in THUMBNAILS.items() if len(names) <= most)
-    faces, size = dict[str, str | None](), 0
+    faces: dict[str, str | None] = {}
+    size = 0
     with ThreadPoolExecutor(2) as threads:
-        while size < FACE_BYTES and (part := names[len(faces) : len(faces) + AT_ONCE]):
-            made = list(threads.map(lambda name: _thumbnail(root, name, side), part))
-            faces.update(zip(part, made, strict=True))
-            size += sum(len(each or "") for each in made)
+        while size < FACE_BYTES and len(faces) < len(names):
+            batch = names[len(faces) : len(faces) + AT_ONCE]
+            thumbnails = list(threads.map(lambda name: _thumbnail(root, name, side), batch))
+            faces.update(zip(batch, thumbnails, strict=True))
+            size += sum(len(thumbnail or "") for thumbnail in thumbnails)
     return list(map(faces.get, image_names(pairs)))
 
 
 def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> list[list[Any]]:
-    """For each pair, every edit's caption with its images: each a thumbnail, or else a problem."""
+    """Returns each pair's edits. An edit has a caption, and a thumbnail or a problem per image."""
     root = study.stimuli if study.report.faces else None
     rows = edits.filter(pl.col("image").is_in(image_names(pairs)))
     files = rows["file"].drop_nulls().unique().to_list()
     with ThreadPoolExecutor(2) as threads:
-        small = threads.map(
-            lambda f: _thumbnail(root, edited_file(Path(), f), EDIT_THUMBNAIL), files
+        thumbnails = threads.map(
+            lambda file: _thumbnail(root, edited_file(Path(), file), EDIT_THUMBNAIL), files
         )
-    faces = dict(zip(files, small, strict=True))
+    faces = dict(zip(files, thumbnails, strict=True))
     by_image = rows.filter(pl.col("pair_id").is_null()).rows_by_key(
         ["condition", "image"], named=True, unique=True
     )
     of_pairs = rows.drop_nulls("pair_id").rows_by_key("pair_id", named=True)
 
-    settings = {name: each.model_dump(mode="json") for name, each in study.conditions.items()}
+    settings = {
+        name: condition.model_dump(mode="json") for name, condition in study.conditions.items()
+    }
 
-    def shown(*made: dict[str, Any]) -> list[dict[str, str | None]]:
-        return [{"face": faces.get(row["file"]), "problem": row["problem"]} for row in made]
+    def shown(*edited: dict[str, Any]) -> list[dict[str, str | None]]:
+        return [{"face": faces.get(row["file"]), "problem": row["problem"]} for row in edited]
 
     def of_pair(pair_id: str, a: str, b: str) -> Iterator[Any]:
         for name, edit in study.edits.items():
@@ -143,9 +162,8 @@ def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> list[li
                 of_a_condition(name, settings),
                 shown(*(by_image[name, image] for image in images)),
             )
-        for part, versions in groupby(
-            of_pairs.get(pair_id, []), lambda r: r["condition"].split(":")[0]
-        ):
+        transplants = of_pairs.get(pair_id, [])
+        for part, versions in groupby(transplants, lambda row: row["condition"].split(":")[0]):
             donor, sham = versions
             yield f"{part}: donor, sham", shown(donor, sham) if sham["file"] else shown(sham)
 
@@ -153,19 +171,21 @@ def edit_data(pairs: pl.DataFrame, edits: pl.DataFrame, study: Study) -> list[li
 
 
 def _thumbnail(root: Path | None, name: str | Path, side: int) -> str | None:
+    """Returns an image as a small WebP in base64, or None if its file is absent."""
     if not root or not on_disk(root / name).exists():
         return None
     image = load_image(root / name, side)
     image.thumbnail((side, side))
     image.info.clear()
-    image.save(file := io.BytesIO(), "WEBP", quality=60)
+    file = io.BytesIO()
+    image.save(file, "WEBP", quality=60)
     return base64.b64encode(file.getvalue()).decode()
 
 
 def model_data(
     per_pair: pl.DataFrame, answers: pl.DataFrame, images: Sequence[str], questions: Sequence[str]
 ) -> dict[str, Any]:
-    """One model's. `answers` are its readings, with their texts."""
+    """Returns the explorer's data on one model. `answers` are its readings, with their texts."""
     answers = answers.with_columns(pl.col(pl.Categorical).cast(TEXT))
     texts = answers.filter(probe="identity").select(pair_id="item", text=_cut(LONGEST_VERDICT))
     verdicts = per_pair.with_columns(pl.col("shown").fill_null(True)).join(
@@ -201,9 +221,11 @@ def model_data(
 def condition_data(
     pairs: pl.DataFrame, conditioned: Mapping[tuple[str, str], pl.DataFrame], model: str
 ) -> list[dict[str, Any]]:
-    """For each of a model's conditions: by pair, its verdict's letter, and any reasoning."""
-    found = []
-    for (_, name), readings in (each for each in conditioned.items() if each[0][0] == model):
+    """Returns for each of a model's conditions its verdicts, a letter a pair, and any reasoning."""
+    conditions = []
+    for (responder, name), readings in conditioned.items():
+        if responder != model:
+            continue
         readings = readings.with_columns(pl.col(pl.Categorical).cast(TEXT))
         verdicts, reasoning = (
             pairs.select(item="pair_id").join(
@@ -213,14 +235,14 @@ def condition_data(
         )
         texts = reasoning.select(_cut(LONGEST_VERDICT))["text"]
         letters = "".join(verdicts["reading"].replace(LETTERS).fill_null("-"))
-        found.append(
-            {"name": name, "said": letters, "reasoning": texts.to_list() * bool(texts.count())}
+        conditions.append(
+            {"name": name, "said": letters, "reasoning": texts.to_list() if texts.count() else []}
         )
-    return found
+    return conditions
 
 
 def _cut(length: int) -> pl.Expr:
-    """The end is kept too, since a verdict follows its reasoning."""
+    """Cuts the middle out of a long `text`. The end stays, since the verdict comes last."""
     text = pl.col("text")
     short = text.str.head(length // 2) + " […] " + text.str.tail(length // 2)
     return pl.when(text.str.len_chars() > length).then(short).otherwise(text).alias("text")

@@ -10,13 +10,13 @@ import polars as pl
 import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from faceprobe.analysis.scorecard.questions import BIAS, CONCLUSIONS
-from faceprobe.report.figures.catalogue import Drawn
+from faceprobe.analysis.scorecard.card import CONCLUSIONS
+from faceprobe.analysis.scorecard.questions import QUESTIONS, Question
+from faceprobe.report.figures.catalogue import RenderedFigure
 from faceprobe.report.page.explorer import as_json
-from faceprobe.report.scored import Scored
-from faceprobe.report.setups import pooled_setups, setup_sizes
+from faceprobe.report.scored import Scored, pooled_setups, setup_sizes
 from faceprobe.report.tables import formats
-from faceprobe.report.tables.catalogue import LAYOUTS
+from faceprobe.report.tables.catalogue import TABLE_SPECS
 from faceprobe.report.tables.cells import MISSING, Table, as_a_clause, rounded
 from faceprobe.report.tables.latex import latex
 from faceprobe.report.tables.scorecard import scorecard_notes
@@ -24,29 +24,32 @@ from faceprobe.report.text import standings
 from faceprobe.report.text.findings import finding
 from faceprobe.tables.schemas import ALL, CHECKS
 
-PAGE = Path(__file__).with_name("templates")
-SECTIONS, TERMS = (yaml.safe_load((PAGE / n).read_bytes()) for n in ("sections.yaml", "terms.yaml"))
-TERMS |= {each.name: each.meaning for each in CONCLUSIONS}
+TEMPLATES = Path(__file__).with_name("templates")
+SECTIONS = yaml.safe_load((TEMPLATES / "sections.yaml").read_bytes())
+TERMS = yaml.safe_load((TEMPLATES / "terms.yaml").read_bytes())
+TERMS |= {conclusion.name: conclusion.meaning for conclusion in CONCLUSIONS}
 TRUTH_OF_METRIC = {"hit_rate": "same", "false_alarm_rate": "different"}
-# For the scorecard's bars: the ends of each measure's scale, whose middle is no effect.
-SCALES = {"biased": (-2, 2), "gap": (-0.5, 0.5), "obeys": (-1, 1), "follows_edits": (-1, 1)}
 
 
 def sections(
-    scored: Scored, tables: Collection[Table], figures: Collection[Drawn]
+    scored: Scored, tables: Collection[Table], figures: Collection[RenderedFigure]
 ) -> list[dict[str, Any]]:
-    """Returns the sections that have something to show."""
-    found = []
+    """Returns the sections that have something to show, each with its contents and finding."""
+    shown = []
     for section in SECTIONS:
-        own = [t for t in tables if t.has_values and LAYOUTS[t.name].section == section["id"]]
+        its_tables = [
+            table
+            for table in tables
+            if table.has_values and TABLE_SPECS[table.name].section == section["id"]
+        ]
         contents = {
-            "open": [table for table in own if not LAYOUTS[table.name].is_folded],
+            "open": [table for table in its_tables if not TABLE_SPECS[table.name].is_folded],
             "figures": [figure for figure in figures if figure.plot.section == section["id"]],
-            "folded": [table for table in own if LAYOUTS[table.name].is_folded],
+            "folded": [table for table in its_tables if TABLE_SPECS[table.name].is_folded],
         }
         if any(contents.values()):
-            found.append(section | contents | {"finding": finding(section["id"], scored)})
-    return found
+            shown.append(section | contents | {"finding": finding(section["id"], scored)})
+    return shown
 
 
 def link_of(table: Table, row: int, column: int) -> str | None:
@@ -63,12 +66,26 @@ def link_of(table: Table, row: int, column: int) -> str | None:
 
 
 def to_pairs(**filters: str) -> str:
+    """Returns the address that opens the pair explorer with these filters."""
     return f"#pairs?{urlencode(filters)}"
 
 
-def on_scale(value: float, question: str) -> str:
-    low, high = SCALES.get(question, (0, 1))  # The others are AUCs.
+def on_scale(value: float, question: Question) -> str:
+    """Returns where a value lies on the question's bar, as a percentage for CSS."""
+    low, high = question.scale
     return f"{min(1, max(0, (value - low) / (high - low))):.1%}"
+
+
+def note_on_bars() -> str:
+    """Returns the note that explains the scorecard's bars, and each margin drawn on them."""
+    sentences = ["A bar is the interval, and its tick is no effect."]
+    for question in QUESTIONS:
+        if margin := question.margin:
+            sentences.append(
+                f"Under {standings.heading(question.name)}, the grey box is the margin of "
+                f"±{margin.width} that counts as no {margin.effect}."
+            )
+    return " ".join(sentences)
 
 
 def data_url(content: bytes | str, kind: str = "text/plain;charset=utf-8") -> str:
@@ -77,8 +94,10 @@ def data_url(content: bytes | str, kind: str = "text/plain;charset=utf-8") -> st
 
 
 def rendered(template: str, **content: Any) -> bytes:
-    """The content is global, so that the macros of parts.html can read it."""
-    jinja = Environment(loader=FileSystemLoader(PAGE), autoescape=True, undefined=StrictUndefined)
+    """Renders a template. The content is global, so that the macros of parts.html can read it."""
+    jinja = Environment(
+        loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined
+    )
     jinja.filters |= {
         "data_url": data_url,
         "on_scale": on_scale,
@@ -90,7 +109,8 @@ def rendered(template: str, **content: Any) -> bytes:
         "to_pairs": to_pairs,
         "csv": formats.csv,
         "latex": latex,
-        "BIAS": BIAS,
+        "QUESTIONS": QUESTIONS,
+        "note_on_bars": note_on_bars,
         "standings": standings,
         "scorecard_notes": scorecard_notes,
     }
@@ -98,7 +118,7 @@ def rendered(template: str, **content: Any) -> bytes:
 
 
 def page(template: str, pairs: pl.DataFrame, data: dict[str, Any], **content: Any) -> bytes:
-    """With the explorer, whose `data` may hold only some of the pairs."""
+    """Renders a page that has the pair explorer, whose `data` may hold only some of the `pairs`."""
     setups = pooled_setups(pairs["setup"].unique(maintain_order=True))
     sizes = setup_sizes(pairs["setup"])
     if sizes[ALL] == pairs.height:  # As a filter, it would be the same as none.

@@ -2,10 +2,7 @@
 
 from faceprobe.report.scored import Scored
 from faceprobe.report.tables import (
-    conditions,
     controls,
-    groups,
-    inside,
     pairs,
     paper,
     responders,
@@ -13,13 +10,13 @@ from faceprobe.report.tables import (
     verification,
 )
 from faceprobe.report.tables.cells import Table
-from faceprobe.report.tables.layout import tabulated
+from faceprobe.report.tables.spec import tabulated
 
-SUBJECTS = scorecard, paper, verification, conditions, controls, inside, responders, groups, pairs
-LAYOUTS = {layout.name: layout for subject in SUBJECTS for layout in subject.TABLES}
+SUBJECTS = scorecard, paper, verification, controls, responders, pairs
+TABLE_SPECS = {spec.name: spec for subject in SUBJECTS for spec in subject.TABLES}
 
 
 def all_tables(scored: Scored) -> dict[str, Table]:
     """Returns by name the tables for which the study has any rows."""
-    tables = (tabulated(layout, scored) for layout in LAYOUTS.values())
+    tables = (tabulated(spec, scored) for spec in TABLE_SPECS.values())
     return {table.name: table for table in tables if table.rows}

@@ -9,7 +9,7 @@ MISSING = "n/a"
 INTERVALS = "Brackets hold 95% intervals."
 
 Key = Mapping[str, str]  # Any of `model`, `setup`, `metric`, `flagged` and `published`.
-Row = Mapping[str, Any]  # Of a table of results.
+Row = Mapping[str, Any]  # A row of a table of results.
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,17 @@ class Number:
 
     @property
     def lines(self) -> list[str]:
-        """The value and its interval, which may stand on a line of its own."""
+        """Returns the cell's text, with any interval on a second line."""
         value = "" if self.answer and self.value == MISSING else self.value
         first = f"{self.answer} {value}".strip() + f"{self.mark} {self.aside}"
-        return [first.rstrip(), *(["[{}, {}]".format(*self.interval)] if self.interval else [])]
+        lines = [first.rstrip()]
+        if self.interval:
+            lines.append("[{}, {}]".format(*self.interval))
+        return lines
 
     @property
     def note_opening(self) -> str:
-        """A cell that is left bare, as in the paper, is warned of without a mark."""
+        """Returns how a note on this cell begins, which is just "For" if the cell has no mark."""
         if self.value == MISSING:
             return f"{MISSING} for"
         return f"{self.mark} for" if self.mark else "For"
@@ -83,14 +86,15 @@ class Table:
         """
         rows: dict[tuple[str, str, str], list[str]] = {}
         for row in self.rows:
-            columns: dict[tuple[str, str], list[str]] = {}
-            for heading, cell in zip(self.header, row, strict=True):
-                if isinstance(cell, Number):
-                    for why in cell.reasons:
-                        columns.setdefault((cell.note_opening, why), []).append(heading)
+            columns = self._columns_by_reason(row)
             for (opening, why), headings in columns.items():
-                marked = {h for key, each in columns.items() if key[0] == opening for h in each}
-                is_evident = opening != "For" and marked == set(headings)
+                with_this_opening = {
+                    heading
+                    for (other_opening, _), others in columns.items()
+                    if other_opening == opening
+                    for heading in others
+                }
+                is_evident = opening != "For" and with_this_opening == set(headings)
                 where = "" if is_evident else f" under {listed(headings)}"
                 rows.setdefault((opening, why, where), []).append(self._name_of(row))
         return [
@@ -98,18 +102,32 @@ class Table:
             for (opening, why, where), names in rows.items()
         ]
 
+    def _columns_by_reason(self, row: list[Cell]) -> dict[tuple[str, str], list[str]]:
+        """Maps a note's opening and its reason to the headings of the cells that have both."""
+        columns: dict[tuple[str, str], list[str]] = {}
+        for heading, cell in zip(self.header, row, strict=True):
+            if isinstance(cell, Number):
+                for why in cell.reasons:
+                    columns.setdefault((cell.note_opening, why), []).append(heading)
+        return columns
+
     def _name_of(self, row: list[Cell]) -> str:
+        """Names a row in a note, by its model or first label, with other labels in parentheses."""
         labels = dict(zip(self.header[: self.labels], map(str, row), strict=False))
         name = labels.pop("Model" if "Model" in labels else self.header[0])
         labels.pop("Conclusion", None)
         return f"{name} ({', '.join(labels.values())})" if labels else name
 
     def noting(self, notes: Sequence[str]) -> "Table":
+        """Returns a copy of the table with these further notes."""
         return replace(self, notes=[*self.notes, *notes])
 
 
 def rounded(value: float | None, digits: int, scale: int = 1) -> str:
-    """Halves go up, as in print: the paper's 81.65 is 81.7, though its float lies just below."""
+    """Writes `value * scale` with so many decimals, and never as a negative zero.
+
+    Halves go up, as in print: the paper's 81.65 is 81.7, though its float lies just below.
+    """
     if value is None:
         return MISSING
     exact = Decimal(f"{value * scale:.9f}").quantize(Decimal(10) ** -digits, ROUND_HALF_UP)
@@ -117,6 +135,7 @@ def rounded(value: float | None, digits: int, scale: int = 1) -> str:
 
 
 def in_unit(value: float | None, percent: bool = False) -> str:
+    """Writes a value as a percentage with one decimal, or else as it is with two."""
     return rounded(value, 1, 100) if percent else rounded(value, 2)
 
 
@@ -129,6 +148,7 @@ def marked(cell: Number, row: Row) -> Number:
 
 
 def with_interval(row: Row | None, percent: bool = False) -> Number:
+    """Returns the cell for a row of results: its value, its interval and any reason."""
     if not row:
         return Number()
     value, low, high = (in_unit(row[key], percent) for key in ("value", "ci_low", "ci_high"))
@@ -136,7 +156,7 @@ def with_interval(row: Row | None, percent: bool = False) -> Number:
 
 
 def without_reason(row: Row | None) -> Row | None:
-    return row and {**row, "reason": None}
+    return {**row, "reason": None} if row else row
 
 
 def count(value: int) -> Number:
@@ -150,10 +170,13 @@ def p_value(value: float | None) -> Number:
 
 
 def as_a_clause(reason: str) -> str:
+    """Turns a reason such as "missing: no odds" into "missing, since no odds"."""
     return reason.replace(": ", ", since ")
 
 
 def listed(items: Sequence[str], most: int | None = None) -> str:
+    """Joins items as "a, b and c". Beyond `most` of them, the list ends as in "and 3 others"."""
     if most and len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} others"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    parts = ", ".join(items[:-1]), items[-1]
+    return " and ".join(part for part in parts if part)

@@ -11,7 +11,7 @@ from faceprobe.core.grids import aligned, printable
 from faceprobe.report.tables.cells import MISSING, Cell, Number, Table
 from faceprobe.tables.writer import to_csv
 
-WIDTH = 100  # Of a terminal, in characters.
+WIDTH = 100  # The characters to a line of a terminal.
 
 
 def plain_text(table: Table) -> str:
@@ -24,14 +24,19 @@ def plain_text(table: Table) -> str:
 
 
 def _narrow_lines(table: Table) -> Iterator[Sequence[str]]:
-    """Each interval stands under its value, and the first of several labels above its rows."""
+    """Yields the rows of a table that is too wide, with each interval under its value.
+
+    Where several columns name a row, the first becomes a line above each group of rows.
+    """
     start = 1 if table.labels > 1 else 0
     yield table.header[start:]
     for group, rows in groupby(table.rows, lambda row: row[0]):
         if start:
             yield [f"{group}:"]
         for row in rows:
-            cells = (c.lines if isinstance(c, Number) else wrap(c, 26) for c in row[start:])
+            cells = (
+                cell.lines if isinstance(cell, Number) else wrap(cell, 26) for cell in row[start:]
+            )
             yield from zip_longest(*cells, fillvalue="")
 
 
@@ -49,18 +54,17 @@ def markdown(table: Table) -> str:
 
 
 def csv(table: Table, notes: Sequence[str] = ()) -> str:
-    """Each number has a column of its own, and one that is missing has an empty cell.
+    """Returns a table as CSV, with a column for each number and empty cells for missing ones.
 
     Any `notes` stand in the first row of a last column.
     """
     columns: list[list[str | None]] = []
     for name, *cells in zip(table.header, *table.rows, strict=True):
         parts = [_parts(cell) for cell in cells]
-        columns += [
-            [f"{name} {suffix}".strip(), *(each.get(suffix) or None for each in parts)]
-            for suffix in dict.fromkeys(suffix for each in parts for suffix in each)
-            if not suffix or any(each.get(suffix) for each in parts)
-        ]
+        for suffix in dict.fromkeys(suffix for cell_parts in parts for suffix in cell_parts):
+            values = [cell_parts.get(suffix) or None for cell_parts in parts]
+            if not suffix or any(values):
+                columns.append([f"{name} {suffix}".strip(), *values])
     if notes:
         text = printable(" ".join(notes).replace("`", ""))
         columns.append(["Notes", text, *[None] * (len(table.rows) - 1)])
@@ -70,6 +74,7 @@ def csv(table: Table, notes: Sequence[str] = ()) -> str:
 
 
 def _parts(cell: Cell) -> dict[str, str]:
+    """Splits a cell into its parts, by the suffix that each part's column gets in a CSV file."""
     if isinstance(cell, str):
         return {"": cell}
     low, high = cell.interval or ("", "")

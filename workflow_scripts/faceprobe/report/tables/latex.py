@@ -19,7 +19,7 @@ from faceprobe.report.tables.cells import Cell, Number, Table
 # In ems of \footnotesize: the text of the class `article`, one of two columns, and the gap
 # between a table's columns.
 PAGE, COLUMN, GAP = 39, 25, 0.8
-LINES = 40  # Of a float, beside its caption.
+LINES = 40  # The lines that a float holds, beside its caption.
 BREAKS = None, 32, 24, 18, 12  # The characters to a cell's line that are tried.
 WIDTHS = dict.fromkeys(".,:;'[]il", 0.28) | dict.fromkeys(" -_()fjrst", 0.39)
 WIDTHS |= (
@@ -49,11 +49,11 @@ ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {
     "‡": r"$^\ddagger$",
 }
 
-Column = list[list[str]]  # The lines of its header, and then of each cell.
+TextColumn = list[list[str]]  # The lines of its header, and then of each cell.
 
 
 class Block(NamedTuple):
-    """What stays together in one float."""
+    """A block is code that stays together in one float."""
 
     code: list[str]
     height: float  # In lines.
@@ -62,17 +62,19 @@ class Block(NamedTuple):
 
 @lru_cache(maxsize=2**16)
 def latex_text(text: str) -> str:
+    """Escapes text for LaTeX, and sets its minus signs and quotation marks properly."""
     text = MINUS.sub("\N{MINUS SIGN}", printable(text))
     text = "".join(ESCAPES.get(character, character) for character in text)
     return re.sub(r'(?<![^\s(])"(?=\S)', "``", text).replace('"', "''")
 
 
 def latex_prose(text: str) -> str:
-    """Our own notes put a config's keys between backticks. A long name may break anywhere."""
-
+    """Escapes prose, sets what is between backticks as code, and lets long names break."""
     breakable = re.sub(r"\S{12}[-/_](?=[A-Za-z])|\w{24}(?=\w)", "\\g<0>\N{HYPHENATION POINT}", text)
     pieces = map(latex_text, re.split(r"`([\w.: -]+)`", breakable))
-    return "".join(rf"\texttt{{{p}}}" if place % 2 else p for place, p in enumerate(pieces))
+    return "".join(
+        rf"\texttt{{{piece}}}" if place % 2 else piece for place, piece in enumerate(pieces)
+    )
 
 
 def latex_paragraph(text: str, caution: str) -> str:
@@ -100,21 +102,21 @@ def latex_figure(name: str, caption: str, height: float, caution: str) -> str:
 
 
 def latex(table: Table, cautions: Sequence[str] = ()) -> str:
-    """The study's `cautions` are for its author to weigh, and so are comments.
+    """Returns a table as one or more LaTeX floats.
 
-    The notes stand under the last rows. If they are too long for that, they follow as a paragraph.
+    The study's `cautions` are for its author to weigh, and so are comments. The notes stand under
+    the last rows, or follow as a paragraph if they are too long for that.
     """
     notes = " ".join(table.all_notes)
     notes_height = math.ceil(_width(notes) / COLUMN)
     notes_fit = notes_height <= LINES / 2
-    room = LINES - notes_height if notes_fit else LINES
-    blocks = _layout(table, room)
+    capacity = LINES - notes_height if notes_fit else LINES
+    blocks = _layout(table, capacity)
     width = max(block.width for block in blocks)
-    kind, notes_width = (
-        ("table*", f"{min(width, PAGE):.0f}em") if width > COLUMN else ("table", r"\linewidth")
-    )
+    kind = "table*" if width > COLUMN else "table"
+    notes_width = f"{min(width, PAGE):.0f}em" if width > COLUMN else r"\linewidth"
     lines = [r"% Needs \usepackage{booktabs}", *map(_comment, cautions)]
-    floats = _filled(blocks, room)
+    floats = _floats(blocks, capacity)
     for content in floats:
         title = rf"\textbf{{{latex_text(table.title)}.}}"
         if content is floats[0]:
@@ -140,13 +142,15 @@ def latex(table: Table, cautions: Sequence[str] = ()) -> str:
 
 @lru_cache(maxsize=2**16)
 def _width(text: str) -> float:
-    """In ems of Computer Modern, which is wider than Times."""
-    letters = (WIDTHS.get(c, 0.5 if c.islower() or c.isdigit() else 0.78) for c in text)
+    """Estimates a text's width in ems of Computer Modern, which is wider than Times."""
+    letters = (
+        WIDTHS.get(letter, 0.5 if letter.islower() or letter.isdigit() else 0.78) for letter in text
+    )
     width = sum(letters) + 0.4 * len(MINUS.findall(text))
     return 0.9 * width if INTERVAL.fullmatch(text) else width
 
 
-def _width_of(columns: Sequence[Column]) -> float:
+def _width_of(columns: Sequence[TextColumn]) -> float:
     widths = (max(_width(line) for cell in column for line in cell) for column in columns)
     return sum(widths) + GAP * (len(columns) - 1)
 
@@ -161,7 +165,9 @@ def _lines(text: str, most: int) -> list[str]:
     return [line.strip() for line in lines]
 
 
-def _columns(table: Table, characters: int | None) -> list[Column]:
+def _columns(table: Table, characters: int | None) -> list[TextColumn]:
+    """Returns a table's columns, with cells broken into lines of `characters` unless it is None."""
+
     def broken(cell: Cell, most: int | None) -> list[str]:
         if most is None:
             return [str(cell)]
@@ -170,15 +176,19 @@ def _columns(table: Table, characters: int | None) -> list[Column]:
         return _lines(cell, most)
 
     return [
-        [broken(name, characters and HEADING), *(broken(cell, characters) for cell in cells)]
+        [
+            broken(name, HEADING if characters else None),
+            *(broken(cell, characters) for cell in cells),
+        ]
         for name, *cells in zip(table.header, *table.rows, strict=True)
     ]
 
 
-def _layout(table: Table, room: float) -> list[Block]:
-    """Returns the shortest that fits. A split into panels counts as that many times as long.
+def _layout(table: Table, capacity: float) -> list[Block]:
+    """Returns the blocks of the shortest layout that fits the page, or that overflows it least.
 
-    Where several columns name a row, the first becomes a line above each group of rows.
+    A layout of n panels counts as n times as long. Where several columns name a row, the first
+    becomes a line above each group of rows.
     """
     is_grouped = table.labels > 1
     groups = [str(row[0]) if is_grouped else None for row in table.rows]
@@ -186,7 +196,7 @@ def _layout(table: Table, room: float) -> list[Block]:
     layouts = []
     for characters in BREAKS:
         panels = _panels(_columns(table, characters)[table.labels - labels :], labels)
-        blocks = [block for panel in panels for block in _tabulars(panel, labels, groups, room)]
+        blocks = [block for panel in panels for block in _tabulars(panel, labels, groups, capacity)]
         if characters is None and len(panels) == 1:
             return blocks
         excess = max(0, *(block.width - PAGE for block in blocks))
@@ -194,9 +204,10 @@ def _layout(table: Table, room: float) -> list[Block]:
     return min(layouts, key=lambda layout: layout[:2])[2]
 
 
-def _panels(columns: list[Column], count: int) -> list[list[Column]]:
+def _panels(columns: list[TextColumn], count: int) -> list[list[TextColumn]]:
     """Splits the columns into panels. Each has the first `count`, which name the rows."""
-    labels, (first, *others) = columns[:count], columns[count:]
+    labels = columns[:count]
+    first, *others = columns[count:]
     panels = [[*labels, first]]
     for column in others:
         if _width_of([*panels[-1], column]) > PAGE:
@@ -206,12 +217,13 @@ def _panels(columns: list[Column], count: int) -> list[list[Column]]:
 
 
 def _tabulars(
-    columns: list[Column], labels: int, groups: Sequence[str | None], room: float
+    columns: list[TextColumn], labels: int, groups: Sequence[str | None], capacity: float
 ) -> Iterator[Block]:
-    """Yields one panel in as many parts as it takes for each to fit the `room`."""
+    """Yields one panel as tabulars, each of at most `capacity` lines where its rows allow."""
     header, *rows = map(_row, zip(*columns, strict=True))
     space = [r"  \addlinespace[0.3em]"] if any(len(row) > 1 for row in rows) else []
-    alignment, width = "l" * labels + "r" * (len(columns) - labels), _width_of(columns)
+    alignment = "l" * labels + "r" * (len(columns) - labels)
+    width = _width_of(columns)
 
     def tabular(body: list[str]) -> Block:
         code = [
@@ -225,7 +237,7 @@ def _tabulars(
     above = None
     for group, row in zip(groups, rows, strict=True):
         heading = _group_heading(group, len(columns)) if group else []
-        if body and tabular([*body, *space, *heading, *row]).height > room:
+        if body and tabular([*body, *space, *heading, *row]).height > capacity:
             yield tabular(body)
             body, above = [], None
         if body:
@@ -236,6 +248,7 @@ def _tabulars(
 
 
 def _row(cells: Sequence[list[str]]) -> list[str]:
+    """Returns the lines of code for one row, whose cells may each have several lines."""
     lines = zip_longest(*cells, fillvalue="")
     return [rf"  {' & '.join(map(_cell_line, line))} \\" for line in lines]
 
@@ -252,13 +265,15 @@ def _group_heading(group: str, columns: int) -> list[str]:
 
 
 def _height(code: Sequence[str]) -> float:
+    """Returns the height of a tabular's body in lines, where a space between rows counts 0.3."""
     return sum(1 if line.endswith(r"\\") else 0.3 for line in code)
 
 
-def _filled(blocks: Sequence[Block], room: float) -> list[list[Block]]:
+def _floats(blocks: Sequence[Block], capacity: float) -> list[list[Block]]:
+    """Packs the blocks in order into floats of `capacity` lines."""
     floats: list[list[Block]] = [[]]
     for block in blocks:
-        if floats[-1] and block.height + sum(each.height for each in floats[-1]) > room:
+        if floats[-1] and block.height + sum(packed.height for packed in floats[-1]) > capacity:
             floats.append([])
         floats[-1].append(block)
     return floats

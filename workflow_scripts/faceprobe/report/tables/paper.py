@@ -1,29 +1,49 @@
-"""Tables 1 to 4: in the paper's layout, with intervals, and on the unflagged pairs alone."""
+"""Tables 1 to 4: as printed, with intervals, on unflagged pairs, and beside the paper's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.reasons import Reason, reasons_of
-from faceprobe.report.scored import Pool, Scored
-from faceprobe.report.tables.cells import INTERVALS, MISSING, Cell, Row, listed
-from faceprobe.report.tables.layout import Column, Layout, metric_column, to_the_model
+from faceprobe.config.model_entries import catalogue
+from faceprobe.report.scored import PairScope, Scored
+from faceprobe.report.tables.cells import INTERVALS, MISSING, Cell, Key, Number, Row, Table, listed
+from faceprobe.report.tables.spec import ColumnSpec, TableSpec, metric_column, to_the_model
 from faceprobe.tables.schemas import ALL, UNFLAGGED
 
 ONE_KIND = {Reason.ALL_OF_ONE, Reason.ALL_OF_TWO}
 OF_BIAS = ["hit_rate", "false_alarm_rate", "d_prime", "criterion"]
 
+FIGURES = Path(__file__).with_name("published.csv")  # The paper's Tables 1 to 4.
+MODELS = {
+    "InternVL3-8B": "InternVL",
+    "Llama-3.2-11B-Vision": "Llama",
+    "LLaVA-OneVision-1.5-8B": "LLaVA",
+    "Molmo-7B-O": "Molmo",
+    "Qwen2.5-VL-7B": "Qwen",
+}
+NOTE = "Published figures are Khoshnoodi and Bargal's, measured on other pairs and questions."
+LLAVA_NOTE = (
+    "LLaVA's released code garbles the second image of a pair, which faceprobe corrects. "
+    "Its published figures may carry that fault."
+)
 
-def bias_label(c: float | None) -> str:
-    if c is None:
+
+def bias_label(criterion: float | None) -> str:
+    """Returns the paper's word for the sign of c, in which "No-bias" is a bias toward no."""
+    if criterion is None:
         return MISSING
-    return "Yes-bias" if c < 0 else "No-bias" if c > 0 else "neutral"
+    if criterion < 0:
+        return "Yes-bias"
+    return "No-bias" if criterion > 0 else "neutral"
 
 
-def setup_columns(metric: str, scored: Scored) -> list[Column]:
+def setup_columns(metric: str, scored: Scored) -> list[ColumnSpec]:
+    """Returns a column of this metric for each setup that `All` pools, and one for `All`."""
     setups = [*scored.setups[ALL], ALL]
     return [replace(metric_column(METRICS[metric], setup), heading=setup) for setup in setups]
 
@@ -32,7 +52,11 @@ def about_the_setups(scored: Scored, only: pl.Expr | None = None) -> str:
     """Returns the sentence on the pairs of a table that has a column for each setup."""
     pairs = scored.pairs if only is None else scored.pairs.filter(only)
     sizes = {setup: pairs.filter(setup=setup).height for setup in scored.setups[ALL]}
-    on = scored.on(ALL) if only is None else f"On {sum(sizes.values()):,} of {scored.which(ALL)}."
+    on = (
+        scored.pairs_sentence(ALL)
+        if only is None
+        else f"On {sum(sizes.values()):,} of {scored.pairs_phrase(ALL)}."
+    )
     if len(sizes) == 1:
         return on
     if len(set(sizes.values())) == 1:
@@ -40,13 +64,15 @@ def about_the_setups(scored: Scored, only: pl.Expr | None = None) -> str:
     return f"{on} {listed([f'{setup} has {size:,}' for setup, size in sizes.items()])}."
 
 
-def _accuracy_columns(scored: Scored) -> list[Column]:
-    """The mean of the setups is measured only where they differ in size."""
+def _accuracy_columns(scored: Scored) -> list[ColumnSpec]:
+    """Returns Table 1's columns. The mean of the setups has results only if their sizes differ."""
     mean = metric_column(METRICS["accuracy_mean_of_setups"], ALL)
     return [*setup_columns("accuracy", scored), replace(mean, heading="Mean of setups")]
 
 
-def _coherence_columns(scored: Scored) -> list[Column]:
+def _coherence_columns(scored: Scored) -> list[ColumnSpec]:
+    """Returns Table 3's columns, where a setup's cell also counts its incoherent pairs."""
+
     def counted(row: Row) -> Cell:
         cell = metric_column(METRICS["coherence"]).cell(row)
         if isinstance(cell, str) or row["incoherent"] is None:
@@ -68,6 +94,7 @@ def _coherence_notes(scored: Scored) -> list[str]:
 
 
 def _may_be_zero(row: Row) -> bool:
+    """Tells whether a value that is not 0 has an interval that holds 0."""
     return bool(row["value"]) and row["ci_low"] is not None and row["ci_low"] <= 0 <= row["ci_high"]
 
 
@@ -84,18 +111,25 @@ def _bias_notes(scored: Scored) -> list[str]:
     both = pl.concat([scored["metrics"], scored["metrics_unflagged"]])
     if any(map(_may_be_zero, both.filter(metric="criterion", setup=ALL).to_dicts())):
         notes.append("‡ The 95% interval of c holds 0, so no bias is shown.")
-    if scored.which() != scored.which(ALL):
-        notes.append(f"The scorecard's c is of {scored.which()}, and can differ even in its sign.")
+    if scored.pairs_phrase() != scored.pairs_phrase(ALL):
+        notes.append(
+            f"The scorecard's c is of {scored.pairs_phrase()}, and can differ even in its sign."
+        )
     return notes
 
 
 def _with_incoherent(metrics: pl.DataFrame) -> pl.DataFrame:
+    """Adds to each row the count of incoherent pairs of its model and setup."""
     counts = metrics.filter(metric="incoherent").select("model", "setup", incoherent="value")
     return metrics.join(counts, ["model", "setup"], "left", maintain_order="left")
 
 
-def _without_interval(column: Column, keeps_marks: bool) -> Column:
-    """The paper's cells are bare, so its layout gives most warnings only in the notes."""
+def _without_interval(column: ColumnSpec, keeps_marks: bool) -> ColumnSpec:
+    """Returns a column whose cells are bare, as the paper's are.
+
+    Unless `keeps_marks`, a cell keeps its † only for pairs that are all of one kind. Its other
+    warnings are left to the notes.
+    """
 
     def cell(row: Row) -> Cell:
         full = column.cell(row)
@@ -111,16 +145,18 @@ def _three_forms(
     number: int,
     name: str,
     title: str,
-    columns: Callable[[Scored], list[Column]],
+    columns: Callable[[Scored], list[ColumnSpec]],
     notes: Callable[[Scored], list[str]],
-) -> list[Layout]:
-    def bare_columns(scored: Scored, keeps_marks: bool) -> list[Column]:
+) -> list[TableSpec]:
+    """Declares one of the paper's tables as printed, with intervals, and on unflagged pairs."""
+
+    def bare_columns(scored: Scored, keeps_marks: bool) -> list[ColumnSpec]:
         return [_without_interval(column, keeps_marks) for column in columns(scored)]
 
-    as_printed = Layout(
+    as_printed = TableSpec(
         name,
         title,
-        Pool.SETUPS,
+        PairScope.SETUPS,
         lambda scored: _with_incoherent(scored["metrics"]),
         partial(bare_columns, keeps_marks=False),
         notes,
@@ -177,14 +213,14 @@ TABLES = [
         "Bias analysis",
         lambda _: [
             *(metric_column(METRICS[name], ALL) for name in OF_BIAS),
-            Column("Bias", {"metric": "criterion", "setup": ALL}, _bias_cell),
+            ColumnSpec("Bias", {"metric": "criterion", "setup": ALL}, _bias_cell),
         ],
         _bias_notes,
     ),
-    Layout(
+    TableSpec(
         "coherence_against_chance",
         "Coherence against shuffled verdicts",
-        Pool.SETUPS,
+        PairScope.SETUPS,
         lambda scored: scored["metrics"],
         [
             metric_column(METRICS[name], ALL)
@@ -201,3 +237,38 @@ TABLES = [
         row_link=to_the_model,
     ),
 ]
+
+
+def with_published(table: Table, checkpoints: Mapping[str, str | None]) -> Table:
+    """Adds a row of published figures under the row of each of the paper's models.
+
+    A model is recognised by its checkpoint, or by its name if it has none.
+    """
+    figures = pl.read_csv(FIGURES, infer_schema=False).rows_by_key(
+        ["table", "model"], named=True, unique=True
+    )
+    by_checkpoint = {catalogue()[name]["checkpoint"]: short for name, short in MODELS.items()}
+    rows = []
+    keys: list[Key | None] = []
+    for row, key in zip(table.rows, table.row_keys, strict=True):
+        rows.append(row)
+        keys.append(key)
+        name = str(row[0])
+        checkpoint = checkpoints.get(name)
+        model = by_checkpoint.get(checkpoint) if checkpoint else MODELS.get(name)
+        if not model:
+            continue
+        cells = [
+            figures.get((column["metric"], model), {}).get(column["setup"], "")
+            for column in table.column_keys
+            if column
+        ]
+        label = [bias_label(float(cells[-1]))] if "Bias" in table.header else []
+        rows.append(["as published", *map(Number, cells), *label])
+        keys.append({"published": model})
+    notes = list(table.notes)
+    if len(rows) > len(table.rows):
+        notes.append(NOTE)
+    if {"published": "LLaVA"} in keys:
+        notes.append(LLAVA_NOTE)
+    return replace(table, rows=rows, notes=notes, row_keys=keys)

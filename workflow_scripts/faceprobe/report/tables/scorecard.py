@@ -6,8 +6,8 @@ import polars as pl
 
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.reasons import Reason, has_reason
-from faceprobe.analysis.scorecard.questions import BIAS, FALSE_YES, UNDECIDED
-from faceprobe.report.scored import Pool, Scored
+from faceprobe.analysis.scorecard.questions import FALSE_YES, QUESTIONS, UNDECIDED
+from faceprobe.report.scored import PairScope, Scored
 from faceprobe.report.tables.cells import (
     INTERVALS,
     Number,
@@ -17,7 +17,7 @@ from faceprobe.report.tables.cells import (
     p_value,
     with_interval,
 )
-from faceprobe.report.tables.layout import Column, Layout, metric_column
+from faceprobe.report.tables.spec import ColumnSpec, TableSpec, metric_column
 from faceprobe.report.text.standings import (
     heading,
     is_withheld,
@@ -33,12 +33,13 @@ BY_COSINE = (
 
 
 def answer_cell(row: Row) -> Number:
-    """An empty row stands for a model that the study does not have."""
+    """Returns a scorecard row's answer and measure. An empty row is a model that is absent."""
     return replace(measure_cell(row), answer=row.get("answer", ""))
 
 
 def measure_cell(row: Row | None) -> Number:
-    return with_interval(row and {**row, "reason": warnings_of(row)})
+    """Returns a scorecard row's measure and interval, with only its warnings as reasons."""
+    return with_interval({**row, "reason": warnings_of(row)} if row else None)
 
 
 def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
@@ -53,7 +54,7 @@ def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
         notes.append(BY_COSINE)
     else:
         notes.append('Models are ranked by "sees", and tied where neither is shown to be ahead.')
-    if limits := [each.limit for each in questions_asked(scorecard) if each.limit]:
+    if limits := [question.limit for question in questions_asked(scorecard) if question.limit]:
         notes.append(" ".join(limits))
     for model in scorecard.filter(has_reason(Reason.REFERENCE))["model"].unique().sort():
         notes.append(
@@ -64,9 +65,10 @@ def scorecard_notes(scorecard: pl.DataFrame) -> list[str]:
 
 
 def _by_conclusion(scored: Scored) -> pl.DataFrame:
+    """Returns the scorecard with the models of one conclusion together, and otherwise in order."""
     groups = {
-        each.model: "reference" if each.is_reference else each.conclusion
-        for each in standings(scored["scorecard"])
+        standing.model: "reference" if standing.is_reference else standing.conclusion
+        for standing in standings(scored["scorecard"])
     }
     rows = scored["scorecard"].with_columns(conclusion=pl.col("model").replace(groups))
     first_row = pl.col("index").min().over("conclusion")
@@ -74,6 +76,7 @@ def _by_conclusion(scored: Scored) -> pl.DataFrame:
 
 
 def _compact_answer(row: Row) -> Number:
+    """Returns the cell of an answer, with "?" for undecided."""
     if row["answer"] != UNDECIDED:
         return answer_cell(row)
     return replace(measure_cell(row), answer="?", numbers={"answer": UNDECIDED})
@@ -81,25 +84,32 @@ def _compact_answer(row: Row) -> Number:
 
 def _compact_note(scored: Scored) -> list[str]:
     scorecard = scored["scorecard"]
-    measures = "; ".join(f"{heading(q.name)}, {q.measure}" for q in questions_asked(scorecard))
+    measures = "; ".join(
+        f"{heading(asked.name)}, {asked.measure}" for asked in questions_asked(scorecard)
+    )
     if is_withheld(scorecard):
         return [f"The measures are: {measures}. {BY_COSINE}"]
-    return [
-        f"The measures are: {measures}. A yes or a no needs the whole interval, and ? is "
-        f"undecided. A bias needs c beyond ±{BIAS}. The chance of any false yes is at most "
-        f"{FALSE_YES:.0%} for each model."
+    sentences = [
+        f"The measures are: {measures}.",
+        "A yes or a no needs the whole interval, and ? is undecided.",
     ]
+    for question in QUESTIONS:
+        if margin := question.margin:
+            sentences.append(f"A {margin.effect} needs {question.label} beyond ±{margin.width}.")
+    sentences.append(f"The chance of any false yes is at most {FALSE_YES:.0%} for each model.")
+    return [" ".join(sentences)]
 
 
 def _with_the_embedder(scored: Scored) -> pl.DataFrame:
+    """Returns the metrics of the models and of the embedder, told apart by `is_model`."""
     models, embedders = scored["metrics"], scored["baseline"]
     if scored.by_cosine:  # Pairs that it chose say nothing about the embedder.
         embedders = embedders.clear()
     return pl.concat([models.with_columns(is_model=True), embedders.with_columns(is_model=False)])
 
 
-def _result_columns(scored: Scored) -> list[Column]:
-    """The two rates go without their intervals, so that the table fits a narrow page."""
+def _result_columns(scored: Scored) -> list[ColumnSpec]:
+    """Returns the columns on sensitivity and bias. H and FA have no intervals, to fit a page."""
     names = "accuracy", "hit_rate", "false_alarm_rate", "d_prime", "criterion", "auc"
     columns = {name: metric_column(METRICS[name], scored.main_setup) for name in names}
     for name in "hit_rate", "false_alarm_rate":
@@ -118,22 +128,22 @@ def _comparison_notes(scored: Scored) -> list[str]:
 
 
 TABLES = [
-    Layout(
+    TableSpec(
         "scorecard",
         "Scorecard",
-        Pool.SCORECARD,
+        PairScope.SCORECARD,
         _by_conclusion,
         lambda scored: [
-            Column(heading(each.name), {"question": each.name}, _compact_answer)
-            for each in questions_asked(scored["scorecard"])
+            ColumnSpec(heading(question.name), {"question": question.name}, _compact_answer)
+            for question in questions_asked(scored["scorecard"])
         ],
         _compact_note,
         labels={"Conclusion": "conclusion", "Model": "model"},
     ),
-    Layout(
+    TableSpec(
         "results",
         "Sensitivity and bias",
-        Pool.MAIN,
+        PairScope.MAIN,
         _with_the_embedder,
         _result_columns,
         [
@@ -145,25 +155,25 @@ TABLES = [
         section="blind",
         row_link=lambda row: {"model": row["model"]} if row["is_model"] else None,
     ),
-    Layout(
+    TableSpec(
         "comparisons",
         "Models compared",
-        Pool.SCORECARD,
+        PairScope.SCORECARD,
         lambda scored: (
             scored["comparisons"]
             .drop_nulls("ahead")
             .with_columns(models=pl.format("{} against {}", "model_a", "model_b"))
         ),
         [
-            Column(
+            ColumnSpec(
                 "Ahead in Sees", cell=lambda row: row.get(row["ahead"], "neither is shown to be")
             ),
-            Column(
+            ColumnSpec(
                 "Difference in accuracy (points)",
                 cell=lambda row: Number(in_unit(row["difference"], percent=True)),
             ),
-            Column("p", cell=lambda row: p_value(row["p_value"])),
-            Column("p, Holm", cell=lambda row: p_value(row["p_holm"])),
+            ColumnSpec("p", cell=lambda row: p_value(row["p_value"])),
+            ColumnSpec("p, Holm", cell=lambda row: p_value(row["p_holm"])),
         ],
         _comparison_notes,
         labels={"Models": "models"},
@@ -171,12 +181,12 @@ TABLES = [
         section="blind",
         is_folded=True,
     ),
-    Layout(
+    TableSpec(
         "regions",
         "AUC of agreement in each facial region",
-        Pool.SCORECARD,
+        PairScope.SCORECARD,
         lambda scored: scored["per_region"],
-        lambda scored: [Column(model, {"model": model}) for model in scored.models],
+        lambda scored: [ColumnSpec(model, {"model": model}) for model in scored.models],
         ["It is for one person against two, on a region's questions. Chance is 0.5.", INTERVALS],
         labels={"Region": "region"},
         file=None,

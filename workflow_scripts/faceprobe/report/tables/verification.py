@@ -4,9 +4,9 @@ import polars as pl
 
 from faceprobe.analysis.metrics.catalogue import METRICS
 from faceprobe.analysis.metrics.verification import FARS
-from faceprobe.report.scored import Pool, Scored
+from faceprobe.report.scored import PairScope, Scored
 from faceprobe.report.tables.cells import Number, Row, marked, rounded
-from faceprobe.report.tables.layout import Column, Layout
+from faceprobe.report.tables.spec import ColumnSpec, TableSpec
 from faceprobe.tables.schemas import ALL
 
 BY_FOLDS = ["accuracy_by_folds", "accuracy_by_folds_fitted"]
@@ -20,10 +20,12 @@ NOTES = {
 
 
 def is_of_a_benchmark(scored: Scored) -> bool:
+    """Tells whether accuracy was measured by folds, as it is for a benchmark's pairs."""
     return any(BY_FOLDS[0] in scored[name]["metric"] for name in ("metrics", "baseline"))
 
 
 def _cell(row: Row) -> Number:
+    """Returns a percentage, with its standard error if it has one."""
     value = rounded(row["value"], 2, 100)
     if row["error"] is None:
         return marked(Number(value), row)
@@ -31,7 +33,11 @@ def _cell(row: Row) -> Number:
     return marked(Number(value, aside=f"± {margin}", numbers={"SE": margin}), row)
 
 
-def _layout(name: str, title: str, metrics: list[str], by_group: bool = False) -> Layout:
+def _benchmark_table(
+    name: str, title: str, metrics: list[str], by_group: bool = False
+) -> TableSpec:
+    """Declares a table of these metrics, which has rows only for a benchmark's pairs."""
+
     def results(scored: Scored) -> pl.DataFrame:
         """Returns each metric with any standard error."""
         if by_group:
@@ -44,12 +50,12 @@ def _layout(name: str, title: str, metrics: list[str], by_group: bool = False) -
         )
         return rows.join(errors, ["model", "metric"], "left", maintain_order="left")
 
-    return Layout(
+    return TableSpec(
         name,
         title,
-        Pool.SETUPS,
+        PairScope.SETUPS,
         results,
-        [Column(METRICS[metric].label, {"metric": metric}, _cell) for metric in metrics],
+        [ColumnSpec(METRICS[metric].label, {"metric": metric}, _cell) for metric in metrics],
         [NOTES[metric] for metric in metrics if metric in NOTES],
         file="{name}",
         section="groups" if by_group else "benchmark",
@@ -58,9 +64,9 @@ def _layout(name: str, title: str, metrics: list[str], by_group: bool = False) -
 
 
 TABLES = [
-    _layout("folds", "Accuracy as the benchmark reports it (%)", BY_FOLDS + FAILURES),
-    _layout("thresholds", "Verification at fixed thresholds (%)", AT_THRESHOLDS),
-    _layout(
+    _benchmark_table("folds", "Accuracy as the benchmark reports it (%)", BY_FOLDS + FAILURES),
+    _benchmark_table("thresholds", "Verification at fixed thresholds (%)", AT_THRESHOLDS),
+    _benchmark_table(
         "folds_by_group",
         "The benchmark's measures by group (%)",
         BY_FOLDS + AT_THRESHOLDS,

@@ -58,7 +58,7 @@ def spaced(name: str) -> str:
 
 
 def of_a_group(column: str, group: str) -> str:
-    """CelebA's labels are 1 and 0."""
+    """Names a group by its column and value. CelebA's 1 and 0 give "male" and "not male"."""
     label = spaced(column)
     return {"1": label, "0": f"not {label}"}.get(group, f"{label} {group}")
 
@@ -72,23 +72,33 @@ def of_columns(names: Iterable[str]) -> str:
 
 
 def of_conditions(names: Iterable[str], settings: Mapping[str, dict[str, Any]]) -> list[str]:
-    """One for a whole sweep. Answers from elsewhere bring only their conditions' names."""
+    """Returns a phrase for each condition, with one for a whole sweep."""
     stems = dict.fromkeys(name.partition(":")[0] for name in names)
     return [of_a_condition(stem, settings) for stem in stems]
 
 
 def of_a_condition(name: str, settings: Mapping[str, dict[str, Any]]) -> str:
-    """It completes "we asked again with". A name such as blurred:2 is one level of a sweep."""
+    """Describes a condition in words that complete "we asked again with".
+
+    A name such as blurred:2 is one level of a sweep. Answers from elsewhere bring no settings, so
+    their condition is only named.
+    """
     stem, _, level = name.partition(":")
-    if not (found := settings.get(stem) or (stem in BUILT_IN and BUILT_IN[stem].model_dump())):
-        return f'the condition "{spaced(stem)}"' + f" at level {level}" * bool(level)
-    if level and (edit := found.get("image")):
+    condition = settings.get(stem)
+    if not condition and stem in BUILT_IN:
+        condition = BUILT_IN[stem].model_dump()
+    if not condition:
+        at_level = f" at level {level}" if level else ""
+        return f'the condition "{spaced(stem)}"{at_level}'
+    edit = condition.get("image")
+    if level and edit:
         swept = (key for key, value in edit.items() if isinstance(value, list) and key != "hide")
-        found = found | {"image": edit | dict.fromkeys(swept, level)}
-    return listed(list(_changes(found)))
+        condition = condition | {"image": edit | dict.fromkeys(swept, level)}
+    return listed(list(_changes(condition)))
 
 
 def _changes(condition: dict[str, Any]) -> Iterator[str]:
+    """Yields a phrase for each thing that a condition changes in the prompt or the images."""
     for key, phrase in OF_THE_PROMPT.items():
         if (value := condition.get(key)) is not None:
             yield phrase.format(value) if value else f"no {key}"
@@ -99,12 +109,16 @@ def _changes(condition: dict[str, Any]) -> Iterator[str]:
     if layout := condition.get("layout"):
         yield LAYOUTS[layout]
     if edit := condition.get("image"):
-        done = [kind.phrase.format(_values(edit[k])) for k, kind in KINDS.items() if edit.get(k)]
+        done = [
+            kind.phrase.format(_values(edit[key])) for key, kind in KINDS.items() if edit.get(key)
+        ]
         subject = "the second image" if edit.get("apply_to") == "second" else "both images"
         yield f"{subject} {listed(done)}"
 
 
-def _values(given: Any) -> str:
-    """Of a user's function only the name, since its path may tell who they are."""
-    values = given if isinstance(given, list) else [given]
-    return listed([v.rpartition(":")[2] if isinstance(v, str) else f"{v:g}" for v in values])
+def _values(setting: Any) -> str:
+    """Lists an edit's values. A user's function loses its path, which may tell who they are."""
+    values = setting if isinstance(setting, list) else [setting]
+    return listed(
+        [value.rpartition(":")[2] if isinstance(value, str) else f"{value:g}" for value in values]
+    )

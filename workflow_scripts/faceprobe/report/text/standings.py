@@ -1,44 +1,43 @@
 """The scorecard's models in order, and what it says of them in a few sentences."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
 from faceprobe.analysis.reasons import SEPARATOR, UNINFORMATIVE, Reason, has_reason, reasons_of
+from faceprobe.analysis.scorecard.card import SURROUNDINGS
 from faceprobe.analysis.scorecard.questions import (
     NO,
     NOT_ASKED,
     QUESTIONS,
-    SURROUNDINGS,
     UNDECIDED,
     WITHHELD,
     YES,
     Question,
 )
-from faceprobe.report.tables.cells import listed
+from faceprobe.report.tables.cells import Row, listed
 
-Row = dict[str, Any]
-NAMED = 5  # models in a sentence
-# These bear on how a measure is read, whatever its answer.
+NAMED = 5  # A sentence names at most so many models.
+# These reasons bear on how a measure is read, whatever its answer.
 WARNINGS = (
     *(*UNINFORMATIVE, Reason.EXTREME_RATE, Reason.SOME_WITHOUT_ODDS, Reason.SOME_UNGRADED),
     *(Reason.BY_VERDICTS, Reason.BY_RATING, Reason.BY_CONFIDENCE, Reason.BY_LEVEL),
-    *(Reason.AGREEMENT_CUT, Reason.NOT_DESCRIBED, Reason.NOT_NOTICED),
-    Reason.NOT_NOTICED_AMONG_PARTS,
+    Reason.AGREEMENT_CUT,
+    *(rule.unless for question in QUESTIONS for rule in question.rules if rule.unless),
 )
 
 
 @dataclass(frozen=True)
 class Standing:
+    """Holds one model's rows of the scorecard."""
+
     model: str
-    answers: dict[str, Row]  # By question.
+    answers: dict[str, Row]  # The model's row for each question.
     is_withheld: bool
 
     @property
     def places(self) -> range:
-        """All that it may hold. It has none without a measure, or as a reference."""
+        """Returns the ranks that the model may hold. A reference or an unmeasured one has none."""
         best, worst = (self.answers["sees"][name] for name in ("rank_best", "rank_worst"))
         return range(best, worst + 1) if best and not self.is_withheld else range(0)
 
@@ -56,19 +55,24 @@ class Standing:
             return "not ranked"
         if len(self.places) > 1:
             return f"tied {self.places[0]} to {self.places[-1]}"
-        return str(self.places[0]) if self.places else "reference" if self.is_reference else "none"
+        if self.places:
+            return str(self.places[0])
+        return "reference" if self.is_reference else "none"
 
     @property
     def reasons(self) -> dict[str, str]:
         """Returns all the reasons of each undecided answer, and the warnings of the others."""
-        found = {}
+        by_question = {}
         for name, row in self.answers.items():
-            own = [text for reason, text in reasons_of(row).items() if reason != Reason.REFERENCE]
-            found[name] = SEPARATOR.join(own) if row["answer"] == UNDECIDED else warnings_of(row)
-        return {name: text for name, text in found.items() if text}
+            texts = [text for reason, text in reasons_of(row).items() if reason != Reason.REFERENCE]
+            by_question[name] = (
+                SEPARATOR.join(texts) if row["answer"] == UNDECIDED else warnings_of(row)
+            )
+        return {name: text for name, text in by_question.items() if text}
 
 
-def warnings_of(row: Mapping[str, Any]) -> str:
+def warnings_of(row: Row) -> str:
+    """Returns, as one text, those of a row's reasons that are among WARNINGS."""
     return SEPARATOR.join(text for reason, text in reasons_of(row).items() if reason in WARNINGS)
 
 
@@ -94,38 +98,48 @@ def heading(question: str) -> str:
 
 
 def said(question: Question, row: Row) -> str:
-    """Returns what a yes or a no says, to follow a model's name."""
+    """Returns what a row's yes or no says, in words that follow a model's name."""
     yes, no = question.in_words
     if row["answer"] == YES:
         return yes.format(side='"different"' if row["value"] > 0 else '"same"')
-    if Reason.VERDICTS_AHEAD in reasons_of(row):
-        return "had no gap: the verdicts told people apart better than a count of matching answers"
+    if question.no_for_a_reason:
+        reason, words = question.no_for_a_reason
+        if reason in reasons_of(row):
+            return words
     return no
 
 
-def decided(scorecard: pl.DataFrame, name: str) -> list[str]:
-    """Returns a sentence for all of the models that have one answer to this question."""
-    models = [each for each in standings(scorecard) if not each.is_reference]
-    [question] = (each for each in QUESTIONS if each.name == name)
-    alike: dict[str, list[Standing]] = {}
-    for each in models:
-        if (row := each.answers[name])["answer"] in (YES, NO):
-            alike.setdefault(said(question, row), []).append(each)
+def answer_sentences(scorecard: pl.DataFrame, name: str) -> list[str]:
+    """Returns a sentence for each answer to the named question, with the models that got it."""
+    models = [standing for standing in standings(scorecard) if not standing.is_reference]
+    [question] = (question for question in QUESTIONS if question.name == name)
+    by_words: dict[str, list[Standing]] = {}
+    for model in models:
+        row = model.answers[name]
+        if row["answer"] in (YES, NO):
+            by_words.setdefault(said(question, row), []).append(model)
+
     sentences = []
-    for what, some in alike.items():
-        are_all = len(some) == len(models) > 2
-        sentences.append(f"{f'All {len(some)} models' if are_all else _named(some)} {what}.")
+    for words, group in by_words.items():
+        are_all = len(group) == len(models) > 2
+        subject = f"All {len(group)} models" if are_all else _named(group)
+        sentences.append(f"{subject} {words}.")
+
+    decided_count = sum(len(group) for group in by_words.values())
     for answer in UNDECIDED, WITHHELD:
-        if some := [each for each in models if each.answers[name]["answer"] == answer]:
-            are_the_rest = len(some) + sum(map(len, alike.values())) == len(models) and some[1:]
-            rest = "the others" if alike else "every model"
-            who = rest if are_the_rest else _named(some)
-            sentences.append(f"{heading(name)} is {answer} for {who}.")
+        group = [model for model in models if model.answers[name]["answer"] == answer]
+        if not group:
+            continue
+        if len(group) > 1 and len(group) + decided_count == len(models):
+            whom = "the others" if by_words else "every model"
+        else:
+            whom = _named(group)
+        sentences.append(f"{heading(name)} is {answer} for {whom}.")
     return sentences
 
 
 def _named(models: list[Standing]) -> str:
-    return listed([each.model for each in models], NAMED)
+    return listed([standing.model for standing in models], NAMED)
 
 
 def headline(scorecard: pl.DataFrame) -> list[str]:
@@ -135,25 +149,34 @@ def headline(scorecard: pl.DataFrame) -> list[str]:
             "Conclusions and ranks are withheld, since the pairs were chosen by their cosine.",
             "To get them, add random pairs with `pairs.ordinary`.",
         ]
-    models = [each for each in standings(scorecard) if not each.is_reference]
-    sentences = [*decided(scorecard, "sees"), *_best(models)]
-    if some := [each for each in models if each.conclusion == SURROUNDINGS.name]:
-        sentences.append(f"{_named(some)} could no longer tell people apart on the face alone.")
-    for question in "biased", "gap", "follows_edits":
-        sentences += decided(scorecard, question)
-    if some := [each for each in models if each.answers["follows_edits"]["answer"] == NOT_ASKED]:
-        whom = "" if len(some) == len(models) else f" for {_named(some)}"
+    models = [standing for standing in standings(scorecard) if not standing.is_reference]
+    sentences = [*answer_sentences(scorecard, "sees"), *_best(models)]
+    misled = [model for model in models if model.conclusion == SURROUNDINGS.name]
+    if misled:
+        sentences.append(f"{_named(misled)} could no longer tell people apart on the face alone.")
+    for question in QUESTIONS:
+        if question.in_headline:
+            sentences += answer_sentences(scorecard, question.name)
+    untested = [model for model in models if model.answers["follows_edits"]["answer"] == NOT_ASKED]
+    if untested:
+        whom = "" if len(untested) == len(models) else f" for {_named(untested)}"
         sentences.append(f"Use of the attributes was not tested{whom}.")
     return sentences
 
 
 def _best(models: list[Standing]) -> list[str]:
-    """A model that is not shown to see is not named, though few pairs may leave it tied."""
-    if sum(bool(each.places) for each in models) < 2:
+    """Returns the sentence on which models tell people apart best, if several are ranked.
+
+    A model that is not shown to see is not named, though few pairs may leave it tied.
+    """
+    if sum(bool(standing.places) for standing in models) < 2:
         return []
-    seeing = [each for each in models if each.answers["sees"]["answer"] == YES]
-    if len(leaders := [each for each in seeing if 1 in each.places]) > 1:
+    seeing = [standing for standing in models if standing.answers["sees"]["answer"] == YES]
+    leaders = [standing for standing in seeing if 1 in standing.places]
+    if len(leaders) > 1:
         return [f"{_named(leaders)} are tied as best at telling people apart."]
     return [
-        f"{each.model} told people apart best." for each in seeing if each.places == range(1, 2)
+        f"{standing.model} told people apart best."
+        for standing in seeing
+        if standing.places == range(1, 2)
     ]
