@@ -1,5 +1,6 @@
 """The pairs that a number is measured on. A panel or a sampled model has a row for each trial."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -70,6 +71,13 @@ class PairSet:
         trials = trials.join(turns, on="observer", how="left", maintain_order="left")
         places = trials.select(*TRIAL, "turn").with_row_index("place")
         return PairSet(self.study, trials["row"].to_numpy(), self.alpha, places)
+
+    def cross_validation(self) -> Iterator[tuple[Mask, Mask]]:
+        """Yields each fold's training rows and test rows, which have no person in common.
+
+        The trials of a pair stay together, so the folds do not depend on the observers' ids.
+        """
+        return self.people.folds(self.same, together=self.rows)
 
     def beside(self, other: "PairSet") -> Clusters:
         """Returns the clusters of these rows followed by another responder's rows.

@@ -150,7 +150,7 @@ def auc_weighted_attributes(responses: Responses) -> Estimate:
     if not np.ptp(features[counted], axis=0).any():
         return missing(Reason.CONSTANT_AGREEMENT)
     scores = np.full(len(counted), np.nan)
-    for train, test in pairs.people.folds(pairs.same):
+    for train, test in pairs.cross_validation():
         same = pairs.same[train & counted]
         if not smaller_class_size(same):
             return missing(Reason.TOO_FEW_PEOPLE)
@@ -240,7 +240,7 @@ def _calibrated_folds(responses: Responses) -> list[CalibratedFold]:
     pairs, agreement = responses.pairs, responses.agreement
     known = ~np.isnan(agreement)
     folds = []
-    for train, test in pairs.people.folds(pairs.same):
+    for train, test in pairs.cross_validation():
         same = agreement[train & known & pairs.same]
         different = agreement[train & known & ~pairs.same]
         if not (len(same) and len(different)):

@@ -50,7 +50,7 @@ def accuracy_at_fitted_threshold(responses: Responses) -> Estimate:
     if not smaller_class_size(pairs.same[counted]):
         return missing(Reason.ONE_CLASS if counted.any() else Reason.NO_ODDS)
     correct = np.full(len(scores), np.nan)
-    for train, test in pairs.people.folds(pairs.same):
+    for train, test in pairs.cross_validation():
         train, test = train & counted, test & counted
         threshold = best_threshold(scores[train & pairs.same], scores[train & ~pairs.same])
         if threshold is None:
