@@ -8,7 +8,9 @@ import pytest
 
 from faceprobe.inference.server_engine.checks import REPEATS
 from faceprobe.inference.startup import ASKED_AGAIN
+from faceprobe.report.figures.curves import series
 from support.stub_server import completion, step
+from support.written import scored_in
 
 
 def sampled(_, request):
@@ -72,4 +74,6 @@ def test_a_series_has_a_curve_and_a_panel_joins_it(wired):
     ]
     assert pl.read_csv(wired.results / "tables" / "series.csv")["Step"].to_list()[:2] == [20, 100]
     assert (wired.results / "figures" / "training_curves_setups.png").exists()
+    figure = series(scored_in(wired.results, wired.results / "pairs.parquet"))
+    assert [panel.get_ylabel() for panel in figure.axes] == ["Accuracy (%)", "c"]  # It has no odds.
     assert wired.stale() == []

@@ -123,11 +123,14 @@ def calibration(scored: Scored) -> Figure | None:
 
 
 def series(scored: Scored) -> Figure | None:
-    """Draws each series of checkpoints over its steps, with a panel for each metric."""
-    figure = Figure((WIDTH, 0.3 + 1.1 * len(SHOWN_OF_VERDICTS)))
-    panels = figure.subplots(len(SHOWN_OF_VERDICTS), sharex=True)
+    """Draws each series of checkpoints over its steps, with a panel for each measured metric."""
+    measured = scored.series.drop_nulls("value")["metric"]
+    metrics = [METRICS[name] for name in SHOWN_OF_VERDICTS if name in measured]
+    if not metrics:
+        return None
+    figure = Figure((WIDTH, 0.3 + 1.1 * len(metrics)))
+    panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
     marks: dict[str, Any] = {}
-    metrics = [METRICS[name] for name in SHOWN_OF_VERDICTS]
     for panel, metric in zip(panels, metrics, strict=True):
         for name, style in styles(scored.series["series"]).items():
             rows = scored.series.filter(series=name, metric=metric.name)
