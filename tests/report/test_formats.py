@@ -21,6 +21,12 @@ def test_a_name_stays_text_in_the_terminal():
     assert "\x1b" not in formats.plain_text(TABLE.noting(["\x1b[2J"]))
 
 
+def test_a_reason_names_its_column_where_another_cell_is_missing_without_one():
+    rows = [["m", Number(reasons=["it has no odds"]), Number()]]
+    table = replace(TABLE, header=["Model", "AUC", "Swapped"], rows=rows)
+    assert table.reason_notes == ["n/a for m under AUC: it has no odds."]
+
+
 def test_a_name_stays_text_in_markdown():
     html = MarkdownIt().enable("table").render(formats.markdown(TABLE))
     assert r">=[red]a_b%&amp;|&lt;i&gt;*x*\input{y}</td>" in html

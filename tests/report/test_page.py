@@ -4,11 +4,14 @@ import base64
 import io
 import re
 
+import numpy as np
 import polars as pl
 import pytest
+from PIL import Image, ImageColor
 from playwright.sync_api import expect
 
 from faceprobe.cli.stages import report, score
+from faceprobe.report.figures.style import COLOURS
 from support.observers import Ordinary
 from support.reports import ODD, compile_latex, downloaded, shown, unfold
 from support.responders import World, responders
@@ -114,7 +117,7 @@ def test_a_dagger_says_its_reason_in_place(opened):
         expect(reason).to_be_in_viewport()
 
 
-def test_models_with_equal_values_are_tied(page, tmp_path):
+def test_models_with_equal_values_are_tied_and_all_show_in_the_figure(page, tmp_path):
     world = World(per_setup=20)
     one = responders(world).filter(model="parallel", probe="identity")
     answers = pl.concat([one.with_columns(model=pl.lit(name)) for name in "abc"])
@@ -123,6 +126,11 @@ def test_models_with_equal_values_are_tied(page, tmp_path):
         "All 3 models told people apart. a, b and c are tied"
     )
     assert page.locator(".rank").all_text_contents() == ["tied 1 to 3"] * 3
+    source = page.locator("#figure-roc img").get_attribute("src").partition(",")[2]
+    pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(source))).convert("RGB"))
+    above_the_legend = pixels[: len(pixels) * 3 // 4]
+    for colour in COLOURS[:3]:
+        assert (above_the_legend == ImageColor.getrgb(colour)).all(2).sum() > 20
 
 
 def test_on_pairs_chosen_by_their_cosine_the_page_names_no_winner(page, tmp_path):

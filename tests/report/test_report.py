@@ -12,10 +12,12 @@ from faceprobe.analysis.answers.reader import read_answers
 from faceprobe.analysis.scores import score
 from faceprobe.cli.stages import report
 from faceprobe.config.study import Study
+from faceprobe.report.figures.conditions import changes
 from faceprobe.report.figures.curves import roc
 from faceprobe.report.figures.distributions import agreement
 from faceprobe.report.figures.examples import examples
 from faceprobe.report.scored import Scored
+from faceprobe.report.tables.catalogue import all_tables
 from faceprobe.report.tables.cells import Table
 from faceprobe.report.tables.paper import with_published
 from faceprobe.tables.reader import Frame
@@ -132,3 +134,29 @@ def test_only_llavas_published_row_is_said_to_carry_a_fault(model):
     table = Table("accuracy", "Accuracy", "", ["Model", "SameSim"], [[model, "50.0"]], [], **keys)
     notes = " ".join(with_published(table, {}).notes)
     assert ("may carry that fault" in notes) == model.startswith("LLaVA")
+
+
+def test_a_condition_without_odds_is_still_drawn():
+    world = Ordinary(20, seed=0)
+    answers = pl.concat(
+        world.answers("m", world.likeness + world.noise(), no_odds=name == "bare").with_columns(
+            condition=pl.lit(name, pl.String)
+        )
+        for name in (None, "with_odds", "bare")
+    )
+    found = score(Frame("", world.pairs), [Frame("", answers)], None, Study())
+    [panel] = changes(Scored(found.pairs, found.tables, found.provenance)).axes
+    assert len(panel.lines[0].get_xdata()) == 2
+
+
+def test_only_a_table_that_has_a_double_dagger_explains_it():
+    """The model leans to "same" on all 200 pairs, which the 10 unflagged ones cannot show."""
+    world, place = Ordinary(100, seed=0), np.arange(200) % 100
+    flags = pl.when(pl.Series(place >= 5)).then(pl.lit("copy"))
+    pairs = world.pairs.with_columns(checks=pl.lit("copy"), flags=flags)
+    answers = world.answers("m", (place % 5 < 3 + (place >= 5)) - 0.5)
+    found = score(Frame("", pairs), [Frame("", answers)], None, Study())
+    tables = all_tables(Scored(found.pairs, found.tables, found.provenance))
+    for name, is_marked in ("bias", False), ("bias_unflagged", True):
+        assert ("‡" in tables[name].rows[0][-1]) == is_marked
+        assert ("‡" in " ".join(tables[name].notes)) == is_marked

@@ -83,6 +83,6 @@ def sweeps(scored: Scored) -> Figure | None:
 
 
 def _measure(rows: pl.DataFrame) -> str:
-    """Returns the AUC, which no bias enters, unless a model lacks the odds for it."""
-    with_odds = rows.filter(metric="auc")["model"].n_unique()
-    return "auc" if with_odds == rows["model"].n_unique() else "accuracy"
+    """Returns the AUC, which no bias enters, unless a model lacks the odds under a condition."""
+    key = ["model", "condition"]
+    return "auc" if rows.filter(metric="auc").n_unique(key) == rows.n_unique(key) else "accuracy"

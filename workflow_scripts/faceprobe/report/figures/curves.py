@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from scipy.special import expit, ndtri
 
 from faceprobe.analysis.answers.responses import BEYOND_ANY_ODDS
@@ -39,13 +40,19 @@ def roc(scored: Scored) -> Figure | None:
     panel = figure.subplots()
     curves = _rates(scored.per_pair_of(PairScope.MAIN))
     metrics = scored.main_rows("metrics")
+    points: list[tuple[float, float]] = []
     for model, style in styles(scored.models).items():
         values = dict(metrics.filter(model=model).drop_nulls("value")["metric", "value"].rows())
         if model in curves:
             [marks[model]] = panel.plot(*curves[model], color=style["color"], lw=1)
         if "false_alarm_rate" in values and "hit_rate" in values:
-            [marks[model]] = panel.plot(values["false_alarm_rate"], values["hit_rate"], **style)
-            marks[model].set(ms=5.5, mec="white", mew=0.5, zorder=3)
+            point = values["false_alarm_rate"], values["hit_rate"]
+            # A marker is hollow, and larger than those already at its point, so tied models show.
+            size = 5.5 + 4 * min(points.count(point), 3)
+            [marker] = panel.plot(*point, **style)
+            marker.set(ms=size, mfc="none", mew=1.1, zorder=3, clip_on=False)
+            marks[model] = Line2D([], [], mfc="none", **style)
+            points.append(point)
     panel.plot([0, 1], [0, 1], **GUIDE)
     panel.set(xlabel="False-alarm rate (FA)", ylabel="Hit rate (H)")
     return with_legend(figure, marks)

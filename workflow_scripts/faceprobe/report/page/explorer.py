@@ -68,7 +68,9 @@ def with_answers(
 def _named(condition: str, scored: Scored) -> str:
     """Returns a condition's name, followed by what was done if the config tells."""
     words = scored.conditions.get(condition)
-    return f"{condition}, with {words}" if scored.described_conditions([condition]) else condition
+    if words and scored.described_conditions([condition]):
+        return f"{condition}, with {words}"
+    return condition
 
 
 def as_many_as_fit(

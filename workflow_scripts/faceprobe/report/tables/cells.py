@@ -90,9 +90,8 @@ class Table:
             for (opening, why), headings in columns.items():
                 with_this_opening = {
                     heading
-                    for (other_opening, _), others in columns.items()
-                    if other_opening == opening
-                    for heading in others
+                    for heading, cell in zip(self.header, row, strict=True)
+                    if isinstance(cell, Number) and cell.note_opening == opening
                 }
                 is_evident = opening != "For" and with_this_opening == set(headings)
                 where = "" if is_evident else f" under {listed(headings)}"

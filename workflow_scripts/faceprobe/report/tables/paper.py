@@ -85,7 +85,7 @@ def _coherence_columns(scored: Scored) -> list[ColumnSpec]:
     return [*(replace(column, cell=counted) for column in setups), pooled]
 
 
-def _coherence_notes(scored: Scored) -> list[str]:
+def _coherence_notes(scored: Scored, _: pl.DataFrame) -> list[str]:
     return [
         f'"Same" is coherent at an agreement of {scored.scoring.tau_same * 100:g}% or more, '
         f'and "different" at {scored.scoring.tau_different * 100:g}% or less.',
@@ -102,14 +102,13 @@ def _bias_cell(row: Row) -> str:
     return bias_label(row["value"]) + ("‡" if _may_be_zero(row) else "")
 
 
-def _bias_notes(scored: Scored) -> list[str]:
+def _bias_notes(scored: Scored, metrics: pl.DataFrame) -> list[str]:
     notes = [
         "H is the hit rate, FA the false-alarm rate, and d′ the sensitivity.",
         'c is the criterion, below 0 for a bias to "same" and above 0 for a bias to "different".',
         '"No-bias" means a bias toward no, and not the absence of one.',
     ]
-    both = pl.concat([scored["metrics"], scored["metrics_unflagged"]])
-    if any(map(_may_be_zero, both.filter(metric="criterion", setup=ALL).to_dicts())):
+    if any(map(_may_be_zero, metrics.filter(metric="criterion", setup=ALL).to_dicts())):
         notes.append("‡ The 95% interval of c holds 0, so no bias is shown.")
     if scored.pairs_phrase() != scored.pairs_phrase(ALL):
         notes.append(
@@ -146,7 +145,7 @@ def _three_forms(
     name: str,
     title: str,
     columns: Callable[[Scored], list[ColumnSpec]],
-    notes: Callable[[Scored], list[str]],
+    notes: Callable[[Scored, pl.DataFrame], list[str]],
 ) -> list[TableSpec]:
     """Declares one of the paper's tables as printed, with intervals, and on unflagged pairs."""
 
@@ -159,7 +158,7 @@ def _three_forms(
         PairScope.SETUPS,
         lambda scored: _with_incoherent(scored["metrics"]),
         partial(bare_columns, keeps_marks=False),
-        notes,
+        lambda scored: notes(scored, scored["metrics"]),
         file="{name}",
         number=number,
         about_pairs=None if name == "bias" else about_the_setups,
@@ -169,7 +168,7 @@ def _three_forms(
         as_printed,
         name=f"{name}_intervals",
         columns=columns,
-        notes=lambda scored: [*notes(scored), INTERVALS],
+        notes=lambda scored: [*notes(scored, scored["metrics"]), INTERVALS],
         section="paper",
         is_printed=True,
     )
@@ -179,6 +178,7 @@ def _three_forms(
         title=f"{title}, unflagged pairs only",
         results=lambda scored: _with_incoherent(scored["metrics_unflagged"]),
         columns=partial(bare_columns, keeps_marks=True),
+        notes=lambda scored: notes(scored, scored["metrics_unflagged"]),
         section="stimuli" if name == "accuracy" else None,
         is_folded=True,
         is_printed=name == "accuracy",
@@ -195,14 +195,14 @@ TABLES = [
         "accuracy",
         "Identity judgment accuracy (%)",
         _accuracy_columns,
-        lambda _: ["A pair with no verdict counts as wrong."],
+        lambda *_: ["A pair with no verdict counts as wrong."],
     ),
     *_three_forms(
         2,
         "agreement",
         "Cross-image attribute agreement (%)",
         partial(setup_columns, "agreement"),
-        lambda _: ["Agreement is the share of questions that are answered alike for both faces."],
+        lambda *_: ["Agreement is the share of questions that are answered alike for both faces."],
     ),
     *_three_forms(
         3, "coherence", "Identity-attribute coherence (%)", _coherence_columns, _coherence_notes
