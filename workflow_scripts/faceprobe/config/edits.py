@@ -81,11 +81,17 @@ class Edit(Section):
         return steps
 
     @property
-    def needs_outlines(self) -> bool:
-        """Tells whether any step needs the 106 landmarks that outline the parts of a face."""
-        if self.custom and self.custom.takes_landmarks:
-            return True
+    def reads_outline(self) -> bool:
+        """Tells whether any step reads the 106 landmarks that outline the parts of a face."""
         return any(KINDS[name].needs_outlines for name in self.steps)
+
+    @property
+    def needs_outlines(self) -> bool:
+        """Tells whether faces must be outlined for this edit, whatever the embedder is.
+
+        That also finds the five landmarks which a user's function may take.
+        """
+        return self.reads_outline or bool(self.custom and self.custom.takes_landmarks)
 
     @property
     def sweeps(self) -> dict[str, list[float]]:

@@ -26,7 +26,8 @@ BATCH = 16
 PART = 32 * BATCH  # So many images are stored together, and a killed job does them again.
 OUTLINES_ARE_FOR = (
     "`controls.face_only`, `controls.transplant` and the edits `hide`, `keep` and `crop` need it. "
-    "To do without the first, set `controls: {face_only: false}`."
+    "So does an edit of your own that takes landmarks. "
+    "To do without `face_only`, set `controls: {face_only: false}`."
 )
 
 

@@ -98,7 +98,7 @@ def _key(source: SourceImage, edit: Edit) -> str:
         if function.returns:
             steps["custom"].append(function.returns)
     used_points = [source.face.landmarks]
-    if edit.needs_outlines:
+    if edit.reads_outline:
         used_points.append(source.face.outline)
     as_lists = [None if points is None else points.tolist() for points in used_points]
     return digest(RECIPE, source.digest, steps, as_lists)
