@@ -77,9 +77,11 @@ def quieten(workflow: Any) -> None:
     settings = workflow.output_settings
     is_asked = Quietness.HOST in (settings.quiet or ()) and not settings.verbose
     if is_asked and workflow.is_main_process and not settings.dryrun:
-        jobs = UnfinishedJobs()
-        keep_talking(jobs.in_words)
         for handler in logger.handlers:
-            if handler.name == "DefaultStreamHandler":
+            # A workflow may use this one as several modules, and each of them calls this.
+            is_quiet = any(isinstance(each, WithoutRoutine) for each in handler.filters)
+            if handler.name == "DefaultStreamHandler" and not is_quiet:
+                jobs = UnfinishedJobs()
+                keep_talking(jobs.in_words)
                 handler.addFilter(jobs)
                 handler.addFilter(WithoutRoutine())

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import polars as pl
-from scipy.special import bdtr
 
 from faceprobe.analysis.answers.cells import as_a_code, codes_of
 from faceprobe.analysis.answers.headers import ambiguity_error
@@ -149,6 +148,8 @@ class Trials:
 
         That suggests that the two had opposite keys. The binomial tests are Bonferroni-corrected.
         """
+        from scipy.special import bdtr  # It is slow to import, and Snakemake loads this module.
+
         responder = "observer" if "observer" in self.rows else "model"
         is_right = _verdicts(self.rows["text"], {}) == self.rows["is_same"]
         trials = self.rows.select(responder, right=is_right).drop_nulls()
