@@ -164,7 +164,7 @@ def test_two_equal_models_are_seldom_told_apart_when_people_recur(monkeypatch):
 
 def test_no_person_is_on_both_sides_of_a_fold(pairs):
     tested = np.zeros(len(pairs.same))
-    for fit, test in pairs.people.folds(pairs.same):
+    for fit, test in pairs.cross_validation():
         fitted, held_out = ({*pairs.people.first[m], *pairs.people.second[m]} for m in (fit, test))
         assert fitted
         assert fitted.isdisjoint(held_out)

@@ -106,9 +106,7 @@ class BuiltInCondition:
     switch_in: Literal["controls", "model"]  # The part of the config that has the switch as a key.
     condition: Condition | None  # None if each pair gets images and probes of its own.
     needs_edited_images: bool = False
-    needs_outlines: bool = False  # The 106 landmarks that outline the parts of a face.
     needs_donors: bool = False  # Other photographs of the dataset, to graft parts from.
-    needs_stitching: bool = False
     dropped_without_the_pack: bool = False  # Whether the embedder's fallback turns it off.
 
     def is_on(self, controls: Mapping[str, bool], model: Model | None) -> bool:
@@ -123,7 +121,6 @@ BUILT_IN_CONDITIONS = [
         switch="also_stitched",
         switch_in="model",
         condition=Condition(layout="stitched"),
-        needs_stitching=True,
     ),
     BuiltInCondition(
         FACE_ONLY,
@@ -131,7 +128,6 @@ BUILT_IN_CONDITIONS = [
         switch_in="controls",
         condition=Condition(image=Edit(keep="face"), attributes=False),
         needs_edited_images=True,
-        needs_outlines=True,
         dropped_without_the_pack=True,
     ),
     BuiltInCondition(
@@ -140,7 +136,6 @@ BUILT_IN_CONDITIONS = [
         switch_in="controls",
         condition=None,
         needs_edited_images=True,
-        needs_outlines=True,
         needs_donors=True,
     ),
 ]

@@ -190,9 +190,7 @@ class Study(Section):
     @property
     def needs_outlines(self) -> bool:
         """Tells whether any condition needs the 106 landmarks that outline the parts of a face."""
-        if any(built_in.needs_outlines for built_in in self._built_ins):
-            return True
-        return any(edit.needs_outlines for edit in self.edits.values())
+        return self.transplants or any(edit.needs_outlines for edit in self.edits.values())
 
     @property
     def stitches(self) -> bool:
@@ -200,8 +198,7 @@ class Study(Section):
         return any(self._stitches_for(model) for model in self.asked)
 
     def _stitches_for(self, model: Model) -> bool:
-        built_ins = built_ins_switched_on(self.controls, model)
-        if model.layout == "stitched" or any(built_in.needs_stitching for built_in in built_ins):
+        if model.layout == "stitched":
             return True
         conditions = self.conditions_of(model).values()
         return any(condition.layout == "stitched" for condition in conditions)

@@ -11,7 +11,6 @@ from faceprobe.core.progress import note_stage, say
 from faceprobe.datasets.pair_lists import images_of
 from faceprobe.probes.examples import example_images
 from faceprobe.workflow.launch import Launch, naming_the_originals
-from faceprobe.workflow.paths import RECORDS
 from faceprobe.workflow.records import note_written
 from faceprobe.workflow.staleness import remove_leftovers
 from faceprobe.workflow.steps.catalogue import STEPS, contents_of, missing_jobs
@@ -86,8 +85,7 @@ def _run_and_note(results: Path, work: Callable[[], None]) -> dict[str, str]:
             work()
         finally:
             for path, digest in sorted(written.items()):
-                is_a_record = path.is_relative_to(results / RECORDS)
-                if path.is_relative_to(results) and not is_a_record and path.exists():
+                if path.is_relative_to(results) and path.exists():
                     digests[path.relative_to(results).as_posix()] = digest
             if digests:
                 note_written(results, digests)

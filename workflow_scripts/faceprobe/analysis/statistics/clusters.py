@@ -189,17 +189,14 @@ class Clusters:
                 weights[rows_of_ones:] *= of_observers[rows_of_ones:, self.observers]
             yield weights
 
-    def folds(self, truth: Mask, together: Codes | None = None) -> Iterator[tuple[Mask, Mask]]:
+    def folds(self, truth: Mask, together: Codes) -> Iterator[tuple[Mask, Mask]]:
         """Yields each fold's training pairs and test pairs, which have no person in common.
 
         Whole clusters are dealt to the folds, so that `truth` is evenly spread. Where one cluster
-        dominates, single pairs are dealt instead, or sets of pairs with one code in `together`.
+        dominates, sets of pairs with one code in `together` are dealt instead.
         """
-        if not self.one_cluster_dominates:
-            units = self.labels
-        elif together is None:
-            units = np.arange(len(truth))
-        else:
+        units = self.labels
+        if self.one_cluster_dominates:
             units = np.unique(together, return_inverse=True)[1]
         share_true = np.bincount(units, truth) / np.bincount(units)
         tie_breaks = np.random.default_rng(0).random(len(share_true))
