@@ -23,15 +23,12 @@ KINDS = {"mm": "linear layers", "attention": "attention"}  # By how an operation
 def main(scratch: Path, launcher: str) -> None:
     asker = loaded(scratch)
     engine: Any = asker.engine
-    vision = engine.model.config.vision_config
-    patches = (vision.image_size // vision.patch_size) ** 2
-    vision_attention = 4 * patches**2 * vision.hidden_size * vision.num_hidden_layers
-    count = FlopCount(engine.model)
+    count = FlopCount(engine.model, lambda tower, patches: tower.num_hidden_layers * patches)
 
     rate = partial(matmul_rate, "cpu", torch.float32, seconds=2)  # A shared machine's drifts.
     rates = [rate()]
     alone, _ = asked(asker, requests_of(range(PAIRS)))
-    flops = sum(count.counts) / PAIRS + 2 * vision_attention
+    flops = count.flops / PAIRS
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
         try:
             beside, _ = asked(asker, requests_of(range(PAIRS, 2 * PAIRS)))

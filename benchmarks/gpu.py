@@ -1,115 +1,98 @@
-"""The paper's study on Qwen2.5-VL-7B's architecture with random weights. With no GPU, a tiny one.
+"""The transformers engine on the default study, in full-size architectures with random weights.
 
-It needs only torch and transformers, and downloads nothing:
-    PYTHONPATH=workflow_scripts python -m benchmarks.gpu
+It downloads nothing, and takes tiny sizes where there is no GPU:
+    PYTHONPATH=workflow_scripts python -m benchmarks.gpu [llama] [qwen] [FOLDER]
+A folder holds the authors' code of LLaVA-OneVision-1.5, which needs transformers 4.
 """
 
 import gc
-from collections.abc import Iterator
-from functools import partial
-from importlib.util import find_spec
-from itertools import count
+import sys
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForImageTextToText
+import transformers
 
-from benchmarks import qwen
+from benchmarks.architectures import LLAMA, QWEN, Architecture, llava
 from benchmarks.arithmetic import FlopCount, matmul_rate
-from benchmarks.timing import timed
-from faceprobe.inference.transformers_engine.inputs import (
-    FeatureCache,
-    takes_features,
-    with_features,
+from benchmarks.random_study import (
+    GPU,
+    IDENTITY,
+    PARTS,
+    QUESTIONS,
+    SIZE,
+    ending_after,
+    random_engine,
+    settings_of,
+    study_groups,
 )
-from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefix
+from benchmarks.timing import timed
+from faceprobe.inference.engine import PromptGroup
+from faceprobe.inference.self_test import self_test
 
-STUDY = 200  # pairs
-PAIRS = 5  # that are timed
-TOKENS = 3  # Random weights never end their turn. A real answer is "Yes", "." and the end.
-
-GPU = torch.cuda.is_available()
-DEVICE, DTYPE = ("cuda", torch.bfloat16) if GPU else ("cpu", torch.float32)
-SIDE = 74 if GPU else 16  # Patches. A 1,024 px face is rounded to 74 of them.
-serial = count()
-
-Scene = tuple[dict[str, Any], list[list[int]]]  # Images by name, and each prompt's last tokens.
+TIMED_PARTS = 3 if GPU else 1
+ANSWER_TOKENS = {"short": 2, "wordy": 64 if GPU else 8}  # A short answer is "Yes" and ".".
 
 
-def scenes_of_a_pair() -> list[Scene]:
-    a, b = ({str(next(serial)): torch.randn(SIDE**2, 6 * qwen.PATCH**2)} for _ in "ab")
-    attributes = list(map(qwen.tail, qwen.questions()))
-    return [(a, attributes), (b, attributes), (a | b, [qwen.tail(qwen.IDENTITY)])]
-
-
-def fast(features: FeatureCache, scenes: list[Scene]) -> Iterator[Any]:
-    """The logits at each answer's first token."""
-    for images, tails in scenes:
-        inputs: Any = qwen.inputs(model := features.model, list(images.values()), [])
-        if takes_features(model):
-            alone = (partial(qwen.inputs, model, [image], []) for image in images.values())
-            inputs = with_features(inputs, list(map(features.of, images, alone)))
-        prefix = SharedPrefix(model, inputs, inputs["input_ids"].shape[1])
-        (_, _, first), *_ = prefix.decode(tails, (), TOKENS)
-        yield from first
-
-
-def plain(model: Any, scenes: list[Scene]) -> Iterator[Any]:
-    for images, tails in scenes:
-        for tail in tails:
-            yield model.generate(
-                **qwen.inputs(model, list(images.values()), tail),
-                do_sample=False,
-                max_new_tokens=TOKENS,
-                eos_token_id=None,
-                output_logits=True,
-                return_dict_in_generate=True,
-            ).logits[0][0]
-
-
-def stacked(logits: Iterator[Any]) -> Any:
-    return torch.stack(list(logits)).float().cpu()
-
-
-def compare() -> None:
-    torch.manual_seed(0)
-    with torch.device(DEVICE):
-        model = AutoModelForImageTextToText.from_config(qwen.configuration(GPU), dtype=DTYPE).eval()
-    features, sample = FeatureCache(model), scenes_of_a_pair()
-    found = stacked(fast(features, sample))
-    slow, expected = timed(lambda: stacked(plain(model, sample)))
-    # The fast path must be far closer to its own question's logits than any other question's are.
-    error = (found - expected).std(1).max()
-    apart = (expected[:-1] - expected[1:]).std(1).median()
+def main(architecture: Architecture, folder: Path) -> None:
+    architecture.save(folder, [IDENTITY, *QUESTIONS], GPU)
+    settings = settings_of(architecture)
+    engine = random_engine(settings, folder)
+    test = self_test(settings, engine, SIZE)
+    if engine.plain:
+        raise SystemExit(f"{settings.name} failed a check of the fast path.")
     print(
-        f"  Logits differ from plain generation by {error:.1e}, and between questions {apart:.1e}."
+        f"  {settings.name} in {settings.dtype}. In its self-test, the fast path is {test.drift:.2g} "
+        f"from a cold pass in log-odds, and other requests move an answer by {test.leak:.2g}."
     )
-    if not error < apart / (2 if GPU else 100):
-        raise SystemExit("The fast path does not equal one pass per question.")
+    rate = matmul_rate(settings.device, engine.model.dtype, seconds=2 if GPU else 0.1)
+    counted = FlopCount(engine.model, architecture.keys_seen)
+    for kind, tokens in ANSWER_TOKENS.items():
+        groups = study_groups(TIMED_PARTS, settings.also_stitched)
+        counted.reset()
+        with ending_after(tokens):
+            seconds, _ = timed(lambda: engine.answer(groups))  # noqa: B023
+        pictures = {picture.digest for group in groups for picture in group.pictures}
+        print(
+            f"    {kind.title()} answers: the study takes {seconds * PARTS / TIMED_PARTS / 60:.1f} "
+            f"minutes, {seconds * rate / counted.flops:.2f} times its arithmetic at "
+            f"{rate / 1e12:.3g} TFLOP/s. The tower ran {counted.tower_passes} times for "
+            f"{len(pictures)} pictures, and the text model {counted.text_passes} times for "
+            f"{len(groups)} prompt groups.",
+            flush=True,
+        )
+    compare_with_one_at_a_time(engine, study_groups(1)[:6])
+    if GPU:
+        print(f"    At most {torch.cuda.max_memory_allocated() / 2**30:.0f} GB were in use.")
+        torch.cuda.reset_peak_memory_stats()
 
-    work = [scene for _ in range(PAIRS) for scene in scenes_of_a_pair()]
-    seconds = timed(lambda: [each.sum().item() for each in fast(features, work)])[0] / PAIRS
-    counted = FlopCount(model)
-    stacked(fast(features, scenes_of_a_pair()))
-    flops = sum(counted.counts) + 2 * qwen.vision_attention_flops(model.config, SIDE**2)
-    floor = flops / matmul_rate(DEVICE, DTYPE)
+
+def compare_with_one_at_a_time(engine: Any, groups: list[PromptGroup]) -> None:
+    """Prints how far batching moves the log-odds from `generate`, and how far apart answers are."""
+    groups = [PromptGroup(group.pictures, group.prompts[:4]) for group in groups]
+    engine.token_limit = 1
+    batched = log_odds(engine, groups)
+    engine.plain = True
+    expected = log_odds(engine, groups)
+    error, spread = (batched - expected).abs().max(), expected.std()
     print(
-        f"  The study, scaled from {PAIRS} pairs: {STUDY * seconds:.0f} s. That is "
-        f"{slow / seconds:.1f} times faster than one pass per question, and {seconds / floor:.1f} "
-        f"times the floor of {STUDY * floor:.0f} s."
+        f"    Over {len(expected)} answers, whose log-odds have a deviation of {spread:.2g}, the "
+        f"fast path is at most {error:.2g} from one pass per question."
     )
+
+
+def log_odds(engine: Any, groups: list[PromptGroup]) -> Any:
+    return torch.tensor([answer.log_yes[0] - answer.log_no[0] for answer in engine.answer(groups)])
 
 
 if __name__ == "__main__":
-    print(f"  On {torch.cuda.get_device_name() if GPU else 'the CPU, at a tiny size'}.")
-    with torch.inference_mode():
-        compare()
-    if find_spec("vllm") and find_spec("torchvision"):
-        from benchmarks.gpu_vllm import study_seconds
-
-        gc.collect()  # vLLM wants nearly all of the GPU's memory.
+    print(
+        f"  On {torch.cuda.get_device_name() if GPU else 'the CPU, at a tiny size'}, with torch "
+        f"{torch.__version__} and transformers {transformers.__version__}."
+    )
+    for name in sys.argv[1:] or ["llama", "qwen"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            main({"llama": LLAMA, "qwen": QWEN}.get(name) or llava(Path(name)), Path(scratch))
+        gc.collect()
         torch.cuda.empty_cache()
-        seconds = STUDY * study_seconds(GPU, SIDE * qwen.PATCH, PAIRS, TOKENS) / PAIRS
-        print(f"  The vLLM engine, scaled likewise: {seconds:.0f} s.")
-    else:
-        print("  vLLM and torchvision are not both installed, so that engine was not timed.")

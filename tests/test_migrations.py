@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 import faceprobe as api
-from faceprobe.migrations import with_ties
+from faceprobe.migrations.tables import with_ties
 from support.answers import score
 
 SAID = {"m": [("Same", "Yes", 45), ("Diff", "No", 30)]}

@@ -63,6 +63,7 @@ class EngineSpec:
 
     # It reserves the whole context as it starts. Its classes take a `Capacity` as a third argument.
     preallocates: bool = False
+    needs_long_queue: bool = False  # It writes long answers fast only with hundreds to work on.
     gpu_share: float = 1.0  # About how much of a GPU's memory it uses, unless told otherwise.
     float32_head: bool = False  # It keeps the output layer in float32, whatever the `dtype`.
 
@@ -109,6 +110,7 @@ VLLM = EngineSpec(
     safe_pooling=SAFE_POOLING,
     compared_in_trial=True,
     preallocates=True,
+    needs_long_queue=True,
     gpu_share=0.9,
     needs_gpu_numbers=True,
     needs_compiler=True,

@@ -133,8 +133,8 @@ class Asker:
             if isinstance(self.engine, Streaming):
                 yield from self.engine.stream(groups)
             else:
-                outlines = [batches.Outline(len(row.images), bytes_of(row.images)) for row in rows]
-                yield from batches.in_batches(self.engine, groups, outlines)
+                group_bytes = [bytes_of(row.images) for row in rows]
+                yield from batches.in_batches(self.engine, groups, group_bytes)
 
     def _write_job_record(self) -> None:
         """Records this job if it has stored answers. Later jobs are compared with that record."""

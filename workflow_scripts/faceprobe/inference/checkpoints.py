@@ -11,7 +11,7 @@ from faceprobe.core.digests import digest, visible_files
 from faceprobe.core.errors import UserError
 from faceprobe.core.files import keep_bytes, read_json, to_json, write_json
 from faceprobe.core.progress import say
-from faceprobe.migrations import released_revision
+from faceprobe.migrations.keys import released_revision
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 

@@ -8,7 +8,6 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -102,6 +101,9 @@ class LocalEngine(Engine, Protocol):
     def pictures_kept(self) -> int:
         """Returns how many pictures it can be shown before it forgets its work on the first."""
 
+    def answer_apart(self, groups: Sequence[PromptGroup]) -> list[Answer]:
+        """Answers each group in a computation of its own, so that like inputs round alike."""
+
     def check_pair_features(self) -> float | None:
         """Raises unless an image's features in a pair equal its features alone, up to rounding.
 
@@ -114,7 +116,7 @@ class Streaming(Protocol):
     """An engine that works on many prompt groups at once, and so is kept busy only by a queue."""
 
     def stream(self, groups: Iterable[PromptGroup]) -> Iterator[AnswersByIndex]:
-        """Yields, every few seconds, the answers that have come."""
+        """Yields the answers as they come, in any order."""
 
 
 class FrontEnd(Protocol):
@@ -150,6 +152,12 @@ def _instance_of(class_path: str, model: Model, folder: Path, capacity: Capacity
     if model.engine_spec.preallocates:
         return engine_class(model, folder, capacity)
     return engine_class(model, folder)
+
+
+def in_order(parts: Iterable[AnswersByIndex]) -> list[Answer]:
+    """Returns all the answers of a stream, in the order of their prompts."""
+    answers = {index: answer for part in parts for index, answer in part.items()}
+    return [answers[index] for index in range(len(answers))]
 
 
 def first_log_odds(answer: Mapping[str, Any]) -> float | None:
@@ -224,30 +232,3 @@ def require_question(model: str, prompt: Prompt, rendered: str) -> None:
             f"The chat template of {model} left {lost} out of the prompt {rendered[:200]!r}. "
             "Give it a `chat_template` that loops over `messages`, and over each one's `content`."
         )
-
-
-def with_reasoning_opened(answers: pl.DataFrame, thinks: bool) -> pl.DataFrame:
-    """Puts <think> before each answer that begins inside its reasoning without that tag.
-
-    Many templates open the reasoning themselves, so the text alone does not show it. Cut off,
-    "Is it the same? Yes, at first sight" would then be read as a verdict. A server's template
-    cannot be seen, so there a thinking model's unfinished text is taken for reasoning.
-    """
-    text = pl.col("text")
-    unfinished = thinks & pl.col("finish_reason").eq("length")
-    opened = pl.col("prompt").str.strip_chars_end().str.ends_with(OPEN) | unfinished
-    lacks_tag = opened & ~text.str.contains(OPEN, literal=True)
-
-    def prepended(first: pl.Expr, column: str) -> pl.Expr:
-        return (
-            pl.when(lacks_tag).then(pl.concat_list(first, column)).otherwise(column).alias(column)
-        )
-
-    nothing = pl.lit(None, pl.Float64)
-    return answers.with_columns(
-        pl.when(lacks_tag).then(OPEN + text).otherwise(text).alias("text"),
-        prepended(pl.lit(OPEN), "tokens"),
-        prepended(nothing, "log_yes"),
-        prepended(nothing, "log_no"),
-        prepended(pl.lit(False), "tied"),
-    )

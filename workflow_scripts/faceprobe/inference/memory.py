@@ -52,14 +52,19 @@ def memory_needed(model: Model, config: Any, weight_bytes: int, tokens: int) -> 
         freed_bytes = 0 if getattr(text_config, "tie_word_embeddings", False) else value_bytes
         weights += getattr(text_config, "vocab_size", 0) * width * (4 - freed_bytes)
 
-    heads = getattr(text_config, "num_attention_heads", 1)
-    kv_heads = getattr(text_config, "num_key_value_heads", None) or heads
-    head_width = getattr(text_config, "head_dim", None) or width // heads
-    layers = getattr(text_config, "num_hidden_layers", 0)
-    kv_cache = 2 * kv_heads * head_width * layers * value_bytes * tokens
+    kv_cache = cached_values(text_config) * value_bytes * tokens
 
     total_gb = (weights + kv_cache) / 2**30 + WORKING_GB * max(1, model.resources.gpus_on("cuda"))
     return MemoryEstimate(weights / 2**30, total_gb / model.engine_spec.gpu_share)
+
+
+def cached_values(text_config: Any) -> int:
+    """Returns how many values a token adds to the key-value cache, over all layers."""
+    heads = getattr(text_config, "num_attention_heads", 1)
+    kv_heads = getattr(text_config, "num_key_value_heads", None) or heads
+    width = getattr(text_config, "hidden_size", 0)
+    head_width = getattr(text_config, "head_dim", None) or width // heads
+    return 2 * kv_heads * head_width * getattr(text_config, "num_hidden_layers", 0)
 
 
 def ran_out_of_memory(error: BaseException) -> bool:

@@ -26,7 +26,7 @@ from faceprobe.core.images import (
 )
 from faceprobe.core.limits import LIMITS
 from faceprobe.inference.engine import Picture
-from faceprobe.migrations import image_key_suffix
+from faceprobe.migrations.keys import image_key_suffix
 
 GAP = 16  # White pixels between stitched images.
 BLANK_SIZE, BLANK_COLOUR = (512, 512), (128, 128, 128)

@@ -17,7 +17,7 @@ from faceprobe.core.digests import digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.images import Size
 from faceprobe.core.progress import say
-from faceprobe.inference.engine import OPEN, Answer, LocalEngine, Picture, PromptGroup, Streaming
+from faceprobe.inference.engine import OPEN, Answer, LocalEngine, Picture, PromptGroup
 from faceprobe.inference.pictures import laid_out, textured
 from faceprobe.inference.tolerance import kernel_advice, odds_limit, rounding_advice
 
@@ -198,11 +198,9 @@ def _require_every_quarter(model: Model, engine: LocalEngine, size: Size, layout
     # Rounding can swallow a small change under one question, but hardly under all of them.
     for prompt in ONE_BLUE, ONE_GREEN, IS_BLUE, IS_GREEN:
         shown = [[whole, whole], *(pairs[where] for where in ignored)]
-        # A streaming engine would otherwise join the requests in one batch.
-        with _uncached(engine, isinstance(engine, Streaming)):
-            same, *others = engine.answer(
-                [PromptGroup(laid_out(pair, layout), [prompt]) for pair in shown]
-            )
+        same, *others = engine.answer_apart(
+            [PromptGroup(laid_out(pair, layout), [prompt]) for pair in shown]
+        )
         for where, answer in zip(ignored, others, strict=True):
             changes[where] = _change(same, answer)
         ignored = [where for where in ignored if changes[where] < UNCHANGED]
@@ -252,10 +250,10 @@ def _short_answers(engine: LocalEngine) -> Iterator[None]:
 
 
 @contextmanager
-def _uncached(engine: LocalEngine, wanted: bool = True) -> Iterator[None]:
-    """Puts the engine on its plain, uncached path for the time of the block, if `wanted`."""
+def _uncached(engine: LocalEngine) -> Iterator[None]:
+    """Puts the engine on its plain, uncached path for the time of the block."""
     previous = engine.plain
-    engine.plain = previous or wanted
+    engine.plain = True
     try:
         yield
     finally:

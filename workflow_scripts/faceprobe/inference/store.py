@@ -11,7 +11,7 @@ from faceprobe.config.models import Model
 from faceprobe.core.conversations import Conversation
 from faceprobe.core.files import read_json, write_json
 from faceprobe.inference.checkpoints import Checkpoint
-from faceprobe.inference.engine import with_reasoning_opened
+from faceprobe.inference.engine import OPEN
 from faceprobe.inference.keys import answer_key, model_key, with_thinking_tokens
 from faceprobe.inference.pictures import EditedImageDigests, Pictures
 from faceprobe.tables.chunks import Chunks
@@ -152,3 +152,30 @@ class Lookup:
 
 def _in_words(parameters: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {value:g}" for name, value in parameters.items())
+
+
+def with_reasoning_opened(answers: pl.DataFrame, thinks: bool) -> pl.DataFrame:
+    """Puts <think> before each answer that begins inside its reasoning without that tag.
+
+    Many templates open the reasoning themselves, so the text alone does not show it. Cut off,
+    "Is it the same? Yes, at first sight" would then be read as a verdict. A server's template
+    cannot be seen, so there a thinking model's unfinished text is taken for reasoning.
+    """
+    text = pl.col("text")
+    unfinished = thinks & pl.col("finish_reason").eq("length")
+    opened = pl.col("prompt").str.strip_chars_end().str.ends_with(OPEN) | unfinished
+    lacks_tag = opened & ~text.str.contains(OPEN, literal=True)
+
+    def prepended(first: pl.Expr, column: str) -> pl.Expr:
+        return (
+            pl.when(lacks_tag).then(pl.concat_list(first, column)).otherwise(column).alias(column)
+        )
+
+    nothing = pl.lit(None, pl.Float64)
+    return answers.with_columns(
+        pl.when(lacks_tag).then(OPEN + text).otherwise(text).alias("text"),
+        prepended(pl.lit(OPEN), "tokens"),
+        prepended(nothing, "log_yes"),
+        prepended(nothing, "log_no"),
+        prepended(pl.lit(False), "tied"),
+    )

@@ -20,7 +20,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.files import read_json, to_json, write_bytes
 from faceprobe.datasets.manifests import IMAGES, read_manifest
 from faceprobe.datasets.pair_lists import pair_id, read_pairs
-from faceprobe.migrations import (
+from faceprobe.migrations.tables import (
     completed_provenance,
     files_of_an_earlier_release,
     is_of_an_earlier_release,

@@ -21,7 +21,7 @@ from faceprobe.embedding.vectors import Floats
 from faceprobe.embedding.worker import compute_landmarks
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import editing_environments
-from faceprobe.migrations import UNREAD_LANDMARKS
+from faceprobe.migrations.tables import UNREAD_LANDMARKS
 from faceprobe.stages.embedding import Images, fetch_weights
 from faceprobe.stages.stores import Kept, Store, is_among, keeping_rows
 from faceprobe.stages.user_functions import sampled_edits

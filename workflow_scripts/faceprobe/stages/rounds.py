@@ -17,12 +17,12 @@ from faceprobe.core.images import Size
 from faceprobe.core.progress import Progress, note_stage, say
 from faceprobe.inference.asker import Asker, Watch
 from faceprobe.inference.checkpoints import Checkpoint
-from faceprobe.inference.engine import Engine, LocalEngine, Streaming
+from faceprobe.inference.engine import Engine, LocalEngine
 from faceprobe.inference.pictures import EditedImageDigests
 from faceprobe.inference.rehearsal import Requirements
 from faceprobe.inference.startup import StartedLocalEngine, StartedServer
 from faceprobe.inference.store import Lookup
-from faceprobe.migrations import with_ties
+from faceprobe.migrations.tables import with_ties
 from faceprobe.probes.catalogue import switched_on
 from faceprobe.probes.legibility import LegibilityWatch
 from faceprobe.probes.odds import with_odds
@@ -200,7 +200,7 @@ def _blocks(task: AskingTask, engine: Engine) -> list[AskingTask]:
     A block's second round then finds the images of its first. There are no blocks for a server, or
     without a second round.
     """
-    conditions = [resolved for resolved in task.settings if _belongs_in_a_block(resolved, engine)]
+    conditions = [resolved for resolved in task.settings if _belongs_in_a_block(resolved, task)]
     reasons_first = any(resolved.condition.reason_first for resolved in conditions)
     if task.model.is_remote:
         return []
@@ -214,9 +214,8 @@ def _blocks(task: AskingTask, engine: Engine) -> list[AskingTask]:
     ]
 
 
-def _belongs_in_a_block(resolved: ResolvedCondition, engine: Engine) -> bool:
+def _belongs_in_a_block(resolved: ResolvedCondition, task: AskingTask) -> bool:
     """Tells whether a condition is asked with each small block of pairs, or left until after."""
     if resolved.condition.image:  # It shows other images than the block's.
         return False
-    # A streaming engine does best to write the reasoning of many pairs at once.
-    return not (resolved.condition.reason_first and isinstance(engine, Streaming))
+    return not (resolved.condition.reason_first and task.model.engine_spec.needs_long_queue)

@@ -19,7 +19,7 @@ from faceprobe.core.files import read_json, write_bytes, write_json
 from faceprobe.core.images import UnreadableImage, load_hashed_image, pixel_digest
 from faceprobe.core.progress import Progress
 from faceprobe.embedding.vectors import Floats
-from faceprobe.migrations import UNREAD_EDITS
+from faceprobe.migrations.tables import UNREAD_EDITS
 from faceprobe.stimuli.edits import CannotEdit, Face, Pixels, apply_edit
 from faceprobe.stimuli.table import RESULT_COLUMNS, edited_file
 from faceprobe.tables.chunks import Chunks

@@ -10,7 +10,7 @@ from faceprobe.core.digests import file_digest
 from faceprobe.core.errors import UserError
 from faceprobe.core.files import delete, files_named
 from faceprobe.core.progress import say
-from faceprobe.migrations import released_records
+from faceprobe.migrations.tables import released_records
 from faceprobe.stages.user_functions import metrics_digest
 from faceprobe.stimuli.table import discard_damaged
 from faceprobe.tables.schemas import FAILED

@@ -7,7 +7,7 @@ import polars as pl
 
 from faceprobe.analysis.reasons import Caution
 from faceprobe.core.errors import UserError, suggestion
-from faceprobe.migrations import ODDS_OF_ANOTHER_WORD
+from faceprobe.migrations.tables import ODDS_OF_ANOTHER_WORD
 from faceprobe.probes.catalogue import PROBES
 from faceprobe.tables.columns import COUNT, NUMBER, TEXT
 from faceprobe.tables.reader import Source, read_table

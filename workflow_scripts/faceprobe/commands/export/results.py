@@ -13,7 +13,7 @@ from faceprobe.config.probes import Probes
 from faceprobe.core.errors import UserError
 from faceprobe.datasets.manifests import IMAGES, read_manifest
 from faceprobe.datasets.pair_lists import read_pairs
-from faceprobe.migrations import is_of_an_earlier_release
+from faceprobe.migrations.tables import is_of_an_earlier_release
 from faceprobe.probes.questions import questions_file, read_questions
 from faceprobe.report.folder import (
     has_file,

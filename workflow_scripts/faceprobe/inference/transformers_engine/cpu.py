@@ -4,19 +4,24 @@ Cores that share one operation mostly wait for each other, so threads take separ
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 from timeit import timeit
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-from transformers import AttentionInterface, AttentionMaskInterface
+from transformers import AttentionInterface
 
-from faceprobe.inference.engine import Answer, PromptGroup
+from faceprobe.inference.transformers_engine.attention import (
+    grouped_attention,
+    use_attention,
+    use_text_attention,
+)
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+MOST_ROWS = 12  # The work on the pictures of waiting rows is what a kill can lose.
+BYTES_FOR_A_BATCH = 2**29  # Running out cannot be caught on a CPU, and each thread has a batch.
 
 # oneDNN must win by this factor, so that one machine always chooses one kernel and rounds alike.
 CLEAR_SPEEDUP = 1.3
@@ -26,9 +31,7 @@ MAX_THREADS = 4
 
 def tune_for_cpu(model: Any) -> None:
     """Replaces the model's attention, linear layers and GELU in place by faster equivalents."""
-    is_native = type(model).__module__.startswith("transformers.")
-    if is_native and model.config.get_text_config()._attn_implementation == "sdpa":
-        _use_attention(_blocked_attention, model.config.get_text_config())
+    use_text_attention(_blocked_attention, model)
     if model.dtype != torch.float32:
         return
     use_onednn = onednn_is_faster()
@@ -44,7 +47,7 @@ def tune_for_cpu(model: Any) -> None:
             # The embeddings come transposed. The residual would stay so, and every layer copy it.
             module.register_forward_hook(lambda _, __, output: output.contiguous())
             if use_onednn:
-                _use_attention(_onednn_attention, model.config.vision_config)
+                use_attention(_onednn_attention, model.config.vision_config)
 
 
 @cache
@@ -89,14 +92,6 @@ def _onednn_attention(
     return torch.stack(outputs, 1)[None], None
 
 
-def _use_attention(attention: Any, config: Any) -> None:
-    """Registers an attention function with transformers, and selects it in the config."""
-    name = f"sdpa{attention.__name__}"
-    AttentionInterface.register(name, attention)
-    AttentionMaskInterface.register(name, AttentionMaskInterface()["sdpa"])
-    config._attn_implementation = name
-
-
 def _gelu_tanh(x: Any) -> Any:
     """Computes GELU's tanh approximation. (1 + tanh u) / 2 is sigmoid 2u, which is faster."""
     scale = 2 * math.sqrt(2 / math.pi)
@@ -111,47 +106,27 @@ def _blocked_attention(
 
     Under the mask of prompts that are packed as a trie, neighbouring tokens see few of the keys.
     """
-    sdpa = AttentionInterface()["sdpa"]
     mask = attention_mask
     causal = getattr(module, "is_causal", False)  # Llama's cross-attention has masks of its own.
-    if mask is None or mask.dtype == torch.bool or mask.shape[:2] != (1, 1) or not causal:
-        return sdpa(module, query, key, value, mask, **options)[0], None
+    if mask is None or mask.dtype == torch.bool or not causal or query.shape[2] == 1:
+        return grouped_attention(module, query, key, value, mask, **options)
     outputs = []
     blocks = zip(query.split(ROWS_PER_BLOCK, 2), mask.split(ROWS_PER_BLOCK, 2), strict=True)
     for queries, mask_rows in blocks:
-        visible = (mask_rows[0, 0].amax(0) > torch.finfo(mask.dtype).min).nonzero()[:, 0]
+        visible = (mask_rows.amax((0, 1, 2)) > torch.finfo(mask.dtype).min).nonzero()[:, 0]
         keys, values = key.index_select(2, visible), value.index_select(2, visible)
         block_mask = mask_rows.index_select(3, visible)
-        outputs.append(sdpa(module, queries, keys, values, block_mask, **options)[0])
+        outputs.append(grouped_attention(module, queries, keys, values, block_mask, **options)[0])
     return torch.cat(outputs, 1), None
 
 
-def is_thread_safe(model: Any) -> bool:
-    """Tells whether threads can share a model. Qwen, for one, keeps a prompt's positions on it."""
-    return bool(model.config.model_type == "idefics3")
-
-
-def answer_in_threads(
-    answer: Callable[[PromptGroup], list[Answer]], groups: Sequence[PromptGroup]
-) -> list[list[Answer]]:
-    """Answers several prompt groups at once, and returns each group's answers in their order."""
-    answers: dict[int, list[Answer]] = {}
-    for wave in _waves(groups, _thread_count()):
-        wave_answers = _map_in_threads(answer, [groups[index] for index in wave])
-        answers.update(zip(wave, wave_answers, strict=True))
-    return [answers[index] for index in range(len(groups))]
-
-
-def encode_tiles_in_threads(tower: Any) -> None:
-    """Patches a vision tower to encode the tiles of its batch separately, in several threads.
-
-    An image of many tiles is a whole batch by itself.
-    """
+def encode_tile_by_tile(tower: Any) -> None:
+    """Patches SmolVLM's tower to take one tile at a time, whose work fits the processor's cache."""
     original_forward = tower.forward
 
     def forward(pixel_values: Any, patch_attention_mask: Any, **options: Any) -> Any:
-        tiles = list(zip(pixel_values.split(1), patch_attention_mask.split(1), strict=True))
-        outputs = _map_in_threads(lambda tile: original_forward(*tile, **options), tiles)
+        tiles = zip(pixel_values.split(1), patch_attention_mask.split(1), strict=True)
+        outputs = [original_forward(*tile, **options) for tile in tiles]
         joined = outputs[0]
         joined.last_hidden_state = torch.cat([output.last_hidden_state for output in outputs])
         return joined
@@ -159,45 +134,22 @@ def encode_tiles_in_threads(tower: Any) -> None:
     tower.forward = forward
 
 
-def _thread_count() -> int:
-    return int(min(torch.get_num_threads(), MAX_THREADS))
+def is_thread_safe(model: Any) -> bool:
+    """Tells whether threads can share a model. Qwen, for one, keeps a prompt's positions on it."""
+    return bool(model.config.model_type == "idefics3")
 
 
-def _map_in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Applies `work` to the items in threads, which share the calling thread's cores evenly."""
+@contextmanager
+def thread_pool() -> Iterator[tuple[Executor, int]]:
+    """Yields a pool whose threads share the calling thread's cores evenly, and their number."""
     cores = torch.get_num_threads()
-    threads = min(_thread_count(), len(items))
-    if threads < 2:
-        return list(map(work, items))
-
-    def work_on_a_share(item: Item) -> Result:
-        torch.set_num_threads(cores // threads)  # This holds for the calling thread alone.
-        with torch.inference_mode():
-            return work(item)
-
+    threads = min(cores, MAX_THREADS)
+    # That setting holds for the thread that makes it, and for any that starts later.
+    pool = ThreadPoolExecutor(
+        threads, initializer=torch.set_num_threads, initargs=(cores // threads,)
+    )
     try:
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(work_on_a_share, items))
+        yield pool, threads
     finally:
+        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)
-
-
-def _waves(groups: Sequence[PromptGroup], threads: int) -> Iterator[list[int]]:
-    """Yields the indices of prompt groups in waves, each of which is to be answered at once.
-
-    Up to `threads` groups of a single picture go first. The groups that lay between them follow in
-    the next wave, so that a pair can reuse the features of its two pictures.
-    """
-    singles: list[int] = []
-    others: list[int] = []
-    for index, group in enumerate(groups):
-        if len(group.pictures) != 1:
-            others.append(index)
-            continue
-        if len(singles) == threads:
-            yield singles
-            yield others
-            singles, others = [], []
-        singles.append(index)
-    yield singles
-    yield others

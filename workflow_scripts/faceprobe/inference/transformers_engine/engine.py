@@ -1,15 +1,15 @@
 """Answers prompt groups with transformers, by the fastest path that is right for the model.
 
-The fast path runs a group's pictures once, as a prefix that its prompts share. The uncached path,
-which `plain` selects, calls `generate` for each prompt.
+On the fast path, a picture is encoded once, a group's prompts share its pictures as a prefix, and
+groups that are alike share their passes as the rows of a batch. The uncached path, which `plain`
+selects, calls `generate` for each prompt.
 """
 
-import os
-from collections.abc import Sequence
-from functools import cache, partial
-from itertools import accumulate, chain
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from transformers.utils.logging import disable_progress_bar
@@ -21,58 +21,42 @@ from faceprobe.core.progress import say
 from faceprobe.inference.batches import prefetch
 from faceprobe.inference.engine import (
     Answer,
+    AnswersByIndex,
     Picture,
     PromptGroup,
-    context_of,
-    digit_spellings,
-    is_a_digit,
-    spellings,
+    in_order,
     token_limit_for,
 )
 from faceprobe.inference.memory import ran_out_of_memory
-from faceprobe.inference.pictures import laid_out, noise
-from faceprobe.inference.tolerance import logit_limit
+from faceprobe.inference.transformers_engine import cpu, gpu
+from faceprobe.inference.transformers_engine.answers import AnswerBuilder, GeneratedToken
 from faceprobe.inference.transformers_engine.checkpoint import load_model, load_processor
-from faceprobe.inference.transformers_engine.cpu import (
-    answer_in_threads,
-    encode_tiles_in_threads,
-    is_thread_safe,
-    tune_for_cpu,
-)
-from faceprobe.inference.transformers_engine.inputs import (
-    MAX_CACHED_PICTURES,
-    FeatureCache,
-    Prompts,
-    takes_features,
-    with_features,
-)
-from faceprobe.inference.transformers_engine.layers import TEST_SIZES, require_same_features
-from faceprobe.inference.transformers_engine.sampling import GREEDY, TokenSampler
-from faceprobe.inference.transformers_engine.shared_prefix import (
-    SharedPrefix,
+from faceprobe.inference.transformers_engine.equality import (
     why_sharing_differs,
     why_sharing_is_unsupported,
 )
+from faceprobe.inference.transformers_engine.features import (
+    MAX_CACHED_PICTURES,
+    FeatureCache,
+    feature_path,
+)
+from faceprobe.inference.transformers_engine.inputs import Prompts, on_device
+from faceprobe.inference.transformers_engine.layers import require_same_features
+from faceprobe.inference.transformers_engine.rows import (
+    ImagesNotFirst,
+    Row,
+    bytes_of,
+    in_batches,
+    kind_of,
+    shared_row,
+)
+from faceprobe.inference.transformers_engine.sampling import GREEDY, TokenSampler
+from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefixes
 
-PROMPTS_PER_PASS = 128
-DECODED_PER_PASS = 8192  # Every answer attends over all the others, though it sees none of them.
-TEXT_TOKENS_PER_PASS = 3072  # The mask grows with the square of this.
-
-TEST_PROMPTS = ["Why?", "Is the person in this picture young, or is the jaw wide? Say which."]
-
-
-class ImagesNotFirst(Exception):
-    """The prompts differ before their last image, and so cannot share it as a prefix."""
-
-
-class GeneratedToken(NamedTuple):
-    """One token of an answer, with the log-probabilities at its position."""
-
-    token: int
-    log_yes: float | None
-    log_no: float | None
-    tied: bool
-    log_digits: list[float | None] | None
+# A row's mask grows with the square of its tokens, though no answer sees another.
+PROMPTS_PER_ROW = 128
+TAIL_TOKENS_PER_ROW = 3072
+DECODED_PER_ROW = 8192
 
 
 class TransformersEngine:
@@ -82,61 +66,60 @@ class TransformersEngine:
         disable_progress_bar()
         self.settings = model
         self.token_limit = model.token_limit
-        self.device = torch.cuda.get_device_name() if model.device == "cuda" else "cpu"
         processor = load_processor(model, folder)
-        self.tokenizer = processor.tokenizer
-        self.model = load_model(model, folder, self.tokenizer)
-        self.context = context_of(self.model.config)
-        self.stop_tokens = self.model.generation_config.eos_token_id
-        vocabulary = self.tokenizer.get_vocab()
-        self.yes, self.no = spellings(vocabulary, "yes"), spellings(vocabulary, "no")
-        self.digits = digit_spellings(vocabulary)
         self.prompts = Prompts(processor, model)
-        self.features = FeatureCache(self.model)
-        self.prompts_per_pass = max(1, min(PROMPTS_PER_PASS, DECODED_PER_PASS // model.token_limit))
+        self.model = load_model(model, folder, processor.tokenizer)
+        self.answers = AnswerBuilder(model, self.model, processor.tokenizer)
         why_slow = why_sharing_is_unsupported(self.model)
-        self.reuses_features = takes_features(self.model)
-        if model.device == "cpu":
-            tune_for_cpu(self.model)
-        if not why_slow:
-            why_slow = self._disagreement()
-            if why_slow and self.reuses_features:
-                # The processor may treat a picture differently in a pair than alone.
-                self.reuses_features = False
-                why_slow = self._disagreement()
+        if model.device == "cuda":
+            gpu.tune_for_gpu(self.model)
+            self.device = torch.cuda.get_device_name()
+            self.most_rows, self.most_bytes = gpu.MOST_ROWS, gpu.bytes_for_a_batch()
+        else:
+            cpu.tune_for_cpu(self.model)
+            self.device = "cpu"
+            self.most_rows, self.most_bytes = cpu.MOST_ROWS, cpu.BYTES_FOR_A_BATCH
+        self.threaded = model.device == "cpu" and cpu.is_thread_safe(self.model)
+        if self.threaded:
+            cpu.encode_tile_by_tile(self.model.model.vision_model)
+        self.prompts_per_row = PROMPTS_PER_ROW
+        self.features: FeatureCache | None = None
+        why_slow = why_slow or self._choose_fast_path()
         self.plain = why_slow is not None
         if self.plain:
             say(f"{model.name}: one pass per question, which is slower, since {why_slow}.")
-        self.threaded = model.device == "cpu" and not self.plain and is_thread_safe(self.model)
-        if self.threaded:
-            encode_tiles_in_threads(self.model.model.vision_model)
 
     def check_pair_features(self) -> float | None:
         return require_same_features(self.model, self.prompts)
 
-    def _disagreement(self) -> str | None:
-        """Returns why the fast path is wrong, if it fails on two pairs. Rounding may fail one."""
-        return self._disagreement_on_a_pair(seed=0) and self._disagreement_on_a_pair(seed=1)
+    def _choose_fast_path(self) -> str | None:
+        """Keeps as much of the fast path as is right for the model, or returns why none is.
 
-    def _disagreement_on_a_pair(self, seed: int) -> str | None:
-        """Returns how the fast path differs from the uncached one on two noise images, or None."""
-        a, b = (noise(size, seed) for size in TEST_SIZES)
-        group = PromptGroup(laid_out([a, b], self.settings.layout), TEST_PROMPTS)
+        A processor may treat a picture differently in a pair than alone, and then its features
+        cannot be reused. A checkpoint's own code may not take a batch.
+        """
+        paths = dict.fromkeys([feature_path(self.model), None])
+        why_not = None
+        for batched, path in product([True, False], paths):
+            self.features = FeatureCache(self.model, path) if path else None
+            # Rounding may fail one pair of test images, but hardly two.
+            reason = self._disagreement(batched, seed=0) and self._disagreement(batched, seed=1)
+            if not reason:
+                if not batched:
+                    self.most_rows = 1
+                    say(f"{self.settings.name}: one image or pair at a time, since {why_not}.")
+                return None
+            why_not = reason
+        return why_not
 
-        def uncached_logits(steps: int) -> Any:
-            _, _, logits = self._generate(group.pictures, TEST_PROMPTS[1], steps)
-            return logits
-
-        def make_prefix() -> SharedPrefix:
-            # Another group runs first, since it must leave no trace on the next.
-            self._run_prefix(PromptGroup([a], TEST_PROMPTS), None, TEST_PROMPTS)
-            return self._run_prefix(group, None, TEST_PROMPTS)
+    def _disagreement(self, batched: bool, seed: int) -> str | None:
+        def row_of(group: PromptGroup) -> Row:
+            return self._shared_row(group, 0).encoded()
 
         try:
             with torch.inference_mode():
-                _, tails = self._tails(group, TEST_PROMPTS)
                 return why_sharing_differs(
-                    self.model, uncached_logits, make_prefix, tails[1], logit_limit(self.settings)
+                    self.model, self.settings, self._generate, row_of, batched, seed
                 )
         except Exception as error:  # A checkpoint's own code can raise anything.
             if ran_out_of_memory(error):  # The uncached path would need as much.
@@ -144,52 +127,136 @@ class TransformersEngine:
             return " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
 
     def answer(self, groups: Sequence[PromptGroup]) -> list[Answer]:
-        if self.threaded:
-            return list(chain(*answer_in_threads(self._answer_group, groups)))
-        return list(chain(*map(self._answer_group, groups, prefetch(self._preprocess, groups, 2))))
+        return in_order(self.stream(groups))
 
-    def _preprocess(self, group: PromptGroup) -> Any:
-        """Returns the inputs of a group's first prompt if they are sure to be needed, or None.
+    def answer_apart(self, groups: Sequence[PromptGroup]) -> list[Answer]:
+        return in_order(self._stream(groups, lambda _: 1))
 
-        A group of several pictures mostly finds their features in the cache.
+    def stream(self, groups: Iterable[PromptGroup]) -> Iterator[AnswersByIndex]:
+        """Yields the answers of each batch, by their prompts' indices among all the groups'."""
+        return self._stream(groups, self._rows_that_fit)
+
+    def _stream(
+        self, groups: Iterable[PromptGroup], most_rows: Callable[[Row], int]
+    ) -> Iterator[AnswersByIndex]:
+        """Preprocesses, encodes, batches and answers the groups, each stage as the next needs it.
+
+        Threads preprocess ahead of the model. On a CPU they also run it, if it is thread-safe.
         """
-        if len(group.pictures) == 1 and not self.plain:
-            return self.prompts.inputs(group.pictures, group.prompts[0])
-        return None
-
-    def _answer_group(self, group: PromptGroup, preprocessed: Any = None) -> list[Answer]:
-        """Answers a group in passes. A pass that runs out of memory is retried at half the size."""
-        answers: list[Answer] = []
-        while prompts := self._next_pass(group, len(answers)):
-            seeds = group.seeds[len(answers) : len(answers) + len(prompts)]
+        with cpu.thread_pool() as (pool, threads):
+            run: Any = partial(prefetch, window=threads, pool=pool) if self.threaded else map
             try:
-                with torch.inference_mode():
-                    new_answers = self._answer_sharing(group, preprocessed, prompts, seeds)
-                    if new_answers is None:
-                        new_answers = [
-                            self._answer_uncached(group, prompt, seeds[index : index + 1])
-                            for index, prompt in enumerate(prompts)
-                        ]
-                answers += new_answers
+                rows = prefetch(self._row, _numbered(groups), window=4 * threads, pool=pool)
+                parts = chain.from_iterable(map(self._parts, run(Row.encoded, rows)))
+                yield from run(self._answer_batch, in_batches(parts, self._kind, most_rows))
             except torch.OutOfMemoryError as error:
-                if len(prompts) == 1 or self.plain or not group.pictures:
-                    raise UserError(
-                        f"{self.settings.name} ran out of memory on a single prompt. Give it more "
-                        "`resources.gpus`, or smaller images through `processor`."
-                    ) from error
-                self.prompts_per_pass = len(prompts) // 2
-                say(f"{self.settings.name}: out of memory. Trying {len(prompts) // 2} at once.")
+                raise UserError(
+                    f"{self.settings.name} ran out of memory on a single prompt. Give it more "
+                    "`resources.gpus`, or smaller images through `processor`."
+                ) from error
+
+    def _row(self, numbered: tuple[PromptGroup, int]) -> Row:
+        group, first_index = numbered
+        if group.pictures and not self.plain:
+            try:
+                return self._shared_row(group, first_index)
+            except ImagesNotFirst as why:
+                self.plain = True
+                say(f"{self.settings.name}: one pass per question, since {why}.")
+        return Row(group, first_index)
+
+    def _shared_row(self, group: PromptGroup, first_index: int) -> Row:
+        image_token = getattr(self.model.config, "image_token_id", None)
+        return shared_row(group, first_index, self.prompts, self.features, image_token)
+
+    def _parts(self, row: Row) -> list[Row]:
+        """Splits a row that has too many prompts. Uncached prompts are stored one by one."""
+        if not row.prefix:
+            return row.split(1)
+        fitting = min(
+            self.prompts_per_row,
+            TAIL_TOKENS_PER_ROW // max(map(len, row.tails)),
+            DECODED_PER_ROW // self._max_tokens(row),
+        )
+        return row.split(max(1, fitting))
+
+    def _max_tokens(self, row: Row) -> int:
+        return token_limit_for(
+            row.group.prompts[0], self.token_limit, self.settings.thinking_tokens
+        )
+
+    def _kind(self, row: Row) -> Hashable:
+        return kind_of(row, self._max_tokens(row))
+
+    def _bytes(self, row: Row) -> int:
+        return bytes_of(row, self._max_tokens(row), self.model)
+
+    def _rows_that_fit(self, row: Row) -> int:
+        return min(self.most_rows, self.most_bytes // self._bytes(row))
+
+    def _answer_batch(self, rows: list[Row]) -> AnswersByIndex:
+        """Answers a batch. If memory runs out, this batch and all later ones are halved."""
+        prompts = len(rows[0].group.prompts)
+        try:
+            with torch.inference_mode():
+                return (
+                    self._answer_sharing(rows) if rows[0].prefix else self._answer_uncached(*rows)
+                )
+        except torch.OutOfMemoryError:
+            if len(rows) == prompts == 1:
+                raise
+        # The error has gone, and with it the tensors that its traceback held.
+        say(
+            f"{self.settings.name}: out of memory. Trying {len(rows) * prompts // 2} prompts at once."
+        )
+        self.most_bytes = min(self.most_bytes, sum(map(self._bytes, rows)) // 2)
+        if len(rows) > 1:
+            halves = [rows[: len(rows) // 2], rows[len(rows) // 2 :]]
+        else:
+            self.prompts_per_row = prompts // 2
+            halves = [[part] for part in rows[0].split(prompts // 2)]
+        return {index: a for half in halves for index, a in self._answer_batch(half).items()}
+
+    def _answer_sharing(self, rows: list[Row]) -> AnswersByIndex:
+        generated = iter(self._decode(rows))
+        answers = {}
+        for row in rows:
+            assert row.prefix
+            for index, (prompt, tail) in enumerate(zip(row.group.prompts, row.tails, strict=True)):
+                text = self.prompts.rendered(len(row.group.pictures), prompt).text
+                cached_tokens = row.prefix.length if index else 0  # The first prompt pays for them.
+                answers[row.first_index + index] = self.answers.answer(
+                    next(generated), text, row.prefix.length + len(tail), cached_tokens
+                )
         return answers
 
-    def _next_pass(self, group: PromptGroup, start: int) -> Sequence[Prompt]:
-        """Returns the prompts from `start` that fit one pass: at least one, if any is left."""
-        prompts = group.prompts[start : start + self.prompts_per_pass]
-        lengths = [len(self.prompts.rendered(len(group.pictures), p).tokens) for p in prompts]
-        fitting = sum(total <= TEXT_TOKENS_PER_PASS for total in accumulate(lengths))
-        return prompts[: max(1, fitting)]
+    def _decode(self, rows: list[Row]) -> list[list[GeneratedToken]]:
+        """Generates the tokens of every prompt of these rows, all at once."""
+        batch = SharedPrefixes(self.model, rows)
+        sampler = TokenSampler(self.settings.sampling, [s for row in rows for s in row.group.seeds])
+        generated: list[list[GeneratedToken]] = [[] for row in rows for _ in row.tails]
+        active = list(range(len(generated)))
+        max_tokens, stop_tokens = self._max_tokens(rows[0]), self.answers.stop_tokens
+        while True:
+            chosen = sampler.tokens(active, batch.logits)
+            scored = self.answers.score(chosen, batch.logits, rows[0].group.digits)
+            for index, token in zip(active, scored, strict=True):
+                generated[index].append(token)
+            unfinished = [place for place, token in enumerate(chosen) if token not in stop_tokens]
+            if not unfinished or len(generated[active[0]]) == max_tokens:
+                return generated
+            batch.advance(unfinished, [chosen[place] for place in unfinished])
+            active = [active[place] for place in unfinished]
 
-    def _max_tokens(self, prompt: Prompt) -> int:
-        return token_limit_for(prompt, self.token_limit, self.settings.thinking_tokens)
+    def _answer_uncached(self, row: Row) -> AnswersByIndex:
+        group, [prompt] = row.group, row.group.prompts
+        sampler = TokenSampler(self.settings.sampling, group.seeds)
+        length, tokens, logits = self._generate(
+            group.pictures, prompt, self._max_tokens(row), sampler
+        )
+        generated = self.answers.score(tokens, logits, group.digits)
+        text = self.prompts.rendered(len(group.pictures), prompt).text
+        return {row.first_index: self.answers.answer(generated, text, length, cached_tokens=0)}
 
     def _generate(
         self,
@@ -199,7 +266,7 @@ class TransformersEngine:
         sampler: TokenSampler = GREEDY,
     ) -> tuple[int, list[int], Any]:
         """Calls `generate`. Returns the prompt's length, the answer's tokens, and their logits."""
-        inputs = self._on_device(self.prompts.inputs(pictures, prompt))
+        inputs = on_device(self.prompts.inputs(pictures, prompt), self.model)
         length = inputs["input_ids"].shape[1]
         output = self.model.generate(
             **inputs,
@@ -210,146 +277,10 @@ class TransformersEngine:
         )
         return length, output.sequences[0, length:].tolist(), torch.cat(output.logits)
 
-    def _answer_uncached(self, group: PromptGroup, prompt: Prompt, seeds: Sequence[int]) -> Answer:
-        text = self.prompts.rendered(len(group.pictures), prompt).text
-        max_tokens = self._max_tokens(prompt)
-        sampler = TokenSampler(self.settings.sampling, seeds)
-        length, tokens, logits = self._generate(group.pictures, prompt, max_tokens, sampler)
-        generated = self._score_tokens(tokens, logits, group.digits)
-        return self._to_answer(generated, text, length, cached_tokens=0)
 
-    def _answer_sharing(
-        self, group: PromptGroup, preprocessed: Any, prompts: Sequence[Prompt], seeds: Sequence[int]
-    ) -> list[Answer] | None:
-        """Answers the prompts from one shared prefix. Returns None if they cannot share one."""
-        if self.plain or not group.pictures:
-            return None
-        try:
-            prefix = self._run_prefix(group, preprocessed, prompts)
-        except ImagesNotFirst as why:
-            self.plain = True
-            say(f"{self.settings.name}: one pass per question, since {why}.")
-            return None
-        _, tails = self._tails(group, prompts)
-        generated: list[list[GeneratedToken]] = [[] for _ in prompts]
-        max_tokens = self._max_tokens(prompts[0])
-        sampler = TokenSampler(self.settings.sampling, seeds)
-        for active, chosen, logits in prefix.decode(tails, self.stop_tokens, max_tokens, sampler):
-            scored = self._score_tokens(chosen, logits, group.digits)
-            for index, token in zip(active, scored, strict=True):
-                generated[index].append(token)
-        answers = []
-        for index, (prompt, tail) in enumerate(zip(prompts, tails, strict=True)):
-            text = self.prompts.rendered(len(group.pictures), prompt).text
-            length = prefix.length + len(tail)
-            cached_tokens = prefix.length if index else 0  # The first prompt pays for the prefix.
-            answers.append(self._to_answer(generated[index], text, length, cached_tokens))
-        return answers
-
-    def _tails(
-        self, group: PromptGroup, prompts: Sequence[Prompt]
-    ) -> tuple[list[int], list[list[int]]]:
-        """Returns the tail of the group's first prompt, and the tail of each of `prompts`.
-
-        A tail is the tokens after the start that all these have in common. It has at least one.
-        """
-        tokenised = [
-            self.prompts.rendered(len(group.pictures), prompt).tokens
-            for prompt in (group.prompts[0], *prompts)
-        ]
-        common = len(os.path.commonprefix([tokens[:-1] for tokens in tokenised]))  # noqa: RUF071
-        first_tail, *tails = (tokens[common:] for tokens in tokenised)
-        return first_tail, tails
-
-    def _run_prefix(
-        self, group: PromptGroup, preprocessed: Any, prompts: Sequence[Prompt]
-    ) -> SharedPrefix:
-        """Runs the model on the start that the prompts share, which holds the group's pictures.
-
-        Only the group's first prompt goes through the processor, which expands each image's token.
-        So the others must differ from it only in text after the last image.
-        """
-        inputs = self._first_inputs(group, preprocessed)
-        first_tail, tails = self._tails(group, prompts)
-        length = inputs["input_ids"].shape[1] - len(first_tail)
-        image_token: Any = getattr(self.model.config, "image_token_id", None)
-        if inputs["input_ids"][0, length:].tolist() != first_tail or image_token in chain(*tails):
-            raise ImagesNotFirst("its chat template does not put the images first")
-        return SharedPrefix(self.model, inputs, length)
-
-    def _first_inputs(self, group: PromptGroup, preprocessed: Any) -> Any:
-        """Returns the inputs of a group's first prompt, with cached features where they can serve.
-
-        `preprocessed` is the processor's output for that prompt, or None if it has yet to run.
-        """
-        pictures, prompt = group.pictures, group.prompts[0]
-
-        @cache
-        def full_inputs() -> Any:
-            return self._on_device(preprocessed or self.prompts.inputs(pictures, prompt))
-
-        def inputs_alone(picture: Picture) -> Any:
-            if len(pictures) == 1:
-                return full_inputs()
-            return self._on_device(self.prompts.inputs([picture], TEST_PROMPTS[0]))
-
-        if not self.reuses_features:
-            return full_inputs()
-        features = [self.features.of(p.digest, partial(inputs_alone, p)) for p in pictures]
-        text_inputs = self.prompts.inputs_without_pixels(pictures, prompt, full_inputs)
-        return with_features(text_inputs, features)
-
-    def _on_device(self, inputs: Any) -> Any:
-        return inputs.to(self.model.device, self.model.dtype)
-
-    def _score_tokens(
-        self, tokens: Sequence[int], logits: Any, with_digits: bool
-    ) -> list[GeneratedToken]:
-        """Gives each token the log-probabilities of yes, no and the digits in its row of logits."""
-        normaliser = logits.float().logsumexp(-1)
-        if not normaliser.isfinite().all():
-            raise UserError(
-                f"{self.settings.name} gave logits that are not finite in {self.settings.dtype}. "
-                "Give it a wider `dtype`, and check its weights."
-            )
-
-        def log_probabilities(token_ids: list[int]) -> Any:
-            if not token_ids:
-                return [None] * len(logits)
-            return (logits[:, token_ids].double().logsumexp(-1) - normaliser).tolist()
-
-        log_digits: list[Any] = [None] * len(logits)
-        if with_digits:
-            by_digit = [log_probabilities(token_ids) for token_ids in self.digits]
-            log_digits = [list(row) for row in zip(*by_digit, strict=True)]
-        tied = [False] * len(logits)
-        if self.yes and self.no:
-            tied = (logits[:, self.yes].amax(-1) == logits[:, self.no].amax(-1)).tolist()
-        log_yes, log_no = log_probabilities(self.yes), log_probabilities(self.no)
-        return list(map(GeneratedToken, tokens, log_yes, log_no, tied, log_digits))
-
-    def _to_answer(
-        self, generated: list[GeneratedToken], prompt: str, prompt_tokens: int, cached_tokens: int
-    ) -> Answer:
-        """Builds an answer without its stop token, or raises if the model's context was overrun."""
-        if self.context and prompt_tokens + len(generated) > self.context:
-            raise UserError(
-                f"A request of {prompt_tokens:,} tokens overran the {self.context:,} that "
-                f"{self.settings.name} can hold. Shrink its images through `processor`."
-            )
-        stopped = generated[-1].token in self.stop_tokens
-        steps = generated[:-1] if stopped else generated
-        tokens = [self.tokenizer.decode([step.token]) for step in steps]
-        at_digits = (step for step, token in zip(steps, tokens, strict=True) if is_a_digit(token))
-        return Answer(
-            text=self.tokenizer.decode([step.token for step in steps]),
-            finish_reason="stop" if stopped else "length",
-            tokens=tokens,
-            log_yes=[step.log_yes for step in steps],
-            log_no=[step.log_no for step in steps],
-            prompt=prompt,
-            prompt_tokens=prompt_tokens,
-            cached_tokens=cached_tokens,
-            tied=[step.tied for step in steps],
-            log_digits=[step.log_digits for step in at_digits if step.log_digits],
-        )
+def _numbered(groups: Iterable[PromptGroup]) -> Iterator[tuple[PromptGroup, int]]:
+    """Yields each group with the index of its first prompt among all the groups'."""
+    first_index = 0
+    for group in groups:
+        yield group, first_index
+        first_index += len(group.prompts)

@@ -1,24 +1,16 @@
-"""Turns pictures and a prompt into a model's inputs, through its chat template and its processor.
+"""Turns pictures and a prompt into a model's inputs, by its chat template and its processor."""
 
-Each picture is encoded once, however often it is shown again, alone or beside others.
-"""
-
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from inspect import signature
-from itertools import chain
 from typing import Any, NamedTuple
 
-import torch
-from transformers.modeling_outputs import BaseModelOutputWithPooling
+from transformers import BatchFeature
 
 from faceprobe.config.models import Model, without_nulls
 from faceprobe.core.conversations import Prompt, messages
 from faceprobe.inference.engine import Picture, dropped_turn, require_question
 
 MAX_CACHED_SIZES = 32
-MAX_CACHED_PICTURES = 32  # A 7B model's features take 10 to 20 MB for each picture.
 
 ModelInputs = Mapping[str, Any]
 
@@ -85,58 +77,11 @@ class Prompts:
         if inputs is None:
             if len(self._by_size) > MAX_CACHED_SIZES:
                 self._by_size.clear()
-            inputs = _without_pixels(full_inputs())
+            inputs = {name: value for name, value in full_inputs().items() if "pixel" not in name}
             self._by_size[sizes, prompt] = inputs
         return inputs
 
 
-class FeatureCache:
-    """Keeps the vision tower's features of the most recently used pictures. It is thread-safe."""
-
-    def __init__(self, model: Any) -> None:
-        self.model = model
-        self.lock = threading.Lock()
-        # An entry has a lock of its own, and a list that gets the features once they are encoded.
-        self.recent: dict[str, tuple[threading.Lock, list[Any]]] = {}
-
-    def of(self, digest: str, make_inputs: Callable[[], ModelInputs]) -> Any:
-        """Returns the features of the picture with this digest, and encodes it on a cache miss.
-
-        `make_inputs` returns the inputs of a prompt that shows this picture alone.
-        """
-        with self.lock:
-            entry = self.recent.pop(digest, (threading.Lock(), []))
-            self.recent[digest] = entry  # The entry is now the newest.
-            for old_digest in list(self.recent)[:-MAX_CACHED_PICTURES]:
-                del self.recent[old_digest]
-        picture_lock, encoded = entry
-        with picture_lock:  # Another thread may be encoding the same picture.
-            if not encoded:
-                encoded.append(self._encode(make_inputs()))
-        return encoded[0]
-
-    def _encode(self, inputs: ModelInputs) -> Any:
-        encode = self.model.model.get_image_features
-        arguments = {name: inputs[name] for name in signature(encode).parameters if name in inputs}
-        return encode(**arguments, return_dict=True).pooler_output
-
-
-def takes_features(model: Any) -> bool:
-    """Tells whether the model can be given encoded images in place of their pixels."""
-    parameters = signature(model.forward).parameters
-    return "mm_encoder_outputs" in parameters and hasattr(model.model, "get_image_features")
-
-
-def with_features(inputs: ModelInputs, features_by_picture: Sequence[Any]) -> ModelInputs:
-    """Returns the inputs with the pictures' encoded features in place of their pixels."""
-    # Some architectures give a picture one tensor of tiles, and others a sequence of tensors.
-    if torch.is_tensor(features_by_picture[0]):
-        features: Any = torch.cat(list(features_by_picture))
-    else:
-        features = list(chain(*features_by_picture))
-    encoded = {"image": BaseModelOutputWithPooling(None, features)}
-    return _without_pixels(inputs) | {"mm_encoder_outputs": encoded}
-
-
-def _without_pixels(inputs: ModelInputs) -> dict[str, Any]:
-    return {name: value for name, value in inputs.items() if name != "pixel_values"}
+def on_device(inputs: ModelInputs, model: Any) -> dict[str, Any]:
+    """Returns a copy of the inputs on the model's device, with their floats in its dtype."""
+    return dict(BatchFeature(dict(inputs)).to(model.device, model.dtype))

@@ -1,214 +1,166 @@
-"""Decodes many prompts that start alike, with their common start computed once.
+"""Decodes a batch of rows, each of which has many prompts that share one prefix.
 
-The prefix, which holds the pictures, is run alone. The prompts' remaining tokens, their tails, are
-then packed into one sequence as a trie, under a mask that lets a token see only its own ancestors.
-Each decoding step adds one token per unfinished prompt to that sequence, so no cache is ever
-copied.
+The first pass runs the prefixes, which hold the pictures. The second runs each row's tails, packed
+into that row as a trie, under a mask that lets a token see only its own ancestors. Each further
+pass adds one token for every unfinished answer. So a prefix is neither computed nor stored twice.
 
-This is right for a model only if it computes what ordinary generation does, which
-`why_sharing_differs` checks.
+This is right for a model only if it computes what ordinary generation does, which `equality`
+checks.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from inspect import signature
+from itertools import groupby
 from typing import Any
 
+import numpy as np
 import torch
 
-from faceprobe.inference.transformers_engine.sampling import GREEDY, TokenSampler
+from faceprobe.inference.transformers_engine.features import feature_inputs
+from faceprobe.inference.transformers_engine.inputs import on_device
+from faceprobe.inference.transformers_engine.rows import Prefix, Row, is_per_token
 
-CHECKED_STEPS = 2
-MAX_CROSSTALK = 1e-3  # Another prompt may move a prompt's logits by this share of their spread.
+Tails = Sequence[Sequence[int]]
 
 
-class SharedPrefix:
-    """Holds the key-value cache of a prefix, and decodes the prompts that continue it."""
+class SharedPrefixes:
+    """Holds the key-value cache of a batch, in which each unfinished answer has a slot in its row."""
 
-    def __init__(self, model: Any, inputs: Mapping[str, Any], length: int) -> None:
-        """Runs the first `length` tokens of a processed prompt, and keeps their cache."""
+    def __init__(self, model: Any, rows: Sequence[Row]) -> None:
+        """Runs the rows' prefixes and tails. The rows must have equally many prompts."""
         self.model = model
-        self.length = length
         self.forward_parameters = signature(model.forward).parameters
-        prefix = {
-            name: value[:, :length] if _is_per_token(value, inputs["input_ids"]) else value
-            for name, value in inputs.items()
-        }
-        output = self._forward([length - 1], **prefix)
+        prefixes = [row.prefix for row in rows if row.prefix]
+        self._run_prefixes(prefixes)
+        self._run_tails([row.tails for row in rows], [prefix.length for prefix in prefixes])
+
+    def _run_prefixes(self, prefixes: Sequence[Prefix]) -> None:
+        inputs = on_device(_stacked(prefixes), self.model)
+        pictures = [picture for prefix in prefixes for picture in prefix.pictures]
+        output = self._forward(1, **inputs, **feature_inputs(pictures, inputs["input_ids"]))
         # Models have had two names for their key-value cache.
-        cache_name = "cache" if "cache" in self.forward_parameters else "past_key_values"
-        self.cache = {cache_name: getattr(output, cache_name)}
-        # Qwen lays an image's positions out as a grid, so text resumes before position `length`.
-        shift = getattr(getattr(model, "model", model), "rope_deltas", None)
-        self.first_position = length + (0 if shift is None else int(shift))
+        self.cache_name = "cache" if "cache" in self.forward_parameters else "past_key_values"
+        self.cache = getattr(output, self.cache_name)
         # Llama's text reaches the image by cross-attention, every later token as the last one did.
-        self.cross_attention = prefix.get("cross_attention_mask")
-        self.paths: list[list[int]] = []  # A node's path lists its ancestors, and then the node.
+        # A mask that hides nothing is left out, which allows a faster kernel.
+        self.cross_attention = None
+        if "cross_attention_mask" in inputs and not inputs["cross_attention_mask"][:, -1].all():
+            self.cross_attention = inputs["cross_attention_mask"][:, -1:]
 
-    def decode(
-        self,
-        tails: Sequence[Sequence[int]],
-        stop_tokens: Collection[int],
-        max_tokens: int,
-        sampler: TokenSampler = GREEDY,
-    ) -> Iterator[tuple[list[int], list[int], Any]]:
-        """Generates an answer after each tail, all at once.
+    def _run_tails(self, tails_by_row: Sequence[Tails], prefix_lengths: list[int]) -> None:
+        device, prompts = self.model.device, len(tails_by_row[0])
+        tokens, ancestors = (torch.from_numpy(array).to(device) for array in _tries(tails_by_row))
+        lengths = torch.tensor(prefix_lengths, device=device)[:, None]
+        in_prefix = torch.arange(max(prefix_lengths), device=device) < lengths
+        visible = torch.cat([in_prefix[:, None].expand(-1, tokens.shape[1], -1), ancestors], -1)
+        positions = lengths + ancestors.sum(-1) - 1
+        # Qwen lays an image's positions out as a grid, so its text resumes at an earlier position.
+        shifts = getattr(getattr(self.model, "model", self.model), "rope_deltas", None)
+        if shifts is not None:
+            positions += shifts.to(positions)
+        self.places = [(row, slot) for row in range(len(tokens)) for slot in range(prompts)]
+        self._run(tokens, positions, visible, slots=prompts)
 
-        Each step yields the indices of the unfinished tails, the token that each of them chose,
-        and their logits.
+    def advance(self, unfinished: Sequence[int], tokens: Sequence[int]) -> None:
+        """Adds a token to each of these answers, given by their rising indices in `logits`.
+
+        The other answers leave the batch, and so does a row that has none left. A row with fewer
+        answers than another fills its spare slots with its first.
         """
-        tokens, leaves = self._add_tails(tails)
-        active = list(range(len(tails)))
-        for _ in range(max_tokens):
-            logits = self._run(tokens, leaves)
-            chosen = sampler.tokens(active, logits)
-            yield active, chosen, logits
-            unfinished = [row for row, token in enumerate(chosen) if token not in stop_tokens]
-            if not unfinished:
-                return
-            active = [active[row] for row in unfinished]
-            tokens = [chosen[row] for row in unfinished]
-            leaves = [self._add_node(leaves[row]) for row in unfinished]
+        kept = [
+            (*self.places[index], token) for index, token in zip(unfinished, tokens, strict=True)
+        ]
+        by_row = [list(answers) for _, answers in groupby(kept, key=lambda answer: answer[0])]
+        width = max(map(len, by_row))
+        filled = torch.tensor(
+            [answers + answers[:1] * (width - len(answers)) for answers in by_row]
+        )
+        if len(by_row) < len(self.visible):
+            kept_rows = filled[:, 0, 0]
+            self.cache.batch_select_indices(kept_rows)
+            if self.cross_attention is not None:
+                self.cross_attention = self.cross_attention[kept_rows]
+        rows, slots, new_tokens = filled.to(self.model.device).unbind(-1)
+        itself = torch.eye(width, dtype=torch.bool, device=rows.device).expand(len(rows), -1, -1)
+        visible = torch.cat([self.visible[rows, slots], itself], -1)
+        self.places = [(row, slot) for row, kept in enumerate(by_row) for slot in range(len(kept))]
+        self._run(new_tokens, self.positions[rows, slots] + 1, visible, slots=width)
 
-    def _add_tails(self, tails: Sequence[Sequence[int]]) -> tuple[list[int], list[int]]:
-        """Adds the tails to the trie. Returns each new node's token, and each tail's last node."""
-        children: dict[tuple[int | None, int], int] = {}  # The key is a parent node and a token.
-        leaves = []
-        for tail in tails:
-            node = None
-            for token in tail:
-                if (node, token) not in children:
-                    children[node, token] = self._add_node(node)
-                node = children[node, token]
-            assert node is not None
-            leaves.append(node)
-        return [token for _, token in children], leaves
+    def _run(self, tokens: Any, positions: Any, visible: Any, slots: int) -> None:
+        """Runs new tokens, each of which sees the columns of the cache that are `visible` to it.
 
-    def _add_node(self, parent: int | None) -> int:
-        node = len(self.paths)
-        self.paths.append([node] if parent is None else [*self.paths[parent], node])
-        return node
-
-    def _run(self, tokens: list[int], leaves: list[int]) -> Any:
-        """Runs the trie's newest nodes, which hold `tokens`. Returns the logits at `leaves`."""
-        first_node = len(self.paths) - len(tokens)
-        paths = self.paths[first_node:]
-        dtype, device = self.model.dtype, self.model.device
-        # The mask is added to the scores. A token sees the whole prefix, and its path in the trie.
-        mask = torch.zeros(len(tokens), self.length + len(self.paths), dtype=dtype, device=device)
-        trie_mask = mask[:, self.length :].fill_(torch.finfo(dtype).min)
-        rows = [row for row, path in enumerate(paths) for _ in path]
-        columns = [node for path in paths for node in path]
-        trie_mask[rows, columns] = 0
-        positions = [self.first_position + len(path) - 1 for path in paths]
-        extra = {}
+        The last `slots` tokens of a row are its answers' latest. `logits` gets a row for each
+        unfinished answer.
+        """
+        dtype = self.model.dtype
+        mask = torch.where(visible, torch.tensor(0, dtype=dtype), torch.finfo(dtype).min)
+        inputs = {
+            "input_ids": tokens,
+            "position_ids": positions,
+            "attention_mask": mask[:, None],
+            self.cache_name: self.cache,
+        }
         if self.cross_attention is not None:
-            last_row = self.cross_attention[:, -1:]
-            extra["cross_attention_mask"] = last_row.expand(-1, len(tokens), -1, -1)
-        return self._forward(
-            [leaf - first_node for leaf in leaves],
-            input_ids=torch.tensor([tokens], device=device),
-            position_ids=torch.tensor([positions], device=device),
-            attention_mask=mask[None, None],
-            **self.cache,
-            **extra,
-        ).logits[0]
+            inputs["cross_attention_mask"] = self.cross_attention.expand(*tokens.shape, -1, -1)
+        in_use = torch.tensor([row * slots + slot for row, slot in self.places])
+        logits = self._forward(slots, **inputs).logits.flatten(0, 1)
+        self.logits: Any = logits if len(in_use) == len(logits) else logits[in_use]
+        self.visible: Any = visible[:, -slots:]
+        self.positions: Any = positions[:, -slots:]
 
-    def _forward(self, logit_rows: list[int], **inputs: Any) -> Any:
-        """Runs the model on the inputs, and computes logits only for the tokens at `logit_rows`."""
-        rows = torch.tensor(logit_rows, device=self.model.device)
+    def _forward(self, last: int, **inputs: Any) -> Any:
+        """Runs the model, and computes logits only for the `last` tokens of each row."""
         if "logits_to_keep" in self.forward_parameters:
-            return self.model(**inputs, use_cache=True, logits_to_keep=rows)
-
-        def select_rows(_: Any, args: Any) -> Any:
-            states = args[0]
-            return states[:, rows.to(states.device)]
-
+            return self.model(**inputs, use_cache=True, logits_to_keep=last)
         head = self.model.get_output_embeddings()
-        with head.register_forward_pre_hook(select_rows, prepend=True):
+        with head.register_forward_pre_hook(lambda _, args: args[0][:, -last:], prepend=True):
             return self.model(**inputs, use_cache=True)
 
 
-def _is_per_token(value: Any, input_ids: Any) -> bool:
-    """Tells whether one of a model's inputs is a tensor with an entry for each token."""
-    return bool(torch.is_tensor(value) and value.shape[:2] == input_ids.shape)
+def _stacked(prefixes: Sequence[Prefix]) -> dict[str, Any]:
+    """Returns the prefixes' inputs as one batch.
 
-
-def why_sharing_is_unsupported(model: Any) -> str | None:
-    """Returns why a model's config rules out sharing a prefix, or None if it does not.
-
-    A test with a short prompt would not show these obstacles.
+    A shorter prefix is padded with copies of the token after it, which is text. No token attends to
+    later ones, so this pass needs no mask for them.
     """
-    text_config = model.config.get_text_config()
-    if text_config._attn_implementation not in ("sdpa", "eager"):
-        return f"{text_config._attn_implementation} takes no custom mask"
-    layer_types = set(getattr(text_config, "layer_types", None) or ())
-    has_window = not layer_types and getattr(text_config, "sliding_window", None)
-    if layer_types - {"full_attention"} or has_window:
-        return "some of its layers do not attend to the whole prompt"
-    return None
+    columns = torch.arange(max(prefix.length for prefix in prefixes))
+    padded = [
+        {
+            name: value[:, columns.clamp(max=p.length)] if is_per_token(value, p.inputs) else value
+            for name, value in p.inputs.items()
+        }
+        for p in prefixes
+    ]
+    if len(padded) == 1:  # Its inputs need not be tensors.
+        return padded[0]
+    return {name: torch.cat([inputs[name] for inputs in padded]) for name in padded[0]}
 
 
-def why_sharing_differs(
-    model: Any,
-    uncached_logits: Callable[[int], Any],
-    make_prefix: Callable[[], SharedPrefix],
-    tail: Sequence[int],
-    tolerance: float,
-) -> str | None:
-    """Returns how decoding from a shared prefix differs from ordinary generation, or None.
+def _tries(tails_by_row: Sequence[Tails]) -> tuple[Any, Any]:
+    """Returns each row's trie as its tokens, and a matrix of which are a token or its ancestors.
 
-    `uncached_logits` generates a number of steps of a test prompt in the ordinary way.
-    `make_prefix` runs the same prompt up to its `tail`.
-
-    Rounding hides much in bfloat16. So beside the logits, two things are checked that it cannot
-    blur: that a prompt is untouched by the others, and that its tokens get their own positions.
+    A smaller trie is padded at its start, with tokens that are nobody's ancestors.
     """
-
-    def logits_beside(other_tail: Sequence[int], steps: int) -> Any:
-        decoded = make_prefix().decode([other_tail, tail], (), steps)
-        return torch.stack([logits[1] for _, _, logits in decoded]).float()
-
-    with _recorded_positions(model) as positions:
-        expected = uncached_logits(CHECKED_STEPS).float()
-        expected_last_position = positions[-1:]
-        actual = logits_beside([*tail[1:], tail[0]], len(expected))
-    if positions[-1:] != expected_last_position:
-        return "its tokens would get other positions"
-    # The later steps are comparable only if both ways chose the same first token.
-    steps = len(expected) if actual[0].argmax() == expected[0].argmax() else 1
-    distance = _relative_distance(actual[:steps], expected[:steps])
-    if not distance <= tolerance:  # A NaN fails too.
-        return (
-            f"sharing an image's work changes its logits by {distance:.3g} of their spread, where "
-            f"its `self_test_tolerance` allows {tolerance:.3g}"
-        )
-    crosstalk = _relative_distance(logits_beside(tail[::-1], 1), actual[:1])
-    if not crosstalk <= MAX_CROSSTALK:
-        return "its questions would see each other"
-    return None
+    tries = [_trie(tails) for tails in tails_by_row]
+    width = max(map(len, tries))
+    tokens = np.empty((len(tries), width), np.int64)
+    ancestors = np.tile(np.eye(width, dtype=bool), (len(tries), 1, 1))
+    for row, nodes in enumerate(tries):
+        start = width - len(nodes)
+        tokens[row] = [nodes[0][1]] * start + [token for _, token in nodes]
+        for node, (parent, _) in enumerate(nodes, start):
+            if parent is not None:
+                ancestors[row, node] |= ancestors[row, start + parent]
+    return tokens, ancestors
 
 
-def _relative_distance(actual: Any, expected: Any) -> float:
-    """Returns the spread of the logits' error over that of the logits, at the worst step."""
-    finite = expected.isfinite().all(0)
-    return float(((actual - expected)[:, finite].std(1) / expected[:, finite].std(1)).max())
-
-
-@contextmanager
-def _recorded_positions(model: Any) -> Iterator[list[int]]:
-    """Yields a list that gets the last token's position at each call of a rotary embedding."""
-    last_positions: list[int] = []
-
-    def record(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        positions: Any = kwargs.get("position_ids", args[1] if len(args) > 1 else None)
-        if torch.is_tensor(positions):
-            last_positions.append(int(positions.flatten()[-1]))
-
-    rotaries = (module for module in model.modules() if "Rotary" in type(module).__name__)
-    hooks = [rotary.register_forward_pre_hook(record, with_kwargs=True) for rotary in rotaries]
-    try:
-        yield last_positions
-    finally:
-        for hook in hooks:
-            hook.remove()
+def _trie(tails: Tails) -> list[tuple[int | None, int]]:
+    """Returns each node's parent and token. The last nodes are the tails' last tokens, in order."""
+    inner: dict[tuple[int | None, int], int] = {}
+    leaves = []
+    for *tokens, last_token in tails:
+        parent = None
+        for token in tokens:
+            parent = inner.setdefault((parent, token), len(inner))
+        leaves.append((parent, last_token))
+    return [*inner, *leaves]

@@ -25,6 +25,7 @@ from faceprobe.inference.engine import (
     Picture,
     PromptGroup,
     digit_spellings,
+    in_order,
     is_a_digit,
     spellings,
     token_limit_for,
@@ -86,10 +87,15 @@ class VllmEngine:
         """Checks nothing, since vLLM keeps its features out of reach in its own processes."""
 
     def answer(self, groups: Sequence[PromptGroup]) -> list[Answer]:
-        answers: dict[int, Answer] = {}
-        for part in self.stream(groups):
-            answers.update(part)
-        return [answers[index] for index in range(len(answers))]
+        return in_order(self.stream(groups))
+
+    def answer_apart(self, groups: Sequence[PromptGroup]) -> list[Answer]:
+        """Takes the plain path, since a cached prefix would change the shape of a computation."""
+        was_plain, self.plain = self.plain, True
+        try:
+            return self.answer(groups)
+        finally:
+            self.plain = was_plain
 
     def stream(self, groups: Iterable[PromptGroup]) -> Iterator[AnswersByIndex]:
         """Keeps vLLM's queue full, and every few seconds yields the answers that have come.

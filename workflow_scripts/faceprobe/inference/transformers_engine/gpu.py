@@ -1,0 +1,42 @@
+"""Makes a model faster on a GPU, by other kernels for the same arithmetic, and sizes its batches."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from faceprobe.inference.transformers_engine.attention import grouped_attention, use_text_attention
+
+MOST_ROWS = 64  # Fewer leave the GPU waiting for Python, and more are more work to lose in a kill.
+BATCH_SHARE = 0.6  # The rest of the free memory is for the tower and for the pictures' features.
+
+
+def tune_for_gpu(model: Any) -> None:
+    use_text_attention(grouped_attention, model)
+    if model.dtype != torch.float32:
+        head = model.get_output_embeddings()
+        head.forward = _on_tensor_cores(head.forward)
+
+
+def bytes_for_a_batch() -> int:
+    """Returns the memory that a batch may take. Each GPU holds an equal share of its cache."""
+    torch.cuda.empty_cache()
+    free = [torch.cuda.mem_get_info(device)[0] for device in range(torch.cuda.device_count())]
+    return int(BATCH_SHARE * min(free) * len(free))
+
+
+def _on_tensor_cores(forward: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Lets the float32 output layer multiply in TF32, which holds its 16-bit operands exactly.
+
+    No other product may do so: it would round the positions in a rotary embedding.
+    """
+
+    def in_tf32(states: Any) -> Any:
+        precision = torch.get_float32_matmul_precision()
+        torch.set_float32_matmul_precision("high")
+        try:
+            return forward(states)
+        finally:
+            torch.set_float32_matmul_precision(precision)
+
+    return in_tf32
