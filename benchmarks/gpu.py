@@ -43,8 +43,9 @@ def main(architecture: Architecture, folder: Path) -> None:
     if engine.plain:
         raise SystemExit(f"{settings.name} failed a check of the fast path.")
     print(
-        f"  {settings.name} in {settings.dtype}. In its self-test, the fast path is {test.drift:.2g} "
-        f"from a cold pass in log-odds, and other requests move an answer by {test.leak:.2g}."
+        f"  {settings.name} in {settings.dtype}. In its self-test, the fast path is "
+        f"{test.drift:.2g} from a cold pass in log-odds, and other requests move an answer by "
+        f"{test.leak:.2g}."
     )
     rate = matmul_rate(settings.device, engine.model.dtype, seconds=2 if GPU else 0.1)
     counted = FlopCount(engine.model, architecture.keys_seen)

@@ -1,4 +1,4 @@
-"""The default study's requests about made-up images, and a model of random weights to answer them."""
+"""The default study's requests about made-up images, and an engine with random weights."""
 
 import csv
 from collections.abc import Iterator, Sequence
@@ -59,7 +59,7 @@ def settings_of(architecture: Architecture, **changes: Any) -> Model:
 
 
 def random_engine(settings: Model, folder: Path) -> Any:
-    """Starts the transformers engine as a job does, but draws its weights in place of reading them."""
+    """Starts the transformers engine as a job does, but with weights drawn at random."""
     torch.manual_seed(0)
     config = AutoConfig.from_pretrained(folder, trust_remote_code=True)
     build = checkpoint._auto_class(settings, config).from_config

@@ -62,6 +62,14 @@ def small_smolvlm(smolvlm):
 
 
 @pytest.fixture(scope="session")
+def authors_files():
+    def make(folder):
+        unpack_authors_files(folder / "files")
+
+    return made_once("authors", make, inspect.getsource(unpack_authors_files)) / "files"
+
+
+@pytest.fixture(scope="session")
 def shrunken():
     """The folder that support/shrunken.py fills."""
     files, support = os.environ["FACEPROBE_CHECKPOINTS"], REPOSITORY / "tests" / "support"

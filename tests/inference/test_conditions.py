@@ -16,7 +16,7 @@ from faceprobe.core.digests import file_digest
 from faceprobe.core.images import load_image
 from faceprobe.embedding import packs
 from faceprobe.environments import workers
-from faceprobe.inference.transformers_engine import inputs
+from faceprobe.inference.transformers_engine import features
 from faceprobe.inference.transformers_engine.engine import TransformersEngine
 from support.conditions import EACH_KIND, EXAMPLES, SAME, assert_smolvlm_was_given_each_kind
 from support.stub_server import completion
@@ -170,14 +170,14 @@ def test_an_example_must_be_of_a_stranger(ask, server, table, message):
 def test_each_image_is_encoded_once_under_all_controls_and_prompts(faceprobe, orl, monkeypatch):
     """The engine keeps one pair's images here, and the second round would find them gone."""
     monkeypatch.setattr(workers, "run", lambda _, call, *__: call())
-    monkeypatch.setattr(inputs, "MAX_CACHED_PICTURES", 3)
+    monkeypatch.setattr(features, "MAX_CACHED_PICTURES", 3)
     monkeypatch.setattr(TransformersEngine, "pictures_kept", 3)
-    of, encoded = inputs.FeatureCache.of, Counter()
+    of, encoded = features.FeatureCache.of, Counter()
 
     def counting(self, digest, alone):
         return of(self, digest, lambda: encoded.update([digest]) or alone())
 
-    monkeypatch.setattr(inputs.FeatureCache, "of", counting)
+    monkeypatch.setattr(features.FeatureCache, "of", counting)
     Path("q.csv").write_text(QUESTIONS)
     Path("p.csv").write_text(PAIRS + "q,S,s3/1.pgm,s4/1.pgm,0,s3,s4\n")
     config = {

@@ -17,9 +17,10 @@ from faceprobe.config.study import validate
 from faceprobe.core.errors import UserError
 from faceprobe.inference.pictures import noise
 from faceprobe.inference.transformers_engine.engine import TransformersEngine
-from faceprobe.inference.transformers_engine.inputs import FeatureCache, Prompts
+from faceprobe.inference.transformers_engine.features import FeatureCache
+from faceprobe.inference.transformers_engine.inputs import Prompts
 from faceprobe.inference.transformers_engine.layers import TEST_SIZES
-from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefix
+from faceprobe.inference.transformers_engine.shared_prefix import SharedPrefixes
 from faceprobe.inside.recorder import Recorder
 from support.study import QUESTIONS, QUICK
 
@@ -136,7 +137,9 @@ def test_the_self_test_stops_a_model_that_gets_some_of_another_requests_image(as
 
     monkeypatch.setattr("torch.get_num_threads", lambda: 1)
     monkeypatch.setattr("torch.set_num_threads", lambda _: None)
-    monkeypatch.setattr(TransformersEngine, "_disagreement", lambda _: None)  # These would see it.
+    monkeypatch.setattr(
+        TransformersEngine, "_disagreement", lambda *_, **__: None
+    )  # These would see it.
     monkeypatch.setattr(TransformersEngine, "check_pair_features", lambda _: None)
     monkeypatch.setattr(Idefics3Connector, "forward", with_the_last_one)
     assert "Changing the images of other requests moves an answer of quick" in ask(fails=True)
@@ -146,9 +149,9 @@ def test_the_self_test_stops_a_model_that_gets_some_of_another_requests_image(as
     ("where", "error"),
     [
         ("transformers.PreTrainedModel.from_pretrained", torch.OutOfMemoryError("Tried 2 GiB")),
-        (f"{SharedPrefix.__module__}.SharedPrefix._run", torch.OutOfMemoryError("Tried 2 GiB")),
+        (f"{SharedPrefixes.__module__}.SharedPrefixes._run", torch.OutOfMemoryError("Tried 2 GiB")),
         (
-            f"{SharedPrefix.__module__}.SharedPrefix._run",
+            f"{SharedPrefixes.__module__}.SharedPrefixes._run",
             RuntimeError("CUBLAS_STATUS_ALLOC_FAILED"),
         ),
     ],

@@ -30,6 +30,8 @@ class Rounding:
     def answer(self, scenes):
         return [self._answer(scene.pictures) for scene in scenes for _ in scene.prompts]
 
+    answer_apart = answer
+
     def _answer(self, pictures):
         odds = sum(n * np.mean(each.pixels) / 100 for n, each in enumerate(pictures, 1))
         odds += not self.plain and self.is_off(pictures)

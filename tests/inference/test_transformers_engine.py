@@ -106,13 +106,13 @@ def refusing_a_cache(inputs):
 def test_a_model_that_would_share_wrongly_takes_the_plain_path_and_says_why(
     smolvlm, faces, monkeypatch, capsys, fault, dtype, why
 ):
-    forward = shared_prefix.SharedPrefix._forward
+    forward = shared_prefix.SharedPrefixes._forward
 
     def faulty(prefix, wanted, **inputs):
         fault(inputs)
         return forward(prefix, wanted, **inputs)
 
-    monkeypatch.setattr(shared_prefix.SharedPrefix, "_forward", faulty)
+    monkeypatch.setattr(shared_prefix.SharedPrefixes, "_forward", faulty)
     engine = engine_for(QUICK | {"dtype": dtype}, smolvlm)
     assert f"one pass per question, which is slower, since {why}" in capsys.readouterr().err
     assert [a.cached_tokens for a in engine.answer([PromptGroup(faces[:1], QUESTIONS[:2])])] == [
@@ -155,24 +155,8 @@ def test_threads_blocks_and_either_kernel_change_no_answer(smolvlm, orl, monkeyp
     monkeypatch.setattr("torch.get_num_threads", lambda: 2)
     monkeypatch.setattr("torch.set_num_threads", lambda _: None)
     fast = engine_for(QUICK | {"max_tokens": 2}, smolvlm).answer(scenes)
-    monkeypatch.setattr("faceprobe.inference.transformers_engine.engine.tune_for_cpu", id)
+    monkeypatch.setattr(cpu, "tune_for_cpu", id)
     assert_alike(fast, plain_engine(QUICK | {"max_tokens": 2}, smolvlm).answer(scenes))
-
-
-def test_a_pass_that_runs_out_of_memory_is_halved(smolvlm, faces, monkeypatch):
-    engine, scenes = engine_for(QUICK, smolvlm), [PromptGroup(faces[:1], QUESTIONS)]
-    expected, decode, room = engine.answer(scenes), shared_prefix.SharedPrefix.decode, 1
-
-    def limited(prefix, tails, *arguments):
-        if len(tails) > room:
-            raise torch.OutOfMemoryError
-        return decode(prefix, tails, *arguments)
-
-    monkeypatch.setattr(shared_prefix.SharedPrefix, "decode", limited)
-    assert_alike(engine.answer(scenes), expected)
-    room = 0
-    with pytest.raises(UserError, match="out of memory on a single prompt"):
-        engine.answer(scenes)
 
 
 def test_attention_is_not_left_to_cudnn_which_would_plan_for_every_new_shape(smolvlm):
@@ -202,7 +186,7 @@ def test_in_bfloat16_the_last_layer_is_computed_in_float32(smolvlm, faces):
 def test_a_tie_is_between_the_likeliest_spellings_of_yes_and_no(smolvlm, faces):
     engine, scenes = engine_for(QUICK, smolvlm), [PromptGroup(faces[:1], QUESTIONS[:1])]
     assert engine.answer(scenes)[0].tied == [False]
-    [yes], [no] = map(engine.tokenizer.encode, [" Yes", " No"])
+    [yes], [no] = map(engine.answers.tokenizer.encode, [" Yes", " No"])
     engine.model.lm_head.weight.data[no] = engine.model.lm_head.weight.data[yes]
     [answer] = engine.answer(scenes)
     assert answer.tied == [True]

@@ -202,20 +202,19 @@ class TransformersEngine:
                 return (
                     self._answer_sharing(rows) if rows[0].prefix else self._answer_uncached(*rows)
                 )
-        except torch.OutOfMemoryError:
-            if len(rows) == prompts == 1:
+        except RuntimeError as error:
+            if len(rows) == prompts == 1 or not ran_out_of_memory(error):
                 raise
         # The error has gone, and with it the tensors that its traceback held.
-        say(
-            f"{self.settings.name}: out of memory. Trying {len(rows) * prompts // 2} prompts at once."
-        )
+        half = len(rows) * prompts // 2
+        say(f"{self.settings.name}: out of memory. Trying {half} prompts at once.")
         self.most_bytes = min(self.most_bytes, sum(map(self._bytes, rows)) // 2)
         if len(rows) > 1:
             halves = [rows[: len(rows) // 2], rows[len(rows) // 2 :]]
         else:
             self.prompts_per_row = prompts // 2
             halves = [[part] for part in rows[0].split(prompts // 2)]
-        return {index: a for half in halves for index, a in self._answer_batch(half).items()}
+        return {index: a for part in halves for index, a in self._answer_batch(part).items()}
 
     def _answer_sharing(self, rows: list[Row]) -> AnswersByIndex:
         generated = iter(self._decode(rows))

@@ -1,4 +1,4 @@
-"""Makes a model faster on a GPU, by other kernels for the same arithmetic, and sizes its batches."""
+"""Makes a model faster on a GPU, by other kernels for the same arithmetic, and sizes batches."""
 
 from collections.abc import Callable
 from typing import Any

@@ -84,7 +84,7 @@ def shared_row(
     common = len(os.path.commonprefix([tokens[:-1] for tokens in tokenised]))  # noqa: RUF071
     tails = [tokens[common:] for tokens in tokenised]
     length = inputs["input_ids"].shape[1] - len(tails[0])
-    if inputs["input_ids"][0, length:].tolist() != tails[0] or image_token in chain(*tails):
+    if inputs["input_ids"][0, length:].tolist() != tails[0] or image_token in set(chain(*tails)):
         raise ImagesNotFirst("its chat template does not put the images first")
     return Row(group, first_index, Prefix(inputs, length, encoded), tails)
 

@@ -24,7 +24,7 @@ Tails = Sequence[Sequence[int]]
 
 
 class SharedPrefixes:
-    """Holds the key-value cache of a batch, in which each unfinished answer has a slot in its row."""
+    """Holds the key-value cache of a batch. Each unfinished answer has a slot in its row."""
 
     def __init__(self, model: Any, rows: Sequence[Row]) -> None:
         """Runs the rows' prefixes and tails. The rows must have equally many prompts."""
