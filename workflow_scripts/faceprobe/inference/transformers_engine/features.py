@@ -11,11 +11,16 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from faceprobe.inference.transformers_engine.inputs import ModelInputs, on_device
 
 MAX_CACHED_PICTURES = 64  # A picture's features take 11 MB in LLaVA, and 52 MB in Llama.
+CUDNN_FIRST = [
+    *(SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION),
+    *(SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH),
+]
 
 Features = list[
     Any
@@ -47,8 +52,10 @@ def _image_features(model: Any, inputs: ModelInputs) -> Features:
 
 
 def _llama_features(model: Any, inputs: ModelInputs) -> Features:
-    tower = model.model.vision_model
-    states = tower(inputs["pixel_values"], inputs["aspect_ratio_ids"], inputs["aspect_ratio_mask"])
+    names = "pixel_values", "aspect_ratio_ids", "aspect_ratio_mask"
+    # cuDNN is the fastest under a mask. It plans anew for each shape, but this tower has only one.
+    with sdpa_kernel(CUDNN_FIRST, set_priority=True):
+        states = model.model.vision_model(*(inputs[name] for name in names))
     return [model.model.multi_modal_projector(states.last_hidden_state).flatten(0, 2)]
 
 

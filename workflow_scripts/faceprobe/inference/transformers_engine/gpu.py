@@ -1,6 +1,7 @@
 """Makes a model faster on a GPU, by other kernels for the same arithmetic, and sizes batches."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,9 +11,17 @@ from faceprobe.inference.transformers_engine.attention import grouped_attention,
 MOST_ROWS = 64  # Fewer leave the GPU waiting for Python, and more are more work to lose in a kill.
 BATCH_SHARE = 0.6  # The rest of the free memory is for the tower and for the pictures' features.
 
+# These compute the plain RMS norm in seven kernels. Some others scale by one plus their weights.
+RMS_NORMS = ("MllamaTextRMSNorm", "Qwen2RMSNorm", "Qwen2_5_VLRMSNorm", "Qwen3RMSNorm")
+
 
 def tune_for_gpu(model: Any) -> None:
+    """Replaces the model's attention, norms and output layer in place by faster equivalents."""
     use_text_attention(grouped_attention, model)
+    for module in model.modules():
+        # On several GPUs, accelerate's own `forward` must stay, since it moves the inputs.
+        if type(module).__name__ in RMS_NORMS and "forward" not in vars(module):
+            module.forward = partial(_rms_norm, module)
     if model.dtype != torch.float32:
         head = model.get_output_embeddings()
         head.forward = _on_tensor_cores(head.forward)
@@ -23,6 +32,12 @@ def bytes_for_a_batch() -> int:
     torch.cuda.empty_cache()
     free = [torch.cuda.mem_get_info(device)[0] for device in range(torch.cuda.device_count())]
     return int(BATCH_SHARE * min(free) * len(free))
+
+
+def _rms_norm(norm: Any, states: Any) -> Any:
+    return torch.nn.functional.rms_norm(
+        states, norm.weight.shape, norm.weight, norm.variance_epsilon
+    )
 
 
 def _on_tensor_cores(forward: Callable[[Any], Any]) -> Callable[[Any], Any]:

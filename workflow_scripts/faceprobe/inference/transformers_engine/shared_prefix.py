@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from faceprobe.inference.transformers_engine.cache import grow_in_place
 from faceprobe.inference.transformers_engine.features import feature_inputs
 from faceprobe.inference.transformers_engine.inputs import on_device
 from faceprobe.inference.transformers_engine.rows import Prefix, Row, is_per_token
@@ -41,6 +42,7 @@ class SharedPrefixes:
         # Models have had two names for their key-value cache.
         self.cache_name = "cache" if "cache" in self.forward_parameters else "past_key_values"
         self.cache = getattr(output, self.cache_name)
+        grow_in_place(self.cache)
         # Llama's text reaches the image by cross-attention, every later token as the last one did.
         # A mask that hides nothing is left out, which allows a faster kernel.
         self.cross_attention = None
