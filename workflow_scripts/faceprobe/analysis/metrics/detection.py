@@ -44,7 +44,10 @@ def equal_error_rate(responses: Responses) -> Estimate:
 
 @METRICS.add("At a fitted threshold", "percent", None)
 def accuracy_at_fitted_threshold(responses: Responses) -> Estimate:
-    """Returns the accuracy if the log-odds are cut at a threshold fitted on other people."""
+    """Returns the accuracy if the log-odds are cut at a threshold fitted on other people.
+
+    Its interval ignores the uncertainty of that fit.
+    """
     pairs, scores = responses.pairs, responses.identity.ranks
     counted = ~np.isnan(scores)
     if not smaller_class_size(pairs.same[counted]):

@@ -30,6 +30,8 @@ def kappa(responses: Responses) -> Estimate:
     """Returns Cohen's kappa between the attribute answers to a pair's two images.
 
     Chance is taken per question and setup. If they were pooled, a blind model would get 0.5.
+    Two people who are matched on gender or age can agree beyond chance too, so over several setups
+    a model that reads only gender can outscore a perfect perceiver.
     """
     counted = responses.compared > 0
     if not counted.any():
