@@ -1,4 +1,9 @@
-"""The differences between studies' scorecards, and what besides the faces could have made them."""
+"""The differences between studies' scorecards, and what besides the faces could have made them.
+
+In the simulations of tests/analysis/test_study_differences.py, the intervals of `sees` and `biased`
+both held the truth in over 99% of runs, with shared pairs and with refusals too. AUCs of 0.76 and
+0.92 were told apart in 90% of runs on 200 pairs, and 0.82 and 0.87 in 63% on 1,000.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
