@@ -1,6 +1,10 @@
 """Records a model's activations by forward hooks on its layers.
 
 The vision tower, the language model and the image's tokens are all found by running the model.
+
+Both SmolVLMs have been recorded with their own weights, on a CPU. The others have run small and
+with random weights: Qwen2.5-VL with its own config and processor, LLaVA-OneVision-1.5 and Molmo
+(as MolmoE-1B) with their authors' code, and Llama 3.2 and InternVL3 as architectures only.
 """
 
 from collections import defaultdict
