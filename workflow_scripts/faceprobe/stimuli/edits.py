@@ -1,4 +1,9 @@
-"""The function of each edit that config/edits.py declares."""
+"""The function of each edit that config/edits.py declares.
+
+As a guide to their strength, `w600k_mbf` has these AUCs on 100 ordinary CelebA-HQ pairs at 256 px:
+1.00 unedited or with the eyes and brows hidden, 1.00, 0.97 and 0.76 at a blur of 1, 2 and 4, 0.97
+at a width of 32 px, 0.77 with the face hidden, and 0.63 upside down.
+"""
 
 import io
 from collections.abc import Callable
