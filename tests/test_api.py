@@ -93,10 +93,9 @@ def test_the_manuals_example_runs_and_its_process_lives_on(finished, monkeypatch
         )
     )
     for theirs, ours in {
-        "results/demo": "results/small",
-        "work/datasets/orl": "faces",
+        "results/mine": "results/small",
         "smolvlm-256m": "quick",
-        "studies/demo.yaml": "config.yaml",
+        "mine.yaml": "config.yaml",
     }.items():
         code = code.replace(theirs, ours)
     exec(code, made := {})
