@@ -54,6 +54,7 @@ class Pack:
         """Returns the most prominent face's box and five landmarks, and the number of faces.
 
         Returns None if no face is found. An aligned crop skips detection, and so has no count.
+        The count misses a face that is too small to detect at the first size that finds one.
         """
         if self.crops and bgr.shape[:2] == (CROP, CROP):
             return np.array([0, 0, CROP, CROP], np.float32), arcface_dst, None
