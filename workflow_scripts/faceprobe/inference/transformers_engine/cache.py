@@ -11,6 +11,8 @@ MOST_SPARE = 1024  # but for no more than so many tokens.
 class GrowingLayer(DynamicLayer):  # type: ignore[misc]
     """A layer whose `keys` and `values` are the start of a larger tensor."""
 
+    keys: Any
+    values: Any
     storage: Any = None
 
     def update(self, keys: Any, values: Any, *_: Any, **__: Any) -> tuple[Any, Any]:

@@ -12,7 +12,13 @@ MOST_ROWS = 64  # Fewer leave the GPU waiting for Python, and more are more work
 BATCH_SHARE = 0.6  # The rest of the free memory is for the tower and for the pictures' features.
 
 # These compute the plain RMS norm in seven kernels. Some others scale by one plus their weights.
-RMS_NORMS = ("MllamaTextRMSNorm", "Qwen2RMSNorm", "Qwen2_5_VLRMSNorm", "Qwen3RMSNorm")
+RMS_NORMS = (
+    "LlamaRMSNorm",
+    "MllamaTextRMSNorm",
+    "Qwen2RMSNorm",
+    "Qwen2_5_VLRMSNorm",
+    "Qwen3RMSNorm",
+)
 
 
 def tune_for_gpu(model: Any) -> None:
