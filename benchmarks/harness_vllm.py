@@ -1,12 +1,18 @@
-"""The vLLM engine against lmms-eval's vLLM back end, on SmolVLM-256M in one loaded `LLM`.
+"""The vLLM engine against lmms-eval's two vLLM back ends, on the simulated H100 of host.py.
 
-lmms-eval gets a whole quartet as one batch, in the order that suits the caches best.
+All sides share one loaded `LLM`, and start with its caches empty. lmms-eval gets all requests as
+one batch, with those about an image together. Only its `generate_until` is timed, while
+faceprobe's time includes reading log-probabilities and storing the answers.
 """
 
+import io
 import os
 import sys
-from collections.abc import Callable
-from functools import partial
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, redirect_stderr
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -14,60 +20,108 @@ from unittest.mock import patch
 import polars as pl
 from PIL import Image
 
-from benchmarks.study import asked, default_mix, loaded
-from benchmarks.timing import timed
-from support.environments import VLLM_LIMITS, VLLM_ON_THE_CPU
+from benchmarks.host import PORTRAITS, QWEN, Cost, copy_portraits, cost_of, started
+from benchmarks.study import asked, default_mix
+
+QUARTETS = PORTRAITS // 8  # vLLM would know a copy of a portrait by its pixels.
+# By name: lmms-eval's back end, the format in which it sends images, and the quartets to time.
+# PNG is its default. BMP is faster and also lossless, whereas JPEG would change the pixels.
+# Each request holds its own copy of an encoded image, so a quartet in BMP takes about 1 GB.
+SIDES = {
+    "vllm_generate": ("vllm_generate", None, QUARTETS),
+    "vllm with BMP": ("vllm", "BMP", 2),
+    "vllm with PNG": ("vllm", "PNG", 2),
+}
 
 
-def by_lmms_eval(engine: Any, scratch: Path, requests: pl.DataFrame) -> list[str]:
-    from lmms_eval.api.instance import Instance
-    from lmms_eval.models.chat.vllm import VLLM
+class LmmsEval:
+    """One of lmms-eval's back ends, with a task that is written to suit it."""
 
-    limit = engine.token_limit
-    with patch("lmms_eval.models.simple.vllm.LLM", lambda **_: engine.llm):
-        harness = VLLM(
-            "SmolVLM", batch_size=requests.height, max_new_tokens=limit, disable_log_stats=True
-        )
-    names = {name for images in requests["images"] for name in images}
-    images = {
-        name: {"type": "image", "url": Image.open(scratch / name).convert("RGB")} for name in names
-    }
+    def __init__(self, engine: Any, scratch: Path, back_end: str, encoding: str | None) -> None:
+        from lmms_eval.models import get_model
 
-    def messages(prompt: dict[str, Any]) -> list[dict[str, Any]]:
-        text = {"type": "text", "text": prompt["request"]}
-        return [{"role": "user", "content": [*map(images.get, prompt["images"]), text]}]
+        with patch("lmms_eval.models.simple.vllm.LLM", lambda **_: engine.llm):
+            self.harness = get_model(back_end)(
+                str(scratch / QWEN),
+                batch_size=sys.maxsize,
+                max_new_tokens=engine.token_limit,
+                disable_log_stats=True,
+            )
+        self.scratch, self.encoding = scratch, encoding
+        self.seconds_in_threads = 0.0  # This is of the latest call of `ask`.
 
-    harness.task_dict = {"task": {"test": requests.to_dicts()}}
-    metadata, options = {"task": "task", "doc_id": 0, "repeats": 1}, {"max_new_tokens": limit}
-    instances = [
-        Instance("generate_until", ("", messages, options, i, "task", "test"), i, metadata)
-        for i in range(requests.height)
-    ]
-    return [answer.text for answer in harness.generate_until(instances)]
+    def ask(self, requests: pl.DataFrame) -> None:
+        from lmms_eval.api.instance import Instance
+
+        @cache
+        def image(name: str) -> dict[str, Any]:
+            """Returns a path where lmms-eval encodes images, since it caches only those by path."""
+            path = self.scratch / name
+            url = str(path) if self.encoding else Image.open(path).convert("RGB")
+            return {"type": "image", "url": url}
+
+        def messages(prompt: dict[str, Any]) -> list[dict[str, Any]]:
+            text = {"type": "text", "text": prompt["request"]}
+            return [{"role": "user", "content": [*map(image, prompt["images"]), text]}]
+
+        self.harness.task_dict = {"task": {"test": requests.to_dicts()}}
+        metadata = {"task": "task", "doc_id": 0, "repeats": 1}
+        instances = [
+            Instance("generate_until", ("", messages, {}, i, "task", "test"), i, metadata)
+            for i in range(requests.height)
+        ]
+        with (
+            patch.dict(os.environ, LMMS_IMAGE_ENCODE_FORMAT=self.encoding or ""),
+            patch.dict("lmms_eval.models.model_utils.media_encoder._PATH_BASE64_CACHE", clear=True),
+            patch(f"{type(self.harness).__module__}.ThreadPoolExecutor", self._timed_pool),
+            redirect_stderr(io.StringIO()),  # Its progress bar cannot be turned off.
+        ):
+            self.harness.generate_until(instances)
+
+    @contextmanager
+    def _timed_pool(self, max_workers: int) -> Iterator[ThreadPoolExecutor]:
+        """Yields lmms-eval's pool of threads, and notes how long it lasts.
+
+        The pool ends before vLLM gets a request, so more cores could save this time at most.
+        """
+        began = time.monotonic()
+        with ThreadPoolExecutor(max_workers) as pool:
+            yield pool
+        self.seconds_in_threads = time.monotonic() - began
+
+
+def from_empty_caches(
+    work: Callable[[pl.DataFrame], object], quartets: int, llm: Any
+) -> tuple[Cost, dict[int, float]]:
+    """Returns what a quartet costs, and how often a quartet brings each prompt to the GPU."""
+    work(default_mix(range(QUARTETS, QUARTETS + 1))[:3])  # The first calls import and compile.
+    llm.reset_prefix_cache()
+    llm.reset_mm_cache()
+    llm.llm_engine.reset_encoder_cache()
+    llm.collective_rpc("take_prompts")
+    cost = cost_of(work, quartets, llm)
+    return cost, {prompt: count / quartets for prompt, count in llm.collective_rpc("take_prompts")}
 
 
 def main(scratch: Path) -> None:
-    os.environ |= VLLM_ON_THE_CPU | {"VLLM_LOGGING_LEVEL": "ERROR"}
-    asker = loaded(scratch, engine="vllm", engine_args=VLLM_LIMITS)
+    # lmms-eval's usual 32 threads would all miss its cache at once, and encode the same image.
+    os.environ["WORKERS"] = "1"
+    copy_portraits(scratch, QUARTETS + 1)
+    asker = started(scratch, block_size=16)
     engine: Any = asker.engine
-    sides: dict[str, Callable[[pl.DataFrame], list[str]]] = {
-        "faceprobe": lambda requests: asked(asker, requests)[1]["text"].to_list(),
-        "lmms-eval": partial(by_lmms_eval, engine, scratch),
-    }
-    for side in sides.values():  # The first calls import and compile.
-        side(default_mix(range(1, 2))[:2])
-    results = []
-    for side in sides.values():
-        engine.llm.reset_prefix_cache()
-        engine.llm.reset_mm_cache()
-        results.append(timed(partial(side, default_mix(range(1)))))
-    (ours, said), (theirs, their_said) = results
-    if said != their_said:
-        raise SystemExit("The two gave different answers.")
-    print(
-        f"  vLLM, 1 tile: {ours:.1f} s a quartet. lmms-eval on vLLM: {theirs:.1f} s, with the same "
-        f"answers. {theirs / ours:.1f} times faster."
-    )
+    ours, our_prompts = from_empty_caches(partial(asked, asker), QUARTETS, engine.llm)
+    print(f"  faceprobe: {ours}")
+    for name, (back_end, encoding, quartets) in SIDES.items():
+        harness = LmmsEval(engine, scratch, back_end, encoding)
+        theirs, their_prompts = from_empty_caches(harness.ask, quartets, engine.llm)
+        if their_prompts != our_prompts:
+            raise SystemExit(f"lmms-eval's {name} and faceprobe sent different prompts.")
+        without_threads = theirs.wall - harness.seconds_in_threads / quartets
+        print(
+            f"  lmms-eval's {name}: {theirs}\n"
+            f"    With the same prompts, faceprobe is {theirs.wall / ours.wall:.2f} times as fast, "
+            f"or {without_threads / ours.wall:.2f} times if lmms-eval's threads took no time."
+        )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ It works while the scheduler plans the next step, as a GPU does. Every answer is
 """
 
 import time
+from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -22,6 +23,7 @@ class SimulatedGpu(UniProcExecutor):  # type: ignore[misc]
         super()._init_executor()
         self.gpu, self.free_at, self.busy = ThreadPoolExecutor(1), 0.0, 0.0
         self.requests: dict[str, tuple[int, list[int]]] = {}  # Its length, and its reported tokens.
+        self.prompts: Counter[int] = Counter()  # A key is the hash of a prompt's tokens.
         self.last: Future[Any] = Future()
 
     def initialize_from_config(self, _: Any) -> None:
@@ -33,8 +35,9 @@ class SimulatedGpu(UniProcExecutor):  # type: ignore[misc]
     def execute_model(self, step: Any, non_block: bool = False) -> Future[Any]:
         new, old = step.scheduled_new_reqs, step.scheduled_cached_reqs
         for each in new:
-            reported = each.sampling_params.logprob_token_ids
+            reported = each.sampling_params.logprob_token_ids or []
             self.requests[each.req_id] = len(each.prompt_token_ids), reported
+            self.prompts[hash(tuple(each.prompt_token_ids))] += 1
         before = {each.req_id: each.num_computed_tokens for each in new}
         before |= dict(zip(old.req_ids, old.num_computed_tokens, strict=True))
         counts, images = step.num_scheduled_tokens, step.scheduled_encoder_inputs.values()
@@ -55,6 +58,9 @@ class SimulatedGpu(UniProcExecutor):  # type: ignore[misc]
     def collective_rpc(self, method: Any, *arguments: Any, **options: Any) -> Any:
         if method == "totals":
             return [self.busy, time.process_time()]
+        if method == "take_prompts":
+            prompts, self.prompts = self.prompts, Counter()
+            return list(prompts.items())
         return super().collective_rpc(method, *arguments, **options)
 
     def _output(self, done: dict[str, int], at: float) -> Any:
