@@ -16,7 +16,7 @@ BENCHMARKS: dict[str, tuple[str | None, list[list[str]]]] = {
     "adding": (None, [[]]),
     "rerun": (None, [[]]),
     "demo": (None, [[]]),
-    "gpu": ("transformers", [[]]),
+    "gpu": ("transformers-torchvision", [[]]),
 }
 
 names = sys.argv[1:] or list(BENCHMARKS)
