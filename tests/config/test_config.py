@@ -2,6 +2,7 @@ import re
 import runpy
 
 import pytest
+import yaml
 from snakemake.common.configfile import load_configfile
 
 from faceprobe.config.loader import as_written
@@ -24,11 +25,12 @@ def served(url):
         ({"pairs": {"per_stup": 3}}, "pairs: unknown key 'per_stup'. Did you mean 'per_setup'"),
         ({"pairs": {"per_setup": 0}}, "pairs.per_setup: .* but it is 0"),
         ({"scoring": {"tau_same": 80}}, "scoring.tau_same: .* but it is 80"),
-        ({"pairs": {"bands": {"Same": [0, 1]}}}, "needs `strategy: band`"),
+        ({"pairs": {"bands": {"Same": [0, 1]}}}, "only `strategy: band` uses"),
         ({"pairs": {"strategy": "band", "bands": {"Same": [1, 0]}}}, "lower cosine to a higher"),
-        ({"dataset": {"manifest": "m.csv"}}, "go together"),
+        ({"dataset": {"manifest": "m.csv"}}, "only the kind manifest uses `dataset.manifest`"),
+        ({"dataset": {"kind": "manifest"}}, "needs its table in `dataset.manifest`"),
         ({"dataset": {"kind": "pairs"}}, "needs their file in `pairs.ready_made`"),
-        ({"embedding": {"vectors": "e.npy"}}, "set `dataset.kind: manifest`"),
+        ({"embedding": {"vectors": "e.npy"}}, "only the kind manifest uses `embedding.vectors`"),
         (served("https://example.org/v1"), "faces would be sent to example.org"),
         (served("http://localhost.example.org"), "faces would be sent"),
         (served("http://me:secret@localhost/v1"), "no key or password in it"),
@@ -240,7 +242,62 @@ def test_a_resolved_config_reads_back_unchanged():
 def test_an_overlay_merges_mappings_and_replaces_lists():
     demo = load_study([REPOSITORY / "studies" / "demo.yaml"])
     assert [model.name for model in demo.models] == ["smolvlm-256m"]
-    assert (demo.pairs.per_setup, demo.pairs.match, demo.embedding.pack) == (2, [], "buffalo_l")
+    assert (demo.embedding.device, demo.embedding.pack) == ("cpu", "buffalo_l")
+
+
+def laid_over_each_other(folder, *configs):
+    paths = [folder / f"{index}.yaml" for index in range(len(configs))]
+    for path, config in zip(paths, configs, strict=True):
+        path.write_text(yaml.safe_dump(config))
+    return load_study(paths)
+
+
+A_MANIFEST = {
+    "dataset": {"kind": "manifest", "manifest": "m.csv", "name": "Our Faces"},
+    "embedding": {"vectors": "e.npy", "name": "OurNet"},
+    "audit": {"embedding": {"vectors": "a.npy"}},
+}
+BANDS = {"strategy": "band", "bands": {"Same": [0, 1]}, "spread": True, "skip_flagged": True}
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        (A_MANIFEST, {"dataset": {"kind": "folders"}}),
+        ({"dataset": {"kind": "folders", "person_level": 2}}, {"dataset": {"kind": "orl"}}),
+        ({"pairs": BANDS}, {"pairs": {"strategy": "verified"}}),
+        ({"pairs": {"equal_groups": True}}, {"pairs": {"match": []}}),
+        ({"pairs": {"ready_made": "p.txt", "format": "lfw"}}, {"pairs": {"ready_made": None}}),
+    ],
+)
+def test_one_error_says_how_to_undo_what_an_earlier_file_set(tmp_path, earlier, later):
+    with pytest.raises(UserError, match="carries over from earlier config files") as refusal:
+        laid_over_each_other(tmp_path, earlier, later)
+    problem, _, advice = str(refusal.value).splitlines()[1].partition("so write")
+    section = re.findall(r"^  (\w+):", problem)
+    undoings = []
+    for key, value in re.findall(r"`([\w.]+): (\w+)`", advice):
+        undoing = yaml.safe_load(value)
+        for name in reversed([*section, *key.split(".")]):
+            undoing = {name: undoing}
+        undoings.append(undoing)
+    study = laid_over_each_other(tmp_path, earlier, later, *undoings)
+    assert (study.dataset.name, study.embedding.name) == (None, None)
+
+
+@pytest.mark.parametrize(
+    "choosing",
+    [
+        BANDS,
+        {"strategy": "published"},
+        {"balance": ["male"], "equal_groups": True},
+        {"max_per_identity": 1},
+    ],
+)
+def test_ready_made_pairs_are_taken_however_an_earlier_file_chose_pairs(tmp_path, choosing):
+    ready_made = {"pairs": {"ready_made": "p.csv"}}
+    over_it = laid_over_each_other(tmp_path, {"pairs": choosing}, ready_made)
+    assert over_it == laid_over_each_other(tmp_path, ready_made)
 
 
 def test_only_the_demo_may_switch_embedder():

@@ -250,6 +250,7 @@ def test_the_command_matches_and_says_what_it_skipped(vectors, faceprobe):
         (["--per-setup", "1", "--max-per-identity", "1"], "raise `pairs.max_per_identity`"),
         (["--per-setup", "1", "--strategy", "verified", "--balance", "male"], "balance fewer"),
         (["--ready-made", "m.csv", "--strategy", "verified"], "taken as they are"),
+        (["--ready-made", "m.csv", "--max-per-identity", "1"], "taken as they are"),
     ],
 )
 def test_a_request_that_cannot_be_met_says_why(vectors, faceprobe, options, message):

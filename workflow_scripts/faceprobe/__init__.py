@@ -95,7 +95,6 @@ def select_pairs(
     configfile: _File | Sequence[_File] = (),
 ) -> pl.DataFrame:
     """Select the pairs of each setup and audit them, as `faceprobe pairs` does."""
-    from faceprobe.config.data import AS_THEY_ARE
     from faceprobe.pairs.pipeline import make_pairs
     from faceprobe.workflow.studies import column_list, study_or_defaults
 
@@ -113,8 +112,13 @@ def select_pairs(
         ready_made=_path(ready_made),
         format=format,
     )
-    if study.pairs.ready_made and (strategy == "verified" or ordinary):
-        raise UserError(AS_THEY_ARE)  # In a config they may be config.yaml's, and so are let pass.
+    has_a_strategy = strategy not in (None, "auto", "extremes")
+    if study.pairs.ready_made and (has_a_strategy or balance or ordinary or max_per_identity):
+        raise UserError(
+            "`ready_made` pairs are taken as they are, so leave out `strategy`, `balance`, "
+            "`ordinary` and `max_per_identity`. Their metrics are also given without the flagged "
+            "pairs."
+        )
     images = None if manifest is None else _source(manifest, "manifest")
     vectors = _vectors(embeddings), _vectors(audit_embeddings)
     return make_pairs(images, *vectors, _path(image_root), study)

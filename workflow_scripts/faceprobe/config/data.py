@@ -12,13 +12,15 @@ from faceprobe.config.sections import (
     Proportion,
     Section,
     UserPath,
+    how_to_undo,
 )
 
 Label = Annotated[str, Field(min_length=1, max_length=100)]
 Cosine = Annotated[float, Field(ge=-1, le=1)]
-AS_THEY_ARE = (
-    "`ready_made` pairs are taken as they are, so leave out `strategy`, `balance`, `ordinary` and "
-    "`max_per_identity`. Their metrics are also given without the flagged pairs."
+# These keys of `pairs` say how pairs are chosen, which ready-made pairs are not.
+KEYS_THAT_CHOOSE = (
+    *("strategy", "balance", "equal_groups", "ordinary"),
+    *("bands", "skip_flagged", "spread", "max_per_identity"),
 )
 SetupName = Literal["SameDiff", "SameSim", "DiffSim", "DiffDiff", "Same", "Different"]
 Format = Literal[
@@ -54,14 +56,6 @@ class Dataset(Section):
     unless you set this."""
     person_level: Count | None = None
     """For `kind: folders`: which folder of a path is the person, such as 2 in `train/ann/1.jpg`."""
-
-    @model_validator(mode="after")
-    def _require_keys_to_fit_the_kind(self) -> Self:
-        if (self.kind == "manifest") != (self.manifest is not None):
-            raise ValueError("`kind: manifest` and `manifest: FILE` go together. Set both.")
-        if self.person_level and self.kind != "folders":
-            raise ValueError("`person_level` needs `kind: folders`.")
-        return self
 
 
 class Embedding(Section):
@@ -116,7 +110,8 @@ class Pairs(Section):
     exclude: UserPath | None = None
     """A [table of images, pairs or people](pairs.md#excluding-images-and-pairs) to leave out."""
     ready_made: UserPath | None = None
-    """[Pairs to take as they are](data.md#ready-made-pairs). None is then chosen or added."""
+    """[Pairs to take as they are](data.md#ready-made-pairs). None is then chosen or added, so
+    the keys above that choose pairs have no effect."""
     format: Format | None = None
     """The [layout](benchmarks.md#layouts) of `ready_made`, if it is a benchmark's list."""
 
@@ -128,43 +123,51 @@ class Pairs(Section):
     @model_validator(mode="before")
     @classmethod
     def _expand_shorthands(cls, values: Any) -> Any:
-        """Replaces `strategy: auto` and a yes-or-no `balance` by the values that they stand for.
+        """Replaces `strategy: auto`, `bands: null` and a yes-or-no `balance` by what they mean.
 
-        Ready-made pairs turn off `balance: true` and `ordinary`, so that a study laid over
-        config.yaml need not undo what that file sets for CelebA.
+        Ready-made pairs drop the keys that choose pairs, so that a config file which names them
+        need not undo what an earlier file sets.
         """
         if not isinstance(values, dict):
             return values
+        if values.get("ready_made"):
+            return {key: value for key, value in values.items() if key not in KEYS_THAT_CHOOSE}
         values = dict(values)
         if values.get("strategy") == "auto":
             values["strategy"] = "verified"
+        if values.get("bands") is None:  # `{}` would be merged into an earlier file's bands.
+            values.pop("bands", None)
         balance = values.get("balance")
         if isinstance(balance, str):
             switches = {"yes": True, "on": True, "no": False, "off": False}
             balance = switches.get(balance.lower(), balance)
         if isinstance(balance, bool):
-            is_balanced = balance and not values.get("ready_made")
-            values["balance"] = values.get("match", []) if is_balanced else []
-        if values.get("ready_made"):
-            values["ordinary"] = 0
+            values["balance"] = values.get("match", []) if balance else []
         return values
 
     @model_validator(mode="after")
     def _refuse_ignored_keys(self) -> Self:
         """Refuses a key that the other keys would leave without effect, and an empty band."""
-        for key in "bands", "skip_flagged", "spread":
-            if getattr(self, key) and self.strategy != "band":
-                raise ValueError(f"`{key}` needs `strategy: band`.")
+        off = {"bands": "null", "skip_flagged": "false", "spread": "false"}
+        undoings = [f"{key}: {value}" for key, value in off.items() if getattr(self, key)]
+        if undoings and self.strategy != "band":
+            raise ValueError(
+                f"`strategy` is {self.strategy}, but there are settings that only "
+                f"`strategy: band` uses. {how_to_undo(undoings)}"
+            )
         if self.equal_groups and not self.balance:
-            raise ValueError("`equal_groups` needs the columns in `balance`.")
+            raise ValueError(
+                "`equal_groups` needs the columns in `balance`, and there are none. "
+                + how_to_undo(["equal_groups: false"])
+            )
         if self.format and not self.ready_made:
-            raise ValueError("`format` is that of the list in `ready_made`. Name one.")
+            raise ValueError(
+                "`format` is that of the list in `ready_made`, and none is named. "
+                + how_to_undo(["format: null"])
+            )
         for setup, (low, high) in self.bands.items():
             if low >= high:
                 raise ValueError(f"the band of {setup} must go from a lower cosine to a higher.")
-        chooses = self.strategy in ("published", "band") or self.balance or self.max_per_identity
-        if self.ready_made and chooses:
-            raise ValueError(AS_THEY_ARE)
         return self
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -60,6 +60,12 @@ def _expand_path(path: Path) -> Path:
     Path's own expanduser would raise for a name such as ~draft.csv.
     """
     return Path(os.path.expanduser(expand_variables(str(path))))  # noqa: PTH111
+
+
+def how_to_undo(undoings: Sequence[str]) -> str:
+    """Says how to be rid of settings, which the user's own file may have only inherited."""
+    lines = " and ".join(f"`{undoing}`" for undoing in undoings)
+    return f"A setting carries over from earlier config files, so write {lines} in the last one."
 
 
 def require_one_kind_of_evidence(scale: object, confidence: object) -> None:

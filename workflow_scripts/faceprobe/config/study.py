@@ -27,6 +27,7 @@ from faceprobe.config.sections import (
     Name,
     Section,
     UserPath,
+    how_to_undo,
 )
 from faceprobe.core.errors import UserError, suggestion
 from faceprobe.core.limits import within
@@ -105,6 +106,32 @@ class Study(Section):
         return self
 
     @model_validator(mode="after")
+    def _require_keys_to_fit_the_dataset(self) -> Self:
+        """Refuses, all in one message, the keys that belong to another kind of dataset."""
+        dataset = self.dataset
+        if dataset.kind == "manifest" and not dataset.manifest:
+            raise ValueError("`dataset.kind: manifest` needs its table in `dataset.manifest`.")
+        audit_vectors = self.audit.embedding and self.audit.embedding.vectors
+        keys = [
+            ("dataset.manifest", dataset.manifest, "manifest"),
+            ("embedding.vectors", self.embedding.vectors, "manifest"),
+            ("audit.embedding.vectors", audit_vectors, "manifest"),
+            ("dataset.person_level", dataset.person_level, "folders"),
+        ]
+        misfits = {key: kind for key, value, kind in keys if value and kind != dataset.kind}
+        if misfits:
+            named = " and ".join(f"`{key}`" for key in misfits)
+            kinds = " or ".join(dict.fromkeys(misfits.values()))
+            # These names would go on to label the new dataset and its embedder in the report.
+            names = {"dataset.name": dataset.name, "embedding.name": self.embedding.name}
+            undone = [*misfits, *(key for key, name in names.items() if name)]
+            raise ValueError(
+                f"`dataset.kind` is {dataset.kind}, but only the kind {kinds} uses {named}. "
+                + how_to_undo([f"{key}: null" for key in undone])
+            )
+        return self
+
+    @model_validator(mode="after")
     def _require_compatible_sources(self) -> Self:
         if self.dataset.kind == "pairs" and not self.pairs.ready_made:
             raise ValueError("`dataset.kind: pairs` needs their file in `pairs.ready_made`.")
@@ -112,10 +139,6 @@ class Study(Section):
             raise ValueError(
                 "`controls.transplant` embeds edited faces, so it cannot use `vectors`."
             )
-        if self.dataset.kind != "manifest" and any(
-            embedding.vectors for embedding in self.embeddings.values()
-        ):
-            raise ValueError("`vectors` follow a manifest's rows, so set `dataset.kind: manifest`.")
         return self
 
     @property
@@ -269,9 +292,9 @@ def validate(values: dict[str, Any], source: str) -> Study:
 
 def _describe_problem(problem: Mapping[str, Any]) -> str:
     """Returns one of pydantic's validation errors as a line for the user."""
-    where = ".".join(map(str, problem["loc"])) or "top level"
+    where = ".".join(map(str, problem["loc"]))
     if problem["type"] == "value_error":
-        return f"{where}: {problem['ctx']['error']}"
+        return f"{where}: {problem['ctx']['error']}".removeprefix(": ")
     if problem["input"] is None:
         return f"{where}: it has no value. Give it one, or remove its line."
     may_be_a_secret = {"server", *ARGUMENTS} & set(problem["loc"])
