@@ -151,7 +151,7 @@ def test_an_undecided_answer_gives_the_pairs_that_settle_it():
 
 
 def test_the_planned_pairs_give_a_model_with_no_effect_its_no(faceprobe):
-    output = faceprobe("plan", "--configfile", WORKFLOW / "studies/verified.yaml")
+    output = faceprobe("plan", "--configfile", WORKFLOW / "studies/verified.yaml", fails=True)
     planned = {
         name: int(n.replace(",", "")) for name, n in re.findall(r"(?m)^(.+?)  +([\d,]+)$", output)
     }

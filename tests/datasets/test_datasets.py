@@ -57,7 +57,7 @@ def test_a_partial_celebamask_hq_is_joined_through_the_original_file_names(celeb
 @pytest.mark.parametrize(
     ("identities", "message"),
     [
-        (None, "lacks data/CelebAMask-HQ/identity_CelebA.txt"),
+        (None, "are missing: data/CelebAMask-HQ/identity_CelebA.txt"),
         ("000001.jpg 10\n", "has no row for 000003.jpg"),
         ("000001.jpg 10\n000002.jpg\n", "row 2: expected 2 values"),
     ],

@@ -107,6 +107,35 @@ def test_absent_dataset_files_are_named(study, check):
     assert "faces/identity_CelebA.txt" in check(fails=True)
 
 
+@pytest.mark.parametrize("kind", ["folders", "celebamask-hq"])
+def test_an_absent_root_is_called_a_missing_folder(study, check, kind):
+    study.config["dataset"] = {"kind": kind, "root": "photos"}
+    assert f"There is no folder {study.path / 'photos'}. Put the dataset" in check(fails=True)
+
+
+def test_an_absent_manifest_is_not_blamed_on_the_root(study, check):
+    study.config["dataset"] |= {"kind": "manifest", "manifest": "m.csv"}
+    assert "`dataset.manifest` is m.csv, but there is no such file" in check(fails=True)
+
+
+def test_too_few_images_are_found_before_the_orl_faces_are_downloaded(study, check, orl):
+    count = len(list(orl.glob("*/*.pgm")))
+    study.config["dataset"] = {"kind": "orl"}
+    study.config["pairs"] |= {"per_setup": 50}
+    assert f"need 400 images, and there are {count}" in check(fails=True)
+    study.config["pairs"] |= {"per_setup": 30, "ordinary": 100}
+    assert "room for at most 78 ordinary pairs of each kind, of the 100" in check()
+
+
+def test_a_cluster_job_is_described_in_plain_words(study, check, monkeypatch):
+    monkeypatch.setattr(slurm, "available", lambda: True)
+    monkeypatch.setattr(slurm.Allocation, "check", lambda _: None)
+    study.config["embedding"]["device"] = "cpu"
+    output = check()
+    assert "job of the embedder: the cluster would accept it, with no GPU and a limit" in output
+    assert "job open: the cluster would accept it, with 1 GPU and a limit of 60 minutes" in output
+
+
 @pytest.mark.parametrize("dataset", [{}, {"kind": "orl"}])
 def test_a_mistyped_column_to_group_by_is_found(study, check, dataset):
     study.config["dataset"] |= dataset

@@ -16,7 +16,7 @@ from snakemake.common import get_appdirs
 
 from faceprobe.analysis.answers.imported import Importer
 from faceprobe.analysis.answers.readings import ManualOverrides
-from faceprobe.commands.plan import requests_of, size_of
+from faceprobe.commands.study_size import requests_of, size_of
 from faceprobe.config.cluster import Editing
 from faceprobe.config.data import Embedding
 from faceprobe.config.engines import TRANSFORMERS
@@ -26,6 +26,7 @@ from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
 from faceprobe.core.locations import RESULTS_FOLDER
 from faceprobe.core.progress import say
+from faceprobe.datasets import orl
 from faceprobe.datasets.dataset import read_dataset
 from faceprobe.datasets.layout import image_root, require_files
 from faceprobe.datasets.pair_lists import ready_made_of
@@ -68,30 +69,35 @@ def check(study: Study) -> None:
                 problems += 1
                 print(f"FAILED  {name}: {error}")
     if not slurm.available():
-        print("skipped jobs: there is no sbatch on this machine")
+        print("skipped cluster jobs: this machine has no SLURM, which only a cluster needs")
     if problems:
         raise UserError(f"{problems} of {len(checks)} checks failed.")
 
 
-def _study_checks(study: Study) -> dict[str, Check]:
-    """Returns the checks that apply to this study, by the names that are printed."""
+def input_checks(study: Study) -> dict[str, Check]:
+    """Returns the checks on the study's dataset and its other files, which need no network."""
     checks: dict[str, Check] = {
-        "folders": partial(_check_folders, study),
         "dataset": partial(_check_dataset, study),
+        "questions": partial(_check_questions, study),
     }
-    for role, settings in study.embeddings.items():
-        checks[EMBEDDERS[role]] = partial(_check_embedder, study, settings)
-    checks["questions"] = partial(_check_questions, study)
     if study.scoring.readings:
         checks["readings"] = partial(_check_readings, study)
-    if study.unswept or study.transplants:
-        checks["conditions"] = partial(_check_conditions, study)
     if user_functions(study):
         checks["functions"] = partial(_check_functions, study)
-    for model in study.asked:
-        checks[f"model {model.name}"] = partial(_check_model, study, model)
     for name, entry in study.answered.items():
         checks[f"answers {name}"] = partial(_check_answers, entry)
+    return checks
+
+
+def _study_checks(study: Study) -> dict[str, Check]:
+    """Returns the checks that apply to this study, by the names that are printed."""
+    checks: dict[str, Check] = {"folders": partial(_check_folders, study), **input_checks(study)}
+    for role, settings in study.embeddings.items():
+        checks[EMBEDDERS[role]] = partial(_check_embedder, study, settings)
+    if study.unswept or study.transplants:
+        checks["conditions"] = partial(_check_conditions, study)
+    for model in study.asked:
+        checks[f"model {model.name}"] = partial(_check_model, study, model)
     return checks
 
 
@@ -101,9 +107,9 @@ def _job_checks(study: Study) -> dict[str, Check]:
         f"job {model.name}": model for model in study.asked if not model.is_remote
     }
     for role, settings in study.embedders.items():
-        jobs[f"{role} embedding job"] = settings
+        jobs[f"job of the {EMBEDDERS[role]}"] = settings
     if study.edits_images:
-        jobs["editing job"] = study.editing
+        jobs["job that edits images"] = study.editing
     return {
         name: partial(_check_job, slurm.Allocation.of(job.resources, job.device, study.cluster))
         for name, job in jobs.items()
@@ -130,7 +136,7 @@ def _check_folders(study: Study) -> str:
             TemporaryFile(dir=nearest_existing).close()
         except OSError as error:
             raise UserError(f"Cannot write to {folder}: {error.strerror}. {fix}.") from error
-    return "they can be written to"
+    return "those that a run needs can be written to"
 
 
 def _is_on_disk(model: Model) -> bool:
@@ -143,25 +149,37 @@ def _is_on_disk(model: Model) -> bool:
 
 
 def _check_dataset(study: Study) -> str:
-    settings = study.pairs
     require_files(study)
-    read_exclusions(settings.exclude)
+    read_exclusions(study.pairs.exclude)
     if study.dataset.kind == "orl":
         _require_columns(study, pl.DataFrame(schema=MANIFEST.columns))
-        return "the workflow downloads it"
+        return f"{_room_for_pairs(study, orl.IMAGE_COUNT)}. The first run downloads them."
     manifest = read_dataset(study, say)
     for embedding in study.embeddings.values():
         if embedding.vectors:
             open_vectors(embedding.vectors, manifest.height)
     _require_columns(study, manifest)
-    # Ordinary pairs are left out, since only as many of them are drawn as there are images for.
+    return _room_for_pairs(study, manifest.height)
+
+
+def _room_for_pairs(study: Study, count: int) -> str:
+    """Says if so many images are too few for the ordinary pairs, and raises if for the setups."""
+    settings = study.pairs
+    if settings.ready_made:
+        return f"{count:,} images"
     pairs, images = size_of(study, ordinary=False)
-    if not settings.ready_made and manifest.height < images:
+    if count < images:
         raise UserError(
-            f"{pairs} pairs need {images} images, and there are {manifest.height}. "
+            f"The setups' {pairs} pairs need {images} images, and there are {count}. "
             "Lower `pairs.per_setup`."
         )
-    return f"{manifest.height:,} images"
+    ordinary = (count - images) // 4 * 2  # Four images make two pairs of each kind.
+    if ordinary < settings.ordinary:
+        return (
+            f"{count:,} images, which leave room for at most {ordinary:,} ordinary pairs of each "
+            f"kind, of the {settings.ordinary:,} in `pairs.ordinary`"
+        )
+    return f"{count:,} images"
 
 
 def _require_columns(study: Study, manifest: pl.DataFrame) -> None:
@@ -184,7 +202,9 @@ def _check_embedder(study: Study, settings: Embedding) -> str:
 
 
 def _check_questions(study: Study) -> str:
-    return str(len(read_wording(study.probes).questions) or "the identity question alone")
+    if count := len(read_wording(study.probes).questions):
+        return f"the identity question, and {count:,} about attributes"
+    return "the identity question alone"
 
 
 def _check_answers(entry: Answered) -> str:
@@ -269,4 +289,5 @@ def _check_checkpoint(study: Study, source: str, revision: str, engine: str) -> 
 
 def _check_job(allocation: slurm.Allocation) -> str:
     allocation.check()
-    return f"SLURM takes {allocation.gpus} GPUs for {allocation.minutes} minutes"
+    gpus = {0: "no GPU", 1: "1 GPU"}.get(allocation.gpus, f"{allocation.gpus} GPUs")
+    return f"the cluster would accept it, with {gpus} and a limit of {allocation.minutes} minutes"

@@ -8,7 +8,7 @@ from faceprobe.core.errors import UserError
 from faceprobe.core.locations import MANUAL, WORKFLOW
 
 SNAKEFILE = """\
-# The installed faceprobe's workflow. This study's settings are in config.yaml.
+# The installed faceprobe's workflow. It reads config.yaml, and then each --configfile.
 import faceprobe
 
 
@@ -21,6 +21,14 @@ rule study:
     input:
         rules.all.input,
 """
+NEXT_STEPS = """\
+{folder} is ready. Its config.yaml describes the paper's study, which needs CelebAMask-HQ and GPUs.
+For a study of your own, write only what differs in a new file there, such as first.yaml, and run:
+
+  faceprobe check --configfile first.yaml
+  snakemake --cores 2 --configfile first.yaml
+
+The tutorial shows how: {tutorial}"""
 COPIED_FROM_WORKFLOW = ("config.yaml", "profiles", "studies")
 
 
@@ -32,12 +40,11 @@ def init(folder: Path) -> None:
         raise UserError(f"{folder} already has {', '.join(taken)}. Choose another folder.")
     for name in COPIED_FROM_WORKFLOW:
         source = WORKFLOW / name
-        files = source.rglob("*.yaml") if source.is_dir() else [source]
+        files = [*source.rglob("*.yaml"), *source.rglob("*.csv")] if source.is_dir() else [source]
         for file in files:
             target = folder / file.relative_to(WORKFLOW)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, target)  # Without its permissions: an install may be read-only.
     (folder / "Snakefile").write_text(SNAKEFILE)
     (folder / "slurm").symlink_to("profiles/slurm")  # `--profile slurm` does not look in profiles/.
-    print(f"Edit {folder / 'config.yaml'}. In {folder}, run `faceprobe check`, then")
-    print(f"`snakemake --profile slurm`. The manual is in {MANUAL}.")
+    print(NEXT_STEPS.format(folder=folder, tutorial=MANUAL / "tutorial.md"))

@@ -4,10 +4,13 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from textwrap import fill
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from faceprobe.commands.check import input_checks
+from faceprobe.commands.study_size import StudySize, requests_of, size_of
 from faceprobe.config.models import Model
 from faceprobe.config.study import Study
 from faceprobe.core.errors import UserError
@@ -15,32 +18,18 @@ from faceprobe.core.files import read_json
 from faceprobe.core.grids import aligned
 from faceprobe.core.locations import RESULTS_FOLDER
 from faceprobe.core.progress import say
-from faceprobe.datasets.pair_lists import images_of, ready_made_of
 from faceprobe.environments.pinned import model_environment
 from faceprobe.inference.checkpoints import Checkpoint
 from faceprobe.inference.finetunes import of_model_offline
 from faceprobe.inference.store import Lookup
-from faceprobe.pairs.setups import setups_of
 from faceprobe.probes.catalogue import switched_on
-from faceprobe.probes.questions import read_wording
-from faceprobe.probes.requests import most_requests
-from faceprobe.stimuli.table import PARTS, VERSIONS
 from faceprobe.workflow.launch import Launch
 from faceprobe.workflow.steps.step import Job
 
 UNMEASURED = "not measured"
+WIDTH = 100
 # The plan says how many pairs it takes to decide a bias in a model of each of these accuracies.
 ACCURACIES = 0.5, 0.85, 0.95, 0.99
-
-
-class StudySize(NamedTuple):
-    pairs: int
-    images: int
-
-    @classmethod
-    def of_pairs(cls, pairs: pl.DataFrame) -> "StudySize":
-        """Counts a table's pairs, and the distinct images in them."""
-        return cls(pairs.height, images_of(pairs)["image"].n_unique())
 
 
 class Workload(NamedTuple):
@@ -51,52 +40,53 @@ class Workload(NamedTuple):
     tokens_per_prompt: float | None  # The mean over the model's stored answers, if it has any.
 
 
-def size_of(study: Study, ordinary: bool = True) -> StudySize:
-    """Returns the most pairs and images that the study can have, before any pair is chosen.
-
-    With `ordinary` off, the random ordinary pairs are not counted.
-    """
-    ready_made = ready_made_of(study)
-    if ready_made is not None:
-        return StudySize.of_pairs(ready_made)
-    setup_pairs = len(setups_of(study.pairs, [])) * study.pairs.per_setup
-    # A quartet is four images, which make two ordinary pairs of each kind.
-    quartets = math.ceil(study.pairs.ordinary / 2) if ordinary else 0
-    return StudySize(pairs=setup_pairs + 4 * quartets, images=2 * setup_pairs + 4 * quartets)
-
-
-def requests_of(model: Model, study: Study, size: StudySize) -> int:
-    """Returns the most requests that the study can put to a model, at this size."""
-    conditions = study.conditions_of(model).values()
-    wording = read_wording(study.probes)
-    per_seed = most_requests(wording, study.controls, size.pairs, size.images, conditions)
-    if study.transplants:
-        # Only pairs of one person get transplants. Those are half, unless the user chose the mix.
-        is_users_mix = study.pairs.ready_made or study.pairs.bands
-        same_person_pairs = size.pairs if is_users_mix else size.pairs // 2
-        edited_images = same_person_pairs * len(PARTS) * len(VERSIONS)
-        per_seed += edited_images * (1 + len(wording.questions))  # A verdict, and the attributes.
-    return per_seed * len(model.seeds)
-
-
 def plan(study: Study, detect: float | None) -> None:
     """Prints what each model will cost to ask, and how many pairs the scorecard needs.
 
     `detect` is a difference in accuracy between two models, in percentage points. If it is given,
-    the number of pairs that would show it is printed too.
+    the number of pairs that would show it is printed too. A study whose inputs `faceprobe check`
+    refuses gets only upper limits, which help to design it, and then that error.
     """
     if detect is not None and not 0.1 <= detect < 100:
         raise UserError("--detect is in points of accuracy, from 0.1 to under 100, such as 5.")
-    rows = _cost_rows(study)
+    problems = _problems_with_inputs(study)
+    rows = _upper_limits(study) if problems else _cost_rows(study)
     table = [["Model", "Requests to ask", "Prompt tokens", "Minutes", "Cost"], *rows]
     has_a_price = any(row[-1] for row in rows)
     if not has_a_price:
         table = [row[:-1] for row in table]
     print(aligned(table))
-    print("Tokens and minutes go by a model's earlier answers, and by its last job or its trial.")
+    print("A request is one question about a pair or an image. Tokens and minutes are known once")
+    print("the model has been run, in a study or with `snakemake trial`.")
     print(f"\n{_scorecard_sample_sizes(study)}")
     if detect:
-        print(_sample_size_for_difference(detect, study))
+        print(f"\n{_wrapped(_sample_size_for_difference(detect, study))}")
+    if problems:
+        raise UserError("\n  ".join(["This study cannot run as it stands.", *problems]))
+
+
+def _problems_with_inputs(study: Study) -> list[str]:
+    """Returns what `faceprobe check` has against the study's dataset and its other files."""
+    problems = []
+    for run_check in input_checks(study).values():
+        try:
+            run_check()
+        except UserError as error:
+            problems.append(str(error))
+    return list(dict.fromkeys(problems))
+
+
+def _wrapped(paragraph: str) -> str:
+    return fill(paragraph, WIDTH)
+
+
+def _upper_limits(study: Study) -> list[list[str]]:
+    """Returns a row for each model to ask, with only the most requests that it could get."""
+    size = size_of(study)
+    return [
+        [model.name, f"up to {requests_of(model, study, size):,}", UNMEASURED, UNMEASURED, ""]
+        for model in study.asked
+    ]
 
 
 def _cost_rows(study: Study) -> list[list[str]]:
@@ -114,10 +104,7 @@ def _cost_rows(study: Study) -> list[list[str]]:
         ]
     except UserError as error:
         say(f"Nothing stored is counted. {error}")
-        return [
-            [model.name, f"up to {requests_of(model, study, size):,}", UNMEASURED, UNMEASURED, ""]
-            for model in study.asked
-        ]
+        return _upper_limits(study)
 
 
 def _cost_row(job: Job, study: Study, finished_steps: set[str], size: StudySize) -> list[str]:
@@ -235,7 +222,7 @@ def _price_range(model: Model, requests: int, tokens_per_prompt: float | None) -
 
 
 def _scorecard_sample_sizes(study: Study) -> str:
-    """Returns a table of the pairs needed to decide each scorecard question, with a note on it."""
+    """Says what each scorecard question asks, and gives a table of the pairs that decide it."""
     from faceprobe.analysis.scorecard import questions
 
     switches = {"identity": True, "attributes": study.probes.attributes} | study.controls
@@ -248,15 +235,21 @@ def _scorecard_sample_sizes(study: Study) -> str:
     for accuracy in ACCURACIES:
         pairs = questions.pairs_for_bias(accuracy, alpha)
         rows.append([f"biased, if {accuracy:.0%} are right", f"{pairs:,}"])
-    note = (
-        "With so many independent pairs that are not chosen by their cosine, a "
-        f"model that has no effect gets its no in {questions.POWER:.0%} of studies. Only errors "
-        "can show a bias, so an accurate model needs more. Missing verdicts and people who recur "
-        "raise these counts. Quartets can lower an AUC's, and can double those for a bias."
+    meanings = [f"  {question.name}: {question.meaning}" for question in asked]
+    purpose = (
+        "With too few pairs, an answer is undecided. The table says how many random pairs of one "
+        "person, and how many of two people, it takes to answer no for a model that has no such "
+        f"effect, in {questions.POWER:.0%} of studies. A large effect gets its yes with far fewer."
     )
     if not study.pairs.ready_made:
-        note += f" `pairs.ordinary` is {study.pairs.ordinary:,}."
-    return f"{aligned(rows)}\n{note}"
+        purpose += f" This study asks for {study.pairs.ordinary:,} of each (`pairs.ordinary`)."
+    note = (
+        "Only errors can show a bias, so an accurate model needs more pairs. Missing verdicts and "
+        "people who recur raise these counts. Pairs that share their images, as ordinary pairs "
+        "do, can lower the counts for an AUC, and can double those for a bias."
+    )
+    opening = "The results will have a scorecard, which answers these questions about each model:"
+    return "\n".join([opening, *meanings, "", _wrapped(purpose), "", aligned(rows), _wrapped(note)])
 
 
 def _sample_size_for_difference(points: float, study: Study) -> str:

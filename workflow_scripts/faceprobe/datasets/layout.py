@@ -32,31 +32,33 @@ def image_root(study: Study) -> Path:
             return study.work / "datasets" / "orl"
 
 
-def user_files(study: Study) -> list[Path]:
-    """Returns the files and folders that the user must provide."""
-    dataset = study.dataset
-    if study.pairs.hold_their_images:
-        return []
-    match dataset.kind:
-        case "celebamask-hq":
-            names = (CELEBA_IMAGES, CELEBA_MAPPING, CELEBA_ATTRIBUTES)
-            return [*(dataset.root / name for name in names), celeba_identities(dataset)]
-        case "folders" | "manifest" | "pairs" | "huggingface":
-            return [path for path in (dataset.root, dataset.manifest, dataset.identities) if path]
-        case "orl":
-            return []
-
-
 def require_files(study: Study) -> None:
     """Raises an error if a file of the dataset, or any other that the study names, is missing."""
     if study.pairs.hold_their_images and study.dataset.kind != "pairs":
         raise UserError(f"{study.pairs.ready_made} holds its images, so set `dataset.kind: pairs`.")
-    if missing := [str(path) for path in user_files(study) if not path.exists()]:
-        raise UserError(
-            f"The {study.dataset.kind} dataset lacks {', '.join(missing)}. Set `dataset.root` to "
-            f"its folder; {MANUAL / 'data.md'} says what to download."
-        )
+    if study.dataset.kind != "orl" and not study.pairs.hold_their_images:
+        _require_root(study.dataset)
     for key, path in named_files(study).items():
         may_be_a_folder = key == "pairs.ready_made"
         if not (path.exists() if may_be_a_folder else path.is_file()):
             raise UserError(f"`{key.removesuffix('.file')}` is {path}, but there is no such file.")
+
+
+def _require_root(dataset: Dataset) -> None:
+    """Raises an error if the dataset's root is missing, or any of CelebAMask-HQ's files."""
+    is_celeba = dataset.kind == "celebamask-hq"
+    advice = "says what to download" if is_celeba else "says what it should hold"
+    if not dataset.root.exists():
+        thing = "file or folder" if dataset.kind == "huggingface" else "folder"
+        raise UserError(
+            f"There is no {thing} {dataset.root.absolute()}. Put the dataset there, or correct "
+            f"`dataset.root`. {MANUAL / 'data.md'} {advice}."
+        )
+    if is_celeba:
+        names = (CELEBA_IMAGES, CELEBA_MAPPING, CELEBA_ATTRIBUTES)
+        parts = [*(dataset.root / name for name in names), celeba_identities(dataset)]
+        if missing := [str(path) for path in parts if not path.exists()]:
+            raise UserError(
+                f"These parts of CelebAMask-HQ are missing: {', '.join(missing)}. "
+                f"{MANUAL / 'data.md'} {advice}."
+            )
