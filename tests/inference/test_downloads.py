@@ -1,8 +1,12 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
 from faceprobe.inference.downloads import is_mistral, is_whole, wanted
+from support import hub
 
 SMALL = {"config.json", "tokenizer.json"}
 SHARDS = {"model-1-of-2.safetensors", "model-2-of-2.safetensors", "model.safetensors.index.json"}
@@ -43,3 +47,19 @@ def test_weights_are_whole_only_with_every_shard(tmp_path, shards):
         assert not is_whole(tmp_path, "vllm")
         (tmp_path / shard).touch()
     assert is_whole(tmp_path, "vllm")
+
+
+def test_a_download_prints_one_line_and_no_progress_bar(tmp_path):
+    (folder := tmp_path / "hub/acme/model").mkdir(parents=True)
+    for name in *SMALL, "model.safetensors":
+        (folder / name).write_text("{}")
+    code = (
+        "from faceprobe.inference import checkpoints, downloads\n"
+        f"downloads.files(checkpoints.Checkpoint('acme/model', '{hub.COMMIT}', local=False))"
+    )
+    with hub.serving(tmp_path / "hub", tmp_path / "cache") as variables:
+        printed = subprocess.check_output(
+            [sys.executable, "-c", code], env=os.environ | variables, stderr=subprocess.STDOUT
+        )
+    assert printed == b"Downloading acme/model.\n"
+    assert "acme/model/model.safetensors" in hub.downloaded(tmp_path / "hub")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from faceprobe.config.engines import ENGINES, MISTRAL, TRANSFORMERS, WEIGHT_FORMATS
 from faceprobe.core.errors import UserError
+from faceprobe.core.progress import say
 from faceprobe.inference.checkpoints import Checkpoint, cached_folder, hub_error
 
 MISTRAL_CONFIG, MISTRAL_TOKENIZERS = "params.json", ("tekken.json", "tokenizer.model.v*")
@@ -32,8 +33,9 @@ def files(checkpoint: Checkpoint, engine: str = TRANSFORMERS.name, weights: bool
     folder = cached_folder(checkpoint)
     if folder and (is_whole(folder, engine) or (constants.HF_HUB_OFFLINE and not weights)):
         return folder
-    if not weights:
-        disable_progress_bars()
+    disable_progress_bars()
+    if weights:
+        say(f"Downloading {checkpoint.source}.")
     try:
         names = wanted(list_repo_files(checkpoint.source, revision=checkpoint.revision), engine)
         small = [name for name in names if not _matches(name, WEIGHTS)]
