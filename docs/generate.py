@@ -95,11 +95,12 @@ def config_page() -> str:
 
 
 def architecture_page() -> str:
-    """Snakemake's own graph of the demo, in a fixed order and without its colours."""
+    """Returns the page with Snakemake's graph of every step, in a fixed order and uncoloured."""
     command = [
         *(sys.executable, "-m", "snakemake", "all", "contact_sheet", "--rulegraph=mermaid-js"),
         *(f"--snakefile={WORKFLOW}/Snakefile", "--configfile"),
         *(f"{WORKFLOW}/studies/{name}.yaml" for name in ("conditions", "demo")),
+        *("--config", "controls={inside: true}", "pairs={ready_made: null}"),
     ]
     with tempfile.TemporaryDirectory() as folder:
         graph = subprocess.check_output(command, cwd=folder, text=True)

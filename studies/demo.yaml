@@ -1,4 +1,6 @@
 # A small study that any machine can run: the ORL faces and SmolVLM-256M, on the CPU.
+# Five minutes pay for about 120 images. They all go to ordinary pairs, which the scorecard needs,
+# since the paper's four setups would take 240 to hold. An AUC needs about 0.65 for a yes here.
 study: demo
 dataset:
   kind: orl
@@ -6,14 +8,12 @@ embedding:
   device: cpu
   fallback: dinov2  # where InsightFace's pack cannot be downloaded; the tables say which was used
 pairs:
-  per_setup: 2
-  ordinary: 16  # of each kind. It takes hundreds to decide most of the scorecard's questions
-  max_per_identity: 1  # so that no person is in two quartets
-  match: []
+  # The first 60 ordinary pairs of each kind that faceprobe draws at its default seed, audited with
+  # ArcFace (w600k_mbf). They are listed so that every machine asks the same, whatever its embedder.
+  ready_made: studies/demo.csv
 probes:
-  question_count: 5  # of the 50, which leaves the time to look inside the model
+  question_count: 25  # every second of the 50
 controls:
-  inside: true
   face_only: false  # it would double the time, and these photographs show little but the face
 models:
   - smolvlm-256m

@@ -9,7 +9,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from faceprobe import load
-from faceprobe.core.locations import WORKFLOW
 from faceprobe.environments import workers
 from faceprobe.workflow.launch import Launch
 from faceprobe.workflow.studies import load_study, study_of
@@ -17,6 +16,7 @@ from support.steps import run_step, stale_steps
 
 pytestmark = pytest.mark.samples
 FIRST, SECOND, THIRD = "db6f337", "e3794a9", "50fdfca"
+THIRD_DEMO = Path(__file__).with_name("demo-50fdfca.yaml")
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_its_answers_come_from_its_store_and_score_alike(release, faceprobe, mon
 @pytest.mark.parametrize("commit", [THIRD])
 def test_its_answers_and_features_are_found_and_give_its_tables(release, monkeypatch):
     monkeypatch.setattr(workers, "run", lambda *_: pytest.fail("It set out to load a model."))
-    launch = Launch.of(load_study([WORKFLOW / "studies/demo.yaml"]))
+    launch = Launch.of(load_study([THIRD_DEMO]))
     for step in stale_steps(launch)[:-1]:
         run_step(launch, step)
     new, old = Path("results/demo"), release / "results"
@@ -130,7 +130,7 @@ def test_its_scorecard_opens_as_it_is_and_a_new_report_needs_new_scores(release,
 @pytest.mark.parametrize(
     ("commit", "folder", "overlay"),
     [
-        (SECOND, "results", "{workflow}/studies/demo.yaml"),
+        (SECOND, "results", str(THIRD_DEMO)),
         (SECOND, "results-edits", "{}/edits.yaml"),
     ],
 )
@@ -146,7 +146,7 @@ def test_its_study_runs_on_in_place_with_nothing_embedded_or_asked(
         "controls": {"face_only": False, "inside": False},
     }
     as_released["probes"] = {"question_count": None}
-    study = load_study([Path(overlay.format(release, workflow=WORKFLOW))], as_released)
+    study = load_study([Path(overlay.format(release))], as_released)
     old, results = release / folder, Path("results", study.study)
     shutil.copytree(old, results, copy_function=shutil.copyfile)
     for suffix in "answers/removed.parquet", "made_from/answers/removed.json":

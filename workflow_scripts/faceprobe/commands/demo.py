@@ -8,20 +8,28 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+from textwrap import fill
 from typing import IO, NamedTuple
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from faceprobe.config.loader import IGNORE_LOCAL_CONFIG
+from faceprobe.config.loader import IGNORE_LOCAL_CONFIG, read_config
 from faceprobe.core.grids import printable
 from faceprobe.core.locations import WORKFLOW
 from faceprobe.core.progress import STAGES_FILE, say
 from faceprobe.core.signals import on_stop
+from faceprobe.report.tables.formats import WIDTH
 from faceprobe.workflow.paths import Paths
 from faceprobe.workflow.studies import load_study
+
+HOW_TO_READ = (
+    "An AUC of 0.5 is guessing, and 1 is perfect. The criterion c is below 0 for a lean toward "
+    '"same". Brackets hold confidence intervals, and "undecided" means too few pairs to tell. A '
+    "study holds if it passes the validity checks."
+)
 
 
 class StageUpdate(NamedTuple):
@@ -35,7 +43,20 @@ class StageUpdate(NamedTuple):
 def run_demo(configfiles: Sequence[Path]) -> int:
     """Runs the demo study in a Snakemake subprocess, and returns Snakemake's exit status."""
     os.environ[IGNORE_LOCAL_CONFIG] = "1"
-    overlays = [WORKFLOW / "studies" / "demo.yaml", *configfiles]
+    with TemporaryDirectory() as folder:
+        return _run([write_demo_config(Path(folder)), *configfiles])
+
+
+def write_demo_config(folder: Path) -> Path:
+    """Writes studies/demo.yaml to the folder with the full path of its pairs, to run anywhere."""
+    config = read_config(WORKFLOW / "studies" / "demo.yaml")
+    config["pairs"]["ready_made"] = str(WORKFLOW / config["pairs"]["ready_made"])
+    path = folder / "demo.yaml"
+    path.write_text(json.dumps(config, ensure_ascii=False), encoding="utf-8")
+    return path
+
+
+def _run(overlays: Sequence[Path]) -> int:
     paths = Paths(load_study(overlays))
     paths.logs.mkdir(parents=True, exist_ok=True)
     log = paths.logs / "demo.log"
@@ -52,9 +73,22 @@ def run_demo(configfiles: Sequence[Path]) -> int:
     if snakemake.returncode:
         say(log.read_text(encoding="utf-8", errors="replace"))
     else:
-        print("\n" + (paths.results / "tables" / "summary.txt").read_text(encoding="utf-8"))
-        print(f"Open {paths.results / 'report.html'} for the evidence and the pairs.")
+        summary = (paths.results / "tables" / "summary.txt").read_text(encoding="utf-8")
+        print(f"\n{_last_screen(summary)}\n")
+        print(f"Open {paths.results / 'report.html'} for the paper's tables and the pairs.")
     return snakemake.returncode
+
+
+def _last_screen(summary: str) -> str:
+    """Returns the models' scorecards and then the findings, without the summary's tables.
+
+    The summary opens with the findings and the scorecard's title, as two paragraphs. Then comes
+    one for each model, and one for the embedder, which is only a reference.
+    """
+    findings, title, *rest = summary.split("\n\n")
+    cards = [card for card in rest if "\n  Sees: " in card and ", as a reference: " not in card]
+    lines = "\n\n".join([title, *cards, HOW_TO_READ, findings]).splitlines()
+    return "\n".join(fill(line, WIDTH) for line in lines)
 
 
 def _snakemake_command(configfiles: Sequence[Path]) -> list[str]:
