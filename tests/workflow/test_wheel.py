@@ -64,17 +64,19 @@ def test_the_installed_wheel_runs_the_tutorial_and_the_demo(tmp_path, orl, pack,
     (study / "unstarted.yaml").write_text(yaml.safe_dump(small | {"work": "unused"}))
     overlays = "--configfile", "studies/demo.yaml", "unstarted.yaml"
     output = run("snakemake", "--dry-run", "--profile", "slurm", *overlays, cwd=study)
-    assert jobs(output).keys() >= {"embed", "ask", "look", "report"}
+    assert jobs(output).keys() >= {"embed", "ask", "report"}
 
     # With the tutorial's pairs and questions, so that the demo finds its answers stored.
     small |= {"probes": {"questions": str(study / "questions.csv")}, "models": [QUICK]}
-    small["pairs"] = FEW_PAIRS | {"max_per_identity": None}
+    small["pairs"] = FEW_PAIRS | {"ready_made": None, "match": []}
     (elsewhere / "small.yaml").write_text(yaml.safe_dump(small))
     stages, ending = run("faceprobe", "demo", "--configfile", "small.yaml").split("\nScorecard\n")
     assert not (elsewhere / "results/demo/logs/ask").exists()
-    assert "Looking inside quick: 8 done in" in stages
+    assert "Auditing pairs: 8 done in" in stages
     assert len(stages.splitlines()) < 20
-    assert "Table 4. Bias analysis" in ending
+    assert len(ending.splitlines()) < 24
+    assert "\n  Biased: " in ending
+    assert "Sees is undecided for quick." in " ".join(ending.split("\n\n")[-2].split())
     assert "results/demo/report.html" in ending.splitlines()[-1]
     assert "Pair explorer" in (elsewhere / "results/demo/report.html").read_text()
 
@@ -116,6 +118,8 @@ def assert_what_the_tutorial_promises(study, printed):
     assert "skipped job smolvlm-256m" in printed["faceprobe check --configfile first.yaml"]
     ending = printed["snakemake --cores 2 --configfile first.yaml"]
     assert "does not hold" in ending
+    assert "Verdicts under each condition" in ending
+    assert "can exclude 0 and still have no star" in " ".join(ending.split())
     assert "Table 4. Bias analysis" in ending
 
     results = study / "results/first"
@@ -130,6 +134,8 @@ def assert_what_the_tutorial_promises(study, printed):
     change = dict(accuracy["model", "difference"].rows())
     assert change.keys() == {"smolvlm-256m", "ArcFace (w600k_mbf)"}
     assert change["ArcFace (w600k_mbf)"] < 0
+    assert re.search(r"\nsees +330\n", printed["faceprobe plan --configfile first.yaml"])
+    assert "room for at most" in printed["faceprobe check --configfile first.yaml second.yaml"]
     assert "smolvlm-500m" in printed["faceprobe plan --configfile first.yaml second.yaml"]
 
 
@@ -137,3 +143,9 @@ def test_init_overwrites_nothing(faceprobe, tmp_path):
     (tmp_path / "config.yaml").write_text("mine")
     assert "already has config.yaml" in faceprobe("init", ".", fails=True)
     assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]
+
+
+def test_init_advises_what_the_tutorial_does(faceprobe):
+    advised = re.findall(r"(?m)^  (.+)$", faceprobe("init", "my-study"))
+    assert advised
+    assert set(advised) <= {line for _, line in steps_of(page("tutorial.md"))}

@@ -116,7 +116,8 @@ def _condition_notes(metrics: list[str], scored: Scored) -> list[str]:
     return [
         *scored.described_conditions(names),
         "A change is from the plain answers on the same pairs, with its 95% interval.",
-        "* The change is significant at 5%, after Holm's correction for the table's many tests.",
+        "* The change is significant at 5%, after Holm's correction for the table's many tests. "
+        "The intervals are not corrected, so one can exclude 0 and still have no star.",
     ]
 
 
