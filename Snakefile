@@ -26,6 +26,7 @@ patches.quote_python()
 patches.allow_any_gpu_type()
 patches.keep_slurm_conf()
 patches.notice_forgotten_jobs()
+patches.poll_steadily()
 patches.trust_stamps(paths.made_from)
 
 

@@ -1,16 +1,20 @@
 """`snakemake --profile slurm` on a real SLURM, whose node cannot reach the network."""
 
+import asyncio
 import json
 import re
 import signal
 import sys
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
+import snakemake.api  # noqa: F401 - without it, the imports of `patches` run in a circle
+import snakemake_executor_plugin_slurm as plugin
 
 from faceprobe.config.cluster import Cluster, Resources
 from faceprobe.core.locations import PACKAGE
-from faceprobe.workflow import slurm
+from faceprobe.workflow import patches, slurm
 from support.cluster import running_cluster
 from support.study import QUICK, VARIABLES, wait_for
 
@@ -24,8 +28,8 @@ def cluster(tmp_path_factory, study, request):
     if kind == "init":
         study.as_laid_out_by_init()
     study.config["cluster"] = {"partition": "gpus", "gpu_type": "dummy-80gb"}
-    with (study.path / "profiles/slurm/config.yaml").open("a") as profile:
-        profile.write("slurm-init-seconds-before-status-checks: 2\n")
+    profile = study.path / "profiles/slurm/config.yaml"
+    profile.write_text(profile.read_text().replace("status-checks: 30", "status-checks: 2"))
     with running_cluster(
         tmp_path_factory.mktemp("slurm"), 2 if kind == "forgetful" else 3600
     ) as cluster:
@@ -187,6 +191,24 @@ def test_a_trial_is_one_short_job_a_model_and_keeps_no_answer(study, cluster):
     assert re.search(r"^quick +poor +fast +cpu", output, re.M)
     assert json.loads((study.results / "trial/quick.json").read_text())["answers"] == 5
     assert not (study.path / "work/store").exists()
+
+
+def test_the_wait_between_polls_does_not_grow(monkeypatch):
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    monkeypatch.setattr(plugin.Executor, "sleep", plugin.Executor.sleep)  # To undo the patch.
+    patches.poll_steadily()
+    executor = object.__new__(plugin.Executor)
+    executor.workflow = SimpleNamespace(
+        executor_settings=SimpleNamespace(init_seconds_before_status_checks=30)
+    )
+    executor.next_seconds_between_status_checks = 180  # As after 25 minutes of one job.
+    asyncio.run(executor.sleep())
+    assert waits == [30]
 
 
 @pytest.mark.parametrize(

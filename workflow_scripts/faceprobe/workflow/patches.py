@@ -1,5 +1,6 @@
 """Where faceprobe reaches into Snakemake, whose major version is pinned for that reason."""
 
+import asyncio
 import math
 import os
 import shlex
@@ -88,6 +89,19 @@ def notice_forgotten_jobs() -> None:
 
     plugin.Executor.check_active_jobs, plugin.query_job_status = check_active_jobs, query_job_status
     plugin.get_min_job_age = lambda: math.inf
+
+
+def poll_steadily() -> None:
+    """Makes the plugin wait equally long between all of its polls.
+
+    It adds 10 s to each wait, up to 180 s, and has no setting against that. A poll is one `squeue`
+    for all of a run's jobs, so the profile's interval is light on the controller.
+    """
+
+    async def sleep(self: Any) -> None:
+        await asyncio.sleep(self.workflow.executor_settings.init_seconds_before_status_checks)
+
+    plugin.Executor.sleep = sleep
 
 
 def trust_stamps(folder: Path) -> None:
