@@ -1,6 +1,6 @@
 """The steps that there is one of for each model, from its rehearsal to its answers and features."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -94,7 +94,7 @@ def fetch_model(job: Job) -> None:
 
 
 def ask(job: Job, shard: str, shards: str) -> None:
-    job.answer_store(int(shard), int(shards)).compute()
+    job.answer_shards(int(shards))[int(shard)].compute()
 
 
 def gather_answers(job: Job) -> None:
@@ -105,9 +105,10 @@ def gather_answers(job: Job) -> None:
 
 def _asking_jobs(job: Job) -> StoreJobs:
     shards = job.model.shards
+    stores = cache(partial(job.answer_shards, shards))
 
     def is_needed(shard: int) -> bool:
-        return lacks_anything(lambda: job.answer_store(shard, shards).missing())
+        return lacks_anything(lambda: stores()[shard].missing())
 
     return {
         f"ask/{job.model_name}/{shard_name(shard, shards)}": partial(is_needed, shard)

@@ -16,6 +16,8 @@ from faceprobe.datasets.pair_lists import read_pairs
 from faceprobe.embedding.store import Weights
 from faceprobe.embedding.vectors import Floats, read_vectors
 from faceprobe.stages import embedding, model_answers
+from faceprobe.stages.rounds import AskingTask
+from faceprobe.stages.shards import split_pairs, without_repeats
 from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.tables.reader import read_table
 from faceprobe.workflow.paths import Paths
@@ -161,9 +163,15 @@ class Job:
         digest = str(self.step.contents[weights_label(role)])
         return embedding.weights_of(self.study.embeddings[role], digest)
 
-    def answer_store(self, shard: int = 0, shards: int = 1) -> model_answers.AnswerStore:
-        pairs = self.pairs[shard::shards]
-        job = model_answers.asking_task(
+    def answer_store(self) -> model_answers.AnswerStore:
+        return model_answers.AnswerStore(self._asking_task(self.pairs), self.study)
+
+    def answer_shards(self, shards: int) -> list[model_answers.AnswerStore]:
+        """Returns each shard's part of the model's answers."""
+        tasks = [self._asking_task(pairs) for pairs in split_pairs(self.pairs, shards)]
+        return [model_answers.AnswerStore(task, self.study) for task in without_repeats(tasks)]
+
+    def _asking_task(self, pairs: pl.DataFrame) -> AskingTask:
+        return model_answers.asking_task(
             self.model, pairs, self.paths.images, self.study, edits=self.edits
         )
-        return model_answers.AnswerStore(job, self.study)
