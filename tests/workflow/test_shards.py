@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from support.wired import WiredStudy, replies
 pytestmark = pytest.mark.usefixtures("workers_in_this_process")
 
 FACES = [f"s{person}/{photo}.pgm" for person in range(1, 7) for photo in (1, 2)]
-CHAIN = list(zip(FACES, FACES[1:], strict=False))
+CHAIN = list(pairwise(FACES))
 # Each has two photographs of two people. In this order, dealing the pairs in turn splits them all.
 QUARTETS = [
     (FACES[start + a], FACES[start + b])
@@ -67,8 +67,9 @@ def test_shards_of_quartets_ask_each_request_once(ask_side_by_side):
     assert max(map(len, asked)) - min(map(len, asked)) == 2  # One has the blank image.
 
 
-def test_a_connected_list_is_split_and_still_asks_each_request_once(ask_side_by_side):
-    asked, whole = ask_side_by_side(CHAIN, CONTROLS, shards=2)
+@pytest.mark.parametrize("pairs", [CHAIN, list(combinations(FACES[:5], 2))], ids=["chain", "dense"])
+def test_a_connected_list_is_split_and_still_asks_each_request_once(ask_side_by_side, pairs):
+    asked, whole = ask_side_by_side(pairs, CONTROLS, shards=2)
     assert sorted(request for shard in asked for request in shard) == sorted(whole)
     assert max(map(len, asked)) < 0.6 * len(whole)
 

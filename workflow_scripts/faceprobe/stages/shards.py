@@ -89,7 +89,7 @@ def _linked_rows(images: Sequence[Sequence[str]]) -> Iterator[list[int]]:
 
 
 def without_repeats(tasks: Sequence[AskingTask]) -> list[AskingTask]:
-    """Leaves each first-round request that several tasks need to one of them.
+    """Leaves each first-round request that several tasks need to the one with the fewest.
 
     Requests are compared by their keys, so two files with one content count as one image. Each job
     works this out for itself, so nothing here may depend on what the store holds.
@@ -97,25 +97,28 @@ def without_repeats(tasks: Sequence[AskingTask]) -> list[AskingTask]:
     if len(tasks) == 1:
         return list(tasks)
     needs = pl.concat(_needs(task).with_columns(shard=shard) for shard, task in enumerate(tasks))
-    shared = needs.group_by("key").agg(pl.col("shard").unique().sort(), pl.col("lot").min())
-    owner = pl.col("shard").list.get(pl.col("lot") % pl.col("shard").list.len())
-    left = needs.join(shared.select("key", owner), on=["key", "shard"], how="anti")
+    by_key = needs.group_by("key").agg(pl.col("shard").unique().sort(), pl.col("images").min())
+    # Requests about the same images go to one shard. Those with the least choice are placed first.
+    groups = by_key.sort("key").group_by("images", "shard", maintain_order=True).agg("key")
+    groups = groups.sort(pl.col("shard").list.len(), maintain_order=True)
+    loads = [0] * len(tasks)
+    left: list[list[str]] = [[] for _ in tasks]
+    for _, shards, keys in groups.iter_rows():
+        owner = min(shards, key=lambda shard: loads[shard])
+        loads[owner] += len(keys)
+        for shard in set(shards) - {owner}:
+            left[shard] += keys
     return [
-        ShardTask(**vars(task), left_to_others=left.filter(shard=shard)["key"].to_list())
-        for shard, task in enumerate(tasks)
+        ShardTask(**vars(task), left_to_others=keys) for task, keys in zip(tasks, left, strict=True)
     ]
 
 
 def _needs(task: AskingTask) -> pl.DataFrame:
-    """Returns the `key` of each request that a task could leave to another, with a random `lot`.
-
-    Requests about the same images have the same lot, and so go to the same shard.
-    """
+    """Returns the `key` and the `images` of each request that a task could leave to another."""
     found = task.lookup().find(first_requests(task))
     keyed = pl.concat(part["key", "images", "probe", "condition"] for part in found)
     if any(probe.second_round for probe in switched_on(task.controls)):
         # The second round quotes the attributes, and a job cannot wait for another's answers.
         is_quoted = PLAIN & (pl.col("probe") == ATTRIBUTE.name)
         keyed = keyed.remove(is_quoted.any().over("key"))
-    first_key = pl.col("key").min().over(pl.col("images").list.join("\0"))
-    return keyed.select("key", lot=first_key.str.head(7).str.to_integer(base=16))
+    return keyed.select("key", pl.col("images").list.join("\0"))
