@@ -26,7 +26,7 @@ from faceprobe.report.figures.catalogue import FORMATS, FigureInputs, figures, p
 from faceprobe.report.page import explorer
 from faceprobe.report.page.pages import page, sections
 from faceprobe.report.scored import Scored
-from faceprobe.report.tables.catalogue import all_tables
+from faceprobe.report.tables.catalogue import TABLE_SPECS, all_tables
 from faceprobe.report.tables.cells import Table
 from faceprobe.report.tables.controls import both_layouts
 from faceprobe.report.tables.latex import latex_paragraph
@@ -51,7 +51,7 @@ EDITED_IN_A_REPORT = 20  # A report shows the edits of so many pairs, and a cont
 
 def write_report(
     pairs: Path,
-    answers: Sequence[Source],
+    answers: Sequence[Source] | Answers,
     scores: Path,
     image_root: Path | None,
     manifest: Path | None,
@@ -62,7 +62,8 @@ def write_report(
 ) -> None:
     """Writes report.html, the figures and the methods into the folder `scores`.
 
-    The pairs and the answers must be those that were scored.
+    The pairs and the answers must be those that were scored. Answers that are already read must
+    have their texts.
     """
     pair_table = read_pairs(pairs)
     provenance = folder.current_provenance(scores)
@@ -70,22 +71,21 @@ def write_report(
     scored = Scored(
         pair_table, {name: folder.read_result(scores, name) for name in RESULTS}, provenance
     )
-    settled = Frame("settled.csv", scored["settled"])
-    loaded_answers = read_answers(answers, pair_table, settled, True, importer)
-    folder.require_scored_answers(scores, provenance, loaded_answers)
+    if not isinstance(answers, Answers):
+        settled = Frame("settled.csv", scored["settled"])
+        answers = read_answers(answers, pair_table, settled, True, importer)
+    folder.require_scored_answers(scores, provenance, answers)
     validity = check_validity(scored)
     faces = image_root if study.report.faces else None
     with ThreadPoolExecutor(1) as background:  # Drawing keeps only one core busy.
-        explorer_data = background.submit(
-            _explorer_data, scored, loaded_answers, faces, study, edits
-        )
+        explorer_data = background.submit(_explorer_data, scored, answers, faces, study, edits)
         sources = FigureInputs(
-            scored, loaded_answers.readings, faces, _random_cosines(manifest, embeddings)
+            scored, answers.readings, faces, _random_cosines(manifest, embeddings)
         )
         drawn = figures(sources, validity.text)
         tables = _tables_for_the_page(scored)
         data = explorer_data.result()
-    paragraph = methods(scored, loaded_answers)
+    paragraph = methods(scored, answers)
     methods_files = {
         "methods.txt": f"{paragraph}\n\nNote to the authors: {validity.text}\n",
         "methods.tex": latex_paragraph(paragraph, validity.text),
@@ -148,9 +148,10 @@ def _tables_for_the_page(scored: Scored) -> dict[str, Table]:
     """Returns the tables for the page, where the paper's have its published figures too."""
     untuned = (origin for origin in scored.provenance["models"] if not origin.get("adapter"))
     checkpoints = {origin["model"]: origin["checkpoint"] for origin in untuned}
+    shown = (spec for spec in TABLE_SPECS.values() if spec.section or spec.name == "scorecard")
     return {
         name: with_published(table, checkpoints) if table.number else table
-        for name, table in all_tables(scored).items()
+        for name, table in all_tables(scored, shown).items()
     }
 
 

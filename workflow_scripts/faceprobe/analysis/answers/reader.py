@@ -27,6 +27,7 @@ KEY = [name for name in ANSWERS.key if name not in ("model", "condition")]
 READ = [*KEY, "condition", "text", "finish_reason", "p_yes", "log_odds", "yes_no_mass", "tied"]
 READ += ["rating_scale", "mean_rating", "with_confidence", "confidence", "confidence_level"]
 DEFAULT_IMPORTER = Importer()
+ANSWER_TABLES = ["read", "lengths", "origins", "digests", "aside", "cases", "used"]
 Readings = dict[tuple[str, ...], pl.DataFrame]  # The key is a model and a condition, if any.
 
 PROBE = pl.col("probe").cast(TEXT)
@@ -50,13 +51,18 @@ class Answers:
     digests: dict[str, str]
 
     def as_tables(self) -> dict[str, pl.DataFrame]:
-        """Returns tables from which `joined_answers` restores these without parsing any text."""
+        """Returns tables from which `joined_answers` restores these without parsing any text.
+
+        The answers must have been read with their texts.
+        """
         baseline = {(model, ""): readings for model, readings in self.readings.items()}
+        readings = baseline | self.conditioned
+        stacked = pl.concat(readings.values())
+        lengths = [(*key, table.height) for key, table in readings.items()]
         return {
-            "read": pl.concat(
-                readings.with_columns(model=pl.lit(model), condition=pl.lit(condition))
-                for (model, condition), readings in (baseline | self.conditioned).items()
-            ),
+            "read": stacked.drop("text"),
+            "said": stacked.select("text"),
+            "lengths": pl.DataFrame(lengths, ["model", "condition", "rows"], orient="row"),
             "origins": self.origins,
             "digests": pl.DataFrame([*self.digests.items()], ["name", "digest"], orient="row"),
             "aside": pl.DataFrame({"count": [self.unscored]}),
@@ -68,11 +74,14 @@ class Answers:
 def joined_answers(parts: Sequence[Mapping[str, pl.DataFrame]], readings: Source | None) -> Answers:
     """Returns what `read_answers` gives for several sources, from `Answers.as_tables` of each.
 
-    `readings` is the user's table of overrides for unclear answers.
+    A part needs the ANSWER_TABLES. If it has `said` too, each reading gets its text. `readings` is
+    the user's table of overrides for unclear answers.
     """
     tables: Readings = {}
     for part in parts:
-        tables |= part["read"].partition_by("model", "condition", as_dict=True, include_key=False)
+        stacked = part["read"].hstack(part["said"]) if "said" in part else part["read"]
+        for model, condition, rows in part["lengths"].rows():
+            tables[model, condition], stacked = stacked[:rows], stacked[rows:]
     baseline, conditioned = _split_by_condition(tables)
     overrides = ManualOverrides(readings)
     overrides.used = {text for part in parts for text in part["used"]["text"]}

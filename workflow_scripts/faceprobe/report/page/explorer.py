@@ -52,10 +52,10 @@ def with_answers(
     asked = scored["per_question"]["question"].unique(maintain_order=True).to_list()
 
     def data_of(pairs: pl.DataFrame) -> dict[str, Any]:
-        images = image_names(pairs)
+        grid = _grid(image_names(pairs), asked)
         kept = pl.col("pair_id").is_in(pairs["pair_id"].implode())
         models = [
-            model_data(rows.filter(kept), plain[model], images, asked)
+            model_data(rows.filter(kept), plain[model], grid)
             | {"conditions": condition_data(pairs, conditioned, model)}
             for model, rows in verdicts.items()
         ]
@@ -180,34 +180,30 @@ def _thumbnail(root: Path | None, name: str | Path, side: int) -> str | None:
     image.thumbnail((side, side))
     image.info.clear()
     file = io.BytesIO()
-    image.save(file, "WEBP", quality=60)
+    image.save(file, "WEBP", quality=60, method=2)  # The default is half as fast, and 6% smaller.
     return base64.b64encode(file.getvalue()).decode()
 
 
-def model_data(
-    per_pair: pl.DataFrame, answers: pl.DataFrame, images: Sequence[str], questions: Sequence[str]
-) -> dict[str, Any]:
+def _grid(images: Sequence[str], questions: Sequence[str]) -> pl.DataFrame:
+    """Returns each image as `item` with each `question`, numbered by `index`."""
+    items = pl.DataFrame({"item": images}, {"item": pl.Categorical})
+    asked = pl.DataFrame({"question": questions}, {"question": pl.Categorical})
+    return items.join(asked, how="cross", maintain_order="left_right").with_row_index()
+
+
+def model_data(per_pair: pl.DataFrame, answers: pl.DataFrame, grid: pl.DataFrame) -> dict[str, Any]:
     """Returns the explorer's data on one model. `answers` are its readings, with their texts."""
-    answers = answers.with_columns(pl.col(pl.Categorical).cast(TEXT))
-    texts = answers.filter(probe="identity").select(pair_id="item", text=_cut(LONGEST_VERDICT))
+    answers = answers.select(
+        pl.col("probe", "item", "question", "reading").cast(pl.Categorical), "text"
+    )
+    texts = answers.filter(probe="identity").select(
+        pair_id=pl.col("item").cast(TEXT), text=_cut(LONGEST_VERDICT)
+    )
     verdicts = per_pair.with_columns(pl.col("shown").fill_null(True)).join(
         texts, on="pair_id", how="left", maintain_order="left"
     )
-    grid = (
-        pl.DataFrame({"item": images})
-        .join(
-            pl.DataFrame({"question": questions}, {"question": TEXT}),
-            how="cross",
-            maintain_order="left_right",
-        )
-        .join(
-            answers.filter(probe="attribute"),
-            on=["item", "question"],
-            how="left",
-            maintain_order="left",
-        )
-        .with_row_index()
-    )
+    attributes = answers.filter(probe="attribute")
+    grid = grid.join(attributes, on=["item", "question"], how="left", maintain_order="left")
     unread = grid.filter(pl.col("reading").is_in(["refusal", "unclear"]))
     return {
         "name": per_pair["model"][0],
@@ -215,7 +211,7 @@ def model_data(
             as_series=False
         ),
         # A letter for each image and question, and by that place any text that was unreadable.
-        "attributes": "".join(grid["reading"].replace(LETTERS).fill_null("-")),
+        "attributes": _letters(grid["reading"]),
         "unread": dict(unread.select("index", _cut(LONGEST_ATTRIBUTE)).rows()),
     }
 
@@ -236,11 +232,16 @@ def condition_data(
             for probe in ("identity", "reasoning")
         )
         texts = reasoning.select(_cut(LONGEST_VERDICT))["text"]
-        letters = "".join(verdicts["reading"].replace(LETTERS).fill_null("-"))
+        letters = _letters(verdicts["reading"])
         conditions.append(
             {"name": name, "said": letters, "reasoning": texts.to_list() if texts.count() else []}
         )
     return conditions
+
+
+def _letters(readings: pl.Series) -> str:
+    """Returns a letter for each reading, or a dash where there is none."""
+    return str(readings.cast(TEXT).replace(LETTERS).fill_null("-").str.join().item())
 
 
 def _cut(length: int) -> pl.Expr:

@@ -219,7 +219,8 @@ def _asked(readings: pl.DataFrame) -> str:
 
 
 def _controls(readings: pl.DataFrame) -> str:
-    asked = [probe for probe in [*CONTROLS, TRANSPLANT] if probe.name in readings["probe"]]
+    names = set(readings["probe"].unique())
+    asked = [probe for probe in [*CONTROLS, TRANSPLANT] if probe.name in names]
     phrases = [probe.in_methods or f"the control {probe.name.replace('_', ' ')}" for probe in asked]
     return _with_semicolons(phrases)
 

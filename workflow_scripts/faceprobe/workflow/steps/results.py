@@ -3,9 +3,11 @@
 What is slow to import is imported by the function that needs it.
 """
 
+from collections.abc import Collection
+
 import polars as pl
 
-from faceprobe.analysis.answers.reader import joined_answers, read_answers
+from faceprobe.analysis.answers.reader import ANSWER_TABLES, joined_answers, read_answers
 from faceprobe.analysis.provenance import RunMetadata
 from faceprobe.analysis.reasons import TRANSPLANTS_LEFT_OUT, Caution
 from faceprobe.config.study import Study
@@ -35,7 +37,8 @@ def score_model(job: Job) -> None:
     paths, model = job.paths, job.model_name
     cosines = paths.cosines if "cosines" in job.step.after else None
     design = Design(paths.pairs, paths.manifest, job.study, cosines)
-    answers = read_answers([paths.answers(model)], design.pairs.table, job.study.scoring.readings)
+    overrides = job.study.scoring.readings
+    answers = read_answers([paths.answers(model)], design.pairs.table, overrides, texts=True)
     readouts = None
     if step_name("inside", model) in job.step.after:
         readouts = pl.read_parquet(paths.readouts(model))
@@ -68,7 +71,7 @@ def score(job: Job) -> None:
     paths = job.paths
     cosines = paths.cosines if "cosines" in job.step.after else None
     design = Design(paths.pairs, paths.manifest, job.study, cosines)
-    parts = [_tables_of(model, job) for model in paths.models]
+    parts = [_tables_of(model, job, [*RESULTS, *ANSWER_TABLES]) for model in paths.models]
     answers = joined_answers(parts, job.study.scoring.readings)
     write_scores(join_scores(parts, answers, design, _run_metadata(job, job.edits)), paths.results)
     write_table(design.questions, paths.questions)  # The config has only the path of their file.
@@ -91,11 +94,11 @@ def partial(job: Job) -> None:
     say(closing_summary(paths.results / "partial"))
 
 
-def _tables_of(model: str, job: Job) -> dict[str, pl.DataFrame]:
-    """Reads the tables that `score_model` wrote for this model."""
+def _tables_of(model: str, job: Job, names: Collection[str]) -> dict[str, pl.DataFrame]:
+    """Reads those of the named tables that `score_model` wrote for this model."""
     written = job.launch.stamps.written(step_name("model_scores", model))
     files = [job.paths.results / name for name in written]
-    return {path.stem: pl.read_parquet(path) for path in files if path.suffix == ".parquet"}
+    return {path.stem: pl.read_parquet(path) for path in files if path.stem in names}
 
 
 def _run_metadata(job: Job, edits: pl.DataFrame) -> RunMetadata:
@@ -117,7 +120,8 @@ def report(job: Job) -> None:
     from faceprobe.report.documents import write_report
 
     paths = job.paths
-    answers = [paths.answers(model) for model in paths.models]
+    parts = [_tables_of(model, job, [*ANSWER_TABLES, "said"]) for model in paths.models]
+    answers = joined_answers(parts, None)
     dataset = paths.images, paths.manifest, paths.vectors["ranking"]
     write_report(paths.pairs, answers, paths.results, *dataset, job.study, job.edits)
 
