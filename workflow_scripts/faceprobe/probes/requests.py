@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 import polars as pl
 
@@ -62,11 +63,9 @@ def first_round(
 ) -> pl.DataFrame:
     """Returns the requests that need no earlier answer: baseline, conditions and transplants."""
     probes = [probe for probe in switched_on(controls) if not probe.second_round]
-    requests = list(_baseline_requests(pairs, wording, probes))
-    for condition in conditions:
-        requests += _condition_requests(condition, pairs, wording)
-    requests += _transplant_requests(transplants, wording)
-    return _as_table(requests)
+    parts = [_baseline_requests(pairs, wording, probes)]
+    parts += [_condition_requests(condition, pairs, wording) for condition in conditions]
+    return _as_table(chain(*parts, _transplant_requests(transplants, wording)))
 
 
 def second_round(
@@ -222,7 +221,23 @@ def _as_table(requests: Iterable[ProbeRequest]) -> pl.DataFrame:
     for probe, item, ask, condition in requests:
         if ask.variant and not (probe.variants or condition):  # Its answers would not be scored.
             raise ValueError(f"The probe {probe.name} has variants, so give it `variants=True`.")
-        conversation: Any = ask.conversation.as_json() if ask.conversation else None
+        images, prompt, question, variant, turns, *form = ask
+        shown = "\0".join(images)  # polars takes texts many times faster than lists.
+        conversation = turns.as_json() if turns else None
         seed = None  # `with_seeds` fills this in.
-        rows.append((probe.name, item, condition, *ask._replace(conversation=conversation), seed))
-    return pl.DataFrame(rows, schema=REQUESTS, orient="row")
+        rows.append(
+            (
+                probe.name,
+                item,
+                condition,
+                shown,
+                prompt,
+                question,
+                variant,
+                conversation,
+                *form,
+                seed,
+            )
+        )
+    table = pl.DataFrame(rows, schema=REQUESTS | {"images": TEXT}, orient="row")
+    return table.with_columns(pl.col("images").str.split("\0").list.filter(pl.element() != ""))

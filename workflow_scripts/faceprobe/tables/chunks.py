@@ -51,26 +51,29 @@ class Chunks:
         if dated:
             nanoseconds = pl.col("chunk").str.extract(r"(\d+)-\w+\.parquet$").cast(pl.Int64)
             selected.append(nanoseconds.cast(pl.Datetime("ns")).dt.date().alias("stored_on"))
-        is_wanted = pl.col("key").is_in(keys.implode())
+        located = self._locate(keys)
         parts = [pl.DataFrame(schema=schema | {"chunk": pl.String}).select(selected)]
-        for paths in self._intact_batches(self._chunks_with(keys)):
+        for paths in self._intact_batches(sorted(located["chunk"].unique())):
             for path in paths:
                 require_known_format(pl.read_parquet_metadata(path).get(FORMAT_KEY), path)
             rows = _scan(paths, self.columns)
             if self.void is not None:
                 rows = rows.remove(self.void)
-            parts.append(rows.select(selected).collect().filter(is_wanted))
+            # Looking for all the keys in each batch would take quadratic time.
+            here = located.filter(pl.col("chunk").is_in([path.name for path in paths]))["wanted"]
+            parts.append(
+                rows.select(selected).collect().filter(pl.col("key").is_in(here.implode()))
+            )
         return pl.concat(parts).unique("key", keep="first", maintain_order=True)
 
-    def _chunks_with(self, keys: pl.Series) -> list[str]:
-        """Returns the names of the chunks that hold any of the keys, after indexing new chunks."""
+    def _locate(self, keys: pl.Series) -> pl.DataFrame:
+        """Returns each `wanted` key with each `chunk` that may hold it. New chunks are indexed."""
         unseen = set(self.names()) - set(self._seen["chunk"].unique())
         name = pl.col("chunk").str.extract(r"([^/]+)$").cast(pl.Categorical)
         for paths in self._intact_batches(sorted(unseen)):
             rows = _scan(paths, {"key": pl.String()}).select(pl.col("key").hash(), name)
             self._seen = self._seen.vstack(rows.collect())
-        holding = self._seen.filter(pl.col("key").is_in(keys.hash().implode()))
-        return sorted(holding["chunk"].unique())
+        return self._seen.join(pl.DataFrame({"key": keys.hash(), "wanted": keys}), on="key")
 
     def _intact_batches(self, names: list[str]) -> Iterator[list[Path]]:
         """Yields the paths of the named chunks in batches, and sets damaged chunks aside."""
