@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 from faceprobe.core.digests import digest
+from faceprobe.tables import chunks
 from faceprobe.tables.chunks import Chunks
 
 COLUMNS = {"key": pl.String, "value": pl.Int64}
@@ -39,3 +40,9 @@ def test_later_chunks_are_found_and_the_first_still_decides(store):
     assert found(store, [199, 200]) == [199, 1200]
     (store.folder / store.names()[-2]).unlink()
     assert found(store, [197, 199]) == [1199]
+
+
+def test_a_search_may_span_several_batches_of_chunks(store, monkeypatch):
+    monkeypatch.setattr(chunks, "AT_ONCE", 3)
+    store.add(rows(range(0, 200, 2), shift=1000))
+    assert found(store, range(0, 200, 7)) == list(range(0, 200, 7))
