@@ -81,7 +81,8 @@ def _bars(panel: Axes, rows: pl.DataFrame, threshold: float, side: int, colour: 
 def questions(scored: Scored) -> Figure | None:
     """Draws the AUCs of the questions that tell people apart best, by their mean over models."""
     rows = scored["per_question"].filter(metric="auc").drop_nulls("value")
-    means = rows.group_by("question", maintain_order=True).agg(pl.mean("value"))
+    # The last digit of a parallel sum varies, and would order tied questions anew in each run.
+    means = rows.group_by("question", maintain_order=True).agg(pl.mean("value").round(10))
     ranked = means.sort("value", descending=True, maintain_order=True)
     if not (shown := ranked["question"].head(MOST_QUESTIONS).to_list()):
         return None
