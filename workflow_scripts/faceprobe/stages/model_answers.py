@@ -13,6 +13,8 @@ from faceprobe.core.files import Removal, files_named, or_partial
 from faceprobe.environments import workers
 from faceprobe.environments.pinned import model_environment
 from faceprobe.inference import finetunes
+from faceprobe.migrations.tables import with_ties
+from faceprobe.probes.odds import with_odds
 from faceprobe.probes.questions import read_wording
 from faceprobe.stages.conditions import edited_pictures, resolve_conditions, transplants_of
 from faceprobe.stages.engines import require_loadable
@@ -20,6 +22,7 @@ from faceprobe.stages.rounds import AskingTask, announce, ask_missing, find_in_r
 from faceprobe.stages.stores import Kept, Store
 from faceprobe.stimuli.table import NO_EDITS
 from faceprobe.tables.chunks import CHUNK_NAME
+from faceprobe.tables.schemas import ANSWERS
 
 
 class AnswerStore(Store[pl.DataFrame]):
@@ -33,7 +36,7 @@ class AnswerStore(Store[pl.DataFrame]):
         self._all_answers: pl.DataFrame | None = None  # It is set once none is found missing.
 
     def so_far(self) -> tuple[pl.DataFrame, int]:
-        """Returns the answers that the store holds, and a count of the missing ones."""
+        """Returns the answers that the store holds, without odds, and a count of the others."""
         return find_in_rounds(self.job, self.job.lookup().find)
 
     def missing(self) -> int:
@@ -53,16 +56,21 @@ class AnswerStore(Store[pl.DataFrame]):
 
     def read(self) -> pl.DataFrame:
         """Returns every answer, or raises. An answer that a server failed to give is empty."""
-        if self._all_answers is not None:
-            return self._all_answers
         job = self.job
-        answers, missing = find_in_rounds(job, partial(job.lookup().find, with_failed=True))
+        answers, missing = self._all_answers, 0
+        if answers is None:
+            answers, missing = find_in_rounds(job, partial(job.lookup().find, with_failed=True))
         if missing:
             raise UserError(
                 f"{job.store} lacks {missing:,} answers of {job.model.name}. An image, the "
                 "checkpoint or the store has changed since it was asked. Run again."
             )
-        return answers
+        answers = with_odds(answers)
+        if job.model.dtype == "bfloat16" and not job.model.is_remote:
+            answers = with_ties(answers)
+        # The result has just the schema's columns, with nulls in any that these answers lack.
+        empty = pl.DataFrame(schema=ANSWERS.columns)
+        return pl.concat([empty, answers], how="diagonal").select(empty.columns)
 
     @classmethod
     def own_files(cls, work: Path) -> list[Path]:

@@ -22,10 +22,8 @@ from faceprobe.inference.pictures import EditedImageDigests
 from faceprobe.inference.rehearsal import Requirements
 from faceprobe.inference.startup import StartedLocalEngine, StartedServer
 from faceprobe.inference.store import Lookup
-from faceprobe.migrations.tables import with_ties
 from faceprobe.probes.catalogue import switched_on
 from faceprobe.probes.legibility import LegibilityWatch
-from faceprobe.probes.odds import with_odds
 from faceprobe.probes.prompts import ResolvedCondition, Wording
 from faceprobe.probes.requests import (
     A_PAIR,
@@ -35,7 +33,6 @@ from faceprobe.probes.requests import (
     second_round,
     with_seeds,
 )
-from faceprobe.tables.schemas import ANSWERS
 
 # Like `Lookup.find`, it takes requests, and returns their answers and the requests that have none.
 FindAnswers = Callable[[pl.DataFrame], tuple[pl.DataFrame, ...]]
@@ -93,12 +90,7 @@ def find_in_rounds(task: AskingTask, find: FindAnswers) -> tuple[pl.DataFrame, i
         if requests.height:
             second_answers, missing = find(requests)
             answers = answers.vstack(second_answers)
-    answers = with_odds(answers)
-    if task.model.dtype == "bfloat16" and not task.model.is_remote:
-        answers = with_ties(answers)
-    # The result has just the schema's columns, with nulls in any that these answers lack.
-    empty = pl.DataFrame(schema=ANSWERS.columns)
-    return pl.concat([empty, answers], how="diagonal").select(empty.columns), missing.height
+    return answers, missing.height
 
 
 def requirements_of(
