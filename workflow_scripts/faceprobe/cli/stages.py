@@ -96,7 +96,7 @@ def score(
     ] = None,
     configfiles: Configfiles = None,
     absent: Annotated[
-        str | None, Option(help="A pair with no answer is wrong or not_shown. [default: wrong]")
+        str | None, Option(help="A pair with no answer counts as wrong, or as not_shown.")
     ] = None,
     cosines: Annotated[
         Path | None, Option(help="A study's edited_cosines.parquet, for the transplant's link.")

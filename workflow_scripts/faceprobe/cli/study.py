@@ -92,7 +92,7 @@ def export(
         ),
     ] = None,
 ) -> None:
-    """Write what can be published of a study, with no faces, paths, servers or user names."""
+    """Write what can be published of a study, with no faces, paths or servers."""
     from faceprobe.commands.export.folder import export
 
     export(results, out, keep or [])
