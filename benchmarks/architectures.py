@@ -35,7 +35,7 @@ class Architecture(NamedTuple):
 
 def save_llama(folder: Path, words: list[str], full: bool) -> None:
     vision: dict[str, Any] = {"image_size": 560}  # All else is as in transformers' defaults.
-    text: dict[str, Any] = dict(ENDS)
+    text: dict[str, Any] = ENDS | {"rope_scaling": {"rope_type": "default"}}
     if not full:
         vision = TINY_TOWER | {"image_size": 56, "attention_heads": 2, "vision_output_dim": 128}
         vision |= {"num_hidden_layers": 2, "num_global_layers": 1}

@@ -34,6 +34,8 @@ def run(environment: str | None, module: str, *arguments: str | Path) -> None:
         python, variables = pinned.folder / "bin" / "python", pinned.variables()
     variables |= {
         "PYTHONPATH": os.pathsep.join(map(str, [WORKFLOW, PACKAGE.parent, WORKFLOW / "tests"])),
+        "TRANSFORMERS_VERBOSITY": "error",
+        "USE_TF": "0",
         "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     }
     command = [python, "-W", "ignore", "-m", f"benchmarks.{module}", *arguments]

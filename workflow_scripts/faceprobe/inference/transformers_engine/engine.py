@@ -74,7 +74,7 @@ class TransformersEngine:
         if model.device == "cuda":
             gpu.tune_for_gpu(self.model)
             self.device = torch.cuda.get_device_name()
-            self.most_rows, self.most_bytes = gpu.MOST_ROWS, gpu.bytes_for_a_batch()
+            self.most_rows, self.most_bytes = gpu.MOST_ROWS, gpu.bytes_for_a_batch(self.model)
         else:
             cpu.tune_for_cpu(self.model)
             self.device = "cpu"

@@ -33,11 +33,12 @@ def tune_for_gpu(model: Any) -> None:
         head.forward = _on_tensor_cores(head.forward)
 
 
-def bytes_for_a_batch() -> int:
-    """Returns the memory that a batch may take. Each GPU holds an equal share of its cache."""
+def bytes_for_a_batch(model: Any) -> int:
+    """Returns the memory that a batch may take. The model's GPUs hold equal shares of its cache."""
     torch.cuda.empty_cache()
-    free = [torch.cuda.mem_get_info(device)[0] for device in range(torch.cuda.device_count())]
-    return int(BATCH_SHARE * min(free) * len(free))
+    devices = {weights.device for weights in model.parameters() if weights.is_cuda}
+    free = [torch.cuda.mem_get_info(device)[0] for device in devices]
+    return int(BATCH_SHARE * min(free, default=0) * len(free))
 
 
 def _rms_norm(norm: Any, states: Any) -> Any:
