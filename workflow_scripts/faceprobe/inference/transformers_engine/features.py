@@ -17,7 +17,7 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 from faceprobe.inference.transformers_engine.inputs import ModelInputs, on_device
 
 MAX_CACHED_PICTURES = 64  # A picture's features take 11 MB in LLaVA, and 52 MB in Llama.
-CUDNN_FIRST = [
+ALL_KERNELS = [
     *(SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION),
     *(SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH),
 ]
@@ -53,8 +53,8 @@ def _image_features(model: Any, inputs: ModelInputs) -> Features:
 
 def _llama_features(model: Any, inputs: ModelInputs) -> Features:
     names = "pixel_values", "aspect_ratio_ids", "aspect_ratio_mask"
-    # cuDNN is the fastest under a mask. It plans anew for each shape, but this tower has only one.
-    with sdpa_kernel(CUDNN_FIRST, set_priority=True):
+    # cuDNN's attention is off elsewhere, since it plans anew for each shape. This tower has one.
+    with sdpa_kernel(ALL_KERNELS):
         states = model.model.vision_model(*(inputs[name] for name in names))
     return [model.model.multi_modal_projector(states.last_hidden_state).flatten(0, 2)]
 

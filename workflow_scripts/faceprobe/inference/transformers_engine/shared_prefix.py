@@ -95,7 +95,7 @@ class SharedPrefixes:
         unfinished answer.
         """
         dtype = self.model.dtype
-        mask = torch.where(visible, torch.tensor(0, dtype=dtype), torch.finfo(dtype).min)
+        mask = torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, torch.finfo(dtype).min)
         inputs = {
             "input_ids": tokens,
             "position_ids": positions,
