@@ -27,6 +27,7 @@ patches.allow_any_gpu_type()
 patches.keep_slurm_conf()
 patches.notice_forgotten_jobs()
 patches.poll_steadily()
+patches.leave_account_to_slurm()
 patches.trust_stamps(paths.made_from)
 
 

@@ -16,8 +16,12 @@ from benchmarks.study import asked, loaded, requests_of
 from benchmarks.timing import measured, timed
 from faceprobe.inference.engine import Picture, PromptGroup
 
-PAIRS, THROUGH_ASK = 3, 20
-KINDS = {"mm": "linear layers", "attention": "attention"}  # By how an operation is named.
+PAIRS, THROUGH_ASK = 6, 20
+KINDS = {
+    "mm": "matrix products",
+    "linear": "matrix products",
+    "attention": "attention",
+}  # By how an operation is named.
 
 
 def main(scratch: Path, launcher: str) -> None:
@@ -59,6 +63,7 @@ def through_ask(scratch: Path, launcher: str) -> float:
 def profile(engine: Any, pictures: list[Picture]) -> None:
     """Where one image's time goes on one core."""
     torch.set_num_threads(1)
+    engine.threaded = False  # The profiler sees only this thread.
     scene = PromptGroup(pictures, requests_of(range(1))["request"][:50].to_list())
     with torch.profiler.profile() as profiler:
         seconds, _ = timed(lambda: engine.answer([scene]))

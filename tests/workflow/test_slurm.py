@@ -176,6 +176,7 @@ def test_jobs_that_slurm_forgets_between_two_polls_are_judged_by_their_outputs(s
     output, _ = run.communicate(timeout=300)
     assert run.returncode == 0, output
     assert output.count("has been submitted with SLURM jobid") == 3
+    assert "guess" not in output
     assert pl.read_parquet(study.results / "edits.parquet")["file"].count() == 8
 
 

@@ -104,6 +104,20 @@ def poll_steadily() -> None:
     plugin.Executor.sleep = sleep
 
 
+def leave_account_to_slurm() -> None:
+    """Stops the plugin from guessing an account where the config names none.
+
+    It would take one from the user's past jobs, or print an error of `sacct` that is no fault.
+    """
+    original = plugin.Executor.get_account_arg
+
+    def get_account_arg(self: Any, job: Any) -> Any:
+        self._fallback_account_arg = ""
+        return original(self, job)
+
+    plugin.Executor.get_account_arg = get_account_arg
+
+
 def trust_stamps(folder: Path) -> None:
     """Stops Snakemake from taking a stamp for incomplete after a kill.
 

@@ -21,7 +21,7 @@ from faceprobe.inference.transformers_engine.attention import (
 )
 
 MOST_ROWS = 12  # The work on the pictures of waiting rows is what a kill can lose.
-BYTES_FOR_A_BATCH = 2**29  # Running out cannot be caught on a CPU, and each thread has a batch.
+BYTES_FOR_A_BATCH = 2**28  # Running out cannot be caught on a CPU, and each thread has a batch.
 
 # oneDNN must win by this factor, so that one machine always chooses one kernel and rounds alike.
 CLEAR_SPEEDUP = 1.3
@@ -48,6 +48,18 @@ def tune_for_cpu(model: Any) -> None:
             module.register_forward_hook(lambda _, __, output: output.contiguous())
             if use_onednn:
                 use_attention(_onednn_attention, model.config.vision_config)
+    if use_onednn:
+        _fuse_gelu(model)
+
+
+def _fuse_gelu(model: Any) -> None:
+    """Has oneDNN apply the GELU of SmolVLM's tower as it writes the product before it."""
+    for module in model.modules():
+        is_mlp = type(module).__name__ == "Idefics3VisionMLP"
+        has_gelu = is_mlp and type(module.activation_fn).__name__ == "GELUTanh"
+        if has_gelu and type(module.fc1) is torch.nn.Linear:
+            module.fc1.forward = partial(_onednn_linear_and_gelu, module.fc1)
+            module.activation_fn = torch.nn.Identity()
 
 
 @cache
@@ -73,6 +85,10 @@ def _onednn(x: Any, weights: Any, bias: Any = None) -> Any:
 
 def _onednn_linear(module: Any, x: Any) -> Any:
     return _onednn(x, module.weight, module.bias)
+
+
+def _onednn_linear_and_gelu(module: Any, x: Any) -> Any:
+    return torch.ops.mkldnn._linear_pointwise(x, module.weight, module.bias, "gelu", [], "tanh")
 
 
 def _onednn_attention(
