@@ -16,15 +16,14 @@ def use_attention(attention: Any, config: Any) -> None:
 
 def use_text_attention(attention: Any, model: Any) -> None:
     """Selects an attention function for the text's layers, if those are transformers' own SDPA."""
-    config = model.config.get_text_config()
-    is_native = any(
-        type(module).__module__.startswith("transformers.")
-        for module in model.modules()
-        if hasattr(module, "q_proj") and getattr(module, "config", None) is config
-    )
-    if is_native and config._attn_implementation == "sdpa":
-        use_attention(attention, config)
     for module in model.modules():
+        is_native = type(module).__module__.startswith("transformers.") and hasattr(
+            module, "q_proj"
+        )
+        config = getattr(module, "config", None)
+        is_text = is_native and config is model.config.get_text_config()
+        if is_text and config and config._attn_implementation == "sdpa":
+            use_attention(attention, config)
         if type(module).__name__ == "MllamaTextCrossAttention":
             module.is_causal = False  # SDPA would take it for causal wherever it gets no mask.
 
