@@ -12,11 +12,12 @@ import torch
 
 from benchmarks.arithmetic import FlopCount, matmul_rate
 from benchmarks.running import WORK
-from benchmarks.study import asked, loaded, requests_of
+from benchmarks.study import asked, loaded, requests_of, wording
 from benchmarks.timing import measured, timed
 from faceprobe.inference.engine import Picture, PromptGroup
 
 PAIRS, THROUGH_ASK = 6, 20
+WORDY = "Describe these two people in great detail, and compare them."
 KINDS = {
     "mm": "matrix products",
     "linear": "matrix products",
@@ -39,6 +40,7 @@ def main(scratch: Path, launcher: str) -> None:
         finally:
             busy.kill()
     print(f"  Beside one busy process it is {beside / alone:.2f} times slower.", flush=True)
+    count_passes(asker, count)
     rates.append(rate())
     whole = through_ask(scratch, launcher)
     floor = flops / fmean([*rates, rate()])
@@ -48,6 +50,21 @@ def main(scratch: Path, launcher: str) -> None:
         f"{whole / THROUGH_ASK / floor:.2f} times, with its start and its self-test."
     )
     profile(engine, asker.lookup.pictures.shown([f"{4 * PAIRS}.jpg"]))
+
+
+def count_passes(asker: Asker, count: FlopCount) -> None:
+    """Prints the passes of the text model for a pair, in batches and one pair at a time."""
+    engine: Any = asker.engine
+    pictures = asker.lookup.pictures.shown([f"{number}.jpg" for number in range(2 * PAIRS)])
+    for kind, prompt in {"short": wording().identity, "wordy": WORDY}.items():
+        pairs = zip(pictures, [*pictures[1:], pictures[0]], strict=True)
+        groups = [PromptGroup(pair, [prompt]) for pair in pairs]
+        passes = []
+        for answer, asked_groups in (engine.answer, groups), (engine.answer_apart, groups[:2]):
+            count.reset()
+            answer(asked_groups)
+            passes.append(count.text_passes / len(asked_groups))
+        print(f"  A {kind} answer takes {passes[0]:.2f} passes a pair, and {passes[1]:.0f} alone.")
 
 
 def through_ask(scratch: Path, launcher: str) -> float:

@@ -18,6 +18,9 @@ ASK = (
     *("--pairs", "results/small/pairs.parquet", "--image-root", "faces", "--out", "a.parquet"),
 )
 TOTAL = 20  # Four pairs, and two questions for each of their eight images.
+MORE = [f"q{number}" for number in range(24)]
+TOTAL_WITH_MORE = TOTAL + 8 * len(MORE)
+LONG_QUESTION = "Does this person have a wide nose and" + " a round face and" * 6 + " full lips?"
 
 
 def chunks(study):
@@ -28,17 +31,19 @@ def stored(study):
     return sum(pl.read_parquet(path).height for path in chunks(study))
 
 
-def assert_a_rerun_completes(study):
-    missing = TOTAL - stored(study)
-    assert f" {missing} of {TOTAL} answers to ask for" in study.run(*ASK)
-    assert stored(study) == TOTAL
+def assert_a_rerun_completes(study, total=TOTAL):
+    missing = total - stored(study)
+    assert f" {missing} of {total} answers to ask for" in study.run(*ASK)
+    assert stored(study) == total
     columns = ["probe", "item", "question", "text", "p_yes"]
-    answers = pl.read_parquet(study.path / "a.parquet")
+    answers = pl.read_parquet(study.path / "a.parquet").remove(pl.col("question").is_in(MORE))
     assert_frame_equal(answers[columns], study.answers("quick")[columns], abs_tol=1e-4)
 
 
 def in_the_third_batch(study):
-    """The command and its worker, which is held still."""
+    """The command and its worker, which is held still. More questions make for more batches."""
+    with (study.path / "questions.csv").open("a") as file:
+        file.writelines(f"\n{name},face,{name}: {LONG_QUESTION}" for name in MORE)
     for path in chunks(study):
         path.unlink()
     job = study.start(*ASK)
@@ -61,7 +66,7 @@ def test_a_job_that_is_told_to_stop_stores_the_batch_in_hand(finished, number):
     assert "Every answer so far is stored" in output
     assert "Traceback" not in output
     assert len(chunks(finished)) == len(before) + 1
-    assert stored(finished) < TOTAL
+    assert stored(finished) < TOTAL_WITH_MORE
     assert not (finished.path / "a.parquet").exists()
 
 
@@ -87,8 +92,8 @@ def test_a_killed_job_takes_its_worker_along_and_the_next_continues(finished):
     job.kill()
     job.communicate()  # The worker holds the same pipe.
     assert before.items() <= chunks(finished).items()
-    assert stored(finished) < TOTAL
-    assert_a_rerun_completes(finished)
+    assert stored(finished) < TOTAL_WITH_MORE
+    assert_a_rerun_completes(finished, TOTAL_WITH_MORE)
 
 
 def test_a_worker_that_dies_is_reported(finished, server):

@@ -19,7 +19,7 @@ KILLS = 2
 @pytest.mark.kills
 @pytest.mark.parametrize(
     ("model", "controls", "questions"),
-    [(QUICK, {"intervention": True}, 2), (QUICK | ON_VLLM, {"swapped": True}, 25)],
+    [(QUICK, {"intervention": True}, 8), (QUICK | ON_VLLM, {"swapped": True}, 25)],
     ids=["transformers", "vllm"],
 )
 def test_kills_at_random_moments_change_no_answer(
@@ -46,6 +46,8 @@ def test_kills_at_random_moments_change_no_answer(
         assert job.poll() is None
         job.kill()
         job.communicate()
-    assert " 0 of " not in study.run(*ask("killed"))
+    before = chunks()
+    study.run(*ask("killed"))
+    assert chunks() > before
     whole, killed = (pl.read_parquet(study.path / f"{n}.parquet") for n in ("whole", "killed"))
     assert_frame_equal(killed.drop("cached_tokens"), whole.drop("cached_tokens"), abs_tol=1e-3)

@@ -45,7 +45,7 @@ def test_a_cancelled_job_is_retried_and_a_new_model_is_one_more_job(study, clust
     login_node = cluster.inside(study.path)
     resources = ONE_GPU | {"minutes": 120, "memory_gb": 6}
     study.config["models"] = [QUICK | {"resources": resources}]
-    questions = pl.read_csv(PACKAGE / "probes/questions.csv")[:16]  # Enough for several chunks.
+    questions = pl.read_csv(PACKAGE / "probes/questions.csv")  # Enough for several batches.
     questions.write_csv(study.path / "questions.csv")
     study.config["embedding"]["resources"]["gpus"] = 1
     undisturbed = study.copy(tmp_path / "undisturbed")
@@ -71,8 +71,8 @@ def test_a_cancelled_job_is_retried_and_a_new_model_is_one_more_job(study, clust
     answers, expected = study.answers("quick"), undisturbed.answers("quick")
     assert answers["item", "question", "text"].equals(expected["item", "question", "text"])
     assert answers["p_yes"].to_list() == pytest.approx(expected["p_yes"].to_list(), abs=1e-4)
-    assert pl.read_parquet(study.path / "work/store/*/*.parquet").height == answers.height == 132
-    assert " 132 of 132 answers" not in (study.results / "logs/ask/quick/0-of-1.log").read_text()
+    assert pl.read_parquet(study.path / "work/store/*/*.parquet").height == answers.height == 404
+    assert " 404 of 404 answers" not in (study.results / "logs/ask/quick/0-of-1.log").read_text()
 
     larger = {"name": "larger", "max_tokens": 2, "resources": resources | {"gpus": 2, "cpus": 3}}
     study.config["models"].append(QUICK | larger)
