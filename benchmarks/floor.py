@@ -14,6 +14,7 @@ from benchmarks.arithmetic import FlopCount, matmul_rate
 from benchmarks.running import WORK
 from benchmarks.study import asked, loaded, requests_of, wording
 from benchmarks.timing import measured, timed
+from faceprobe.inference.asker import Asker
 from faceprobe.inference.engine import Picture, PromptGroup
 
 PAIRS, THROUGH_ASK = 6, 20
