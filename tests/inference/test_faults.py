@@ -135,11 +135,12 @@ def test_reasoning_that_a_template_opened_and_the_budget_cut_is_no_verdict(finis
     finished.config["models"] = [QUICK | {"chat_template": template, "thinking_tokens": 1}]
     pairs = finished.results / "pairs.parquet"
     pl.read_parquet(pairs)[:1].write_parquet(pairs)
+    before = chunks(finished)
     finished.run(*ASK)
     answers = pl.read_parquet(finished.path / "a.parquet")
     assert answers["text"].str.starts_with("<think>").all()
     assert answers["p_yes"].is_null().all()
-    assert pl.read_parquet(max(chunks(finished)))["tokens"].list.len().max() == 2
+    assert pl.read_parquet(list(chunks(finished).keys() - before))["tokens"].list.len().max() == 2
 
 
 def test_a_job_stops_early_when_its_answers_are_unreadable(finished):
