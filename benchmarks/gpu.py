@@ -35,6 +35,10 @@ TIMED_PARTS = 3 if GPU else 1
 ANSWER_TOKENS = {"short": 2, "wordy": 64 if GPU else 8}  # A short answer is "Yes" and ".".
 
 
+def architecture_named(name: str) -> Architecture:
+    return {"llama": LLAMA, "qwen": QWEN}.get(name) or llava(Path(name))
+
+
 def main(architecture: Architecture, folder: Path) -> None:
     architecture.save(folder, [IDENTITY, *QUESTIONS], GPU)
     settings = settings_of(architecture)
@@ -94,6 +98,6 @@ if __name__ == "__main__":
     )
     for name in sys.argv[1:] or ["llama", "qwen"]:
         with tempfile.TemporaryDirectory() as scratch:
-            main({"llama": LLAMA, "qwen": QWEN}.get(name) or llava(Path(name)), Path(scratch))
+            main(architecture_named(name), Path(scratch))
         gc.collect()
         torch.cuda.empty_cache()

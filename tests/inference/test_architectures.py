@@ -84,12 +84,24 @@ def test_the_gpu_benchmark_times_vllm_at_a_tiny_size():
     assert re.search(r"takes [\d.]+ minutes on vLLM", run_in(VLLM_CPU, "-m", "benchmarks.gpu_vllm"))
 
 
+@pytest.fixture(params=["llama", "qwen", "llava"])
+def benchmarked(request):
+    """An architecture's environment, and the argument that names it to the benchmark."""
+    if request.param == "llava":
+        return OLDER, request.getfixturevalue("authors_files")
+    return "transformers-torchvision", request.param
+
+
 @pytest.mark.architectures
-@pytest.mark.parametrize("architecture", ["llama", "qwen", "llava"])
-def test_the_gpu_benchmark_finds_each_picture_encoded_once_and_passes_shared(architecture, request):
-    environment, argument = "transformers-torchvision", architecture
-    if architecture == "llava":
-        environment, argument = OLDER, request.getfixturevalue("authors_files")
+def test_the_kernels_for_a_gpu_change_no_answer(benchmarked, tmp_path):
+    environment, argument = benchmarked
+    output = run_in(environment, "-m", "support.gpu_kernels", tmp_path, argument)
+    assert float(output.splitlines()[-1]) < 1e-5
+
+
+@pytest.mark.architectures
+def test_the_gpu_benchmark_finds_each_picture_encoded_once_and_passes_shared(benchmarked):
+    environment, argument = benchmarked
     output = run_in(environment, "-m", "benchmarks.gpu", argument)
     counts = re.findall(r"(\d+) times for (\d+)", output)[:2]
     (tower_passes, pictures), (text_passes, groups) = (map(int, pair) for pair in counts)
