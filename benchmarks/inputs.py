@@ -1,4 +1,4 @@
-"""Portraits, weights and LLaVA's code for the benchmarks, made in the launcher's environment."""
+"""Portraits and weights for the benchmarks, made in the launcher's environment."""
 
 import sys
 from pathlib import Path
@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 from benchmarks.running import WORK
 from faceprobe.core.images import load_image
 from faceprobe.datasets.orl import fetch_orl
-from support.weights import unpack_arcface, unpack_authors_files
+from support.weights import unpack_arcface
 
 PORTRAITS = 96
 
@@ -33,7 +33,6 @@ def main(scratch: Path) -> None:
         Image.blend(tinted, grain, 0.05).save(scratch / f"{number}.jpg")
     if not (pack := WORK / "pack").exists():
         unpack_arcface(pack)
-    unpack_authors_files(scratch / "authors")
 
 
 if __name__ == "__main__":
