@@ -32,5 +32,6 @@ for name in names:
         if name not in ("commands", "rerun", "demo", "gpu"):
             run(None, "inputs", scratch)
         environment, runs = BENCHMARKS[name]
+        folder = [] if name == "gpu" else [scratch]  # It would take one for a model's code.
         for arguments in runs:
-            run(environment, name, scratch, *arguments)
+            run(environment, name, *folder, *arguments)

@@ -3,11 +3,14 @@
 import json
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from support.environments import cpu_build, run_in
+from support.locations import REPOSITORY
 from support.study import made_once, workflow_digest
 
 SHARING = ["internvl", "llava_onevision1_5", "mllama", "qwen2_5_vl"]
@@ -82,6 +85,13 @@ def test_vllm_equals_plain_generation_on_qwens_architecture(tmp_path, orl):
 @pytest.mark.vllm
 def test_the_gpu_benchmark_times_vllm_at_a_tiny_size():
     assert re.search(r"takes [\d.]+ minutes on vLLM", run_in(VLLM_CPU, "-m", "benchmarks.gpu_vllm"))
+
+
+@pytest.mark.architectures
+def test_make_bench_runs_the_gpu_benchmark_on_llama_and_qwen():
+    command = [sys.executable, "-m", "benchmarks", "gpu"]
+    output = subprocess.check_output(command, cwd=REPOSITORY, text=True)
+    assert re.findall(r"(Llama|Qwen)\S+ in \w+\. In its self-test", output) == ["Llama", "Qwen"]
 
 
 @pytest.fixture(params=["llama", "qwen", "llava"])
