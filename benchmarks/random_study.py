@@ -14,7 +14,6 @@ from transformers import AutoConfig
 from benchmarks.architectures import END, SPECIAL, Architecture
 from faceprobe.config.model_entries import complete_entry
 from faceprobe.config.models import Model
-from faceprobe.core.images import Size
 from faceprobe.core.locations import PACKAGE
 from faceprobe.inference.engine import Picture, PromptGroup
 from faceprobe.inference.pictures import laid_out, textured
@@ -33,12 +32,12 @@ with Path(PACKAGE, "probes", "questions.csv").open(encoding="utf-8") as file:
 _serial = count()
 
 
-def study_groups(parts: int, also_stitched: bool = False, size: Size = SIZE) -> list[PromptGroup]:
+def study_groups(parts: int, also_stitched: bool = False) -> list[PromptGroup]:
     """Returns so many fiftieths of the study in a job's order, about pictures that are all new.
 
     The second pass over the pairs stands for `face_only`, which asks no attribute questions.
     """
-    pixels = textured("tan", size).pixels
+    pixels = textured("tan", SIZE).pixels
     quartet, lone_pair = [(0, 1), (2, 3), (0, 3), (2, 1)], [(0, 1)]
     groups = []
     for face_only in False, True:
